@@ -1,0 +1,1 @@
+"""Parsers and writers: bytes in, values out. Nothing here fetches."""
