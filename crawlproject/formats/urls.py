@@ -1,0 +1,225 @@
+"""URLs as browsers read them (https://url.spec.whatwg.org/).
+
+A link is *resolved* to an absolute URL, trimmed to the *address* that we fetch and store, and known by the
+*key* of that address.
+"""
+
+import codecs
+import re
+import string
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+from urllib.parse import quote_from_bytes, unquote
+
+# The package's wrapper takes twice as long as these calls, and most of a page's time goes into them.
+from ada_url._ada_wrapper import ffi, lib  # type: ignore[import-not-found,import-untyped,unused-ignore]
+from xxhash import xxh3_64_intdigest
+
+if TYPE_CHECKING:
+    from tldextract import TLDExtract
+
+HOST_CACHE_SIZE = 16_384
+# DNS allows 253 characters. The rest is room for credentials and escapes, below where IDNA gets slow.
+MAX_AUTHORITY = 4_096
+
+# Only names that never choose content. `sid`, `sessionid`, `ref` and `source` do on some sites, so they stay.
+_NOISE_NAMES = (
+    r"utm_\w+|gclid|gclsrc|gad_source|gad_campaignid|gbraid|wbraid|dclid|srsltid|_ga|_gl|fbclid|igshid"
+    r"|msclkid|twclid|ttclid|yclid|li_fat_id|mc_cid|mc_eid|mkt_tok|_hsenc|_hsmi|__hstc|__hssc|__hsfp"
+    r"|jsessionid|phpsessid|aspsessionid[a-z]{8}|oscsid|zenid"
+)
+# A value with ";" may hide further parameters, for the servers that split there.
+_NOISE_PARAMETER = re.compile(rf"(?:^|&)(?:{_NOISE_NAMES})=[^&;]*(?=&|$)", re.IGNORECASE)
+_PATH_SESSION = re.compile(r";(?:jsessionid|phpsessid)=[\w.!:+-]*(?=[;/]|$)", re.IGNORECASE)
+
+_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
+_UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_NON_ASCII = re.compile(r"[^\x00-\x7f]+")
+_PRINTABLE = bytes(range(0x21, 0x7F))
+_QUERY_SAFE = _PRINTABLE.translate(None, b"\"#<>'")
+_AUTHORITY = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(?:([^/?#]*)@)?([^/?#]*)")
+_WRITTEN_AUTHORITY = re.compile(r"[\x00- ]*+(?:[A-Za-z]++:[/\\]*+|[/\\]{2,}+)([^/\\?#]*+)")
+_USERINFO = re.compile(
+    r"""
+    ( :// | \b(?:https?|ftp):[/\\]*+ | (?<![^\s"'(<=])// )
+    (?: [^\s/\\?#"<>]* @
+        # What is no port must be a password, with a "/", "?" or "#" that should have been escaped.
+      | [^\s/\\?#"<>:@\[]*+ : (?!\d*+(?![\w%!$*+~^-])) [^\s"<>@]{1,128}+ @ )
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
+    """Return the absolute URL of `href` on a page at `base`, or None if it is malformed.
+
+    `encoding` is the page's Python codec name, in which browsers send the query.
+    """
+    if not href.isascii():
+        if len(href) > MAX_AUTHORITY and _host_is_too_long(href):
+            return None
+        href = _encode_query(_SURROGATE.sub("\ufffd", href), encoding)
+    data = href.encode()
+    if base is None:
+        parsed = lib.ada_parse(data, len(data))
+    else:
+        base_data = base.encode(errors="replace")
+        parsed = lib.ada_parse_with_base(data, len(data), base_data, len(base_data))
+    try:
+        if not lib.ada_is_valid(parsed):
+            return None
+        result = lib.ada_get_href(parsed)
+        url: str = ffi.unpack(result.data, result.length).decode()
+        return url
+    finally:
+        lib.ada_free(parsed)
+
+
+def _host_is_too_long(href: str) -> bool:
+    match = _WRITTEN_AUTHORITY.match(href)
+    return match is not None and len(match[1]) > MAX_AUTHORITY
+
+
+def _encode_query(href: str, encoding: str) -> str:
+    """Escape the query's non-ASCII text ("percent-encode after encoding"), since ada knows only UTF-8."""
+    if "?" not in href or encoding.lower().startswith("utf"):
+        return href
+    try:
+        codecs.lookup(encoding)
+    except LookupError:
+        return href
+
+    def escape(match: re.Match[str]) -> str:
+        data = match[0].encode(encoding, "xmlcharrefreplace")
+        return quote_from_bytes(re.sub(rb"&#(\d+);", rb"%26%23\1%3B", data), _QUERY_SAFE)
+
+    rest, hash_mark, fragment = href.partition("#")
+    path, question_mark, query = rest.partition("?")
+    return path + question_mark + _NON_ASCII.sub(escape, query) + hash_mark + fragment
+
+
+def location(header: bytes, base: str) -> str | None:
+    """Return the resolved target of a Location header, or None if it is empty or malformed."""
+    header = header.strip()
+    if not header:
+        return None
+    try:
+        return resolve(header.decode(), base)
+    except UnicodeDecodeError:
+        # Browsers hand the server its own bytes back, escaped. Only a host name has to be read as text.
+        return resolve(quote_from_bytes(header, _PRINTABLE), base) or resolve(header.decode("latin-1"), base)
+
+
+def address(url: str) -> str:
+    """Return what we fetch and store for a resolved http(s) URL.
+
+    It has no fragment, credentials, trailing dot on the host, or tracking and session parameters.
+    """
+    if "#" in url:
+        url = url[: url.index("#")]
+    if "@" in url or "./" in url or ".:" in url:
+        url = _trim_authority(url)
+    if "=" in url:
+        path, question_mark, query = url.partition("?")
+        if ";" in path:
+            path, removed = _PATH_SESSION.subn("", path)
+            if removed and "/." in path:  # "/a/..;jsessionid=1" has become a dot segment
+                path = resolve(path) or path
+        kept, removed = _NOISE_PARAMETER.subn("", query)
+        if removed:
+            query = kept.removeprefix("&")
+            question_mark = "?" if query else ""
+        url = path + question_mark + query
+    return url
+
+
+def _trim_authority(url: str) -> str:
+    match = _AUTHORITY.match(url)
+    if match is None:
+        return url
+    host, colon, port = match[3].partition(":")
+    if len(host) > 1 and host[-1] == "." and host[-2] != ".":
+        host = host[:-1]
+    return f"{match[1]}://{host}{colon}{port}{url[match.end() :]}"
+
+
+def link(href: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
+    """Return the address that `href` leads to, or None if it is malformed or not http(s)."""
+    url = resolve(href, base, encoding)
+    return address(url) if url is not None and url.startswith(("http://", "https://")) else None
+
+
+def key(address: str) -> int:
+    """Return a stable unsigned 64-bit hash, equal for spellings that cannot differ (RFC 3986 §6.2.2)."""
+    if "%" in address:
+        address = _ESCAPE.sub(_normal_escape, address)
+    try:
+        return xxh3_64_intdigest(address.encode())
+    except UnicodeEncodeError:
+        return xxh3_64_intdigest(address.encode(errors="surrogatepass"))
+
+
+def _normal_escape(match: re.Match[str]) -> str:
+    return _NORMAL_ESCAPES[match[0]]
+
+
+_NORMAL_ESCAPES = {
+    f"%{a}{b}": char if (char := chr(int(a + b, 16))) in _UNRESERVED else f"%{a}{b}".upper()
+    for a in string.hexdigits
+    for b in string.hexdigits
+}
+
+
+def origin(address: str) -> str:
+    """Return "scheme://host[:port]" in normal form for any absolute URL, or "" if it names no server."""
+    end = address.find("/", len("https://"))
+    start = address if end < 0 else address[:end]
+    return _origin(start) if len(start) <= MAX_AUTHORITY else _origin.__wrapped__(start)
+
+
+@lru_cache(HOST_CACHE_SIZE)
+def _origin(start: str) -> str:
+    match = _AUTHORITY.match(start)
+    if match is None or not match[3] or match[1].lower() == "file":
+        return ""
+    written = f"{match[1]}://{match[3]}".lower()
+    return _trim_authority(resolve(written) or written).removesuffix("/")
+
+
+def hostname(origin_or_address: str) -> str:
+    """Return the host without its port or IPv6 brackets, or "" if there is none."""
+    host = origin(origin_or_address).partition("://")[2]
+    return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+
+
+@lru_cache(HOST_CACHE_SIZE)
+def registered_domain(hostname: str) -> str:
+    """Return the part of a host name that one owner holds, by the Public Suffix List."""
+    labels = hostname.split(".")
+    if len(labels) <= 2 or ":" in hostname or labels[-1].isdigit():
+        return hostname
+    suffix = _suffix_list()(hostname).suffix
+    # Under the list's default rule "*", an unknown suffix is one label.
+    return ".".join(labels[-(suffix.count(".") + 2) :])
+
+
+@cache
+def _suffix_list() -> "TLDExtract":
+    from tldextract import TLDExtract  # slow to import, and many crawls never ask
+
+    return TLDExtract(cache_dir=None, suffix_list_urls=(), include_psl_private_domains=True)
+
+
+def credentials(url: str) -> tuple[str, str] | None:
+    """Return an absolute URL's percent-decoded user name and password, if it has either."""
+    match = _AUTHORITY.match(url)
+    if match is None or match[2] in (None, "", ":"):
+        return None
+    user, _, password = match[2].partition(":")
+    return unquote(user), unquote(password)
+
+
+def redact(text: str) -> str:
+    """Remove "user:password@" from every URL in a text."""
+    return _USERINFO.sub(r"\1", text) if "@" in text else text
