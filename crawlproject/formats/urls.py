@@ -11,8 +11,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import quote_from_bytes, unquote
 
-# The package's wrapper takes twice as long as these calls, and most of a page's time goes into them.
-from ada_url._ada_wrapper import ffi, lib  # type: ignore[import-not-found,import-untyped,unused-ignore]
+from ada_url import URL, join_url
 from xxhash import xxh3_64_intdigest
 
 if TYPE_CHECKING:
@@ -60,20 +59,10 @@ def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str 
         if len(href) > MAX_AUTHORITY and _host_is_too_long(href):
             return None
         href = _encode_query(_SURROGATE.sub("\ufffd", href), encoding)
-    data = href.encode()
-    if base is None:
-        parsed = lib.ada_parse(data, len(data))
-    else:
-        base_data = base.encode(errors="replace")
-        parsed = lib.ada_parse_with_base(data, len(data), base_data, len(base_data))
     try:
-        if not lib.ada_is_valid(parsed):
-            return None
-        result = lib.ada_get_href(parsed)
-        url: str = ffi.unpack(result.data, result.length).decode()
-        return url
-    finally:
-        lib.ada_free(parsed)
+        return URL(href).href if base is None else join_url(base, href)
+    except ValueError:
+        return None
 
 
 def _host_is_too_long(href: str) -> bool:

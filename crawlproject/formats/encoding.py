@@ -1,0 +1,54 @@
+"""A page's text, in the encoding that a browser would pick (HTML §13.2.3.2)."""
+
+import codecs
+import re
+
+from w3lib.encoding import (
+    html_body_declared_encoding,
+    html_encoding,
+    http_content_type_encoding,
+    read_bom,
+    to_unicode,
+)
+
+PRESCAN_BYTES = 1_024  # the standard's prescan
+DECLARATION_BYTES = 262_144  # browsers also obey a <meta> further down a long <head>
+GUESS_BYTES = 65_536  # read from the first non-ASCII byte on
+
+_SCRIPT_OR_STYLE = re.compile(rb"<(?:script|style)", re.IGNORECASE)
+_NON_ASCII = re.compile(rb"[\x80-\xff]")
+
+
+def decode(body: bytes, content_type: str = "") -> tuple[str, str]:
+    """Return an HTML page's text and the Python codec name of its encoding. Bad bytes become U+FFFD."""
+    encoding, bom = read_bom(body)
+    encoding = encoding or http_content_type_encoding(content_type) or _declared(body)
+    encoding = encoding or _guess(body, content_type)
+    return to_unicode(body[len(bom or b"") :], encoding), encoding
+
+
+def _declared(body: bytes) -> str | None:
+    # w3lib skips scripts and styles. The prescan knows no such elements, so it gets a second look.
+    return _meta(body[:DECLARATION_BYTES]) or _meta(_SCRIPT_OR_STYLE.sub(b"<x", body[:PRESCAN_BYTES]))
+
+
+def _meta(start: bytes) -> str | None:
+    # An unfinished tag declares nothing, and one that stops at "<meta" makes w3lib's Rust scanner panic.
+    return html_body_declared_encoding(start[: start.rfind(b">") + 1])
+
+
+def _guess(body: bytes, content_type: str) -> str:
+    first = None if body.isascii() else _NON_ASCII.search(body)
+    if first is None:
+        return "utf-8" if "xml" in content_type.lower() else "cp1252"
+    try:
+        # Not final: a body that was cut at a size limit may end inside a character.
+        if codecs.utf_8_decode(body, "strict", False)[1] > first.start():
+            return "utf-8"
+    except UnicodeDecodeError:
+        pass
+    # Without "<", w3lib goes straight to Firefox's detector. Half a character would rule out the right answer.
+    sample = body[: first.start() + GUESS_BYTES].replace(b"<", b" ")
+    if len(sample) < len(body) and (end := sample.rfind(b" ")) > first.start():
+        sample = sample[:end]
+    return html_encoding(None, sample)

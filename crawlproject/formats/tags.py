@@ -1,0 +1,151 @@
+"""HTML's tokenizer (HTML §13.2.5) as regular expressions, which step over unwanted tags without leaving C.
+
+No tree is built, because that takes quadratic time on bad nesting: lexbor and frostwork both need minutes
+for a few megabytes of it. Here every repeat is possessive, and every construct also ends at the end of the
+text, so no match fails far from where it began and the time is linear.
+
+Unlike a browser, we read the fallback content of <noscript>, <noframes> and <iframe> as markup, and take
+<script/> and the like as empty, as they are in SVG and XHTML.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from html import unescape as _unescape_text
+from html.entities import html5 as _ENTITIES
+
+#: Lower-case name ("/name" for an end tag), the attributes as written, an <a>'s href as written (or None),
+#: and the markup inside an <a> or the text inside a raw text element.
+Tag = tuple[str, str, str | None, str]
+
+
+def _many(*choices: str) -> str:
+    # Before Python 3.11.5, a possessive group loses its place unless its body is atomic.
+    return f"(?:(?>{'|'.join(choices)}))*+"
+
+
+def _named(names: Iterable[str]) -> str:
+    # Spelled as sets, since the engine rejects a branch at its first character only without IGNORECASE.
+    spelled = ("".join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in name) for name in names)
+    return rf"(?:{'|'.join(spelled)})(?=[{_SPACE}/>=])"
+
+
+_SPACE = r" \t\n\f\r"
+_NAME = rf"[A-Za-z][^{_SPACE}/>]*+"
+_VALUE = rf"""(?>"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+)"""
+_ATTRIBUTE_NAME = rf"[^{_SPACE}/>][^{_SPACE}/>=]*+"
+_EQUALS = rf"[{_SPACE}]*+=[{_SPACE}]*+"
+_ATTRIBUTES = "[^>=]*+" + _many(rf"=[{_SPACE}]*+{_VALUE}[^>=]*+")
+_TAG = rf"{_NAME}{_ATTRIBUTES}>?"
+# These three follow a "<".
+_END_TAG = rf"/(?:[a-z]++>|{_TAG}|[^>]*+>?)"
+_COMMENT = r"!--(?:-?>|" + _many("[^-]++", "-(?!-!?>)") + r"(?:--!?>)?)|[!?][^>]*+>?"
+_STRAY = "(?![A-Za-z/!?])"
+
+
+def _attributes_before(names: Iterable[str]) -> str:
+    other = rf"[{_SPACE}/]*+(?!{_named(names)}){_ATTRIBUTE_NAME}(?:{_EQUALS}{_VALUE})?"
+    return rf"{_many(other)}[{_SPACE}/]*+"
+
+
+def _raw_text(name: str) -> str:
+    """The pattern of a raw text element's content."""
+    if name == "plaintext":
+        return "(?s:.*+)"
+    end = _named([f"/{name}"])
+    if name != "script":
+        return _many("[^<]++", f"<(?!{end})")
+    # Inside "<!--", a "<script>" hides the next "</script>" (the "double escaped" states).
+    plain = ("[^<-]++", "-(?!->)", f"<(?!{end})")
+    escaped = _many(f"<{_named([name])}{_many(*plain)}(?:<{end})?", *plain)
+    return _many("[^<]++", f"<!(?=--){escaped}", f"<(?!{end})")
+
+
+_RAW_NAMES = ("script", "style", "title", "textarea", "xmp", "plaintext")
+_RAW_TEXT = {name: re.compile(_raw_text(name)) for name in _RAW_NAMES}
+
+
+def _raw_elements(names: Iterable[str]) -> str:
+    return "|".join(f"{_named([name])}{_ATTRIBUTES}(?<!/)>{_raw_text(name)}" for name in names)
+
+
+_ANCHOR_CONTENT = "[^<]*+" + _many(
+    f"<(?!{_named(['a', '/a'])})(?:{_END_TAG}|{_raw_elements(_RAW_NAMES)}|{_TAG}|{_COMMENT}|)[^<]*+"
+)
+_ATTRIBUTE = re.compile(rf"({_ATTRIBUTE_NAME})(?:{_EQUALS}({_VALUE}))?")
+_MARKUP = re.compile(
+    rf"<(?:{_raw_elements(['script', 'style', 'title'])}|/?({_NAME}){_ATTRIBUTES}>?|{_COMMENT}|/[^>]*+>?)"
+)
+_REFERENCE = re.compile(r"&(?:#[0-9]++;?|#[xX][0-9A-Fa-f]++;?|([A-Za-z0-9]++[;=]?))")
+_LONG_NUMBER = re.compile(r"&#(?=[0-9]{9})0*+([0-9]*+)")
+# Any other tag parts words.
+_INLINE = frozenset(
+    "a abbr acronym b bdi bdo big cite code data del dfn em font i ins kbd mark nobr q s samp small span "  # noqa: SIM905
+    "strike strong sub sup time tspan tt u var wbr".split()
+)
+
+
+class Scanner:
+    """Finds every <a>, the tags in `names`, and any start tag with one of `attributes`."""
+
+    def __init__(self, names: Iterable[str], attributes: Iterable[str] = ()) -> None:
+        wanted = sorted({"a", *names, *_RAW_NAMES})
+        attributes = list(attributes)
+        start_tag = rf"{_NAME}{_attributes_before(attributes)}>" if attributes else _TAG
+        unwanted = _many(f"<(?!{_named(wanted)})(?:{_END_TAG}|{start_tag}|{_COMMENT}|{_STRAY})[^<]*+")
+        href = f"{_attributes_before(['href'])}(?:{_named(['href'])}{_EQUALS}({_VALUE}))?"
+        anchor = rf"<[aA](?=[{_SPACE}/>])({href}{_ATTRIBUTES})>({_ANCHOR_CONTENT})"
+        self._next = re.compile(rf"[^<]*+{unwanted}(?:{anchor}|<(/?{_NAME})({_ATTRIBUTES})>)?").match
+
+    def __call__(self, text: str) -> Iterator[Tag]:
+        """Yield the tags in page order. One that the text ends in is dropped, as in browsers."""
+        position = 0
+        while (match := self._next(text, position)) and match.lastindex:
+            anchor, href, content, name, written = match.groups()
+            position = match.end()
+            if name is None:
+                yield "a", anchor, href, content
+                if "<" in content:
+                    position = match.start(3)  # It holds no <a>, so it is read only once more.
+                continue
+            name, content = name.lower(), ""
+            if (
+                name in _RAW_TEXT
+                and not written.endswith("/")
+                and (raw := _RAW_TEXT[name].match(text, position))
+            ):
+                content, position = raw[0], raw.end()
+            yield name, written, None, content
+
+
+def attributes(written: str) -> dict[str, str]:
+    """Return a tag's attribute values by lower-case name. Of two with one name, the first counts."""
+    return {name.lower(): value(raw) for name, raw in reversed(_ATTRIBUTE.findall(written))}
+
+
+def value(written: str) -> str:
+    """Return an attribute's value without its quotes and character references."""
+    if written and written[0] in "\"'":
+        written = written[1:-1]
+    return _REFERENCE.sub(_attribute_reference, written) if "&" in written else written
+
+
+def _attribute_reference(match: re.Match[str]) -> str:
+    # Unlike in text, a name must be whole and not be followed by "=": "?a&copy=1" holds no "©".
+    return _ENTITIES.get(match[1], match[0]) if match[1] else unescape(match[0])
+
+
+def unescape(text: str) -> str:
+    """Replace the character references in text."""
+    if "&" not in text:
+        return text
+    # int() refuses thousands of digits, and eight are already beyond Unicode.
+    return _unescape_text(_LONG_NUMBER.sub(lambda match: f"&#{match[1][:8] or 0}", text))
+
+
+def strip(markup: str) -> str:
+    """Return the text of some markup, without its comments, scripts, styles and titles."""
+    if "<" in markup:
+        parts = _MARKUP.split(markup)
+        parts[1::2] = ["" if name is None or name.lower() in _INLINE else " " for name in parts[1::2]]
+        markup = "".join(parts)
+    return unescape(markup)
