@@ -1,0 +1,295 @@
+"""WARC 1.1 records (ISO 28500:2017), each a gzip member that can be read back on its own."""
+
+import gzip
+import hashlib
+import re
+import sys
+import uuid
+import zlib
+from base64 import b32encode
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from http import HTTPStatus
+from io import BytesIO
+from urllib.parse import quote_from_bytes
+
+import brotli  # type: ignore[import-untyped]
+from isal import isal_zlib
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+Header = tuple[bytes, bytes]
+
+MAX_CONTENT = 64 << 20
+
+_GZIP = 31  # zlib's wbits for a gzip wrapper
+_CHUNK = 1 << 16
+_END = b"\r\n\r\n"
+_RENAMED = b"X-Crawler-"  # keeps a header's value on record where no HTTP parser acts on it
+_REASONS = {status.value: status.phrase.encode() for status in HTTPStatus}
+
+_SECRET_NAME = re.compile(
+    rb"cookie|auth(?!ors?\b)|token|secret|passw|credential|session|signature|[cx]srf|jwt"
+    rb"|(?:api|access|app|[-_])key\b"
+)
+_NOT_SECRET = {b"www-authenticate", b"proxy-authenticate", b"access-control-allow-credentials"}
+_URL_VALUED = {b"location", b"content-location", b"referer"}
+# Browsers take backslashes for slashes, and need none at all after "http:".
+_USERINFO = re.compile(rb"^((?:https?:[/\\]*+|(?:[a-z][a-z0-9+.-]*:)?[/\\]{2,}+))[^/?#]*@", re.IGNORECASE)
+_INNER_USERINFO = re.compile(rb"//[^/?#\s<>]*@")
+_NOT_TOKEN = re.compile(rb"[^-!#$%&'*+.^_`|~0-9A-Za-z]")
+_NOT_URL = re.compile(rb"[^!-;=?-~]")  # all but visible ASCII, and "<" and ">"
+_CONTROLS_TO_SPACES = bytes(32 if byte < 32 and byte != 9 else byte for byte in range(256))
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One HTTP request and its response."""
+
+    url: str
+    time: float  # Unix time
+    status: int
+    headers: list[Header]
+    body: bytes  # as sent: de-chunked, but still content-encoded
+    method: str = "GET"
+    request_headers: Sequence[Header] = ()
+    protocol: str = "HTTP/1.1"
+    ip: str | None = None
+    truncated: str = ""  # why the body is incomplete: length, time, disconnect or unspecified
+
+
+def warcinfo(filename: str, software: str, time: float) -> bytes:
+    """The record that opens a file."""
+    fields = [(b"WARC-Date", _date(time)), (b"WARC-Filename", _text(filename))]
+    block = _lines([(b"software", _text(software)), (b"format", b"WARC File Format 1.1")])
+    return _record(b"warcinfo", _new_id(), fields, b"application/warc-fields", block)
+
+
+def records(exchange: Exchange) -> tuple[bytes, bytes]:
+    """The response record and its request record, without credentials or a request body."""
+    url = _NOT_URL.sub(_percent, _USERINFO.sub(rb"\1", _text(exchange.url)))
+    response_id = _new_id()
+    shared = [(b"WARC-Date", _date(exchange.time)), (b"WARC-Target-URI", url)]
+
+    fields = [*shared, (b"WARC-Payload-Digest", _digest(exchange.body))]
+    if exchange.ip:
+        fields.append((b"WARC-IP-Address", _text(exchange.ip)))
+    if exchange.truncated:
+        fields.append((b"WARC-Truncated", _text(exchange.truncated)))
+    block = _response_head(exchange) + exchange.body
+    response = _record(b"response", response_id, fields, b"application/http; msgtype=response", block)
+
+    fields = [*shared, (b"WARC-Concurrent-To", response_id)]
+    block = _request_head(exchange, url)
+    return response, _record(b"request", _new_id(), fields, b"application/http; msgtype=request", block)
+
+
+def read(member: bytes) -> Exchange:
+    """The exchange in a response record, with its headers as stored.
+
+    The method and the request's headers are filled in if the request record follows in `member`.
+    Raises ValueError, naming the damage.
+    """
+    fields, block, rest = _open_record(member, b"response")
+    status_line, headers, body = _split_message(block)
+    try:
+        protocol, status, *_ = status_line.split(b" ")
+        exchange = Exchange(
+            url=fields[b"warc-target-uri"].decode(),
+            time=datetime.fromisoformat(fields[b"warc-date"].decode()).timestamp(),
+            status=int(status),
+            headers=headers,
+            body=body,
+            protocol=protocol.decode(),
+            ip=fields.get(b"warc-ip-address", b"").decode() or None,
+            truncated=fields.get(b"warc-truncated", b"").decode(),
+        )
+    except KeyError as error:
+        raise ValueError(f"WARC record has no {error.args[0].decode()} field") from None
+    except ValueError as error:
+        raise ValueError(f"WARC record has a malformed field or status line: {error}") from None
+    if rest:
+        request_line, exchange.request_headers, _ = _split_message(_open_record(rest, b"request")[1])
+        exchange.method = request_line.partition(b" ")[0].decode("latin-1")
+    return exchange
+
+
+def content(exchange: Exchange, limit: int = MAX_CONTENT) -> bytes:
+    """The body with its Content-Encoding undone.
+
+    As in a browser, a stream that breaks off gives what it has, and an unknown coding is ignored.
+    Raises ValueError if nothing can be decoded, or if decoding gives more than `limit` bytes.
+    """
+    body = exchange.body
+    codings = b",".join(value for name, value in exchange.headers if name.lower() == b"content-encoding")
+    for coding in reversed(codings.decode("latin-1").lower().replace(",", " ").split()):
+        if not body or coding not in _DECODERS:
+            continue
+        decoded = bytearray()
+        try:
+            for chunk in _DECODERS[coding](body):
+                decoded += chunk
+                if len(decoded) > limit:
+                    raise ValueError(f"the body inflates to more than {limit} bytes")
+        except (OSError, EOFError, zlib.error, brotli.error, zstd.ZstdError) as error:
+            if not decoded:
+                raise ValueError(f"the body is not valid {coding}: {error}") from None
+        body = bytes(decoded)
+    return body
+
+
+def _record(kind: bytes, record_id: bytes, fields: list[Header], content_type: bytes, block: bytes) -> bytes:
+    head = _lines(
+        [
+            (b"WARC-Type", kind),
+            (b"WARC-Record-ID", record_id),
+            *fields,
+            (b"WARC-Block-Digest", _digest(block)),
+            (b"Content-Type", content_type),
+            (b"Content-Length", b"%d" % len(block)),
+        ]
+    )
+    return isal_zlib.compress(b"".join((b"WARC/1.1\r\n", head, b"\r\n", block, _END)), 1, _GZIP)
+
+
+def _response_head(exchange: Exchange) -> bytes:
+    headers = _storable(exchange.headers)
+    # Without a body, Content-Length describes the page that was not sent (RFC 9110, 8.6).
+    bodiless = exchange.method == "HEAD" or exchange.status in (204, 304)
+    if exchange.body or not bodiless:
+        # A cut or browser-rendered body no longer has the announced length, and replay would trust it.
+        length = b"%d" % len(exchange.body)
+        if [value for name, value in headers if name.lower() == b"content-length"] != [length]:
+            headers = [*_rename(headers, b"content-length"), (b"Content-Length", length)]
+    reason = _REASONS.get(exchange.status, b"Unknown")
+    return b"%b %03d %b\r\n%b\r\n" % (_protocol(exchange), exchange.status, reason, _lines(headers))
+
+
+def _request_head(exchange: Exchange, url: bytes) -> bytes:
+    host, *target = re.split(rb"(?=[/?])", url.partition(b"#")[0].partition(b"//")[2], maxsplit=1)
+    path = b"/" + b"".join(target).removeprefix(b"/")
+    headers = _rename(_storable(exchange.request_headers), b"content-length")
+    if all(name.lower() != b"host" for name, _ in headers):
+        headers.insert(0, (b"Host", host))
+    method = _NOT_TOKEN.sub(_percent, _text(exchange.method))
+    return b"%b %b %b\r\n%b\r\n" % (method, path, _protocol(exchange), _lines(headers))
+
+
+def _protocol(exchange: Exchange) -> bytes:
+    # Every message is stored in HTTP/1 syntax, and strict readers refuse a label such as "h2".
+    return b"HTTP/1.0" if exchange.protocol == "HTTP/1.0" else b"HTTP/1.1"
+
+
+def _storable(headers: Iterable[Header]) -> list[Header]:
+    """The headers without credentials, and each sure to stay on its own line."""
+    kept = []
+    for name, value in headers:
+        name = name.strip()
+        lower = name.lower()
+        if not name or (_SECRET_NAME.search(lower) and lower not in _NOT_SECRET):
+            continue
+        value = value.translate(_CONTROLS_TO_SPACES).strip()
+        if b"@" in value:
+            if lower in _URL_VALUED:
+                value = _USERINFO.sub(rb"\1", value)
+            value = _INNER_USERINFO.sub(b"//", value).strip()
+        kept.append((_NOT_TOKEN.sub(_percent, name), value))
+    return _rename(kept, b"transfer-encoding")  # the stored body is no longer chunked
+
+
+def _rename(headers: list[Header], lower: bytes) -> list[Header]:
+    return [(_RENAMED + name if name.lower() == lower else name, value) for name, value in headers]
+
+
+def _lines(headers: Iterable[Header]) -> bytes:
+    return b"".join([b"%b: %b\r\n" % header for header in headers])
+
+
+def _text(text: str) -> bytes:
+    return text.encode(errors="replace").translate(_CONTROLS_TO_SPACES).strip()
+
+
+def _percent(match: re.Match[bytes]) -> bytes:
+    return quote_from_bytes(match[0], safe="").encode()
+
+
+def _date(time: float) -> bytes:
+    return datetime.fromtimestamp(time, UTC).isoformat().replace("+00:00", "Z").encode()
+
+
+def _new_id() -> bytes:
+    return f"<{uuid.uuid4().urn}>".encode()
+
+
+def _digest(data: bytes) -> bytes:
+    # SHA-1 in base 32 is what CDX indexes and replay tools compare.
+    return b"sha1:" + b32encode(hashlib.sha1(data, usedforsecurity=False).digest())
+
+
+def _open_record(data: bytes, kind: bytes) -> tuple[dict[bytes, bytes], bytes, bytes]:
+    """The fields and the block of the first record, and the bytes after its gzip member."""
+    inflater = zlib.decompressobj(_GZIP)
+    try:
+        record = inflater.decompress(data)
+    except zlib.error as error:
+        raise ValueError(f"WARC record is not intact gzip: {error}") from None
+    if not inflater.eof:
+        raise ValueError("WARC record is cut short")
+    if not record.startswith(b"WARC/1."):
+        raise ValueError(f"not a WARC record: it starts with {record[:20]!r}")
+    _, headers, rest = _split_message(record)
+    fields = {name.lower(): value for name, value in headers}
+    if (found := fields.get(b"warc-type", b"none")) != kind:
+        raise ValueError(f"WARC record is of type {found.decode('latin-1')}, not {kind.decode()}")
+    block = rest[: -len(_END)]
+    if not rest.endswith(_END) or fields.get(b"content-length") != b"%d" % len(block):
+        raise ValueError("WARC record does not match its Content-Length")
+    digest = fields.get(b"warc-block-digest", b"")
+    if digest.startswith(b"sha1:") and digest != _digest(block):
+        raise ValueError("WARC record does not match its block digest")
+    return fields, block, inflater.unused_data
+
+
+def _split_message(message: bytes) -> tuple[bytes, list[Header], bytes]:
+    """The first line, the headers and the rest, in the syntax that WARC and HTTP share."""
+    head, end, rest = message.partition(_END)
+    if not end:
+        raise ValueError("WARC record has headers that never end")
+    first, *lines = head.split(b"\r\n")
+    parts = (line.partition(b":") for line in lines)
+    return first, [(name, value.strip()) for name, _, value in parts], rest
+
+
+def _gunzip(data: bytes) -> Iterator[bytes]:
+    with gzip.GzipFile(fileobj=BytesIO(data)) as file:
+        while chunk := file.read1(_CHUNK):
+            yield chunk
+
+
+def _unzstd(data: bytes) -> Iterator[bytes]:
+    with zstd.ZstdFile(BytesIO(data)) as file:
+        while chunk := file.read1(_CHUNK):
+            yield chunk
+
+
+def _inflate(data: bytes) -> Iterator[bytes]:
+    # Some servers leave out the zlib wrapper (RFC 9110, 8.4.1.2).
+    wrapped = data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0
+    inflater = zlib.decompressobj(zlib.MAX_WBITS if wrapped else -zlib.MAX_WBITS)
+    while not inflater.eof and (chunk := inflater.decompress(data, _CHUNK)):
+        yield chunk
+        data = inflater.unconsumed_tail
+
+
+def _unbrotli(data: bytes) -> Iterator[bytes]:
+    inflater = brotli.Decompressor()
+    while not inflater.is_finished() and (chunk := inflater.process(data, output_buffer_limit=_CHUNK)):
+        yield chunk
+        data = b""
+
+
+_DECODERS = {"gzip": _gunzip, "x-gzip": _gunzip, "deflate": _inflate, "br": _unbrotli, "zstd": _unzstd}
