@@ -1,10 +1,15 @@
 """Fixtures and policy shared by every test."""
 
 import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.support.crawls import Crawls
+from tests.support.server import Server, make_certificate
 
 # The same examples on every run, however busy the machine is.
 settings.register_profile(
@@ -44,3 +49,71 @@ def data():
     if not Path(folder).is_dir():
         pytest.skip(f"CRAWL_TEST_DATA is {folder}, which is not a folder")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def serve(tmp_path_factory):
+    """serve(routes) starts a Server. `tls` is True, or the host names that its certificate also covers."""
+    servers = []
+
+    def serve(routes, host="127.0.0.1", port=0, tls=False):
+        certificate = None
+        if tls:
+            names = [host, "localhost", *([] if tls is True else tls)]
+            certificate = make_certificate(tmp_path_factory.mktemp("tls") / "server.pem", names)
+        server = Server(routes, host, port, certificate)
+        servers.append(server)
+        server.start()
+        return server
+
+    yield serve
+    # Each server takes a moment to notice, which adds up over hundreds of hosts.
+    with ThreadPoolExecutor(64) as pool:
+        list(pool.map(Server.close, servers))
+    if errors := [error for server in servers for error in server.errors]:
+        raise ExceptionGroup("a route raised", errors)
+
+
+@pytest.fixture
+def crawl(tmp_path):
+    """crawl(*seeds, **settings) runs a real crawl to its end; see Crawls."""
+    crawls = Crawls(tmp_path)
+    yield crawls
+    crawls.close()
+
+
+def need(found, package):
+    if not found:
+        pytest.skip(f"needs {package}: sudo apt-get install {package}")
+    return found
+
+
+def manual(folder, package):
+    need(Path(folder, "index.html").is_file(), package)
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def postgresql_doc():
+    return manual("/usr/share/doc/postgresql-doc-15/html", "postgresql-doc-15")
+
+
+@pytest.fixture(scope="session")
+def python_doc():
+    return manual("/usr/share/doc/python3.11/html", "python3.11-doc")
+
+
+@pytest.fixture(scope="session")
+def wget():
+    """The program's path. It runs outside the crawls' guard: give it loopback addresses and --no-proxy."""
+    return need(shutil.which("wget"), "wget")
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    """PLAYWRIGHT_LAUNCH_OPTIONS for the system's Chromium, which then finds only *.test and 127.0.0.*."""
+    rules = "MAP *.test 127.0.0.1, MAP localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.*"
+    return {
+        "executable_path": need(shutil.which("chromium"), "chromium"),
+        "args": [f"--host-resolver-rules={rules}", "--no-proxy-server", "--disable-quic", "--disable-gpu"],
+    }
