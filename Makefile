@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: help demo test check bench
+
+help:
+	@echo "make demo    crawl a small bundled web on 127.0.0.1, then resume the crawl"
+	@echo "make test    run the tests (ARGS='-k warc' is passed to pytest)"
+	@echo "make check   lint, formatting, types and import rules"
+	@echo "make bench   run the benchmarks"
+	@echo "Each installs what it needs into .venv. PYTHON=python3.12 chooses the Python that makes it."
+
+demo: .venv/product-installed
+	@$(BIN)/python -m demo
+
+# More workers than cores, since most tests wait on timers.
+test: .venv/dev-installed
+	@sh tests/support/system-packages.sh
+	$(BIN)/python -m pytest -n 4 $(ARGS)
+
+check: .venv/dev-installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/dev-installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+.venv/product-installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e ".[dev,all]"
+	@touch $@ .venv/product-installed
+
+# pip is the last thing that venv writes, so a half-made environment is made again.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "Python 3.11 or newer is needed, but $(PYTHON) is $$(command -v $(PYTHON) >/dev/null && $(PYTHON) -V 2>&1 || echo missing)." >&2; \
+		echo "Name another one, as in: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; exit 1; }
+	@$(PYTHON) -c 'import venv, ensurepip' 2>/dev/null || { \
+		echo "$(PYTHON) cannot make a virtual environment: it lacks venv or ensurepip." >&2; \
+		echo "On Debian and Ubuntu: sudo apt-get install python3-venv" >&2; exit 1; }
+	$(PYTHON) -m venv .venv

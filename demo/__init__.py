@@ -1,0 +1,1 @@
+"""A real crawl of a small bundled web: `make demo`."""

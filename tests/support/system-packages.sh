@@ -1,0 +1,26 @@
+#!/bin/sh
+# Installs the system packages that some tests need, if that takes no prompt. Without them those tests skip.
+
+missing() {
+    command -v wget >/dev/null || printf ' wget'
+    command -v chromium >/dev/null || printf ' chromium'
+    [ -f /usr/share/doc/postgresql-doc-15/html/index.html ] || printf ' postgresql-doc-15'
+    [ -f /usr/share/doc/python3.11/html/index.html ] || printf ' python3.11-doc'
+}
+
+if [ -n "$(missing)" ] && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+    echo "Installing for the tests:$(missing)"
+    export DEBIAN_FRONTEND=noninteractive
+    apt-get update -qq
+    # One at a time, since a release may lack one. Slim images tell dpkg to leave out /usr/share/doc,
+    # so a manual can count as installed without its pages.
+    for package in $(missing); do
+        apt-get install -qq --reinstall --no-install-recommends -o DPkg::Lock::Timeout=120 \
+            -o 'DPkg::Options::=--path-include=/usr/share/doc/*' "$package" </dev/null >/dev/null
+    done
+fi
+
+if [ -n "$(missing)" ]; then
+    echo "Some tests will be skipped. On Debian 12, this adds what they need:"
+    echo "    sudo apt-get install$(missing)"
+fi
