@@ -1,0 +1,287 @@
+"""Sitemaps (sitemaps.org) in all their forms: XML, indexes, plain text, RSS and Atom, gzipped or not.
+
+XML is scanned for the few tags that matter, not parsed. Real sitemaps are often ill-formed: a strict parser
+stops at the first bare `&`, and a recovering one silently drops that part of the URL. And with no DTD ever
+read, no entity can expand or be fetched.
+"""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import islice
+
+from crawlproject.formats.retry_after import http_date
+from crawlproject.formats.urls import hostname, link
+
+MAX_SIZE = 50 * 1024 * 1024  # unpacked, as in the protocol
+MAX_URLS = 200_000  # the protocol says 50,000, which real sites exceed
+MAX_TAGS = 10 * MAX_URLS  # bounds the time that a file of nothing but tags can take
+SNIFF_SIZE = 16 * 1024
+GZIP_MAGIC = b"\x1f\x8b"
+
+# An unclosed comment or section runs to the end, so that no text is scanned twice.
+_COMMENT = r"<!--.*?(?:-->|\Z)"
+_CDATA = r"<!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z)"
+_FLAGS = re.DOTALL | re.IGNORECASE | re.ASCII
+_ROOT = re.compile(
+    rf"{_COMMENT}|<(?P<prefix>[\w.-]++:)?(?P<name>urlset|sitemapindex|rss|feed|channel)(?=[\s/>])"
+    r"|(?P<page><(?:!doctype\s++html|html|head|body)[\s>])",
+    _FLAGS,
+)
+_END = re.compile(r"</(?:[\w.-]++:)?(?:urlset|sitemapindex|rss|feed|channel)\s*+>", _FLAGS)
+_EMPTY = re.compile(r"[^<>]*+(?<=/)>")
+_TAG = re.compile(
+    rf"{_COMMENT}|{_CDATA}|<(?P<close>/?)(?P<prefix>[\w.-]++:)?(?P<name>url|sitemap|item|entry|loc|link|guid"
+    r"|lastmod|pubdate|date|updated|published|image|source|content)(?P<attributes>[\s/][^<>]*+)?>",
+    _FLAGS,
+)
+_MARKUP = re.compile(
+    rf"{_COMMENT}|{_CDATA}|<[^<>]*+>?|&(?P<entity>amp|lt|gt|quot|apos|#[0-9]{{1,7}}|#x[0-9a-f]{{1,6}});",
+    _FLAGS,
+)
+_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
+_ATTRIBUTE = re.compile(r"""\s(href|rel)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""", _FLAGS)
+_DECLARED = re.compile(rb"""<\?xml[^<>]{0,100}?encoding\s*=\s*["']([\w-]{1,30})""")
+# Python also has codecs, such as punycode and zlib, that no document may choose.
+_CHARSET = re.compile(r"cp[0-9]|iso|euc|gb|big5|shift_jis|koi8|mac-|tis")
+_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
+_ABSOLUTE = re.compile(r"https?://", _FLAGS)
+_URL_LINE = re.compile(r"(?<![^\r\n])[ \t\ufeff]*+(https?://[^\r\n<]++)(?![^\r\n])", _FLAGS)
+
+_ENTRIES = {"url", "sitemap", "item", "entry"}
+_FOREIGN = {"image", "source", "content"}  # links and dates in these are not the entry's own
+_DATES = ("lastmod", "updated", "date", "pubdate", "published")  # the most telling first
+
+
+@dataclass
+class Sitemap:
+    #: Each page's address, and when it last changed (Unix time) if the sitemap says.
+    pages: dict[str, float | None] = field(default_factory=dict)
+    #: The same for the children of an index.
+    sitemaps: dict[str, float | None] = field(default_factory=dict)
+    #: Why it was cut short or is no sitemap; empty if all is well.
+    problem: str = ""
+
+
+def parse(body: bytes, url: str) -> Sitemap:
+    """All that can be read of the sitemap fetched from `url`, which is "" for a local file. Never raises."""
+    data, problem = _unpack(body, MAX_SIZE)
+    sitemap = Sitemap(problem=problem)
+    text = _decode(data)
+    root = _root(text)
+    if root is None:
+        entries = _lines(text, cut=bool(problem))
+    elif root["page"]:
+        return Sitemap(problem="an HTML page, not a sitemap")
+    else:
+        entries = _entries(text, root, sitemap)
+    for count, (is_sitemap, location, lastmod) in enumerate(entries):
+        if count == MAX_URLS:
+            sitemap.problem = f"more than {MAX_URLS:,} URLs"
+            break
+        if target := _address(location, url):
+            found = sitemap.sitemaps if is_sitemap else sitemap.pages
+            earlier = found.get(target)
+            found[target] = lastmod if earlier is None else max(earlier, lastmod or earlier)
+    if root is None and not sitemap.pages and not sitemap.problem:
+        sitemap.problem = "not a sitemap" if text.strip() else "empty"
+    return sitemap
+
+
+def is_sitemap(body: bytes, url: str, content_type: str) -> bool:
+    """Whether a response is a sitemap or a feed rather than a page, judged by its first few kilobytes."""
+    data, cut = _unpack(body, SNIFF_SIZE)
+    text = _decode(data)
+    if root := _root(text):
+        return not root["page"]
+    # Servers mislabel XML freely, but a bare URL is weak evidence: a page may be no more than that.
+    if "html" in content_type.lower() and "sitemap" not in url.lower():
+        return False
+    lines = text.splitlines()[: -1 if cut else None]
+    listed = [bool(_URL_LINE.match(line)) for line in lines if line.strip() and not line.startswith("#")]
+    return 2 * sum(listed) > len(listed)
+
+
+def is_xml_sitemap(text: str) -> bool:
+    """Whether `text` is the beginning of a sitemap, an index or a feed in XML."""
+    root = _root(text)
+    return root is not None and not root["page"]
+
+
+def wide_encoding(head: bytes) -> str | None:
+    """The UTF-16 or UTF-32 codec for text that begins with `head`, with or without a byte order mark."""
+    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    # URLs are mostly ASCII, whose high bytes are zero.
+    even, odd = head[:4096:2].count(0), head[1:4096:2].count(0)
+    if max(even, odd) > max(4 * min(even, odd), min(len(head), 4096) // 10):
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return None
+
+
+def mend(text: str) -> str:
+    """Read as Windows-1252 the bytes that decoding as UTF-8 with `surrogateescape` left over."""
+    return text if text.isascii() else text.translate(_WINDOWS_1252)
+
+
+def _unpack(body: bytes, limit: int) -> tuple[bytes, str]:
+    """At most `limit` bytes of content, and why there is no more."""
+    problem = ""
+    for _ in range(2):  # a .gz file is often compressed again on its way
+        if not body.startswith(GZIP_MAGIC):
+            break
+        content = bytearray()
+        try:
+            with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
+                while len(content) <= limit and (chunk := file.read1(SNIFF_SIZE)):
+                    content += chunk
+        except (EOFError, OSError, zlib.error):
+            problem = "the gzip data is damaged or cut short"
+        body = bytes(content)
+    if len(body) > limit:
+        return body[:limit], f"larger than {limit:,} bytes"
+    return body, problem
+
+
+def _decode(data: bytes) -> str:
+    if wide := wide_encoding(data):
+        return data.decode(wide, "replace")
+    try:
+        # Text that is valid UTF-8 is almost never anything else, whatever it declares.
+        return codecs.getincrementaldecoder("utf-8-sig")().decode(data)
+    except UnicodeDecodeError:
+        pass
+    if declared := _DECLARED.search(data, 0, SNIFF_SIZE):
+        try:
+            name = codecs.lookup(declared[1].decode()).name
+        except LookupError:
+            name = ""
+        if _CHARSET.match(name) and name != "iso8859-1":  # on the web that one means Windows-1252
+            return data.decode(name, "replace")
+    return data.decode("utf-8-sig", "surrogateescape")
+
+
+def _root(text: str) -> re.Match[str] | None:
+    """The first tag that shows what the document is. Junk, such as PHP's warnings, may come before it."""
+    tags = islice(_ROOT.finditer(text), MAX_TAGS)
+    return next((tag for tag in tags if tag["name"] or tag["page"]), None)
+
+
+def _lines(text: str, cut: bool) -> Iterator[tuple[bool, str, float | None]]:
+    for line in _URL_LINE.finditer(text):
+        if not cut or line.end() < len(text):  # half a URL is a wrong URL
+            yield False, line[1], None
+
+
+def _entries(text: str, root: re.Match[str], sitemap: Sitemap) -> Iterator[tuple[bool, str, float | None]]:
+    """Each entry's kind (True for a child sitemap), location and date."""
+    kind = root["name"].lower()
+    is_feed = kind not in ("urlset", "sitemapindex")
+    entry = ""  # the name of the open entry
+    fields: dict[str, str] = {}
+
+    def finish() -> Iterator[tuple[bool, str, float | None]]:
+        # These two hold a URL only at times: a feed's identifier, and an entry that lacks its <loc>.
+        spare = fields.get("guid") or fields.get(entry, "")
+        location = fields.get("link" if is_feed else "loc") or (spare if _ABSOLUTE.match(spare) else "")
+        if location and (entry or not is_feed):
+            times = (_time(fields[name]) for name in _DATES if name in fields)
+            lastmod = next((time for time in times if time is not None), None)
+            yield entry == "sitemap" or kind == "sitemapindex", location, lastmod
+        fields.clear()
+
+    for name, tag, content in _elements(text, root, sitemap):
+        if name in _ENTRIES:
+            yield from finish()
+            entry = "" if tag["close"] else name
+        elif name == "loc" and "loc" in fields and not tag["close"]:  # the last entry was left open
+            yield from finish()
+        if name == "link" and tag["attributes"]:
+            attributes = {key.lower(): a or b for key, a, b in _ATTRIBUTE.findall(tag["attributes"])}
+            if "href" in attributes:  # Atom (RFC 4287, section 4.2.7.2)
+                is_page = attributes.get("rel", "alternate") == "alternate"
+                content = attributes["href"] if is_page else ""
+        if content and not content.isspace() and not fields.get(name):
+            fields[name] = _text(content)
+    yield from finish()
+    if not sitemap.problem and not _END.search(text, root.end()) and not _EMPTY.match(text, root.end()):
+        sitemap.problem = "the XML is cut short"
+
+
+def _elements(text: str, root: re.Match[str], sitemap: Sitemap) -> Iterator[tuple[str, re.Match[str], str]]:
+    """The name of each tag that matters, the tag, and for an opening tag what follows up to the next."""
+    prefixes = {None, root["prefix"], "dc:"}  # not image:loc or atom:link
+    last: re.Match[str] | None = None
+    last_name = foreign = ""
+    for count, tag in enumerate(_TAG.finditer(text, root.end())):
+        if count == MAX_TAGS:
+            sitemap.problem = f"more than {MAX_TAGS:,} tags"
+            return
+        close, prefix, name, attributes = tag.group("close", "prefix", "name", "attributes")
+        if not name or prefix not in prefixes:
+            continue
+        name = name.lower()
+        if last:
+            content = "" if last["close"] else text[last.end() : tag.start()]
+            if (last_name, name, close, last["close"]) == ("loc", "url", "", "") and not content.strip():
+                continue  # <loc><url>...</url></loc>
+            yield last_name, last, _own(content)
+            last = None
+        if foreign and name not in _ENTRIES:
+            foreign = "" if close and name == foreign else foreign
+        elif name in _FOREIGN:
+            foreign = "" if close or (attributes or "").endswith("/") else name
+        else:
+            last, last_name, foreign = tag, name, ""
+    if last:
+        # The file ends here. Text is whole only if the start of a closing tag follows it.
+        content, found, _ = text[last.end() :].partition("</")
+        yield last_name, last, _own(content) if found and not last["close"] else ""
+
+
+def _own(content: str) -> str:
+    """`content` up to the first tag of another element."""
+    if "<" in content:
+        for markup in islice(_MARKUP.finditer(content), 100):
+            if markup[0].startswith("<") and not markup[0].startswith(("<!", "<url>")):
+                return content[: markup.start()]
+    return content
+
+
+def _text(content: str) -> str:
+    # No URL or date is this long, and the limit bounds the time spent on entities.
+    return mend(_MARKUP.sub(_unescape, content).strip()) if len(content) <= SNIFF_SIZE else ""
+
+
+def _unescape(markup: re.Match[str]) -> str:
+    """Only XML's own entities: HTML's would turn `?a=1&copy=2` into `?a=1©=2`."""
+    entity = (markup["entity"] or "").lower()
+    if not entity.startswith("#"):
+        return _ENTITIES.get(entity) or markup["cdata"] or ""
+    code = int(entity[2:], 16) if entity.startswith("#x") else int(entity[1:])
+    return chr(code) if code < 0xD800 or 0xDFFF < code < 0x110000 else "\ufffd"
+
+
+def _time(text: str) -> float | None:
+    """The Unix time of a W3C date, as in sitemaps and Atom, or of an e-mail date, as in RSS."""
+    if len(text) in (4, 7):  # a year, or a year and month
+        text = (text + "-01-01")[:10]
+    try:
+        moment = datetime.fromisoformat(text.upper())
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return http_date(text)
+
+
+def _address(location: str, base: str) -> str | None:
+    location = mend(location).strip()
+    if base and not _ABSOLUTE.match(location) and location.partition("/")[0] == hostname(base):
+        location = "//" + location  # the scheme was left out
+    return link(location, base or None)
