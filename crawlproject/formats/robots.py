@@ -163,7 +163,7 @@ def _records(body: bytes) -> Iterator[tuple[str, str]]:
     if len(body) > MAX_SIZE and body[MAX_SIZE] not in b"\r\n":
         lines.pop()  # half of "Allow: /public" would allow much more
     for line in lines:
-        line = line.partition("#")[0].lstrip("\ufeff").strip()
+        line = line.partition("#")[0].strip()
         if line and (record := _protego._extract_directive(line)):
             yield record
 

@@ -45,7 +45,7 @@ _RESOLVED = re.compile(r"https?://(?:[^/@]*@)?(?:\[[0-9a-f:]+\]|(?:[a-z0-9_-]++\
 _SIMPLE_LINE = re.compile(r"[^\s,;|\"]+")
 _SCHEME_AND_USER = re.compile(r"[a-z]+://(?:[^/?#@:,;]*:(?![0-9]+[,;])[^/?#@]*@)?", re.IGNORECASE)
 _NEXT_ITEM = re.compile(r"[,;|]([^,;|]*)")
-_URL_START = re.compile(r"[\"'<]?[a-z]+://", re.IGNORECASE)
+_URL_OR_END = re.compile(r"[,;|]{0,64}+(?:$|[\"'<]?[a-z]+://)", re.IGNORECASE)
 _PRIVATE_SUFFIXES = {"test", "example", "invalid", "localhost", "local", "internal", "lan", "corp", "home"}
 
 _FILE_START = re.compile(r"~|\.\.?(?:[/\\]|$)|/(?!/)|\\|[A-Za-z]:[/\\](?!/)")
@@ -93,8 +93,7 @@ def read(source: str) -> Iterator[str | BadSeed]:
         if first is None:
             raise SeedError(f"The seed file {_shown(str(path))} holds no URLs.")
         return chain([first], seeds)
-    items = (item for word in source.split() for item in _split(word))
-    return (_seed(item, number) for number, item in enumerate(items, 1))
+    return (_seed(item, number) for number, item in enumerate(_items(source), 1))
 
 
 # One seed
@@ -184,6 +183,10 @@ def _unwrap(text: str) -> str:
 # Several seeds on a line
 
 
+def _items(source: str) -> Iterator[str]:
+    return (item for word in source.split() for item in _split(word))
+
+
 def _split(word: str) -> Iterator[str]:
     """Split at each comma, semicolon or bar, unless it is part of a URL's password, path or query."""
     start, in_path, in_query = 0, False, False
@@ -198,12 +201,10 @@ def _split(word: str) -> Iterator[str]:
         in_query = in_query or "?" in passed or "#" in passed
         in_path = in_path or "/" in passed
         position = following.start() + 1
-        item = following[1]
         if (
             not (in_path or in_query)
-            or _URL_START.match(item)
-            or (not item and _only_separators(word, position))
-            or (not in_query and _is_surely_url(item))
+            or _URL_OR_END.match(word, position)
+            or (not in_query and _is_surely_url(following[1]))
         ):
             if piece := _unwrap(word[start : following.start()]):
                 yield piece
@@ -212,19 +213,15 @@ def _split(word: str) -> Iterator[str]:
         yield piece
 
 
-def _only_separators(word: str, position: int) -> bool:
-    return re.compile(r"[,;|]{0,64}+(?:$|[a-z]+://)").match(word, position) is not None
-
-
 def _from_line(text: str, line: int) -> Iterator[str | BadSeed]:
     """The seeds on a line of a plain list."""
     if text.startswith("{"):
         yield _seed(_json_url(text) or text, line)
         return
     for part in re.split(r"[,;|]\s+|\t", _COMMENT.sub("", text)):
-        words = _unwrap(part).split()
-        seeds = [_seed(item, line) for word in words for item in _split(word)]
-        if len(words) == 1 or all(isinstance(seed, str) for seed in seeds):
+        part = _unwrap(part)
+        seeds = [_seed(item, line) for item in _items(part)]
+        if len(part.split()) == 1 or all(isinstance(seed, str) for seed in seeds):
             yield from seeds
         elif any(isinstance(seed, str) for seed in seeds):
             # "https://h.test/annual report" may be one URL, or a URL and a remark.
@@ -261,7 +258,7 @@ def _as_path(source: str) -> Path | None:
         pass
     if _FILE_START.match(source):
         return path
-    items = [item for word in source.split() for item in _split(word)]
+    items = list(_items(source))
     if any(map(_is_surely_url, items)):
         return None
     if _FILE_END.search(source):
@@ -277,7 +274,8 @@ def _from_file(path: Path) -> Iterator[str | BadSeed]:
     def numbered(lines: Iterable[str]) -> Iterator[_Line]:
         nonlocal line
         for line, text in enumerate(lines, 1):
-            yield line, sitemaps.mend(text).rstrip("\n").lstrip("\ufeff")
+            if not text.startswith("```"):  # a list pasted from a chat or a wiki
+                yield line, sitemaps.mend(text).rstrip("\n").lstrip("\ufeff")
 
     try:
         with ExitStack() as stack:
@@ -343,9 +341,11 @@ def _from_lines(lines: Iterator[_Line], is_sheet: bool) -> Iterator[str | BadSee
     last_title = _last_title(sample, is_sheet)
     for line, text in chain(sample, lines):
         text = text.strip(_PADDING)
-        if _SIMPLE_LINE.fullmatch(text) and (url := _url(text)) and line > last_title:
+        if line <= last_title:
+            continue
+        if _SIMPLE_LINE.fullmatch(text) and (url := _url(text)):
             yield url
-        elif line > last_title and not _URL_TITLE.fullmatch(_unwrap(text)):
+        elif not _URL_TITLE.fullmatch(_unwrap(text)):
             yield from _from_line(text, line)
 
 
@@ -453,10 +453,9 @@ def _title_row(rows: list[_Row], hits: list[list[int]]) -> int:
         cells = rows[named[0]][1]
         if any(n < len(cells) and _URL_TITLE.fullmatch(cells[n]) for n in below):
             return named[0]
-    for index in reversed(range(first)):
-        if not any(map(_OTHER_SCHEME.match, rows[index][1])):  # a failed URL is no title
-            return index if all(not any(map(_OTHER_SCHEME.match, c)) for _, c in rows[:index]) else -1
-    return -1
+    # Otherwise it is the row above the first attempt at a URL, good or bad.
+    failed = (index for index, (_, cells) in enumerate(rows[:first]) if any(map(_OTHER_SCHEME.match, cells)))
+    return next(failed, first) - 1
 
 
 def _rank(title: str) -> int:

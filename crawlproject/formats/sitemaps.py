@@ -53,7 +53,6 @@ _WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for by
 _ABSOLUTE = re.compile(r"https?://", _FLAGS)
 _URL_LINE = re.compile(r"(?<![^\r\n])[ \t\ufeff]*+(https?://[^\r\n<]++)(?![^\r\n])", _FLAGS)
 
-_ENTRIES = {"url", "sitemap", "item", "entry"}
 _FOREIGN = {"image", "source", "content"}  # links and dates in these are not the entry's own
 _DATES = ("lastmod", "updated", "date", "pubdate", "published")  # the most telling first
 
@@ -75,7 +74,7 @@ def parse(body: bytes, url: str) -> Sitemap:
     text = _decode(data)
     root = _root(text)
     if root is None:
-        entries = _lines(text, cut=bool(problem))
+        entries = _lines("" if text.lstrip().startswith("<") else text, cut=bool(problem))
     elif root["page"]:
         return Sitemap(problem="an HTML page, not a sitemap")
     else:
@@ -184,6 +183,7 @@ def _entries(text: str, root: re.Match[str], sitemap: Sitemap) -> Iterator[tuple
     """Each entry's kind (True for a child sitemap), location and date."""
     kind = root["name"].lower()
     is_feed = kind not in ("urlset", "sitemapindex")
+    entries = ("item", "entry") if is_feed else ("url", "sitemap")
     entry = ""  # the name of the open entry
     fields: dict[str, str] = {}
 
@@ -197,8 +197,8 @@ def _entries(text: str, root: re.Match[str], sitemap: Sitemap) -> Iterator[tuple
             yield entry == "sitemap" or kind == "sitemapindex", location, lastmod
         fields.clear()
 
-    for name, tag, content in _elements(text, root, sitemap):
-        if name in _ENTRIES:
+    for name, tag, content in _elements(text, root, entries, sitemap):
+        if name in entries:
             yield from finish()
             entry = "" if tag["close"] else name
         elif name == "loc" and "loc" in fields and not tag["close"]:  # the last entry was left open
@@ -215,7 +215,9 @@ def _entries(text: str, root: re.Match[str], sitemap: Sitemap) -> Iterator[tuple
         sitemap.problem = "the XML is cut short"
 
 
-def _elements(text: str, root: re.Match[str], sitemap: Sitemap) -> Iterator[tuple[str, re.Match[str], str]]:
+def _elements(
+    text: str, root: re.Match[str], entries: tuple[str, ...], sitemap: Sitemap
+) -> Iterator[tuple[str, re.Match[str], str]]:
     """The name of each tag that matters, the tag, and for an opening tag what follows up to the next."""
     prefixes = {None, root["prefix"], "dc:"}  # not image:loc or atom:link
     last: re.Match[str] | None = None
@@ -234,7 +236,7 @@ def _elements(text: str, root: re.Match[str], sitemap: Sitemap) -> Iterator[tupl
                 continue  # <loc><url>...</url></loc>
             yield last_name, last, _own(content)
             last = None
-        if foreign and name not in _ENTRIES:
+        if foreign and name not in entries:
             foreign = "" if close and name == foreign else foreign
         elif name in _FOREIGN:
             foreign = "" if close or (attributes or "").endswith("/") else name
