@@ -16,6 +16,7 @@ DECLARATION_BYTES = 262_144  # browsers also obey a <meta> further down a long <
 GUESS_BYTES = 65_536  # read from the first non-ASCII byte on
 
 _SCRIPT_OR_STYLE = re.compile(rb"<(?:script|style)", re.IGNORECASE)
+_QUOTED_CHARSET = re.compile(rb"charset='([\w-]+)'", re.IGNORECASE)
 _NON_ASCII = re.compile(rb"[\x80-\xff]")
 
 
@@ -28,8 +29,11 @@ def decode(body: bytes, content_type: str = "") -> tuple[str, str]:
 
 
 def _declared(body: bytes) -> str | None:
-    # w3lib skips scripts and styles. The prescan knows no such elements, so it gets a second look.
-    return _meta(body[:DECLARATION_BYTES]) or _meta(_SCRIPT_OR_STYLE.sub(b"<x", body[:PRESCAN_BYTES]))
+    if encoding := _meta(body[:DECLARATION_BYTES]):
+        return encoding
+    # The prescan also looks inside scripts and styles, and reads content="text/html; charset='utf-8'".
+    start = _SCRIPT_OR_STYLE.sub(b"<x", body[:PRESCAN_BYTES])
+    return _meta(_QUOTED_CHARSET.sub(rb"charset=\1", start))
 
 
 def _meta(start: bytes) -> str | None:
@@ -47,8 +51,8 @@ def _guess(body: bytes, content_type: str) -> str:
             return "utf-8"
     except UnicodeDecodeError:
         pass
-    # Without "<", w3lib goes straight to Firefox's detector. Half a character would rule out the right answer.
+    # Without "<", w3lib goes straight to Firefox's detector. Half a character would mislead it.
     sample = body[: first.start() + GUESS_BYTES].replace(b"<", b" ")
     if len(sample) < len(body) and (end := sample.rfind(b" ")) > first.start():
         sample = sample[:end]
-    return html_encoding(None, sample)
+    return html_encoding(None, sample + b" ")  # or a last "é" would pass for the start of a UTF-8 sequence

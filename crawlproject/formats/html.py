@@ -35,7 +35,8 @@ _XHTML_START = re.compile(
     r"\s*+(?:(?><\?[^>]*+>\s*+|<!--.*?-->\s*+))*+<(?:!doctype\s++)?html[\s>]", re.IGNORECASE | re.DOTALL
 )
 
-_PAGE_TAGS = ("area", "base", "frame", "iframe", "link", "meta", "svg", "/svg", "template", "/template")
+_PAGE_TAGS = ("area", "base", "frame", "iframe", "link", "meta")
+_CONTAINERS = ("svg", "template")
 _ASSET_ATTRIBUTES = {
     "audio": ("src",),
     "embed": ("src",),
@@ -61,7 +62,9 @@ _ROBOTS_DIRECTIVE = re.compile(
     re.IGNORECASE,
 )
 # HTML §4.2.5.3, "shared declarative refresh steps"
-_REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.+)", re.I | re.ASCII | re.DOTALL)
+_REFRESH = re.compile(
+    r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?+\s*+(?:url\s*+=\s*+)?+(.+)", re.I | re.ASCII | re.DOTALL
+)
 # HTML §4.8.4.3.10: a URL may hold commas, but not end in one.
 _SRCSET = re.compile(r"([^\s,]\S*+)(?:(?<=,)|(?:(?>[^,(]++|\([^)]*+))*+)", re.ASCII)
 _OTHER_SCHEME = re.compile(r"[\x00- ]*+(?!https?:)[a-z][a-z0-9+.-]*+:", re.IGNORECASE | re.ASCII)
@@ -109,9 +112,11 @@ def parse(
     """Read the page at `url`, whose Refresh header is `refresh`. Any bytes will do, in linear time."""
     markup, encoding = decode(body, content_type)
     reader = _Reader(assets)
-    reader.add_refresh(refresh)
+    url = urls.resolve(url) or "about:blank"
+    if (href := _refresh_href(refresh)) is not None:
+        reader.add_refresh(urls.resolve(href, url) or href)  # A header is read before any <base>.
     reader.read(markup.replace("\0", "\ufffd"))
-    return reader.resolve(urls.resolve(url) or "about:blank", encoding)
+    return reader.resolve(url, encoding)
 
 
 def text(body: bytes, content_type: str = "") -> str:
@@ -138,22 +143,19 @@ class _Reader:
         svg_depth = template_depth = 0
         for name, written, href, content in _scanner(self.wants_assets)(markup):
             if template_depth:  # A template is inert, and its links are mostly placeholders.
-                template_depth += (name == "template") - (name == "/template")
+                template_depth += (name == "template" and not written.endswith("/")) - (name == "/template")
                 continue
             if name == "a":
                 if href is not None:
                     href = tags.value(href)
                 elif ":href" in written:
                     href = tags.attributes(written).get("xlink:href")
-                if href is not None:
-                    if "#" in href:  # The mark stays, or spaces before it would be trimmed.
-                        href = href[: href.index("#") + 1]
-                    if href not in described:
-                        anchor = _anchor_text(content)
-                        nofollow = "nofollow" in written.lower() and _is_nofollow(tags.attributes(written))
-                        self.links.append((href, anchor, nofollow))
-                        if anchor and not nofollow:
-                            described.add(href)
+                if href is not None and (target := href.partition("#")[0]) not in described:
+                    anchor = _anchor_text(content)
+                    nofollow = "nofollow" in written.lower() and _is_nofollow(tags.attributes(written))
+                    self.links.append((href, anchor, nofollow))
+                    if anchor and not nofollow and target[-1:] != " ":  # "a " is "a", but "a #" is "a%20"
+                        described.add(target)
             elif name == "title":
                 if not svg_depth and not self.document.title:
                     self.document.title = _clean(tags.unescape(content), MAX_TITLE)
@@ -186,19 +188,16 @@ class _Reader:
     def _add_meta(self, attributes: dict[str, str]) -> None:
         content, robots = attributes.get("content", ""), self.document.robots
         if attributes.get("http-equiv", "").strip().lower() == "refresh":
-            self.add_refresh(content)
+            if (href := _refresh_href(content)) is not None:
+                self.add_refresh(href)
         elif "name" in attributes and len(robots) < MAX_ROBOTS and _ROBOTS_DIRECTIVE.search(content):
             robots.append(
                 (_clean(attributes["name"].lower(), MAX_ANCHOR), _clean(content, MAX_ROBOTS_CONTENT))
             )
 
-    def add_refresh(self, content: str) -> None:
-        if match := _REFRESH.match(content):
-            href = match[1]
-            if href[0] in "\"'":
-                href = href[1:].partition(href[0])[0]
-            self.refreshes.append(href)
-            self.links.append((href, "", False))
+    def add_refresh(self, href: str) -> None:
+        self.refreshes.append(href)
+        self.links.append((href, "", False))
 
     def resolve(self, url: str, encoding: str) -> Document:
         document = self.document
@@ -240,15 +239,17 @@ class _Reader:
         malformed = self.document.malformed
         if len(malformed) < MAX_MALFORMED and not _OTHER_SCHEME.match(href) and not urls.resolve(href, base):
             # Redacted first, since the cut could take the "@" and leave the password.
-            href = urls.redact(_CONTROL.sub("", href.removesuffix("#"))).strip()[:MAX_MALFORMED_HREF]
+            href = urls.redact(_CONTROL.sub("", href)).strip()[:MAX_MALFORMED_HREF]
             malformed[href] = malformed.get(href) or anchor
 
 
 @cache
 def _scanner(assets: bool) -> tags.Scanner:
     if assets:
-        return tags.Scanner([*_PAGE_TAGS, *_ASSET_ATTRIBUTES], attributes=["style", "background"])
-    return tags.Scanner(_PAGE_TAGS)
+        return tags.Scanner(
+            [*_PAGE_TAGS, *_ASSET_ATTRIBUTES], _CONTAINERS, attributes=["style", "background"]
+        )
+    return tags.Scanner(_PAGE_TAGS, _CONTAINERS)
 
 
 _cached_link = lru_cache(CACHED_LINKS)(urls.link)
@@ -259,6 +260,8 @@ def _resolver(base: str, encoding: str) -> Callable[[str], str | None]:
     folder = urls.resolve(".", base)
 
     def address_of(href: str) -> str | None:
+        if "#" in href:  # The mark stays, or spaces before it would be trimmed.
+            href = href[: href.index("#") + 1]
         if len(href) <= MAX_CACHED_HREF:
             if href.startswith(("https://", "http://")):
                 return _cached_link(href, None, encoding)
@@ -284,6 +287,14 @@ def _assets(name: str, attributes: dict[str, str], content: str) -> Iterator[str
                 yield value
     if "(" in (style := attributes.get("style", "")):
         yield from css.hrefs(style)
+
+
+def _refresh_href(content: str) -> str | None:
+    match = _REFRESH.match(content)
+    if match is None:
+        return None
+    href = match[1]
+    return href[1:].partition(href[0])[0] if href[0] in "\"'" else href
 
 
 def _leads_to_page(link: dict[str, str]) -> bool:

@@ -23,10 +23,10 @@ def _many(*choices: str) -> str:
     return f"(?:(?>{'|'.join(choices)}))*+"
 
 
-def _named(names: Iterable[str]) -> str:
+def _named(names: Iterable[str], also_before: str = "") -> str:
     # Spelled as sets, since the engine rejects a branch at its first character only without IGNORECASE.
     spelled = ("".join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in name) for name in names)
-    return rf"(?:{'|'.join(spelled)})(?=[{_SPACE}/>=])"
+    return rf"(?:{'|'.join(spelled)})(?=[{_SPACE}/>{also_before}])"
 
 
 _SPACE = r" \t\n\f\r"
@@ -43,7 +43,7 @@ _STRAY = "(?![A-Za-z/!?])"
 
 
 def _attributes_before(names: Iterable[str]) -> str:
-    other = rf"[{_SPACE}/]*+(?!{_named(names)}){_ATTRIBUTE_NAME}(?:{_EQUALS}{_VALUE})?"
+    other = rf"[{_SPACE}/]*+(?!{_named(names, '=')}){_ATTRIBUTE_NAME}(?:{_EQUALS}{_VALUE})?"
     return rf"{_many(other)}[{_SPACE}/]*+"
 
 
@@ -69,52 +69,72 @@ def _raw_elements(names: Iterable[str]) -> str:
 
 
 _ANCHOR_CONTENT = "[^<]*+" + _many(
-    f"<(?!{_named(['a', '/a'])})(?:{_END_TAG}|{_raw_elements(_RAW_NAMES)}|{_TAG}|{_COMMENT}|)[^<]*+"
+    f"<(?!{_named(['/a', 'a'])})(?:{_END_TAG}|{_raw_elements(_RAW_NAMES)}|{_TAG}|{_COMMENT}|)[^<]*+"
 )
 _ATTRIBUTE = re.compile(rf"({_ATTRIBUTE_NAME})(?:{_EQUALS}({_VALUE}))?")
 _MARKUP = re.compile(
     rf"<(?:{_raw_elements(['script', 'style', 'title'])}|/?({_NAME}){_ATTRIBUTES}>?|{_COMMENT}|/[^>]*+>?)"
 )
+_OPEN_QUOTE = re.compile(rf"""=[{_SPACE}]*+(?:"[^"]*+|'[^']*+)\Z""").search
 _REFERENCE = re.compile(r"&(?:#[0-9]++;?|#[xX][0-9A-Fa-f]++;?|([A-Za-z0-9]++[;=]?))")
 _LONG_NUMBER = re.compile(r"&#(?=[0-9]{9})0*+([0-9]*+)")
 # Any other tag parts words.
 _INLINE = frozenset(
     "a abbr acronym b bdi bdo big cite code data del dfn em font i ins kbd mark nobr q s samp small span "  # noqa: SIM905
-    "strike strong sub sup time tspan tt u var wbr".split()
+    "strike strong sub sup style script time tspan tt u var wbr".split()
 )
 
 
 class Scanner:
-    """Finds every <a>, the tags in `names`, and any start tag with one of `attributes`."""
+    """Finds every <a> and raw text element, the tags in `names`, and any start tag with one of `attributes`.
 
-    def __init__(self, names: Iterable[str], attributes: Iterable[str] = ()) -> None:
-        wanted = sorted({"a", *names, *_RAW_NAMES})
-        attributes = list(attributes)
+    For `containers` it also finds the end tags.
+    """
+
+    def __init__(self, names: Iterable[str], containers: Iterable[str] = (), attributes: Iterable[str] = ()):
+        self._containers, attributes = frozenset(containers), list(attributes)
+        starts = sorted({"a", *names, *self._containers, *_RAW_NAMES})
+        wanted = _named([*starts, *(f"/{name}" for name in sorted(self._containers))])
+        href = f"{_attributes_before(['href'])}(?:{_named(['href'], '=')}{_EQUALS}({_VALUE}))?"
+        anchor = rf"[aA](?=[{_SPACE}/>])({href}{_ATTRIBUTES})(?:>({_ANCHOR_CONTENT}))?"
+        other = rf"(/?{_NAME})({_ATTRIBUTES})>?"
+
         start_tag = rf"{_NAME}{_attributes_before(attributes)}>" if attributes else _TAG
-        unwanted = _many(f"<(?!{_named(wanted)})(?:{_END_TAG}|{start_tag}|{_COMMENT}|{_STRAY})[^<]*+")
-        href = f"{_attributes_before(['href'])}(?:{_named(['href'])}{_EQUALS}({_VALUE}))?"
-        anchor = rf"<[aA](?=[{_SPACE}/>])({href}{_ATTRIBUTES})>({_ANCHOR_CONTENT})"
-        self._next = re.compile(rf"[^<]*+{unwanted}(?:{anchor}|<(/?{_NAME})({_ATTRIBUTES})>)?").match
+        unwanted = _many(f"<(?!{wanted})(?:{_END_TAG}|{start_tag}|{_COMMENT}|{_STRAY})[^<]*+")
+        self._walk = re.compile(rf"[^<]*+{unwanted}(?:<(?:{anchor}|{other}))?").match
+
+        first, second = ("".join(sorted({name[i : i + 1] for name in starts})) for i in (0, 1))
+        likely = rf"(?=[{first}{first.upper()}][{second}{second.upper()}{_SPACE}/>]|[!?])"
+        jump = rf"<{likely}(?:{anchor}|(?={wanted}){other}|{_COMMENT})"
+        self._jump = None if attributes else re.compile(jump).search
 
     def __call__(self, text: str) -> Iterator[Tag]:
         """Yield the tags in page order. One that the text ends in is dropped, as in browsers."""
-        position = 0
-        while (match := self._next(text, position)) and match.lastindex:
+        # Jumping to the next wanted name takes half as long as walking through every tag. But it sees no end
+        # tags, so we walk inside containers; and it may land between an attribute's quotes, so we walk from
+        # the first such doubt on.
+        position, depth, jump = 0, 0, self._jump
+        while match := (jump if jump and not depth else self._walk)(text, position):
+            if jump and _OPEN_QUOTE(text, position, match.start()):
+                jump = None
+                continue
             anchor, href, content, name, written = match.groups()
             position = match.end()
-            if name is None:
+            if content is not None:
                 yield "a", anchor, href, content
                 if "<" in content:
                     position = match.start(3)  # It holds no <a>, so it is read only once more.
-                continue
-            name, content = name.lower(), ""
-            if (
-                name in _RAW_TEXT
-                and not written.endswith("/")
-                and (raw := _RAW_TEXT[name].match(text, position))
-            ):
-                content, position = raw[0], raw.end()
-            yield name, written, None, content
+            elif name is not None and match.end(5) < position:
+                name, content = name.lower(), ""
+                if name[0] == "/":
+                    depth = max(0, depth - 1)
+                elif not written.endswith("/"):
+                    depth += name in self._containers
+                    if name in _RAW_TEXT and (raw := _RAW_TEXT[name].match(text, position)):
+                        content, position = raw[0], raw.end()
+                yield name, written, None, content
+            elif position == len(text):
+                return
 
 
 def attributes(written: str) -> dict[str, str]:

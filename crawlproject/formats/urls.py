@@ -41,7 +41,7 @@ _AUTHORITY = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(?:([^/?#]*)@)?([^/?#]*)")
 _WRITTEN_AUTHORITY = re.compile(r"[\x00- ]*+(?:[A-Za-z]++:[/\\]*+|[/\\]{2,}+)([^/\\?#]*+)")
 _USERINFO = re.compile(
     r"""
-    ( :// | \b(?:https?|ftp):[/\\]*+ | (?<![^\s"'(<=])// )
+    ( :// | \bhttps?:[/\\]++ | (?<![^\s"<])https?:(?![/\\]) | (?<![^\s"'(<=])// )
     (?: [^\s/\\?#"<>]* @
         # What is no port must be a password, with a "/", "?" or "#" that should have been escaped.
       | [^\s/\\?#"<>:@\[]*+ : (?!\d*+(?![\w%!$*+~^-])) [^\s"<>@]{1,128}+ @ )
@@ -112,15 +112,20 @@ def address(url: str) -> str:
     if "=" in url:
         path, question_mark, query = url.partition("?")
         if ";" in path:
-            path, removed = _PATH_SESSION.subn("", path)
-            if removed and "/." in path:  # "/a/..;jsessionid=1" has become a dot segment
-                path = resolve(path) or path
+            path = _without_session(path)
         kept, removed = _NOISE_PARAMETER.subn("", query)
         if removed:
             query = kept.removeprefix("&")
             question_mark = "?" if query else ""
         url = path + question_mark + query
     return url
+
+
+def _without_session(url: str) -> str:
+    start = url.find("/", len("https://"))
+    path, removed = _PATH_SESSION.subn("", url[start:])
+    # Resolved again, since "/a/..;jsessionid=1" becomes a dot segment.
+    return (resolve(url[:start] + path) or url) if removed else url
 
 
 def _trim_authority(url: str) -> str:

@@ -1,0 +1,71 @@
+import base64
+import json
+import random
+
+import pytest
+from w3lib.encoding import resolve_encoding
+
+from crawlproject.formats.encoding import GUESS_BYTES, decode
+
+ANSWERED_OTHERWISE = {
+    "tests1.dat#12": 'w3lib allows a space in http-equiv="Content-Type ", and the author\'s meaning is plain',
+    "tests1.dat#13": "the same, with the attributes swapped",
+}
+RUSSIAN = "<p>Съешь же ещё этих мягких французских булок, да выпей чаю</p>"
+JAPANESE = "<p>これは日本語で書かれたページです。文字コードの指定はありません。</p>"
+
+
+def test_picks_what_browsers_pick(data):
+    cases = [json.loads(line) for line in (data / "encoding/html5lib.jsonl").read_bytes().splitlines()]
+    assert len(cases) == 82
+    assert set(ANSWERED_OTHERWISE) == {
+        case["source"]
+        for case in cases
+        if decode(base64.b64decode(case["html_b64"]))[1] != resolve_encoding(case["encoding"])
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "content_type"),
+    [
+        ("<meta charset=koi8-r>я", "cp1251", "text/html; charset=windows-1251"),
+        ("<meta charset=koi8-r>я", "koi8-r", "text/html; charset=nonsense"),
+        ("<meta charset=utf-16>я", "utf-8", ""),
+        ("<head>" + "<link>" * 1_000 + "<meta charset=koi8-r>я", "koi8-r", ""),
+        ('<?xml version="1.0" encoding="iso-8859-2"?><html>ł', "iso8859-2", "application/xhtml+xml"),
+        ("€", "cp1252", "text/html; charset=ISO-8859-1"),
+        ("é", "utf-8", ""),
+        ("<p>Un café", "cp1252", ""),
+        ("plain", "cp1252", "text/html"),
+        ("plain", "utf-8", "application/xhtml+xml"),
+        ("", "cp1252", ""),
+        ("<p><meta", "cp1252", ""),
+        (RUSSIAN, "cp1251", ""),
+        (JAPANESE, "cp932", ""),
+        (JAPANESE * (GUESS_BYTES // 50), "euc_jp", ""),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_decode(text, encoding, content_type):
+    assert decode(text.encode(encoding), content_type) == (text, encoding)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_outranks_the_header(encoding):
+    assert decode("\ufeffé".encode(encoding), "text/html; charset=koi8-r") == ("é", encoding)
+
+
+def test_utf8_cut_inside_a_character_is_still_utf8():
+    assert decode("яя".encode()[:-1]) == ("я\ufffd", "utf-8")
+
+
+def test_any_bytes_decode():
+    pieces = (
+        b"<meta|<meta | charset|=|\"|'|>|<|<!--|<?xml| encoding|utf-16|hz-gb-2312|\xff|\xfe|\xd8|\0|<script"
+    )
+    generator = random.Random(1)
+    for _ in range(10_000):
+        body = b"".join(generator.choices(pieces.split(b"|"), k=generator.randrange(9)))
+        text, encoding = decode(body)
+        text.encode()
+        "a".encode(encoding)
