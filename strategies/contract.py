@@ -1,0 +1,170 @@
+"""What a strategy is told, and what it may answer.
+
+A strategy holds no queue. The frontier keeps a ``score`` for every URL, fetches the highest first
+(ties in order of discovery) and asks the strategy how the scores change. URLs are named by ids:
+small integers that index the arrays of a :class:`Graph`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Ids: TypeAlias = NDArray[np.int32]
+Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What a strategy needs from outside."""
+
+    random: Random = field(default_factory=Random)
+
+
+@dataclass(slots=True)
+class Url:
+    """A URL that has just joined the crawl."""
+
+    id: int
+    text: str
+    depth: int
+    parent: int | None
+    """The page on which it was first seen; ``None`` for a seed."""
+
+
+@dataclass(slots=True)
+class Page:
+    """A fetched page. ``page["score"]`` reads one of its numbers."""
+
+    id: int
+    url: str
+    depth: int
+    number: int
+    """How many pages were fetched before it."""
+    links: Ids
+    """The distinct URLs that it links to within the crawl's scope, in page order."""
+    is_redirect: bool
+    """A redirect has one link, its target."""
+    _numbers: Mapping[str, NDArray[Any]]
+    _parents: Ids
+    _anchors: Callable[[], Sequence[str]]
+    _text: Callable[[], str]
+
+    def __getitem__(self, name: str) -> float:
+        return float(self._numbers[name].item(self.id))
+
+    @property
+    def new(self) -> Mask:
+        """For each link, whether this page was the first to show it."""
+        return np.equal(self._parents[self.links], self.id)
+
+    @property
+    def anchors(self) -> Sequence[str]:
+        """The text of each link."""
+        return self._anchors()
+
+    @property
+    def text(self) -> str:
+        """The visible text, extracted on demand. Only the title when a stored graph is replayed."""
+        return self._text()
+
+
+@dataclass(slots=True)
+class Host:
+    """A host that is ready for a request."""
+
+    name: str
+    pending: int
+    """How many URLs it has queued."""
+
+
+class Edges(NamedTuple):
+    """A chunk of the link graph: ``sources[i]`` links to the next ``degrees[i]`` ids of ``targets``."""
+
+    sources: Ids
+    degrees: Ids
+    targets: Ids
+
+
+@dataclass(frozen=True, kw_only=True)
+class Graph:
+    """A snapshot of the crawl. Arrays are indexed by id; ``graph["score"]`` reads a number of every URL."""
+
+    included: Mask
+    """False for URLs outside the crawl's scope, which have no edges and no meaningful numbers."""
+    fetched: Mask
+    depth: Ids
+    parent: Ids
+    """The page on which each URL was first seen; -1 for a seed."""
+    site: Ids
+    """Equal for URLs with the same scheme, host and port."""
+    edges: Callable[[], Iterable[Edges]]
+    """Reads the links of the fetched pages in chunks, since a large graph need not fit in memory."""
+    _numbers: Mapping[str, NDArray[Any]]
+
+    def __len__(self) -> int:
+        return len(self.included)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._numbers[name]
+
+
+class Add(NamedTuple):
+    """Add ``value`` (one for all, or one for each) to a number of ``urls``."""
+
+    urls: Ids | int
+    value: ArrayLike
+    number: str = "score"
+
+
+class Raise(NamedTuple):
+    """Raise a number of ``urls`` to ``value``, where it is lower."""
+
+    urls: Ids | int
+    value: ArrayLike
+    number: str = "score"
+
+
+Change: TypeAlias = Add | Raise
+
+
+class Strategy:
+    """The base of every ordering. Override any of the methods; with none, the order is breadth-first."""
+
+    numbers: ClassVar[Mapping[str, str]] = {}
+    """Numbers to keep for each URL besides ``score``, as ``{name: numpy dtype}``. They start at 0."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.state: dict[str, Any] = {}
+        """Small JSON data that the frontier saves with the crawl. Other attributes don't survive a restart."""
+
+    def discovered(self, url: Url) -> float | Mapping[str, float]:
+        """Return a new URL's first score, or its first numbers by name."""
+        return 0.0
+
+    def fetched(self, page: Page) -> Iterable[Change]:
+        """Return the changes that a page causes.
+
+        They are applied together, and stored with the page. Changes commute, so the result
+        doesn't depend on which of two pages in flight arrives first.
+        """
+        return ()
+
+    def host_score(self, host: Host) -> float:
+        """Of the ready hosts, the highest goes first. Between equals, their best URLs decide."""
+        return 0.0
+
+    def rerank(self, graph: Graph) -> Mapping[str, ArrayLike]:
+        """Return new values of some numbers, each an array with one value for every URL.
+
+        It is called whenever the fetched pages have grown by 6%. On a large graph it runs in a
+        thread, on a copy of the strategy; changes made meanwhile are added to its result.
+        """
+        return {}

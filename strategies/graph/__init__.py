@@ -1,0 +1,1 @@
+"""Computations on link graphs."""

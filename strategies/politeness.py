@@ -1,0 +1,28 @@
+"""How long to wait: between requests, after failures, and before a retry."""
+
+MAX_RESPONSE_GAP = 60.0
+MAX_BACKOFF = 600.0
+MAX_RETRY_DELAY = 20.0
+
+
+def gap(delay: float, crawl_delay: float, factor: float, response_time: float) -> float:
+    """The least time between two requests to a host: the longest that any rule asks for.
+
+    The multiple of the response time eases off a host as it slows down (Mercator; Heydon and Najork 1999).
+    """
+    return max(delay, crawl_delay, min(factor * response_time, MAX_RESPONSE_GAP))
+
+
+def arrival_allowance(gap: float) -> float:
+    """How long an unanswered request is given to reach the server, before the gap after it starts to count."""
+    return min(gap, 0.25)
+
+
+def backoff(failures: int) -> float:
+    """The pause after this many failures in a row: 1, 2, 4 ... seconds."""
+    return min(2.0 ** min(failures - 1, 20), MAX_BACKOFF) if failures > 0 else 0.0
+
+
+def retry_delay(failures: int) -> float:
+    """How long one page waits after its own failures: 2, 6, 18 seconds, so that its tries span a passing fault."""
+    return min(2 * 3.0 ** min(failures - 1, 20), MAX_RETRY_DELAY)

@@ -1,0 +1,19 @@
+"""The orderings, one file each, by the names that ``CRAWL_STRATEGY`` takes."""
+
+from strategies.contract import Strategy
+from strategies.selection.backlinks import Backlinks
+from strategies.selection.bfs import BreadthFirst
+from strategies.selection.dfs import DepthFirst
+from strategies.selection.opic import Opic
+from strategies.selection.pagerank import PartialPageRank
+from strategies.selection.shuffle import Shuffle
+
+STRATEGIES: dict[str, type[Strategy]] = {
+    "bfs": BreadthFirst,
+    "dfs": DepthFirst,
+    "random": Shuffle,
+    "backlinks": Backlinks,
+    "opic": Opic,
+    "pagerank": PartialPageRank,
+}
+DEFAULT = "opic"

@@ -1,0 +1,16 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from strategies.contract import Change, Page, Raise, Strategy
+
+
+class DepthFirst(Strategy):
+    """True depth-first order (Boldi, Santini and Vigna 2004): the latest page's first unfetched link.
+
+    Unlike a stack behind a duplicate filter, it also follows a link to a URL that is already queued.
+    """
+
+    def fetched(self, page: Page) -> Iterator[Change]:
+        count = len(page.links)
+        yield Raise(page.links, page.number + 1 - np.arange(count) / max(count, 1))
