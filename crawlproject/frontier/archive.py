@@ -1,0 +1,107 @@
+"""A crawl's WARC files: appended to, flushed before each commit, and mended after a crash."""
+
+import os
+import zlib
+from collections.abc import Callable
+from io import FileIO
+from pathlib import Path
+
+from crawlproject.frontier.model import CrawlError
+from crawlproject.frontier.sqlite import Record, SqliteStore
+
+SUFFIX = ".warc.gz"
+
+
+class Archive:
+    """Each process writes files of its own, so a finished file never changes."""
+
+    MAX_FILE_SIZE = 1_000_000_000  # as the WARC standard recommends
+
+    def __init__(self, path: Path, store: SqliteStore, header: Callable[[str], bytes]) -> None:
+        self._path = path
+        self._store = store
+        self._header = header
+        self._file: FileIO | None = None
+        self._name = ""
+        self._size = 0
+        self._flushed = 0
+
+    def write(self, key: int, response: bytes, request: bytes) -> None:
+        if self._file is None or self._size >= self.MAX_FILE_SIZE:
+            self._start_file()
+        self._store.add_record(key, Record(self._name, self._size, len(response)))
+        self._append(response + request)
+
+    def _start_file(self) -> None:
+        self.flush()
+        self.close()
+        self._path.mkdir(exist_ok=True)
+        names = {*self._store.archives(), *(file.name for file in _files(self._path))}
+        self._name = f"{max((int(name.removesuffix(SUFFIX)) for name in names), default=0) + 1:05}{SUFFIX}"
+        self._file, self._size, self._flushed = FileIO(self._path / self._name, "xb"), 0, 0
+        self._append(self._header(self._name))
+
+    def _append(self, data: bytes) -> None:
+        assert self._file is not None
+        try:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError:
+            self._file.truncate(self._size)  # a full disk must not leave half a record
+            raise
+        self._size += len(data)
+
+    def flush(self) -> None:
+        if self._file is not None and self._flushed < self._size:
+            os.fsync(self._file.fileno())
+            self._store.put_archive(self._name, self._size)
+            self._flushed = self._size
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+            self._file = None
+            if not self._size:
+                (self._path / self._name).unlink()
+
+
+def _files(path: Path) -> list[Path]:
+    return sorted(file for file in path.glob(f"*{SUFFIX}") if file.name.removesuffix(SUFFIX).isdecimal())
+
+
+def mend(path: Path, store: SqliteStore) -> None:
+    """Cut off a record that a crash left half written. Whole ones stay, even if no commit mentions them."""
+    committed = store.archives()
+    sizes = {file: (file.stat().st_size, committed.get(file.name, 0)) for file in _files(path)}
+    for file, (size, known) in sizes.items():
+        if size < known:
+            raise CrawlError(
+                f"{file} has been cut short: it has {size:,} of its {known:,} bytes. "
+                "Restore it from a backup, or move it away to go on without its pages."
+            )
+    for file, (size, known) in sizes.items():
+        whole = _whole_size(file, known) if size > known else size
+        if not whole:
+            file.unlink()
+        elif whole < size:
+            os.truncate(file, whole)
+        if whole > known:
+            store.put_archive(file.name, whole)
+
+
+def _whole_size(file: Path, start: int) -> int:
+    """Where the last complete gzip member ends."""
+    with file.open("rb") as stream:
+        stream.seek(start)
+        member = zlib.decompressobj(wbits=31)
+        data = b""
+        while data := data or stream.read(1 << 14):
+            try:
+                member.decompress(data)
+            except zlib.error:
+                break
+            data = member.unused_data
+            if member.eof:
+                start, member = stream.tell() - len(data), zlib.decompressobj(wbits=31)
+    return start

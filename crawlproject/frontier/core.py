@@ -1,0 +1,262 @@
+"""The frontier: leases go out, visits come back, and a commit makes them durable together."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from crawlproject.frontier.budget import Budget
+from crawlproject.frontier.hosts import Hosts, Manners
+from crawlproject.frontier.intake import Intake
+from crawlproject.frontier.model import (
+    PASSING_REASONS,
+    Errand,
+    Flag,
+    Lane,
+    Lease,
+    Links,
+    Reason,
+    State,
+    Via,
+    Visit,
+)
+from crawlproject.frontier.queues import Queues
+from crawlproject.frontier.redirects import Redirects
+from crawlproject.frontier.scope import Scope, ScopeRules
+from crawlproject.frontier.scoring import Scoring
+from crawlproject.frontier.store import Batch, Store, StoredLinks
+from crawlproject.frontier.table import UrlTable
+from strategies import Strategy
+
+_NO_LINKS = StoredLinks(Via.LINK, np.empty(0, np.int32), ())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    manners: Manners = field(default_factory=Manners)
+    scope: ScopeRules = field(default_factory=ScopeRules)
+    max_pages: int = 0
+    max_pages_per_host: int = 0
+
+
+class Frontier:
+    """Opening a store continues its last run, or starts the next if that one has ended.
+
+    Between two calls the state is consistent, so it may be committed at any time. What was leased
+    at a commit is queued again when it is loaded: a crash repeats a little work and loses none.
+    """
+
+    DEPTH_WORK = 4
+
+    def __init__(
+        self,
+        store: Store,
+        strategy: Strategy,
+        policy: Policy,
+        clock: Callable[[], float],
+        executor: Executor | None = None,
+    ) -> None:
+        saved = store.load()
+        meta = saved.meta
+        self.store = store
+        self.clock = clock
+        self.notes: dict[str, Any] = meta.get("notes", {})
+        """Small JSON data that the frontier's users want committed with it."""
+        self.resumed = bool(meta.get("urls"))
+        self.crashed: bool = meta.get("open", False)
+        self.new_run: bool = meta.get("ended", True)
+        self.run: int = meta.get("run", 0) + self.new_run
+        self.ended = False
+        self.errands_needed = False
+        self.progress_at = clock()
+
+        self.table = UrlTable(meta.get("urls", 0), saved.log)
+        self.hosts = Hosts(policy.manners, clock)
+        self.hosts.restore(saved.sites, saved.hosts, crashed=self.crashed)
+        self.budget = Budget(policy.max_pages, policy.max_pages_per_host)
+        self.scope = Scope(policy.scope)
+        self.scoring = Scoring(strategy, self.table, store, executor)
+        self.queues = Queues(self.table, self.hosts, self.budget, self.scoring.host_score)
+        self.intake = Intake(self.table, store, self.hosts, self.scope, self.queues, self.scoring)
+        self.redirects = Redirects(self.table, store)
+        self._judged_at_growth = 0
+        if self.resumed:
+            self._resume(meta)
+
+    def _resume(self, meta: dict[str, Any]) -> None:
+        self.scope.seed_addresses.update(meta["seed_addresses"])
+        self.intake.restore_seeds()
+        if self.new_run:
+            for host in self.hosts.hosts:
+                if host.spent:
+                    host.spent = 0
+                    self.hosts.changed_hosts.add(host)
+        else:
+            self.budget.spent = meta["spent"]
+        self._requeue_unfinished()
+        same_strategy = self.scoring.restore(meta["strategy"])
+        self.queues.load()
+        self._judged_at_growth = self.scope.growth if meta["judged"] else -1
+        widened = False
+        if meta["scope"] != self.scope.rules.fingerprint():
+            self.intake.boost_queued()
+            widened = self._judge_skipped() > 0  # links to them counted for nothing so far
+            self.queues.reorder_all()
+        if widened or not same_strategy:
+            self.scoring.replay()
+            self.queues.reorder_all()
+
+    def _requeue_unfinished(self) -> None:
+        table = self.table
+        state, reason, lane = table.state[: table.size], table.reason[: table.size], table.lane[: table.size]
+        unfinished = np.isin(state, (State.LEASED, State.DEFERRED, State.AWAITING))
+        lane[state == State.AWAITING] = Lane.CONTINUED
+        if self.new_run:
+            again = np.isin(reason, PASSING_REASONS)
+            table.flags[: table.size][again] &= ~np.uint16(Flag.PAID)
+            lane[again & (lane == Lane.CONTINUED)] = Lane.PAGE
+            unfinished |= again
+        lane[lane == Lane.LOGIN] = Lane.PAGE
+        state[unfinished], reason[unfinished] = State.QUEUED, int(Reason.NONE)
+        lost = (state == State.QUEUED) & table.flagged(Flag.MEMORY_REQUEST)
+        state[lost], reason[lost] = State.SKIPPED, int(Reason.REQUEST_NOT_STORED)
+        table.touch(np.flatnonzero(unfinished | lost).astype(np.int32))
+
+    def _judge_skipped(self) -> int:
+        self._judged_at_growth = self.scope.growth
+        return self.intake.judge_skipped()
+
+    def lease(self, min_lane: int = Lane.SITEMAP) -> Lease | Errand | None:
+        """The best thing to do now. ``None`` if everything is waiting, or nothing is left."""
+        if self.scoring.rerank():
+            self.queues.reorder_all()
+        if self.scoring.stalled:
+            return None
+        while (url_id := self.queues.best(min_lane)) is not None:
+            site = self.hosts.sites[self.table.site.item(url_id)]
+            host = self.hosts.of(site)
+            url = self.store.url(url_id)
+            if self.resumed and (reason := self.intake.still_wanted(url_id, url)):
+                self.queues.take(url_id)
+                self.table.set_state(url_id, State.SKIPPED, reason)
+                continue
+            if self.errands_needed and site.prepared_until <= self.clock():
+                host.on_errand = True
+                self.queues.stir(host)
+                return Errand(site, host, url_id)
+            self.queues.take(url_id)
+            if not self.queues.is_free(url_id):
+                self.budget.take(url_id, host)
+            host.leases += 1
+            host.unsent += 1
+            return Lease(url_id, url, self.table.kind.item(url_id), site, host)
+        return None
+
+    def end_errand(self, errand: Errand, prepared_until: float = inf) -> None:
+        errand.site.prepared_until = prepared_until
+        errand.host.on_errand = False
+        self.queues.stir(errand.host)
+
+    def sent(self, lease: Lease) -> None:
+        """The lease's request has left, or never will."""
+        if lease.unsent:
+            lease.unsent = False
+            lease.host.unsent -= 1
+            self.queues.stir(lease.host)
+
+    def free_host(self, lease: Lease) -> None:
+        """Let the host's next task go without waiting for this one's links."""
+        self.sent(lease)
+        if lease.holds_host:
+            lease.holds_host = False
+            lease.host.leases -= 1
+            self.queues.stir(lease.host)
+
+    def retry(self, lease: Lease, not_before: float = 0.0, *, keep_place: bool) -> None:
+        """Queue a task again. With ``keep_place`` it goes first when due, and keeps its place in the budget."""
+        self.free_host(lease)
+        lane = self.table.lane.item(lease.id)
+        if keep_place:
+            self.table.lane[lease.id] = max(lane, Lane.CONTINUED)
+        else:
+            self.table.lane[lease.id] = Lane.PAGE if lane == Lane.CONTINUED else lane
+            self._release(lease, spend=False)
+        self.queues.add(lease.id, not_before)
+
+    def _release(self, lease: Lease, *, spend: bool) -> None:
+        if self.budget.release(lease.id, spend=spend):
+            if spend:
+                self.table.mark(lease.id, Flag.PAID)
+                self.hosts.changed_hosts.add(lease.host)
+            else:
+                self.queues.refunded()
+
+    def finish(self, lease: Lease, visit: Visit) -> None:
+        """Take a visit's links, let the strategy score them, and only then free the host."""
+        table, url_id = self.table, lease.id
+        redirected = visit.reason == Reason.REDIRECTED
+        self._release(lease, spend=visit.is_page and not redirected and visit.state != State.SKIPPED)
+        table.set_state(url_id, visit.state, visit.reason)
+        if table.has(url_id, Flag.SEED):
+            self.intake.adopt_seed(url_id)
+        stored = [self.intake.add_links(url_id, links) for links in visit.links]
+        if visit.moved_to:
+            self.intake.add_links(url_id, Links(Via.REDIRECT, [visit.moved_to]))
+        self.store.add_visit(url_id, self.run, self.clock(), visit, stored)
+
+        followed = _followed(stored)
+        if visit.state in (State.DONE, State.AWAITING):
+            if table.has(url_id, Flag.INCLUDED) and not table.has(url_id, Flag.VOTED):
+                for ids in self.scoring.fetched(url_id, lease.url, followed, visit.text):
+                    self.queues.reorder(ids)
+            table.mark(url_id, Flag.VISITED if redirected else Flag.VISITED | Flag.VOTED)
+        if followed.via == Via.REDIRECT:
+            self._continue(url_id, followed.ids.item(0), visit)
+        else:
+            self.redirects.forget(url_id)
+        if visit.reason == Reason.NOT_AN_ASSET and table.kind.item(url_id) != lease.kind:
+            self.queues.add(url_id)  # a link to it was found while it was in flight
+        self.intake.settle_depths(self.DEPTH_WORK)
+        self.free_host(lease)
+        self.progress_at = self.clock()
+
+    def _continue(self, source: int, target: int, visit: Visit) -> None:
+        """A redirect's target goes next, and so takes the place in the budget that its source gave back."""
+        table = self.table
+        is_plain_url = not table.has(target, Flag.STORED_REQUEST | Flag.MEMORY_REQUEST)  # else Scrapy counts the hops
+        if is_plain_url and self.redirects.follow(source, target, sets_cookie=visit.sets_cookie):
+            self.queues.add(target)
+        if table.state.item(target) == State.QUEUED:
+            self.intake.raise_priority(target, table.priority.item(source))
+            self.queues.set_lane(target, max(table.lane.item(target), Lane.CONTINUED))
+        else:
+            self.redirects.forget(target)
+
+    def catch_up(self) -> bool:
+        """Do the bookkeeping that may still queue URLs. Return whether there was any."""
+        if not self.intake.depths_settled:
+            self.intake.settle_depths(5000)
+            return True
+        return self._judged_at_growth != self.scope.growth and self._judge_skipped() > 0
+
+    def commit(self, *, closing: bool = False) -> None:
+        meta = {
+            "urls": self.table.size,
+            "run": self.run,
+            "spent": self.budget.spent,
+            "ended": self.ended,
+            "open": not closing,
+            "scope": self.scope.rules.fingerprint(),
+            "judged": self._judged_at_growth == self.scope.growth,
+            "seed_addresses": sorted(self.scope.seed_addresses),
+            "strategy": self.scoring.save(),
+            "notes": self.notes,
+        }
+        self.store.commit(Batch(meta, self.table.changes(complete=closing), *self.hosts.changes()))
+
+
+def _followed(stored: list[StoredLinks]) -> StoredLinks:
+    return next((links for links in stored if links.via <= Via.REDIRECT), _NO_LINKS)

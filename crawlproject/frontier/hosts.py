@@ -1,0 +1,244 @@
+"""Sites and hosts: who is asked, and when they may be asked again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any, ClassVar
+
+from crawlproject.formats import urls
+from crawlproject.frontier.queue import Queue
+from strategies import politeness
+from strategies.contract import Ids
+
+MAX_PAUSE = 86_400.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manners:
+    """The user's politeness settings."""
+
+    key: str = "host"
+    delay: float = 0.0
+    delay_factor: float = 0.0
+    jitter: float = 0.0
+    concurrency: int = 1
+    slots: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Other values of ``delay``, ``jitter`` and ``concurrency`` for some hosts."""
+
+
+@dataclass(slots=True, eq=False)
+class Host:
+    """One politeness key: a queue and a clock. Waiting happens here, never in a download slot."""
+
+    STORED: ClassVar = ("contact", "response_time", "crawl_delays", "paused_until", "trouble", "spent")
+
+    number: int
+    key: str
+    delay: float
+    delay_factor: float
+    jitter: float
+    concurrency: int
+    queue: Queue = field(default_factory=Queue)
+
+    contact: float = -MAX_PAUSE
+    """By when the server had surely received our latest request. The gap counts from here."""
+    response_time: float = 0.0
+    crawl_delays: dict[str, float] | None = None
+    throttle: float = 0.0
+    """A delay that something else asks for, such as AutoThrottle."""
+    stretch: float = 1.0
+    paused_until: float = 0.0
+    trouble: str = ""
+    transfers: int = 0
+    sent: int = 0
+    waiting: int = 0
+
+    leases: int = 0
+    unsent: int = 0
+    on_errand: bool = False
+    listing: tuple[Any, ...] | None = None
+    spent: int = 0
+    reserved: int = 0
+
+    @property
+    def crawl_delay(self) -> float:
+        return max(self.crawl_delays.values()) if self.crawl_delays else 0.0
+
+    @property
+    def gap(self) -> float:
+        delay = max(self.delay * self.stretch, self.throttle)
+        return politeness.gap(delay, self.crawl_delay, self.delay_factor, self.response_time)
+
+    @property
+    def connections(self) -> int:
+        return 1 if self.crawl_delays else self.concurrency
+
+    @property
+    def ready_at(self) -> float:
+        return max(self.contact + self.gap, self.paused_until)
+
+    @property
+    def complaint(self) -> str:
+        """Why the host itself keeps us waiting. Empty while we only keep our own gap."""
+        if self.paused_until > self.contact + self.gap:
+            return self.trouble
+        if self.crawl_delay > self.delay:
+            return f"its robots.txt asks for {self.crawl_delay:g} s between requests"
+        return ""
+
+    @property
+    def busy(self) -> bool:
+        """Whether another lease would have to wait for something other than time."""
+        if self.on_errand or self.waiting or max(self.leases, self.transfers) >= self.connections:
+            return True
+        return self.unsent > 0 and self.gap > 0
+
+
+@dataclass(slots=True, eq=False)
+class Site:
+    """A scheme, host name and port, reached through one download slot. It is what can be down."""
+
+    STORED: ClassVar = ("origin", "slot", "address", "paused_until", "trouble", "failures", "good_page")
+
+    id: int
+    origin: str
+    slot: str | None = None
+    address: str | None = None
+    paused_until: float = 0.0
+    trouble: str = ""
+    failures: int = 0
+    good_page: int | None = None
+    """The id of the latest page that it served."""
+
+    host: Host | None = None
+    prepared_until: float = 0.0
+    held: list[Ids] | None = None
+
+
+class Hosts:
+    """Makes each site and host once, and remembers which have changed since the last commit."""
+
+    def __init__(self, manners: Manners, clock: Callable[[], float]) -> None:
+        self.manners = manners
+        self.clock = clock
+        self.sites: list[Site] = []
+        self.hosts: list[Host] = []
+        self.changed_sites: set[Site] = set()
+        self.changed_hosts: set[Host] = set()
+        self.on_change: Callable[[Host], None] = lambda host: None
+        self._sites: dict[str | tuple[str, str], Site] = {}
+        self._hosts: dict[str, Host] = {}
+        self._random = Random()
+        self._contact = -MAX_PAUSE
+
+    def site(self, origin: str, slot: str | None = None) -> Site:
+        if slot is not None and origin and slot == urls.hostname(origin):  # the slot that it has anyway
+            slot = None
+        name = origin if slot is None else (origin, slot)
+        site = self._sites.get(name)
+        if site is None:
+            site = self._sites[name] = Site(len(self.sites), origin, slot)
+            self.sites.append(site)
+            self.changed_sites.add(site)
+        return site
+
+    def of(self, site: Site) -> Host:
+        """A site's host, made on demand: most sites that a crawl sees are never visited."""
+        if site.host is None:
+            name = urls.hostname(site.origin) if site.origin else ""
+            host = site.host = self._host(self._key(site, name))
+            # DOWNLOAD_SLOTS names a host, which keeps its stricter limits when it shares a key.
+            own = self.manners.slots.get(name, {}) if site.slot is None else {}
+            host.delay = max(host.delay, own.get("delay", 0))
+            host.concurrency = min(host.concurrency, own.get("concurrency", host.concurrency))
+        return site.host
+
+    def _key(self, site: Site, name: str) -> str:
+        if site.slot is not None:
+            return site.slot
+        if self.manners.key == "domain" and name:
+            return urls.registered_domain(name)
+        return site.address if self.manners.key == "ip" and site.address else name
+
+    def _host(self, key: str) -> Host:
+        host = self._hosts.get(key)
+        if host is None:
+            manners, own = self.manners, self.manners.slots.get(key, {})
+            host = self._hosts[key] = Host(
+                len(self.hosts),
+                key,
+                delay=own.get("delay", manners.delay),
+                delay_factor=manners.delay_factor,
+                jitter=own.get("jitter", manners.jitter),
+                concurrency=own.get("concurrency", manners.concurrency),
+                contact=self._contact,
+            )
+            self.hosts.append(host)
+        return host
+
+    def sending(self, host: Host) -> int:
+        """A request leaves. Return the ticket for :meth:`answered`."""
+        host.transfers += 1
+        host.sent += 1
+        if host.jitter:  # it only adds: the delay is a promise
+            host.stretch = 1 + self._random.uniform(0, host.jitter)
+        host.contact = self.clock() + politeness.arrival_allowance(host.gap)
+        self._changed(host)
+        return host.sent
+
+    def answered(self, host: Host, ticket: int, response_time: float) -> None:
+        host.transfers -= 1
+        host.response_time = response_time
+        # An answer proves that its own request has arrived, but not that a later one has.
+        host.contact = self.clock() if ticket == host.sent else max(host.contact, self.clock())
+        self._changed(host)
+
+    def pause(self, host: Host, seconds: float, trouble: str) -> None:
+        until = self.clock() + seconds
+        if until > host.paused_until:
+            host.paused_until, host.trouble = until, trouble
+            self._changed(host)
+
+    def set_crawl_delay(self, site: Site, delay: float) -> bool:
+        """Return whether it has changed."""
+        host = self.of(site)
+        delays = host.crawl_delays or {}
+        if delays.get(site.origin, 0.0) == delay:
+            return False
+        host.crawl_delays = {o: d for o, d in {**delays, site.origin: delay}.items() if d} or None
+        self._changed(host)
+        return True
+
+    def _changed(self, host: Host) -> None:
+        self.changed_hosts.add(host)
+        self.on_change(host)
+
+    def restore(
+        self, sites: Iterable[dict[str, Any]], hosts: Iterable[tuple[str, dict[str, Any]]], *, crashed: bool
+    ) -> None:
+        """After a crash any host may have been asked a moment ago, so each first waits a whole gap."""
+        now = self.clock()
+        if crashed:
+            self._contact = now
+        for saved in sites:
+            site = self.site(saved["origin"], saved["slot"])
+            for name, value in saved.items():
+                setattr(site, name, value)
+            # Whoever starts a crawl again expects a try soon, however long the back-off had grown.
+            site.paused_until = min(site.paused_until, now + politeness.backoff(4))
+            site.failures = min(site.failures, 1)
+        self.changed_sites.clear()
+        for key, saved in hosts:
+            host = self._host(key)
+            for name, value in saved.items():
+                setattr(host, name, value)
+            host.contact = now if crashed else min(host.contact, now)  # the clock may have been set back
+            host.paused_until = min(host.paused_until, now + MAX_PAUSE)
+
+    def changes(self) -> tuple[dict[int, dict[str, Any]], dict[str, dict[str, Any]]]:
+        sites = {site.id: {name: getattr(site, name) for name in Site.STORED} for site in self.changed_sites}
+        hosts = {host.key: {name: getattr(host, name) for name in Host.STORED} for host in self.changed_hosts}
+        self.changed_sites, self.changed_hosts = set(), set()
+        return sites, hosts

@@ -1,0 +1,254 @@
+"""How URLs join the frontier: each gets a row, a depth and a verdict, and may be judged again later."""
+
+from heapq import heappop, heappush
+
+import numpy as np
+
+from crawlproject.formats import urls
+from crawlproject.frontier.hosts import Hosts
+from crawlproject.frontier.index import UNKNOWN, KeyIndex
+from crawlproject.frontier.model import NO_PARENT, SCOPE_REASONS, Flag, Kind, Lane, Links, Reason, State, Via
+from crawlproject.frontier.queues import Queues
+from crawlproject.frontier.scope import Scope
+from crawlproject.frontier.scoring import Scoring
+from crawlproject.frontier.store import Store, StoredLinks
+from crawlproject.frontier.table import UrlTable
+from strategies.contract import Ids
+
+MAX_PRIORITY = 2**31 - 1
+
+_KINDS = {
+    Via.LINK: Kind.PAGE,
+    Via.LISTED: Kind.PAGE,
+    Via.ASSET: Kind.ASSET,
+    Via.SITEMAP: Kind.SITEMAP,
+    Via.NOFOLLOW: Kind.UNWANTED,
+    Via.MALFORMED: Kind.UNWANTED,
+}
+_LANES = {Kind.PAGE: Lane.PAGE, Kind.ASSET: Lane.ASSET, Kind.SITEMAP: Lane.SITEMAP}
+
+
+class Intake:
+    def __init__(
+        self, table: UrlTable, store: Store, hosts: Hosts, scope: Scope, queues: Queues, scoring: Scoring
+    ) -> None:
+        self._table = table
+        self._store = store
+        self._hosts = hosts
+        self._scope = scope
+        self._queues = queues
+        self._scoring = scoring
+        self.index = KeyIndex(table.key[: table.size])
+        shallower = np.flatnonzero(table.flagged(Flag.SHALLOWER))
+        self._shallower = sorted(zip(table.depth[shallower].tolist(), shallower.tolist(), strict=True))
+
+    def add_seed(self, url: str, key: int | None = None) -> int:
+        """A seed is always fetched, before other pages, and widens the scope."""
+        table, key = self._table, urls.key(url) if key is None else key
+        self._scope.add_seed(url, named_by_user=True)
+        url_id = self.index.get(key)
+        if url_id == UNKNOWN:
+            url_id = self._create(key, url, NO_PARENT, 0, Kind.PAGE)
+            self._store.add_urls(url_id, [url])
+        table.parent[url_id] = NO_PARENT
+        table.mark(url_id, Flag.SEED)
+        self._lower(url_id, 0)
+        if table.state.item(url_id) == State.SKIPPED:
+            table.kind[url_id] = Kind.PAGE
+            self._admit(url_id, url)
+        if table.state.item(url_id) == State.QUEUED and table.lane.item(url_id) == Lane.PAGE:
+            self._queues.set_lane(url_id, Lane.SEED)
+        return url_id
+
+    def add_task(self, key: int, url: str, parent: int, slot: str | None, *, start: bool, hop: bool) -> int:
+        """Add one unknown URL for a spider's own request. ``hop`` is for a redirect, which adds no depth."""
+        depth = 0 if parent == NO_PARENT else self._table.depth.item(parent) + (not hop)
+        url_id = self._create(key, url, parent, depth, Kind.PAGE, slot)
+        self._store.add_urls(url_id, [url])
+        if start or (hop and self._table.has(parent, Flag.SEED)):
+            self._table.mark(url_id, Flag.SEED)
+        if start:
+            self._scope.add_seed(url, named_by_user=True)
+        self.judge(url_id, url)
+        return url_id
+
+    def raise_priority(self, url_id: int, priority: int, *, first: bool = False) -> None:
+        priority = max(-MAX_PRIORITY, min(priority, MAX_PRIORITY))
+        old = self._table.priority.item(url_id)
+        if priority > old or (first and priority < old):
+            self._table.priority[url_id] = priority
+            self._queues.set_lane(url_id, self._table.lane.item(url_id))
+
+    def add_links(self, source: int, links: Links) -> StoredLinks:
+        """Add what a page refers to, in bulk: a known URL costs no Python code beyond its hash."""
+        table, via, texts, anchors = self._table, links.via, links.urls, links.anchors
+        depth = self._depth(source, via)
+        if links.ids is not None:
+            ids = np.array(links.ids, np.int32)
+            self._lower_all(ids, depth)
+            return StoredLinks(via, ids, anchors)
+
+        keys = list(map(urls.key, texts)) if links.keys is None else links.keys
+        own = table.key.item(source) if via != Via.REDIRECT else None
+        if len(distinct := set(keys)) < len(keys) or own in distinct:  # two spellings of one URL
+            first = {key: i for i, key in reversed(list(enumerate(keys))) if key != own}
+            keep = sorted(first.values())
+            keys, texts = [keys[i] for i in keep], [texts[i] for i in keep]
+            anchors = [anchors[i] for i in keep] if anchors else ()
+
+        kind = table.kind.item(source) if via == Via.REDIRECT else _KINDS[via]
+        seed = via == Via.REDIRECT and table.has(source, Flag.SEED)
+        ids = self.index.find(keys)
+        new = (ids == UNKNOWN).nonzero()[0].tolist()
+        if new:
+            self._store.add_urls(table.size, [texts[i] for i in new])
+        for i in new:
+            ids[i] = url_id = self._create(keys[i], texts[i], source, depth, kind, malformed=via == Via.MALFORMED)
+            if seed:
+                table.mark(url_id, Flag.SEED)
+            if via != Via.MALFORMED:
+                self.judge(url_id, texts[i])
+        if len(new) < len(ids) and kind != Kind.UNWANTED:
+            if via in (Via.LINK, Via.REDIRECT) and kind == Kind.PAGE:
+                self._lower_all(ids, depth)
+            for i in ((table.kind[ids] != kind) | seed).nonzero()[0].tolist():
+                self._wanted_as(ids.item(i), texts[i], kind, depth, seed=seed)
+        return StoredLinks(via, ids, anchors)
+
+    def _depth(self, source: int, via: Via) -> int:
+        """A page's depth counts links from a seed; a sitemap's counts the indexes above it."""
+        depth: int = self._table.depth.item(source)
+        if via == Via.LISTED or (via == Via.SITEMAP and self._table.kind.item(source) != Kind.SITEMAP):
+            return 1
+        return depth if via == Via.REDIRECT else depth + 1
+
+    def _create(
+        self,
+        key: int,
+        url: str,
+        parent: int,
+        depth: int,
+        kind: int,
+        slot: str | None = None,
+        malformed: bool = False,
+    ) -> int:
+        table = self._table
+        url_id = table.append()
+        self.index.add(key, url_id)
+        table.key[url_id] = key
+        table.site[url_id] = self._hosts.site("" if malformed else urls.origin(url), slot).id
+        table.parent[url_id] = parent
+        table.depth[url_id] = depth
+        table.kind[url_id] = kind
+        if malformed:
+            table.reason[url_id] = int(Reason.MALFORMED)
+        return url_id
+
+    def _verdict(self, url_id: int, url: str, kind: int, depth: int) -> Reason:
+        table = self._table
+        seed = table.has(url_id, Flag.SEED)
+        if seed and table.parent.item(url_id) == NO_PARENT:
+            return Reason.NONE
+        return self._scope.judge(url, self._hosts.sites[table.site.item(url_id)].origin, kind, depth, seed=seed)
+
+    def judge(self, url_id: int, url: str) -> bool:
+        """Queue a URL that is in no queue, or skip it with the reason. Return whether it was queued."""
+        table = self._table
+        reason = self._verdict(url_id, url, table.kind.item(url_id), table.depth.item(url_id))
+        if reason:
+            table.set_state(url_id, State.SKIPPED, reason)
+        else:
+            self._admit(url_id, url)
+        return not reason
+
+    def still_wanted(self, url_id: int, url: str) -> Reason:
+        """The verdict on a queued URL, for when the settings have narrowed since it was queued."""
+        return self._verdict(url_id, url, self._table.kind.item(url_id), self._table.depth.item(url_id))
+
+    def _admit(self, url_id: int, url: str) -> None:
+        table = self._table
+        if table.kind.item(url_id) == Kind.UNWANTED:
+            table.kind[url_id] = Kind.PAGE
+        kind = table.kind.item(url_id)
+        table.lane[url_id] = _LANES[kind]
+        table.boost[url_id] = self._scope.boost(url)
+        if kind == Kind.PAGE and not table.has(url_id, Flag.INCLUDED):
+            table.mark(url_id, Flag.INCLUDED)
+            self._scoring.discovered(url_id, url)
+        self._queues.add(url_id)
+
+    def _wanted_as(self, url_id: int, url: str, kind: int, depth: int, *, seed: bool) -> None:
+        """A known URL is now wanted for something else: an off-site link as an image, a nofollow link as a page."""
+        table = self._table
+        state, reason = table.state.item(url_id), table.reason.item(url_id)
+        if seed:
+            table.mark(url_id, Flag.SEED)
+        if state == State.SKIPPED and (reason in SCOPE_REASONS or reason == Reason.NOT_AN_ASSET):
+            if table.kind.item(url_id) == Kind.UNWANTED or not self._verdict(url_id, url, kind, depth):
+                table.kind[url_id], table.depth[url_id] = kind, depth
+                self.judge(url_id, url)
+        elif (
+            kind == Kind.PAGE
+            and table.kind.item(url_id) == Kind.ASSET
+            and state in (State.QUEUED, State.LEASED)
+            and not self._verdict(url_id, url, kind, depth)
+        ):
+            table.kind[url_id] = kind
+            table.mark(url_id, Flag.INCLUDED | Flag.PAID)
+            self._scoring.discovered(url_id, url)
+            self._queues.set_lane(url_id, Lane.ASSET)
+
+    def _lower_all(self, ids: Ids, depth: int) -> None:
+        for url_id in ids[self._table.depth[ids] > depth].tolist():
+            self._lower(url_id, depth)
+
+    def _lower(self, url_id: int, depth: int) -> None:
+        table = self._table
+        if table.depth.item(url_id) <= depth:
+            return
+        table.depth[url_id] = depth
+        table.touch(url_id)
+        if table.reason.item(url_id) == Reason.TOO_DEEP:
+            self.judge(url_id, self._store.url(url_id))
+        elif table.has(url_id, Flag.VISITED):
+            table.mark(url_id, Flag.SHALLOWER)
+            heappush(self._shallower, (depth, url_id))
+
+    @property
+    def depths_settled(self) -> bool:
+        return not self._shallower
+
+    def settle_depths(self, pages: int) -> None:
+        """Pass shorter paths on through fetched pages, a few at a time: one shortcut can move a whole subtree."""
+        while self._shallower and pages:
+            _, url_id = heappop(self._shallower)
+            if self._table.has(url_id, Flag.SHALLOWER):
+                self._table.unmark(url_id, Flag.SHALLOWER)
+                pages -= 1
+                for via, ids, _ in self._store.links(url_id):
+                    if via in (Via.LINK, Via.REDIRECT):
+                        self._lower_all(ids, self._depth(url_id, via))
+
+    def restore_seeds(self) -> None:
+        table = self._table
+        for url_id in np.flatnonzero(table.flagged(Flag.SEED)).tolist():
+            self.adopt_seed(url_id)
+
+    def adopt_seed(self, url_id: int) -> None:
+        """Widen the scope to a seed, or to the page at which its redirects ended. The hops between don't count."""
+        table = self._table
+        named = table.parent.item(url_id) == NO_PARENT
+        if named or (table.state.item(url_id) in (State.DONE, State.AWAITING) and not table.reason.item(url_id)):
+            self._scope.add_seed(self._store.url(url_id), named_by_user=named)
+
+    def judge_skipped(self) -> int:
+        """Take up what a wider scope now admits. Return how many URLs that is."""
+        table = self._table
+        skipped = np.flatnonzero(np.isin(table.reason[: table.size], SCOPE_REASONS))
+        return sum(self.judge(url_id, self._store.url(url_id)) for url_id in map(int, skipped))
+
+    def boost_queued(self) -> None:
+        table = self._table
+        for url_id in map(int, np.flatnonzero(table.state[: table.size] == State.QUEUED)):
+            table.boost[url_id] = self._scope.boost(self._store.url(url_id)) if self._scope.rules.boost else 1
+        table.touch_all()

@@ -1,0 +1,202 @@
+"""The frontier's nouns. The enums' numbers are stored in crawl folders: add new ones, never renumber."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import TYPE_CHECKING, Final
+
+if TYPE_CHECKING:
+    from crawlproject.frontier.hosts import Host, Site
+
+NO_PARENT: Final = -1
+
+
+class CrawlError(Exception):
+    """A crawl cannot start or go on. The message names the cause, for the user."""
+
+
+class State:
+    """Where a URL stands. Plain integers, as are the flags: numpy is several times slower with enums."""
+
+    SKIPPED: Final = 0
+    QUEUED: Final = 1
+    LEASED: Final = 2
+    DEFERRED: Final = 3
+    """Out of its queue until its retry is due, or its site answers again."""
+    AWAITING: Final = 4
+    """Fetched, but a request that it made exists only in memory: after a crash it must make it again."""
+    DONE: Final = 5
+    FAILED: Final = 6
+
+
+class Flag:
+    SEED: Final = 1
+    """A seed, or where a seed's redirects led."""
+    INCLUDED: Final = 2
+    """It has been in scope, so the strategy knows it."""
+    VOTED: Final = 4
+    """The strategy has seen its links."""
+    VISITED: Final = 8
+    SHALLOWER: Final = 16
+    """Its depth fell after its visit, and its links have not followed yet."""
+    SETS_COOKIE: Final = 32
+    """It redirected while setting a cookie, so other redirects may have to pass through it again."""
+    STORED_REQUEST: Final = 64
+    MEMORY_REQUEST: Final = 128
+    LOGIN: Final = 256
+    """A step on the way to a session, to be repeated when the crawl resumes."""
+    PAID: Final = 512
+    """It has been counted in a budget, so repeating it is free."""
+
+
+class Kind:
+    """What a URL is wanted for."""
+
+    PAGE: Final = 0
+    ASSET: Final = 1
+    SITEMAP: Final = 2
+    UNWANTED: Final = 3
+    """Seen only in links that are not to be followed."""
+
+
+class Lane:
+    """The coarsest order: a higher lane goes first, whatever the priorities and scores."""
+
+    SITEMAP: Final = -1
+    PAGE: Final = 0
+    SEED: Final = 1
+    ASSET: Final = 2
+    CONTINUED: Final = 3
+    """A retry or a redirect, which keeps its task's place in the budget."""
+    LOGIN: Final = 4
+
+
+class Reason(IntEnum):
+    """Why a URL was skipped or failed, or how it was done."""
+
+    NONE = 0
+    REDIRECTED = 1
+    MEDIA_BODY = 2
+    OUT_OF_SCOPE = 10
+    DENIED = 11
+    NOT_ALLOWED = 12
+    TOO_DEEP = 13
+    URL_TOO_LONG = 14
+    MEDIA_FILE = 15
+    PRIVATE_ADDRESS = 16
+    NOFOLLOW = 17
+    MALFORMED = 18
+    ROBOTS_TXT = 19
+    IGNORED = 20
+    NOT_AN_ASSET = 21
+    REQUEST_NOT_STORED = 22
+    DOWNLOAD_ERROR = 40
+    SERVER_ERROR = 41
+    SPIDER_ERROR = 42
+    TOO_LARGE = 43
+    BAD_REDIRECT = 44
+    CRASHED = 45
+    REQUEST_UNREADABLE = 46
+    POST_FAILED = 47
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", " ").replace("robots txt", "robots.txt")
+
+
+SCOPE_REASONS: Final = (
+    Reason.OUT_OF_SCOPE,
+    Reason.DENIED,
+    Reason.NOT_ALLOWED,
+    Reason.TOO_DEEP,
+    Reason.URL_TOO_LONG,
+    Reason.MEDIA_FILE,
+    Reason.PRIVATE_ADDRESS,
+    Reason.NOFOLLOW,
+)
+"""These follow from the settings, and are judged again when the settings change."""
+
+PASSING_REASONS: Final = (
+    Reason.ROBOTS_TXT,
+    Reason.IGNORED,
+    Reason.DOWNLOAD_ERROR,
+    Reason.SERVER_ERROR,
+    Reason.SPIDER_ERROR,
+    Reason.REQUEST_UNREADABLE,
+)
+"""These may not last, so each new run tries again."""
+
+
+class Via(IntEnum):
+    """How a page refers to a URL."""
+
+    LINK = 0
+    REDIRECT = 1
+    NOFOLLOW = 2
+    ASSET = 3
+    SITEMAP = 4
+    LISTED = 5
+    """A page that a sitemap lists."""
+    MALFORMED = 6
+
+
+@dataclass(slots=True)
+class Links:
+    """Distinct URLs that a page refers to in one way, in page order."""
+
+    via: Via
+    urls: Sequence[str] = ()
+    anchors: Sequence[str] = ()
+    keys: Sequence[int] | None = None
+    """For URLs that are told apart by something other than their text."""
+    ids: Sequence[int] | None = None
+    """For URLs that have already joined the frontier, in place of ``urls``."""
+
+
+@dataclass(slots=True)
+class Visit:
+    """What came of a lease. It is appended to the store and never changed."""
+
+    state: int = State.DONE
+    reason: Reason = Reason.NONE
+    detail: str = ""
+    status: int | None = None
+    title: str = ""
+    content_type: str = ""
+    size: int = 0
+    robots: Sequence[str] = ()
+    """The page's own directives, such as ``noindex``."""
+    sets_cookie: bool = False
+    moved_to: str | None = None
+    """Where a seed's page sends its visitors with a refresh. That is a seed too."""
+    is_page: bool = True
+    """False for a seed that turned out to be a sitemap, which is free of the budget."""
+    links: list[Links] = field(default_factory=list)
+    text: Callable[[], str] = str
+
+    def end(self, state: int, reason: Reason, detail: str = "") -> None:
+        self.state, self.reason, self.detail = state, reason, detail
+
+
+@dataclass(slots=True, eq=False)
+class Lease:
+    """The right to fetch one URL. Each attempt is a new object, so a late answer cannot end a later one."""
+
+    id: int
+    url: str
+    kind: int
+    site: Site
+    host: Host
+    holds_host: bool = True
+    unsent: bool = True
+
+
+@dataclass(slots=True, eq=False)
+class Errand:
+    """A site must be prepared (its address, its robots.txt) before its first lease. Its host waits meanwhile."""
+
+    site: Site
+    host: Host
+    url_id: int

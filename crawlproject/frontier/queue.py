@@ -1,0 +1,137 @@
+"""One host's queued URLs, in an order that may change at any time."""
+
+from array import array
+from heapq import heappop, heappush
+from math import inf
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crawlproject.frontier.model import State
+from crawlproject.frontier.table import UrlTable
+from strategies.contract import Ids
+
+Entry: TypeAlias = tuple[float, float, float, int]
+"""Negated lane, priority and boosted score, then the id: the smallest goes first."""
+
+_FIRST: Entry = (-inf, 0, 0, 0)
+_LAST: Entry = (inf, 0, 0, 0)
+
+
+def entry(table: UrlTable, url_id: int) -> Entry:
+    score, boost = table.score.item(url_id), table.boost.item(url_id)
+    boosted = score * boost if score > 0 else score / boost
+    return -table.lane.item(url_id), -table.priority.item(url_id), -boosted, url_id
+
+
+def sort_keys(table: UrlTable, ids: NDArray[Any]) -> list[NDArray[Any]]:
+    """:func:`entry` for many URLs, as four columns."""
+    score, boost = table.score[ids], table.boost[ids]
+    if (boost != 1).any():
+        score = np.where(score > 0, score * boost, score / boost)
+    return [-table.lane[ids], -table.priority[ids], -score, ids]
+
+
+def entries(keys: list[NDArray[Any]]) -> list[Entry]:
+    return list(zip(*[key.tolist() for key in keys], strict=True))
+
+
+class Queue:
+    """An array of all members, and a small heap of the best.
+
+    Invariant: every queued URL whose entry is at most ``_cut`` is in the heap. So a score that
+    changes far from the front costs one comparison, and a URL far from the front four bytes.
+    Nothing is removed when it changes: stale entries and members are dropped as they are met.
+    """
+
+    __slots__ = ("_cut", "_heap", "_members", "pending")
+
+    MIN_FRONT = 4
+    MAX_FRONT = 16_384
+
+    def __init__(self) -> None:
+        self._members = array("i")
+        self._heap: list[Entry] = []
+        self._cut = _LAST
+        self.pending = 0
+
+    def add(self, item: Entry) -> bool:
+        """Take a newly queued URL. Return whether it may now be the best."""
+        self._members.append(item[3])
+        self.pending += 1
+        return self.offer(item)
+
+    def offer(self, item: Entry) -> bool:
+        """Take a member's new entry. Return whether it may now be the best."""
+        if item > self._cut:
+            return False
+        heap = self._heap
+        heappush(heap, item)
+        if len(heap) > 2 * self.MIN_FRONT and len(heap) > 2 * (front := self._front_size()):
+            heap.sort()
+            del heap[front:]
+            self._cut = heap[-1]
+        return heap[0] is item
+
+    def extend(self, ids: Ids) -> None:
+        self._members.frombytes(ids.astype(np.intc).tobytes())
+        self.pending += len(ids)
+        self.reset()
+
+    def extract(self, table: UrlTable, site: int) -> Ids:
+        """Remove and return the queued URLs of one site."""
+        ids = self._queued(table)
+        leaving = table.site[ids] == site
+        self._members, self.pending = array("i"), 0
+        self.extend(np.unique(ids[~leaving]))
+        return np.unique(ids[leaving])
+
+    def reset(self, best: Entry | None = None) -> None:
+        """Forget the order, except for the best entry if the caller knows it."""
+        self._heap, self._cut = ([best], best) if best else ([], _FIRST)
+
+    def best(self, table: UrlTable) -> Entry | None:
+        if not self.pending:
+            self._members, self._heap, self._cut = array("i"), [], _LAST
+            return None
+        heap = self._heap
+        while heap:
+            url_id = heap[0][3]
+            if table.state.item(url_id) == State.QUEUED and heap[0] == entry(table, url_id):
+                return heap[0]
+            heappop(heap)
+        self._refill(table)
+        return self._heap[0]
+
+    def _front_size(self) -> int:
+        # A fixed share of the members makes a refill cost the same for each pop, whatever the queue's size.
+        return min(self.MIN_FRONT + (self.pending >> 5), self.MAX_FRONT)
+
+    def _queued(self, table: UrlTable) -> Ids:
+        ids = np.array(self._members, np.int32)
+        return ids.compress(table.state[ids] == State.QUEUED)
+
+    def _refill(self, table: UrlTable) -> None:
+        ids = self._queued(table)
+        self._members = array("i", ids.astype(np.intc).tobytes())
+        keys, count = sort_keys(table, ids), self._front_size()
+        chosen = _smallest(keys, count)
+        self._heap = entries([key[chosen] for key in keys])
+        self._cut = self._heap[-1] if len(ids) > count else _LAST
+
+
+def _smallest(keys: list[NDArray[Any]], count: int) -> NDArray[np.intp]:
+    """The positions of the ``count`` smallest rows, in order, in linear time."""
+    if len(keys[0]) <= max(512, count):
+        return np.lexsort(keys[::-1])[:count]
+    chosen, tied, room = [], np.arange(len(keys[0])), count
+    for key in keys:
+        values = key[tied]
+        if values.min() < values.max():
+            limit = np.partition(values, room - 1)[room - 1]
+            chosen.append(tied[values < limit])
+            room -= len(chosen[-1])
+            tied = tied[values == limit]
+    found = np.concatenate([*chosen, tied[:room]])
+    return found[np.lexsort([key[found] for key in keys[::-1]])]

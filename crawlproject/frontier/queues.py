@@ -1,0 +1,268 @@
+"""All hosts' queues: the best ready host, then its best URL."""
+
+from collections.abc import Callable, Iterator
+from heapq import heapify, heappop, heappush
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crawlproject.frontier.budget import Budget
+from crawlproject.frontier.hosts import Host, Hosts, Site
+from crawlproject.frontier.model import Flag, Kind, Lane, State
+from crawlproject.frontier.queue import entries, entry, sort_keys
+from crawlproject.frontier.table import UrlTable
+from strategies.contract import Ids
+
+
+class Wait(NamedTuple):
+    """Work that only time holds back."""
+
+    who: str
+    until: float
+    trouble: str
+    """Empty for an ordinary gap or retry; else why the other side keeps us waiting."""
+    pending: int
+    site: Site | None = None
+
+
+class Queues:
+    """A host with work is listed in one of two heaps, ready or sleeping, unless it is busy.
+
+    A listing is valid while it is the host's own ``listing``; the others are dropped as they are met.
+    """
+
+    def __init__(
+        self, table: UrlTable, hosts: Hosts, budget: Budget, host_score: Callable[[Host], float] | None
+    ) -> None:
+        self._table = table
+        self._hosts = hosts
+        self._budget = budget
+        self._host_score = host_score
+        self._clock = hosts.clock
+        self._ready: list[tuple[Any, ...]] = []
+        self._sleeping: list[tuple[Any, ...]] = []
+        self._retries: list[tuple[float, int]] = []
+        self._paused: list[tuple[float, int]] = []
+        self._stirred: set[Host] = set()
+        self._over_budget: set[Host] = set()
+        self.pending = 0
+        """How many URLs are queued or deferred."""
+        hosts.on_change = self.stir
+
+    def stir(self, host: Host) -> None:
+        """Something about a host has changed. It is listed anew before the next choice."""
+        self._stirred.add(host)
+
+    def add(self, url_id: int, not_before: float = 0.0) -> None:
+        self.pending += 1
+        if not_before:
+            self._table.set_state(url_id, State.DEFERRED)
+            heappush(self._retries, (not_before, url_id))
+        else:
+            self._enqueue(url_id)
+
+    def _enqueue(self, url_id: int) -> None:
+        self._table.set_state(url_id, State.QUEUED)
+        host = self.host_of(url_id)
+        if host.queue.add(entry(self._table, url_id)) or self._host_score or host.listing is None:
+            self._stirred.add(host)
+
+    def host_of(self, url_id: int) -> Host:
+        site = self._hosts.sites[self._table.site.item(url_id)]
+        return site.host or self._hosts.of(site)
+
+    def reorder(self, ids: Ids) -> None:
+        """These URLs' scores, priorities or lanes have changed."""
+        table = self._table
+        ids = ids[table.state[ids] == State.QUEUED]
+        if len(ids) > 8:  # below that, numpy's overhead outweighs its speed
+            items = entries(sort_keys(table, ids))
+        else:
+            items = [entry(table, url_id) for url_id in ids.tolist()]
+        for item in items:
+            host = self.host_of(item[3])
+            if host.queue.offer(item):
+                self._stirred.add(host)
+
+    def set_lane(self, url_id: int, lane: int) -> None:
+        self._table.lane[url_id] = lane
+        self._table.touch(url_id)
+        self.reorder(np.array([url_id], np.int32))
+
+    def load(self) -> None:
+        """Fill the queues from the table."""
+        ids, numbers = self._queued_by_host()
+        order = np.argsort(numbers, kind="stable")
+        present, starts = np.unique(numbers[order], return_index=True)
+        for number, members in zip(present.tolist(), np.split(ids[order], starts)[1:], strict=True):
+            self._hosts.hosts[number].queue.extend(members)
+        self.pending = len(ids)
+        self.reorder_all()
+
+    def reorder_all(self) -> None:
+        """Any score may have changed. Find every host's best URL in a few passes over the table."""
+        ids, numbers = self._queued_by_host()
+        for column in range(4):
+            key = sort_keys(self._table, ids)[column]
+            if len(key) and key.min() < key.max():
+                least = np.full(len(self._hosts.hosts), key.max())
+                np.minimum.at(least, numbers, key)
+                tied = key == least[numbers]
+                ids, numbers = ids[tied], numbers[tied]
+        for number, best in zip(numbers.tolist(), entries(sort_keys(self._table, ids)), strict=True):
+            host = self._hosts.hosts[number]
+            host.queue.reset(best)
+            self._stirred.add(host)
+
+    def _queued_by_host(self) -> tuple[Ids, Ids]:
+        table = self._table
+        ids = np.flatnonzero(table.state[: table.size] == State.QUEUED).astype(np.int32)
+        sites = table.site[ids]
+        numbers = np.zeros(len(self._hosts.sites), np.int32)
+        present = np.zeros(len(numbers), bool)
+        present[sites] = True
+        numbers[present] = [self._hosts.of(self._hosts.sites[s]).number for s in np.flatnonzero(present).tolist()]
+        return ids, numbers[sites]
+
+    def move(self, site: Site, address: str) -> None:
+        """A site's address is now known, which under the ``ip`` key gives it another host."""
+        old = self._hosts.of(site)
+        ids = old.queue.extract(self._table, site.id)
+        site.address, site.host = address, None
+        self._hosts.changed_sites.add(site)
+        new = self._hosts.of(site)
+        new.queue.extend(ids)
+        self._stirred.update((old, new))
+
+    def best(self, min_lane: int = Lane.SITEMAP) -> int | None:
+        """The URL to fetch now, if any. It stays queued until :meth:`take`."""
+        now = self._clock()
+        self._release(now)
+        while True:
+            self._list_stirred(now)
+            if not self._ready:
+                return None
+            listing = self._ready[0]
+            host = self._hosts.hosts[listing[-1]]
+            if host.listing is not listing:
+                heappop(self._ready)
+                continue
+            url_id: int = listing[-2]
+            site = self._hosts.sites[self._table.site.item(url_id)]
+            if self._listing(host) != listing:
+                self._stirred.add(host)
+            elif site.paused_until > now:
+                self._hold(site, host)
+            else:
+                return url_id if -listing[0] >= min_lane else None
+
+    def take(self, url_id: int) -> None:
+        host = self.host_of(url_id)
+        self._table.set_state(url_id, State.LEASED)
+        host.queue.pending -= 1
+        self.pending -= 1
+        self._stirred.add(host)
+
+    def is_free(self, url_id: int) -> bool:
+        table = self._table
+        return (
+            table.kind.item(url_id) != Kind.PAGE
+            or table.lane.item(url_id) == Lane.LOGIN
+            or table.has(url_id, Flag.PAID)
+        )
+
+    def refunded(self) -> None:
+        """A place in the budget has come free."""
+        self._stirred |= self._over_budget
+        self._over_budget.clear()
+
+    def _affordable(self, url_id: int, host: Host) -> bool:
+        budget = self._budget
+        if not budget.exhausted and not budget.host_exhausted(host):
+            return True
+        if self._table.lane.item(url_id) == Lane.SITEMAP:  # free, but its pages could not be fetched
+            return False
+        return budget.holds(url_id) or self.is_free(url_id)
+
+    def _listing(self, host: Host) -> tuple[Any, ...] | None:
+        while (best := host.queue.best(self._table)) is not None:
+            lane, priority, score, url_id = best
+            if self._affordable(url_id, host):
+                if -lane == Lane.SITEMAP and host.leases:  # a page in flight may refill the queue
+                    return None
+                host_score = -self._host_score(host) if self._host_score else 0
+                return lane, priority, host_score, score, url_id, host.number
+            if -lane != Lane.CONTINUED:
+                if not self._budget.host_exhausted(host):
+                    self._over_budget.add(host)
+                return None
+            self.set_lane(url_id, Lane.PAGE)  # it has lost its place, and must not block those that have one
+        return None
+
+    def _list_stirred(self, now: float) -> None:
+        while self._stirred:
+            host = self._stirred.pop()
+            if host.busy or not host.queue.pending:
+                host.listing = None
+                continue
+            heap, listing = self._sleeping, (host.ready_at, host.number)
+            if listing[0] <= now:
+                heap, listing = self._ready, self._listing(host)  # type: ignore[assignment]
+            if listing != host.listing:
+                host.listing = listing
+                if listing is not None:
+                    heappush(heap, listing)
+                    if len(heap) > 2 * len(self._hosts.hosts) + 64:
+                        heap[:] = [item for item in heap if self._hosts.hosts[item[-1]].listing is item]
+                        heapify(heap)
+
+    def _hold(self, site: Site, host: Host) -> None:
+        """Set a paused site's URLs aside, so that they don't block other sites with the same key."""
+        ids = host.queue.extract(self._table, site.id)
+        self._table.state[ids] = State.DEFERRED
+        if site.held is None:
+            site.held = []
+            heappush(self._paused, (site.paused_until, site.id))
+        site.held.append(ids)
+        self._stirred.add(host)
+
+    def shorten_pause(self, site: Site, until: float) -> None:
+        site.paused_until = until
+        heappush(self._paused, (until, site.id))
+
+    def _release(self, now: float) -> None:
+        while self._sleeping and self._sleeping[0][0] <= now:
+            listing = heappop(self._sleeping)
+            host = self._hosts.hosts[listing[-1]]
+            if host.listing is listing:
+                host.listing = None
+                self._stirred.add(host)
+        while self._retries and self._retries[0][0] <= now:
+            self._enqueue(heappop(self._retries)[1])
+        while self._paused and self._paused[0][0] <= now:
+            site = self._hosts.sites[heappop(self._paused)[1]]
+            if site.held is not None:
+                ids, site.held = np.concatenate(site.held), None
+                self._table.state[ids] = State.QUEUED
+                self._hosts.of(site).queue.extend(ids)
+                self._stirred.add(self._hosts.of(site))
+
+    def next_time(self) -> float:
+        """When something may next become ready."""
+        return min((heap[0][0] for heap in (self._sleeping, self._retries, self._paused) if heap), default=inf)
+
+    def waits(self) -> Iterator[Wait]:
+        """Everything that the budget would still pay for, once :meth:`best` has found nothing ready."""
+        for listing in self._sleeping:
+            host = self._hosts.hosts[listing[-1]]
+            if host.listing is listing and self._listing(host):
+                yield Wait(host.key, listing[0], host.complaint, host.queue.pending)
+        for until, url_id in self._retries:
+            host = self.host_of(url_id)
+            if self._affordable(url_id, host):
+                yield Wait(host.key, until, host.complaint if host.ready_at > self._clock() else "", 1)
+        for site_id in {site_id for _, site_id in self._paused}:
+            site = self._hosts.sites[site_id]
+            if site.held and self._affordable(site.held[0].item(0), self._hosts.of(site)):
+                yield Wait(site.origin, site.paused_until, site.trouble, sum(map(len, site.held)), site)

@@ -1,0 +1,57 @@
+"""Tells a redirect worth following from a loop."""
+
+from typing import NamedTuple
+
+from crawlproject.frontier.index import UNKNOWN
+from crawlproject.frontier.model import Flag, Reason, Via
+from crawlproject.frontier.store import Store
+from crawlproject.frontier.table import UrlTable
+
+
+class _Chain(NamedTuple):
+    hops: tuple[int, ...] = ()
+    cookie: bool = False
+
+
+class Redirects:
+    """Each hop is a URL of its own, fetched once; so only the chains in progress are kept here."""
+
+    def __init__(self, table: UrlTable, store: Store) -> None:
+        self._table = table
+        self._store = store
+        self._chains: dict[int, _Chain] = {}
+
+    def problem(self, source: int, target: int, *, sets_cookie: bool, limit: int) -> str:
+        """Why a redirect must not be followed, if it must not. ``target`` may be ``UNKNOWN``."""
+        chain = self._extended(source, sets_cookie)
+        if len(chain.hops) > limit:
+            return f"more than {limit} redirects"
+        if target in chain.hops:
+            # Coming back once with a new cookie is how many sites start a session.
+            return "" if chain.cookie and chain.hops.count(target) == 1 else "redirect loop"
+        for _ in range(limit):  # the loop's other hops may have been fetched on their own
+            if target == UNKNOWN or self._table.reason.item(target) != Reason.REDIRECTED or self._is_gate(target):
+                break
+            target = next((ids.item(0) for via, ids, _ in self._store.links(target) if via == Via.REDIRECT), UNKNOWN)
+            if target in chain.hops:
+                return "redirect loop"
+        return ""
+
+    def follow(self, source: int, target: int, *, sets_cookie: bool) -> bool:
+        """Pass the chain on. Return whether the target must be fetched even if it has been."""
+        chain = self._chains[target] = self._extended(source, sets_cookie)
+        if sets_cookie:
+            self._table.mark(source, Flag.SETS_COOKIE)
+        if source != target:
+            self.forget(source)
+        return self._table.reason.item(target) == Reason.REDIRECTED and (target in chain.hops or self._is_gate(target))
+
+    def forget(self, url_id: int) -> None:
+        self._chains.pop(url_id, None)
+
+    def _is_gate(self, url_id: int) -> bool:
+        return self._table.has(url_id, Flag.SETS_COOKIE)
+
+    def _extended(self, source: int, sets_cookie: bool) -> _Chain:
+        chain = self._chains.get(source, _Chain())
+        return _Chain((*chain.hops, source), chain.cookie or sets_cookie)

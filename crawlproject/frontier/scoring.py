@@ -1,0 +1,238 @@
+"""Runs a strategy on the frontier's table: new URLs, fetched pages, re-rankings and replays."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor, Future
+from copy import copy, deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import strategies
+from crawlproject.frontier.hosts import Host
+from crawlproject.frontier.model import NO_PARENT, CrawlError, Flag, Via
+from crawlproject.frontier.store import Store, StoredLinks
+from crawlproject.frontier.table import UrlTable
+from strategies import Add, Graph, Page, Raise, Strategy, Url
+from strategies.contract import Edges, Ids
+
+
+class StrategyError(CrawlError):
+    pass
+
+
+@dataclass
+class _Reranking:
+    graph: Graph
+    strategy: Strategy
+    state_before: dict[str, Any]
+    result: Future[Mapping[str, Any]]
+    due: int
+
+
+class Scoring:
+    """Re-rankings start and are applied at fixed page counts, so a crawl's order never depends on timing."""
+
+    GROWTH = 0.06
+    BACKGROUND_SIZE = 1_000_000
+    """From this many URLs and links on, a re-ranking would stall the crawl noticeably."""
+    CACHED_EDGES = 16_000_000
+
+    def __init__(self, strategy: Strategy, table: UrlTable, store: Store, executor: Executor | None) -> None:
+        self.strategy = strategy
+        self.name = f"{type(strategy).__module__}.{type(strategy).__qualname__}"
+        self._table = table
+        self._store = store
+        self._executor = executor
+        self._pages = 0
+        self._links = 0
+        self._next_rerank = 1
+        self._reranking: _Reranking | None = None
+        self._reranks = type(strategy).rerank is not Strategy.rerank
+        scores_hosts = type(strategy).host_score is not Strategy.host_score
+        self.host_score = self._host_score if scores_hosts else None
+        table.declare(strategy.numbers)
+
+    def _fault(self, error: Exception) -> StrategyError:
+        return StrategyError(f"The strategy {self.name} failed: {type(error).__name__}: {error}")
+
+    def discovered(self, url_id: int, text: str) -> None:
+        table = self._table
+        parent = table.parent.item(url_id)
+        try:
+            url = Url(url_id, text, table.depth.item(url_id), None if parent == NO_PARENT else parent)
+            values = self.strategy.discovered(url)
+            if isinstance(values, float | int) or not isinstance(values, Mapping):
+                table.score[url_id] = _finite(values)
+            else:
+                for name, value in values.items():
+                    table.numbers[name][url_id] = _finite(value)
+        except Exception as error:
+            raise self._fault(error) from error
+
+    def fetched(self, url_id: int, url: str, links: StoredLinks, text: Callable[[], str]) -> list[Ids]:
+        """Apply the strategy's answer to a page. Return the URLs whose scores have changed."""
+        table = self._table
+        included = (table.flags[links.ids] & Flag.INCLUDED) != 0
+
+        def anchors() -> list[str]:
+            return [links.anchors[i] if links.anchors else "" for i in np.flatnonzero(included).tolist()]
+
+        page = Page(
+            url_id,
+            url,
+            table.depth.item(url_id),
+            self._pages,
+            links.ids[included],
+            links.via == Via.REDIRECT,
+            table.numbers,
+            table.parent,
+            anchors,
+            text,
+        )
+        self._pages += 1
+        self._links += len(page.links)
+        try:
+            changes = list(self.strategy.fetched(page) or ())  # first, so that all of them read the same numbers
+            return [ids for change in changes if (ids := self._apply(change, url_id)) is not None]
+        except Exception as error:
+            raise self._fault(error) from error
+
+    def _apply(self, change: Add | Raise, page_id: int) -> Ids | None:
+        if not isinstance(change, Add | Raise):
+            raise TypeError(f"fetched() must yield Add or Raise, not {change!r}")
+        table = self._table
+        column, value = table.numbers[change.number], _finite(change.value)
+        if isinstance(change.urls, int) and change.urls == page_id:
+            old = column.item(page_id)
+            column[page_id] = old + value if isinstance(change, Add) else max(old, value)
+            table.touch(page_id)
+            return None
+        ids = np.array(change.urls, np.int32, ndmin=1)
+        (np.add if isinstance(change, Add) else np.maximum).at(column[: table.size], ids, value)
+        table.touch(ids)
+        return ids if change.number == "score" else None
+
+    def _host_score(self, host: Host) -> float:
+        try:
+            return float(_finite(self.strategy.host_score(strategies.Host(host.key, host.queue.pending))))
+        except Exception as error:
+            raise self._fault(error) from error
+
+    @property
+    def stalled(self) -> bool:
+        """Whether the crawl has to wait for a re-ranking that is due but still running."""
+        return self._reranking is not None and self._pages >= self._reranking.due
+
+    def rerank(self) -> bool:
+        """Start or apply a re-ranking if one is due. Return whether the scores have changed."""
+        if self._reranking is None and self._reranks and self._pages >= self._next_rerank:
+            self._reranking = self._start()
+        job = self._reranking
+        if job is None or self._pages < job.due or not job.result.done():
+            return False
+        self._reranking = None
+        self._next_rerank = self._pages + max(1, int(self.GROWTH * self._pages))
+        try:
+            numbers = job.result.result()
+            for name, values in numbers.items():
+                column = self._table.numbers[name][: len(job.graph)]
+                column[:] = _finite(values) + (column - job.graph[name])
+        except Exception as error:
+            raise self._fault(error) from error
+        learned = job.strategy.state.items()
+        self.strategy.state.update({k: v for k, v in learned if job.state_before.get(k) != v})
+        if numbers:
+            self._table.touch_all()
+        return "score" in numbers
+
+    def _start(self) -> _Reranking:
+        graph, twin = self._snapshot(), copy(self.strategy)
+        before, twin.state = deepcopy(twin.state), deepcopy(twin.state)
+        if self._executor is not None and self._table.size + self._links >= self.BACKGROUND_SIZE:
+            due = self._pages + max(1, int(self.GROWTH * self._pages / 4))
+            return _Reranking(graph, twin, before, self._executor.submit(twin.rerank, graph), due)
+        result: Future[Mapping[str, Any]] = Future()
+        try:
+            result.set_result(twin.rerank(graph))
+        except Exception as error:
+            result.set_exception(error)
+        return _Reranking(graph, twin, before, result, self._pages)
+
+    def _snapshot(self) -> Graph:
+        table, size = self._table, self._table.size
+        included, version = table.flagged(Flag.INCLUDED), self._store.graph_version()
+        small = self._links <= self.CACHED_EDGES
+        cache: list[Edges] = []
+
+        def edges() -> Iterator[Edges]:
+            chunks = (_within(chunk, included) for chunk in self._store.edges(version))
+            if small and not cache:
+                cache.extend(chunks)
+            return iter(cache) if small else chunks
+
+        numbers = {name: column[:size].copy() for name, column in table.numbers.items()}
+        for column in numbers.values():
+            column.flags.writeable = False  # they are the base against which later changes are measured
+        return Graph(
+            included=included,
+            fetched=table.flagged(Flag.VISITED),
+            depth=table.depth[:size].copy(),
+            parent=table.parent[:size].copy(),
+            site=table.site[:size],
+            edges=edges,
+            _numbers=numbers,
+        )
+
+    def save(self) -> dict[str, Any]:
+        try:
+            state = json.loads(json.dumps(self.strategy.state))
+        except (TypeError, ValueError) as error:
+            raise self._fault(error) from error
+        return {
+            "name": self.name,
+            "numbers": dict(self.strategy.numbers),
+            "state": state,
+            "random": self.strategy.context.random.getstate(),
+            "counts": [self._pages, self._links, self._next_rerank],
+        }
+
+    def restore(self, saved: Mapping[str, Any]) -> bool:
+        """Return whether the saved numbers are this strategy's."""
+        if saved["name"] != self.name or saved["numbers"] != dict(self.strategy.numbers):
+            return False
+        self.strategy.state = saved["state"]
+        version, words, gauss = saved["random"]
+        self.strategy.context.random.setstate((version, tuple(words), gauss))
+        self._pages, self._links, self._next_rerank = saved["counts"]
+        return True
+
+    def replay(self) -> None:
+        """Show the stored graph to the strategy from the start, as if it had run all along."""
+        table = self._table
+        self.strategy = type(self.strategy)(self.strategy.context)
+        self._pages, self._links, self._next_rerank = 0, 0, 1
+        for column in table.numbers.values():
+            column[: table.size] = 0
+        for url_id in map(int, np.flatnonzero(table.flagged(Flag.INCLUDED))):
+            self.discovered(url_id, self._store.url(url_id))
+        for page in self._store.pages():
+            self.fetched(page.id, page.url, page.links, page.title.__str__)
+            table.forget_changes()  # else their list would grow with the whole graph
+        table.touch_all()
+
+
+def _finite(values: Any) -> Any:
+    if not (values - values == 0 if isinstance(values, float | int) else np.isfinite(values).all()):
+        raise ValueError("it returned NaN or infinity")
+    return values
+
+
+def _within(chunk: Edges, included: Any) -> Edges:
+    keep = included[chunk.targets]
+    if keep.all():
+        return chunk
+    kept_before = np.concatenate([[0], np.cumsum(keep)])
+    degrees = np.diff(kept_before[np.cumsum(chunk.degrees)], prepend=0)
+    return Edges(chunk.sources, degrees.astype(np.int32), chunk.targets[keep])

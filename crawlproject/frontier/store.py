@@ -1,0 +1,70 @@
+"""What the frontier needs from a store: a log of its arrays, and a home for the bulky text."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crawlproject.frontier.model import Via, Visit
+from crawlproject.frontier.table import LogEntry
+from strategies.contract import Edges, Ids
+
+
+class StoredLinks(NamedTuple):
+    via: Via
+    ids: Ids
+    anchors: Sequence[str]
+
+
+class StoredPage(NamedTuple):
+    id: int
+    url: str
+    title: str
+    links: StoredLinks
+
+
+@dataclass
+class Saved:
+    """The last commit."""
+
+    meta: dict[str, Any] = field(default_factory=dict)
+    log: Iterable[NDArray[np.void]] = ()
+    sites: Iterable[dict[str, Any]] = ()
+    hosts: Iterable[tuple[str, dict[str, Any]]] = ()
+
+
+@dataclass
+class Batch:
+    meta: Mapping[str, Any]
+    log: Iterable[LogEntry]
+    sites: Mapping[int, dict[str, Any]]
+    hosts: Mapping[str, dict[str, Any]]
+
+
+class Store(Protocol):
+    """Writes can be read back at once, and become durable together at :meth:`commit`."""
+
+    def load(self) -> Saved: ...
+
+    def commit(self, batch: Batch) -> None: ...
+
+    def add_urls(self, first_id: int, texts: Sequence[str]) -> None: ...
+
+    def url(self, url_id: int) -> str: ...
+
+    def add_visit(self, url_id: int, run: int, time: float, visit: Visit, links: Sequence[StoredLinks]) -> None:
+        """Its links replace those of the URL's earlier visits in the graph."""
+
+    def links(self, url_id: int) -> list[StoredLinks]:
+        """The links of a URL's latest visit."""
+
+    def graph_version(self) -> int:
+        """A mark of the graph as it is now, for :meth:`edges`."""
+
+    def edges(self, version: int) -> Iterator[Edges]:
+        """Followed links and redirects. Another thread may call this while the crawl goes on."""
+
+    def pages(self) -> Iterator[StoredPage]:
+        """Each fetched page with its followed links or its redirect, in the order of fetching."""

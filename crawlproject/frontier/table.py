@@ -1,0 +1,162 @@
+"""Every known URL's numbers, as arrays indexed by id, and the log that makes them durable."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crawlproject.frontier.model import CrawlError
+from strategies.contract import Floats, Ids, Mask
+
+MAX_URLS = 2_000_000_000  # ids are 32 bits wide
+
+_COLUMNS = {
+    "key": "<u8",
+    "site": "<i4",
+    "parent": "<i4",
+    "depth": "<i4",
+    "priority": "<i4",
+    "boost": "<f4",
+    "flags": "<u2",
+    "state": "u1",
+    "reason": "u1",
+    "kind": "u1",
+    "lane": "i1",
+    "score": "<f8",
+}
+_OWN = "strategy."  # keeps a strategy's names apart from ours
+
+
+class LogEntry(NamedTuple):
+    rows: NDArray[np.void]
+    """An ``id`` field and one for each column. A later row replaces an earlier one."""
+    ends_sweep: bool
+    """Every row has been logged since the previous such entry, so that one and all before it can go."""
+
+
+class UrlTable:
+    """Whoever changes a row calls :meth:`touch`, so that the next commit logs it.
+
+    Each commit also logs the next rows of an endless sweep over the table. That bounds the log
+    without a checkpoint, which would stall a large crawl. Arrays are longer than the table and
+    are replaced as it grows: don't keep one across :meth:`append`.
+    """
+
+    SWEEP_ROWS = 250_000
+
+    key: NDArray[np.uint64]
+    site: Ids
+    parent: Ids
+    depth: Ids
+    priority: NDArray[np.int32]
+    boost: NDArray[np.float32]
+    flags: NDArray[np.uint16]
+    state: NDArray[np.uint8]
+    reason: NDArray[np.uint8]
+    kind: NDArray[np.uint8]
+    lane: NDArray[np.int8]
+    score: Floats
+
+    def __init__(self, size: int = 0, log: Iterable[NDArray[np.void]] = ()) -> None:
+        self.size = size
+        self._columns: dict[str, NDArray[Any]] = {}
+        self.numbers: dict[str, NDArray[Any]] = {}
+        """The strategy's columns by its own names, ``score`` included."""
+        for name, dtype in _COLUMNS.items():
+            self._put(name, np.zeros(size + 1024, dtype))
+        for rows in log:
+            ids = rows["id"].astype(np.intp)
+            for name in (rows.dtype.names or ())[1:]:
+                if name not in self._columns:
+                    self._put(name, np.zeros(len(self.key), rows.dtype[name]))
+                self._columns[name][ids] = rows[name]
+        self._touched: list[int] = []
+        self._touched_arrays: list[Ids] = []
+        self._logged = size
+        self._sweep_at = 0
+        self._sweep_owed = 0
+
+    def _put(self, name: str, column: NDArray[Any]) -> None:
+        self._columns[name] = column
+        if name in _COLUMNS:
+            setattr(self, name, column)
+        if name == "score" or name.startswith(_OWN):
+            self.numbers[name.removeprefix(_OWN)] = column
+
+    def declare(self, numbers: Mapping[str, str]) -> None:
+        """Keep exactly these numbers for the strategy, besides ``score``."""
+        for name in self.numbers.keys() - numbers.keys() - {"score"}:
+            del self.numbers[name], self._columns[_OWN + name]
+        for name in numbers.keys() - {"score"}:
+            old = self.numbers.get(name, np.zeros(len(self.key), numbers[name]))
+            self._put(_OWN + name, old.astype(numbers[name], copy=False))
+
+    def append(self) -> int:
+        """Add a row of zeros and return its id."""
+        if self.size == len(self.key):
+            if self.size >= MAX_URLS:
+                raise CrawlError(f"A crawl holds at most {MAX_URLS:,} URLs.")
+            for name in list(self._columns):
+                grown = np.zeros(min(2 * self.size, MAX_URLS), self._columns[name].dtype)
+                grown[: self.size] = self._columns[name]  # the rest takes no memory until it is written
+                self._put(name, grown)
+        self.size += 1
+        return self.size - 1
+
+    def has(self, url_id: int, flag: int) -> bool:
+        return bool(self.flags.item(url_id) & flag)
+
+    def mark(self, url_id: int, flag: int) -> None:
+        self.flags[url_id] = self.flags.item(url_id) | flag
+        self._touched.append(url_id)
+
+    def unmark(self, url_id: int, flag: int) -> None:
+        self.flags[url_id] = self.flags.item(url_id) & ~flag
+        self._touched.append(url_id)
+
+    def flagged(self, flag: int) -> Mask:
+        return (self.flags[: self.size] & flag).astype(bool)
+
+    def set_state(self, url_id: int, state: int, reason: int = 0) -> None:
+        self.state[url_id] = state
+        self.reason[url_id] = int(reason)
+        self._touched.append(url_id)
+
+    def touch(self, ids: Ids | int) -> None:
+        if isinstance(ids, np.ndarray):
+            self._touched_arrays.append(ids)
+        else:
+            self._touched.append(ids)
+
+    def touch_all(self) -> None:
+        """Log every row, spread over as many commits as it takes to keep each one quick."""
+        self._sweep_owed = self.size
+
+    def forget_changes(self) -> None:
+        self._touched, self._touched_arrays, self._logged = [], [], self.size
+
+    def changes(self, *, complete: bool) -> Iterator[LogEntry]:
+        """What to log now. With ``complete``, nothing is left for a later commit."""
+        changed = np.unique(np.concatenate([np.array(self._touched, np.int32), *self._touched_arrays]))
+        changed = np.concatenate([changed[changed < self._logged], np.arange(self._logged, self.size)])
+        self.forget_changes()
+        for start in range(0, len(changed), self.SWEEP_ROWS):
+            yield LogEntry(self._rows(changed[start : start + self.SWEEP_ROWS]), False)
+        owed = self._sweep_owed if complete else min(self._sweep_owed, self.SWEEP_ROWS)
+        count = min(max(owed, min(len(changed), self.SWEEP_ROWS)), self.size)
+        while count:
+            start = self._sweep_at
+            end = min(start + min(count, self.SWEEP_ROWS), self.size)
+            count -= end - start
+            self._sweep_owed = max(0, self._sweep_owed - (end - start))
+            self._sweep_at = end % self.size
+            yield LogEntry(self._rows(np.arange(start, end)), end == self.size)
+
+    def _rows(self, ids: NDArray[Any]) -> NDArray[np.void]:
+        fields = [("id", "<i4"), *((name, column.dtype.str) for name, column in self._columns.items())]
+        rows = np.empty(len(ids), fields)
+        rows["id"] = ids
+        for name, column in self._columns.items():
+            rows[name] = column[ids]
+        return rows
