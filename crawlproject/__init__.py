@@ -1,0 +1,21 @@
+"""Crawl policies inside Scrapy. ``ADDONS = {"crawlproject.Addon": 100}`` switches them on."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crawlproject.addon import Addon
+    from crawlproject.frontier.model import CrawlError
+    from crawlproject.results import open_crawl
+
+__all__ = ["Addon", "CrawlError", "open_crawl"]
+__version__ = "0.1.0"
+
+_MODULES = {"Addon": "addon", "CrawlError": "frontier.model", "open_crawl": "results"}
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, because every `scrapy` command imports this package.
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

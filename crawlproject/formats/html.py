@@ -62,9 +62,7 @@ _ROBOTS_DIRECTIVE = re.compile(
     re.IGNORECASE,
 )
 # HTML §4.2.5.3, "shared declarative refresh steps"
-_REFRESH = re.compile(
-    r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?+\s*+(?:url\s*+=\s*+)?+(.+)", re.I | re.ASCII | re.DOTALL
-)
+_REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?+\s*+(?:url\s*+=\s*+)?+(.+)", re.I | re.ASCII | re.DOTALL)
 # HTML §4.8.4.3.10: a URL may hold commas, but not end in one.
 _SRCSET = re.compile(r"([^\s,]\S*+)(?:(?<=,)|(?:(?>[^,(]++|\([^)]*+))*+)", re.ASCII)
 _OTHER_SCHEME = re.compile(r"[\x00- ]*+(?!https?:)[a-z][a-z0-9+.-]*+:", re.IGNORECASE | re.ASCII)
@@ -106,9 +104,7 @@ def is_html(content_type: str, body: bytes) -> bool:
     return bool(_XHTML_START.match(start) or (unknown and _HTML_START.match(start)))
 
 
-def parse(
-    body: bytes, url: str, content_type: str = "", *, assets: bool = False, refresh: str = ""
-) -> Document:
+def parse(body: bytes, url: str, content_type: str = "", *, assets: bool = False, refresh: str = "") -> Document:
     """Read the page at `url`, whose Refresh header is `refresh`. Any bytes will do, in linear time."""
     markup, encoding = decode(body, content_type)
     reader = _Reader(assets)
@@ -191,9 +187,7 @@ class _Reader:
             if (href := _refresh_href(content)) is not None:
                 self.add_refresh(href)
         elif "name" in attributes and len(robots) < MAX_ROBOTS and _ROBOTS_DIRECTIVE.search(content):
-            robots.append(
-                (_clean(attributes["name"].lower(), MAX_ANCHOR), _clean(content, MAX_ROBOTS_CONTENT))
-            )
+            robots.append((_clean(attributes["name"].lower(), MAX_ANCHOR), _clean(content, MAX_ROBOTS_CONTENT)))
 
     def add_refresh(self, href: str) -> None:
         self.refreshes.append(href)
@@ -222,9 +216,7 @@ class _Reader:
                 if not nofollow:
                     followed.add(address)
         if len(followed) < len(links):
-            document.nofollow = {
-                address: links.pop(address) for address in list(links) if address not in followed
-            }
+            document.nofollow = {address: links.pop(address) for address in list(links) if address not in followed}
         document.links = links
 
         document.refresh = next((a for a in map(address_of, self.refreshes) if a and a != own), None)
@@ -246,9 +238,7 @@ class _Reader:
 @cache
 def _scanner(assets: bool) -> tags.Scanner:
     if assets:
-        return tags.Scanner(
-            [*_PAGE_TAGS, *_ASSET_ATTRIBUTES], _CONTAINERS, attributes=["style", "background"]
-        )
+        return tags.Scanner([*_PAGE_TAGS, *_ASSET_ATTRIBUTES], _CONTAINERS, attributes=["style", "background"])
     return tags.Scanner(_PAGE_TAGS, _CONTAINERS)
 
 

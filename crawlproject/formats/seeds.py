@@ -289,9 +289,7 @@ def _from_file(path: Path) -> Iterator[str | BadSeed]:
                 yield from _from_sitemap(file.read(sitemaps.MAX_SIZE + 1), name)
                 return
             if re.match(r"\s*<(?:!doctype|html|\?xml)", start, re.IGNORECASE):
-                raise SeedError(
-                    f"The seed file {name} is HTML or XML, but no sitemap. Save it as text or CSV."
-                )
+                raise SeedError(f"The seed file {name} is HTML or XML, but no sitemap. Save it as text or CSV.")
             errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
             lines = numbered(io.TextIOWrapper(file, encoding, errors))
             yield from _from_lines(lines, is_sheet=bool({".csv", ".tsv"} & set(Path(name.lower()).suffixes)))
@@ -402,9 +400,7 @@ def _best_table(sample: list[_Line], separators: str, is_sheet: bool) -> _Table 
     lines = [list(_from_line(text.strip(_PADDING), line)) for line, text in sample]
     listed = sum(all(isinstance(seed, str) for seed in seeds) for seeds in lines if seeds)
     # A line that is nothing but URLs is a list, whatever the file is called.
-    several = sum(
-        len(seeds) > 1 and all(isinstance(s, str) and _is_surely_url(s) for s in seeds) for seeds in lines
-    )
+    several = sum(len(seeds) > 1 and all(isinstance(s, str) and _is_surely_url(s) for s in seeds) for seeds in lines)
     if fitting > listed or (is_sheet and fitting == listed and several < listed):
         return table
     return None
@@ -431,9 +427,7 @@ def _table(sample: list[_Line], separator: str) -> tuple[tuple[bool, int], _Tabl
     fitting = sum(width > 1 for width in widths)
     if (len(names) == 1 and _URL_TITLE.fullmatch(names[0])) or 2 * fitting < len(widths):
         return None
-    has_titles = len(names) > 1 and (
-        _rank(titled.get(column, "")) > 0 or 2 * widths.count(len(names)) > len(widths)
-    )
+    has_titles = len(names) > 1 and (_rank(titled.get(column, "")) > 0 or 2 * widths.count(len(names)) > len(widths))
     return (has_titles, fitting), _Table(separator, column, line, titled.get(column, ""))
 
 

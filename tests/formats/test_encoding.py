@@ -60,9 +60,7 @@ def test_utf8_cut_inside_a_character_is_still_utf8():
 
 
 def test_any_bytes_decode():
-    pieces = (
-        b"<meta|<meta | charset|=|\"|'|>|<|<!--|<?xml| encoding|utf-16|hz-gb-2312|\xff|\xfe|\xd8|\0|<script"
-    )
+    pieces = b"<meta|<meta | charset|=|\"|'|>|<|<!--|<?xml| encoding|utf-16|hz-gb-2312|\xff|\xfe|\xd8|\0|<script"
     generator = random.Random(1)
     for _ in range(10_000):
         body = b"".join(generator.choices(pieces.split(b"|"), k=generator.randrange(9)))

@@ -1,0 +1,41 @@
+"""One line that gives any Scrapy project the ordering, politeness and resume."""
+
+from scrapy.core.scheduler import Scheduler as StockScheduler
+from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
+from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
+
+from crawlproject.middlewares import PolitenessMiddleware, RobotsMiddleware
+from crawlproject.options import SettingError
+from crawlproject.pipelines import LinkGraphPipeline
+from crawlproject.scheduler import Scheduler
+
+# After HttpCacheMiddleware (900), so that a cache hit doesn't wait; and last, so that nothing delays a request
+# between its turn and its sending.
+POLITENESS_ORDER = 990
+
+
+class Addon:
+    """``ADDONS = {"crawlproject.Addon": 100}``"""
+
+    def update_settings(self, settings: BaseSettings) -> None:
+        scheduler = load_object(settings["SCHEDULER"])
+        if scheduler is StockScheduler:
+            settings.set("SCHEDULER", Scheduler, settings.getpriority("SCHEDULER") or "addon")
+        elif not issubclass(scheduler, Scheduler):
+            problem = "but crawlproject.Addon brings its own scheduler. Remove one of the two."
+            raise SettingError("SCHEDULER", settings["SCHEDULER"], problem)
+
+        name = "DOWNLOADER_MIDDLEWARES"
+        # Ours takes the place of Scrapy's robots.txt middleware, unless the project has removed that one.
+        middlewares = settings.get_component_priority_dict_with_base(name)
+        stock = [order for path, order in middlewares.items() if _is(path, RobotsTxtMiddleware)]
+        if stock and stock[0] is not None:
+            settings.set_in_component_priority_dict(name, RobotsTxtMiddleware, None)
+            settings.setdefault_in_component_priority_dict(name, RobotsMiddleware, stock[0])
+        settings.setdefault_in_component_priority_dict(name, PolitenessMiddleware, POLITENESS_ORDER)
+        settings.setdefault_in_component_priority_dict("ITEM_PIPELINES", LinkGraphPipeline, 20)
+
+
+def _is(path: object, component: type) -> bool:
+    return path in (component, f"{component.__module__}.{component.__name__}")

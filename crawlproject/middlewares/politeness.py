@@ -1,0 +1,163 @@
+"""Keeps the gap between requests to a host, and eases off when the host asks or fails."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import NamedTuple, Self
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.utils.misc import load_object
+
+from crawlproject.engine import connections
+from crawlproject.formats import retry_after, urls
+from crawlproject.frontier.hosts import Host, Site
+from crawlproject.frontier.model import Errand
+from crawlproject.middlewares.faults import Faults, excuse
+from crawlproject.middlewares.turns import HostPaused, Turns
+from crawlproject.runtime.attempt import header
+from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.slots import fill_slot, site_of
+from strategies.politeness import backoff
+
+_WAITS = "_crawl_waits"
+
+
+class _Transfer(NamedTuple):
+    site: Site
+    host: Host
+    ticket: int
+    start: float
+
+
+class PolitenessMiddleware:
+    """Enforces ``DOWNLOAD_DELAY``, ``CRAWL_DELAY_FACTOR``, Crawl-delay, Retry-After and back-off.
+
+    It must be the last downloader middleware. A request from our scheduler arrives when its host
+    is ready and passes straight through; any other waits here.
+    """
+
+    MAX_WAITS = 5
+    LOOKUP_RETRY_SECONDS = 30.0
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._transfers: dict[Request, _Transfer] = {}
+        self._retry_exceptions = tuple(
+            load_object(item) if isinstance(item, str) else item
+            for item in crawler.settings.getlist("RETRY_EXCEPTIONS")
+        )
+        self._opened = False
+        crawler.signals.connect(self._open, signals.spider_opened)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def _open(self) -> None:
+        if self._opened:  # a pipeline may download before the spider is open
+            return
+        self._opened = True
+        crawl = self._crawl = Crawl.of(self._crawler)
+        self._hosts = crawl.frontier.hosts
+        self._turns = Turns(crawl)
+        self._faults = Faults(crawl)
+        crawl.polite = True
+        crawl.engine.neutralise_slots()
+        crawl.on_attempt_end.append(lambda attempt: self._end_transfer(attempt.request, answered=False))
+        if self._hosts.manners.key == "ip":
+            crawl.prepare_with(self._prepare, first=True)
+
+    async def _prepare(self, errand: Errand, request: Request | None) -> float:
+        await self._locate(errand.site)
+        if self._hosts.of(errand.site) is not errand.host:
+            return 0.0  # it goes on in its new host's turn
+        return inf if errand.site.address else self._hosts.clock() + self.LOOKUP_RETRY_SECONDS
+
+    async def _locate(self, site: Site) -> None:
+        if site.address is None and site.slot is None and site.origin.startswith("http"):
+            address = await connections.resolve(self._crawler, urls.hostname(site.origin))
+            if address and site.address is None:
+                self._crawl.frontier.queues.move(site, address)
+
+    async def process_request(self, request: Request) -> Request | None:
+        self._open()
+        site = site_of(self._hosts, request)
+        attempt = self._crawl.attempts.get(request)
+        if not site.origin:  # data: and file:
+            return None
+        if self._hosts.manners.key == "ip":
+            await self._locate(site)
+        fill_slot(request, urls.hostname(site.origin))
+        host = self._hosts.of(site)
+        if attempt and attempt.lease.host is not host:  # a middleware has chosen a slot, as for a pool of proxies
+            self._crawl.frontier.free_host(attempt.lease)
+            self._crawl.engine.wake()
+        try:
+            ticket = await self._turns.take(host, leased=attempt is not None)
+        except HostPaused:
+            if attempt and attempt.lease.host is host:
+                return excuse(attempt)
+            raise
+        self._transfers[request] = _Transfer(site, host, ticket, self._hosts.clock())
+        if attempt:
+            self._crawl.frontier.sent(attempt.lease)
+        if host.connections > 1:
+            self._crawl.engine.wake()  # its next request has a time now
+        return None
+
+    def _end_transfer(self, request: Request, *, answered: bool) -> _Transfer | None:
+        transfer = self._transfers.pop(request, None)
+        if transfer:
+            host = transfer.host
+            host.throttle = self._crawl.engine.slot_delay(request)
+            took = self._hosts.clock() - transfer.start
+            self._hosts.answered(host, transfer.ticket, took if answered else host.response_time)
+            if not answered:
+                self._turns.advance(host)
+        return transfer
+
+    def _may_retry(self, request: Request) -> bool:
+        retries = request.meta.get("max_retry_times", self._crawl.options.retries)
+        return bool(retries) and not request.meta.get("dont_retry")
+
+    async def process_response(self, request: Request, response: Response) -> Request | Response:
+        transfer = self._end_transfer(request, answered=True)
+        if transfer is None:  # from the cache
+            return response
+        site, host = transfer.site, transfer.host
+        told_to_wait = self._obey(response, site, host)
+        self._turns.advance(host)
+
+        attempt = self._crawl.attempts.get(request)
+        if response.status not in self._crawl.options.retry_codes:
+            if attempt:
+                self._faults.succeeded(attempt, site, response)
+        elif self._may_retry(request):
+            if attempt:
+                again = self._faults.asked_to_wait(attempt, site) if told_to_wait else None
+                return again or await self._faults.failed(attempt, site, response, 0.0) or response
+            if told_to_wait and (waits := request.meta.get(_WAITS, 0)) < self.MAX_WAITS:
+                return request.replace(dont_filter=True, meta={**request.meta, _WAITS: waits + 1})
+        return response
+
+    def _obey(self, response: Response, site: Site, host: Host) -> bool:
+        """Pause the whole host if it says that it is overloaded. Return whether it said for how long."""
+        if response.status not in (429, 503):
+            return False
+        asked = retry_after.seconds(header(response, b"Retry-After"), self._hosts.clock(), header(response, b"Date"))
+        if asked is not None:
+            trouble = f"it answered HTTP {response.status} with Retry-After: {asked:.0f} s"
+            self._hosts.pause(host, max(asked, backoff(1)), trouble)
+            self._crawl.commit()  # a kill must not cut the pause short
+        elif response.status == 429:
+            self._hosts.pause(host, backoff(min(site.failures + 1, 5)), "it answered HTTP 429")
+        return asked is not None
+
+    async def process_exception(self, request: Request, exception: Exception) -> Request | None:
+        transfer = self._end_transfer(request, answered=False)
+        attempt = self._crawl.attempts.get(request) if transfer else None
+        if transfer and attempt and isinstance(exception, self._retry_exceptions) and self._may_retry(request):
+            return await self._faults.failed(attempt, transfer.site, exception, self._hosts.clock() - transfer.start)
+        return None

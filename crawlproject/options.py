@@ -1,0 +1,265 @@
+"""Scrapy's settings, read and checked once into a typed object."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from difflib import get_close_matches
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import Any
+
+from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
+
+from crawlproject.formats import urls
+from crawlproject.frontier.core import Policy
+from crawlproject.frontier.hosts import Manners
+from crawlproject.frontier.model import CrawlError
+from crawlproject.frontier.scope import FORMS, ScopeRules
+from strategies import Strategy
+from strategies.selection import DEFAULT, STRATEGIES
+
+DEFAULTS: dict[str, Any] = {
+    "CRAWL_STRATEGY": DEFAULT,
+    "CRAWL_DIR": None,
+    "CRAWL_MAX_PAGES": 0,
+    "CRAWL_MAX_PAGES_PER_HOST": 0,
+    "CRAWL_SCOPE": None,
+    "CRAWL_ALLOW": (),
+    "CRAWL_DENY": (),
+    "CRAWL_BOOST": {},
+    "CRAWL_ASSETS": False,
+    "CRAWL_MODE": "continue",
+    "CRAWL_DELAY_FACTOR": 0,
+    "CRAWL_MAX_WAIT": 120,
+    "CRAWL_POLITENESS_KEY": "host",
+    "CRAWL_ALLOW_NETWORKS": (),
+    "CRAWL_BACKEND": "embedded",
+}
+
+
+class SettingError(CrawlError):
+    def __init__(self, name: str, value: object, problem: str) -> None:
+        super().__init__(f"{name} is {value!r}, {problem}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    strategy: type[Strategy]
+    folder: Path | None
+    policy: Policy
+    assets: bool
+    max_wait: float
+    concurrency: int
+    obey_robots: bool
+    robots_agent: str
+    retries: int
+    retry_codes: frozenset[int]
+    max_redirects: int
+
+    @classmethod
+    def read(cls, settings: BaseSettings, *, own_spider: bool) -> Options:
+        """Raise :class:`SettingError` for the first bad value."""
+        read = _Reader(settings)
+        read.choice("CRAWL_MODE", ["continue"])
+        read.choice("CRAWL_BACKEND", ["embedded"])
+        for name in ("DOWNLOAD_TIMEOUT", "CLOSESPIDER_TIMEOUT"):
+            read.number(name)
+        for name in ("DOWNLOAD_MAXSIZE", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ITEMCOUNT"):
+            read.count(name)
+        folder = read.value("CRAWL_DIR") or settings.get("JOBDIR")
+        return cls(
+            strategy=strategy_class(read.value("CRAWL_STRATEGY")),
+            folder=Path(folder).expanduser() if folder else None,
+            policy=Policy(
+                manners=_manners(read),
+                scope=_scope(read, own_spider),
+                max_pages=read.count("CRAWL_MAX_PAGES"),
+                max_pages_per_host=read.count("CRAWL_MAX_PAGES_PER_HOST"),
+            ),
+            assets=read.flag("CRAWL_ASSETS"),
+            max_wait=read.number("CRAWL_MAX_WAIT"),
+            concurrency=read.count("CONCURRENT_REQUESTS"),
+            obey_robots=read.flag("ROBOTSTXT_OBEY"),
+            robots_agent=settings.get("ROBOTSTXT_USER_AGENT") or settings.get("USER_AGENT") or "",
+            retries=read.count("RETRY_TIMES") if read.flag("RETRY_ENABLED") else 0,
+            retry_codes=frozenset(_count("RETRY_HTTP_CODES", code) for code in read.words("RETRY_HTTP_CODES")),
+            max_redirects=read.count("REDIRECT_MAX_TIMES") if read.flag("REDIRECT_ENABLED") else 0,
+        )
+
+
+def unknown_names(settings: BaseSettings) -> list[str]:
+    """A warning for each ``CRAWL_*`` setting that is not ours."""
+    return [
+        f"{name} is not a known setting and has no effect. Did you mean {_nearest(name.upper(), DEFAULTS)}?"
+        for name in settings
+        if isinstance(name, str) and name.upper().startswith("CRAWL_") and name not in DEFAULTS
+    ]
+
+
+def strategy_class(value: Any, name: str = "CRAWL_STRATEGY") -> type[Strategy]:
+    if isinstance(value, str) and "." not in value:
+        return STRATEGIES[_choice(name, value, STRATEGIES, "the dotted path of a class")]
+    try:
+        found = load_object(value)
+    except Exception as error:
+        raise SettingError(name, value, f"which cannot be loaded: {type(error).__name__}: {error}") from error
+    if not (isinstance(found, type) and issubclass(found, Strategy)):
+        raise SettingError(name, value, "which is not a subclass of strategies.Strategy.")
+    return found
+
+
+def _manners(read: _Reader) -> Manners:
+    slots = {}
+    for key, slot in read.mapping("DOWNLOAD_SLOTS").items():
+        if not isinstance(slot, Mapping):
+            raise SettingError(f"DOWNLOAD_SLOTS[{key!r}]", slot, 'but must be like {"delay": 2}.')
+        checks = {"delay": _number, "jitter": _number, "concurrency": _connections}
+        slots[key] = {k: checks[k](f"DOWNLOAD_SLOTS[{key!r}][{k!r}]", v) for k, v in slot.items() if k in checks}
+    # Scrapy's default jitter goes both ways. Ours only adds, so it would slow every project by a quarter.
+    wants_jitter = read.settings.getpriority("DOWNLOAD_DELAY_JITTER")
+    name = "CONCURRENT_REQUESTS_PER_DOMAIN"
+    return Manners(
+        key=read.choice("CRAWL_POLITENESS_KEY", ["host", "domain", "ip"]),
+        delay=read.number("DOWNLOAD_DELAY"),
+        delay_factor=read.number("CRAWL_DELAY_FACTOR"),
+        jitter=read.number("DOWNLOAD_DELAY_JITTER") if wants_jitter else 0.0,
+        concurrency=_connections(name, read.value(name)),
+        slots=slots,
+    )
+
+
+def _scope(read: _Reader, own_spider: bool) -> ScopeRules:
+    words = read.words("CRAWL_SCOPE") or ["domain" if own_spider else "any"]
+    if len(words) == 1 and "." not in words[0]:
+        form, suffixes = _choice("CRAWL_SCOPE", words[0], FORMS, "suffixes such as .gr,.cl"), []
+    else:
+        form, suffixes = "suffixes", [_suffix(word) for word in words]
+    boost = {}
+    for pattern, value in read.mapping("CRAWL_BOOST").items():
+        if not (factor := _number(f"CRAWL_BOOST[{pattern!r}]", value)):
+            raise SettingError(f"CRAWL_BOOST[{pattern!r}]", value, "but must be above 0. CRAWL_DENY skips URLs.")
+        boost[_pattern("CRAWL_BOOST", pattern)] = factor
+    networks = [_network(word) for word in read.words("CRAWL_ALLOW_NETWORKS")]
+    return ScopeRules(
+        form=form,
+        suffixes=suffixes,
+        allow=read.patterns("CRAWL_ALLOW"),
+        deny=read.patterns("CRAWL_DENY"),
+        boost=boost,
+        # Other spiders choose their own links, and Scrapy's spider middlewares apply these limits to them.
+        max_depth=read.count("DEPTH_LIMIT") if own_spider else 0,
+        max_url_length=read.count("URLLENGTH_LIMIT") if own_spider else 0,
+        skip_media=own_spider,
+        obey_nofollow=read.flag("ROBOTSTXT_OBEY"),
+        networks=networks if own_spider else None,
+    )
+
+
+def _suffix(word: str) -> str:
+    name = word.lstrip("*").strip(".")
+    url = urls.resolve(f"http://x.{name}/") if re.fullmatch(r"[^\s/:@?#*]+", name) else None
+    if url is None or word.lower() in FORMS:
+        raise SettingError("CRAWL_SCOPE", word, f"but must be one of {', '.join(FORMS)}, or suffixes like .gr,.cl")
+    return urls.hostname(url).removeprefix("x")
+
+
+def _network(word: str) -> IPv4Network | IPv6Network:
+    try:
+        return ip_network(word, strict=False)
+    except ValueError:
+        raise SettingError("CRAWL_ALLOW_NETWORKS", word, "but must list networks like 10.0.0.0/8.") from None
+
+
+def _pattern(name: str, value: Any) -> re.Pattern[str]:
+    try:
+        return re.compile(value)
+    except (re.error, TypeError) as error:
+        raise SettingError(name, value, f"which is not a regular expression: {error}.") from None
+
+
+def _nearest(word: str, known: Iterable[str]) -> str:
+    return get_close_matches(word, list(known), n=1, cutoff=0)[0]
+
+
+def _choice(name: str, value: Any, known: Iterable[str], other: str = "") -> str:
+    word = str(value).strip().lower()
+    if word not in known:
+        choices = ", ".join(known) + (f", or {other}" if other else "")
+        raise SettingError(
+            name, value, f"which is not valid. Did you mean {_nearest(word, known)!r}? Choices: {choices}."
+        )
+    return word
+
+
+def _number(name: str, value: Any) -> float:
+    with suppress(ValueError, TypeError):
+        if 0 <= (number := float(value or 0)) < math.inf:
+            return number
+    raise SettingError(name, value, "but must be a number, 0 or more, such as 2 or 0.5.")
+
+
+def _count(name: str, value: Any) -> int:
+    with suppress(ValueError, TypeError, OverflowError):
+        if (count := int(value or 0)) >= 0 and count == float(value or 0):
+            return count
+    raise SettingError(name, value, "but must be a whole number, 0 or more, such as 1000.")
+
+
+def _connections(name: str, value: Any) -> int:
+    if not (count := _count(name, value)):
+        raise SettingError(name, value, "but must be at least 1.")
+    return count
+
+
+class _Reader:
+    """A value may be a Python object from ``settings.py`` or a string from ``-s``."""
+
+    def __init__(self, settings: BaseSettings) -> None:
+        self.settings = settings
+
+    def value(self, name: str) -> Any:
+        value = self.settings.get(name)
+        return DEFAULTS.get(name) if value is None or value == "" else value
+
+    def number(self, name: str) -> float:
+        return _number(name, self.value(name))
+
+    def count(self, name: str) -> int:
+        return _count(name, self.value(name))
+
+    def choice(self, name: str, known: list[str]) -> str:
+        return _choice(name, self.value(name), known)
+
+    def flag(self, name: str) -> bool:
+        try:
+            return self.settings.getbool(name)
+        except (ValueError, TypeError):
+            raise SettingError(name, self.value(name), "but must be True or False.") from None
+
+    def _list(self, name: str) -> list[Any]:
+        value = self.value(name)
+        if isinstance(value, str):
+            with suppress(ValueError):  # "[0]" is JSON too, but is meant as a pattern
+                if isinstance(items := json.loads(value), list) and all(isinstance(i, str) for i in items):
+                    return items
+        return list(value) if isinstance(value, list | tuple | set | frozenset) else [value] if value else []
+
+    def words(self, name: str) -> list[str]:
+        return [word for item in self._list(name) for word in re.split(r"[\s,]+", str(item)) if word]
+
+    def patterns(self, name: str) -> list[re.Pattern[str]]:
+        return [_pattern(name, item) for item in self._list(name)]  # not split at commas, as in \d{1,3}
+
+    def mapping(self, name: str) -> Mapping[Any, Any]:
+        value = self.value(name) or {}
+        with suppress(ValueError):
+            value = json.loads(value) if isinstance(value, str) else value
+        if not isinstance(value, Mapping):
+            raise SettingError(name, value, r"but must be a dictionary; on the command line, a JSON object (\ is \\).")
+        return value

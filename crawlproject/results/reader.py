@@ -1,0 +1,152 @@
+"""A crawl folder's pages, URLs and link graph, for Python."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from crawlproject.formats import encoding, urls, warc
+from crawlproject.frontier import folder
+from crawlproject.frontier.model import NO_PARENT, CrawlError, Flag, Reason, State, Via
+from crawlproject.frontier.table import UrlTable
+
+if TYPE_CHECKING:
+    import networkx
+
+_STATES = {State.SKIPPED: "skipped", State.DONE: "done", State.AWAITING: "done", State.FAILED: "failed"}
+
+
+@dataclass(frozen=True)
+class StoredPage:
+    """A response from the archive."""
+
+    url: str
+    status: int
+    headers: dict[str, str]
+    """By lower-case name."""
+    body: bytes
+    """Decompressed."""
+    fetched_at: datetime
+
+    @property
+    def text(self) -> str:
+        """The body, decoded as a browser would."""
+        return encoding.decode(self.body, self.headers.get("content-type", ""))[0]
+
+
+@dataclass(frozen=True)
+class UrlStatus:
+    """What became of a URL."""
+
+    url: str
+    state: str
+    """``queued``, ``done``, ``failed`` or ``skipped``."""
+    reason: str
+    """Such as ``out of scope`` or ``redirected``; empty if there is nothing to explain."""
+    detail: str
+    """Such as the line of robots.txt, the error, or the redirect's target."""
+    status: int | None
+    depth: int
+    found_on: str | None
+    score: float
+
+
+def open_crawl(path: str | os.PathLike[str]) -> CrawlResults:
+    """Open a crawl's folder as it was at its last commit. Raise :class:`CrawlError` if it cannot be read."""
+    return CrawlResults(Path(path).expanduser())
+
+
+class CrawlResults:
+    """Made by :func:`open_crawl`. Close it, or use it in a ``with`` block."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._store = folder.read(path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._store.close()
+
+    @cached_property
+    def _table(self) -> UrlTable:
+        with folder.explained(self._path):
+            saved = self._store.load()
+            return UrlTable(saved.meta.get("urls", 0), saved.log)
+
+    def page(self, url: str) -> StoredPage | None:
+        """The latest response stored for a URL. For a redirect, that is the redirect itself."""
+        with folder.explained(self._path):
+            records = self._store.records(urls.key(urls.link(url) or url))
+            if not records:
+                return None
+            name, start, size = records[-1]
+            with (self._path / folder.ARCHIVE / Path(name).name).open("rb") as file:
+                file.seek(start)
+                member = file.read(size)
+        try:
+            exchange = warc.read(member)
+            body = warc.content(exchange)
+        except ValueError as error:
+            raise CrawlError(f"The record of {url} in {name} cannot be read: {error}") from error
+        headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in exchange.headers}
+        return StoredPage(exchange.url, exchange.status, headers, body, datetime.fromtimestamp(exchange.time, UTC))
+
+    def urls(self) -> Iterator[UrlStatus]:
+        """Every known URL, in order of discovery."""
+        table = self._table
+        for url_id, url in enumerate(self._store.urls()):
+            state, parent = _STATES.get(table.state.item(url_id), "queued"), table.parent.item(url_id)
+            reason = Reason(table.reason.item(url_id))
+            visit = None if state == "queued" else next(self._store.latest_visits(url_id), None)
+            yield UrlStatus(
+                url=url,
+                state=state,
+                reason=reason.label if reason else "",
+                detail=visit["detail"] if visit else "",
+                status=visit["status"] if visit else None,
+                depth=table.depth.item(url_id),
+                found_on=None if parent == NO_PARENT else self._store.url(parent),
+                score=table.score.item(url_id),
+            )
+
+    def graph(self) -> networkx.DiGraph[str]:
+        """The followed links and redirects. Nodes are URLs, fetched or not, also those outside the scope.
+
+        A node has ``state`` and ``depth``, and once fetched ``status`` and ``title``. An edge has ``anchor``,
+        ``position`` (among the page's links, from 0) and ``redirect``.
+        """
+        import networkx
+
+        table, texts = self._table, list(self._store.urls())
+        graph: networkx.DiGraph[str] = networkx.DiGraph()
+
+        def add_node(url_id: int) -> None:
+            state = _STATES.get(table.state.item(url_id), "queued")
+            graph.add_node(texts[url_id], state=state, depth=table.depth.item(url_id))
+
+        for url_id in np.flatnonzero(table.flagged(Flag.INCLUDED)).tolist()[::-1]:  # a repeat's first visit wins
+            add_node(url_id)
+        for visit in self._store.latest_visits():
+            if texts[visit["url"]] in graph and visit["status"] is not None:
+                graph.add_node(texts[visit["url"]], status=visit["status"], title=visit["title"])
+        for page in self._store.pages():
+            via, targets, anchors = page.links
+            for position, target in enumerate(targets.tolist() if page.url in graph else ()):
+                if texts[target] not in graph:
+                    add_node(target)
+                edge: dict[str, Any] = {"anchor": anchors[position] if anchors else "", "position": position}
+                if texts[target] != page.url:
+                    graph.add_edge(page.url, texts[target], redirect=via == Via.REDIRECT, **edge)
+        return graph

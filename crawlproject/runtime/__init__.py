@@ -1,0 +1,1 @@
+"""One running crawl: what the scheduler, the middlewares, the pipelines and our spiders share."""

@@ -1,0 +1,90 @@
+"""A lease on its way through Scrapy."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from scrapy import Request
+from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
+from scrapy.http import Response
+from scrapy.utils.asyncio import CallLaterResult
+
+from crawlproject.engine.connections import AddressRefused
+from crawlproject.formats import urls
+from crawlproject.frontier.model import Lease, Reason, State, Visit
+
+MAX_DETAIL = 300
+
+
+class Forbidden(IgnoreRequest):
+    """robots.txt forbids a request."""
+
+    def __init__(self, line: str) -> None:
+        super().__init__("Forbidden by robots.txt")
+        self.line = line
+
+
+@dataclass(slots=True, eq=False)
+class Attempt:
+    lease: Lease
+    request: Request
+    visit: Visit = field(default_factory=Visit)
+    response: Response | None = None
+    children: dict[int, str] = field(default_factory=dict)
+    """The ids of the requests that its callback has yielded, with their anchor texts."""
+    repeats: Counter[int] = field(default_factory=Counter)
+    retry: Request | None = None
+    excused_until: float | None = None
+    """Set when its failure is the host's: it is queued again for that time, and uses up no retry."""
+    grace: CallLaterResult | None = None
+
+    def got_response(self, response: Response, retry_codes: frozenset[int]) -> None:
+        self.response = response
+        visit = self.visit
+        visit.status, visit.size = response.status, len(response.body)
+        visit.content_type = header(response, b"Content-Type")[:MAX_DETAIL]
+        if response.status in retry_codes:
+            self.failed(Reason.SERVER_ERROR, f"HTTP {response.status}")
+
+    def got_error(self, error: BaseException) -> None:
+        detail = describe(error)
+        if isinstance(error, Forbidden):
+            self.visit.end(State.SKIPPED, Reason.ROBOTS_TXT, error.line)
+        elif isinstance(error, AddressRefused):
+            self.visit.end(State.SKIPPED, Reason.PRIVATE_ADDRESS, detail)
+        elif is_too_large(error):
+            self.visit.end(State.FAILED, Reason.TOO_LARGE, "larger than DOWNLOAD_MAXSIZE")
+        elif "max redirections" in detail:
+            self.visit.end(State.FAILED, Reason.BAD_REDIRECT, detail)
+        elif isinstance(error, IgnoreRequest):
+            self.visit.end(State.SKIPPED, Reason.IGNORED, detail)
+        else:
+            self.failed(Reason.DOWNLOAD_ERROR, detail)
+
+    def failed(self, reason: Reason, detail: str) -> None:
+        """A later run tries a failed page again, but only the spider can know that a POST is safe to repeat."""
+        repeatable = self.request.method in ("GET", "HEAD")
+        self.visit.end(State.FAILED, reason if repeatable else Reason.POST_FAILED, detail)
+
+
+def is_too_large(error: BaseException) -> bool:
+    # Scrapy has no exception of its own for a body that is too large once decompressed.
+    return isinstance(error, DownloadCancelledError) or "DOWNLOAD_MAXSIZE" in str(error)
+
+
+def describe(error: BaseException) -> str:
+    """One short line, safe for a terminal and free of passwords."""
+    reasons = getattr(error.__cause__, "reasons", None)  # Twisted's wrapper shows only their reprs
+    text = "; ".join(reason.getErrorMessage() for reason in reasons) if reasons else str(error)
+    if not isinstance(error, IgnoreRequest):
+        text = f"{type(error).__name__}: {text}"
+    return printable(urls.redact(text))[:MAX_DETAIL].rstrip(": .")
+
+
+def printable(text: str) -> str:
+    return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
+
+
+def header(response: Response, name: bytes) -> str:
+    return printable((response.headers.get(name) or b"").decode("latin-1"))

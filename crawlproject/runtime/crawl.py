@@ -1,0 +1,198 @@
+"""The state of one crawl, and when it is made durable."""
+
+from __future__ import annotations
+
+import logging
+import sqlite3
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.http.request import NO_CALLBACK
+
+from crawlproject import __version__
+from crawlproject.engine.hooks import Engine, abandon_start
+from crawlproject.formats import urls, warc
+from crawlproject.frontier.archive import Archive
+from crawlproject.frontier.core import Frontier
+from crawlproject.frontier.folder import ARCHIVE, Folder, explained
+from crawlproject.frontier.model import CrawlError, Errand
+from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.options import Options, unknown_names
+from crawlproject.runtime.attempt import Attempt
+from crawlproject.runtime.robots import RobotsCache
+from crawlproject.runtime.spider import FrontierSpider
+from strategies import Context
+
+logger = logging.getLogger(__name__)
+
+ERROR = "crawl_error"
+_ATTRIBUTE = "_crawl_strategies"
+
+Preparation = Callable[[Errand, Request | None], Awaitable[float]]
+"""Prepares a site, given its next request if that exists yet. Returns until when that holds; 0 if it failed."""
+
+
+class Crawl:
+    """The first component to need it opens it, and the others find it with :meth:`of`."""
+
+    # A kill repeats at most this many pages, and those in flight.
+    COMMIT_PAGES = 32
+    COMMIT_SECONDS = 1.0
+
+    @classmethod
+    def open(cls, crawler: Crawler, *, durable: bool) -> Crawl:
+        try:
+            crawl = cls(crawler, durable)
+        except CrawlError:
+            abandon_start(crawler)
+            raise
+        setattr(crawler, _ATTRIBUTE, crawl)
+        return crawl
+
+    @classmethod
+    def find(cls, crawler: Crawler) -> Crawl | None:
+        return getattr(crawler, _ATTRIBUTE, None)
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> Crawl:
+        """Beside another scheduler, the middlewares get a crawl that keeps nothing and leases nothing."""
+        if (crawl := cls.find(crawler)) is None:
+            crawl = cls.open(crawler, durable=False)
+            crawler.signals.connect(crawl.close, signals.spider_closed)
+        return crawl
+
+    def __init__(self, crawler: Crawler, durable: bool) -> None:
+        self.crawler = crawler
+        self.spider = crawler.spider if isinstance(crawler.spider, FrontierSpider) else None
+        """The spider, if it is one of ours."""
+        self.options = Options.read(crawler.settings, own_spider=self.spider is not None)
+        for warning in unknown_names(crawler.settings):
+            logger.warning("%s", warning)
+        self.engine = Engine(crawler)
+        self.error: str | None = None
+        self.closed = False
+        self.cut_short = False
+        """Whether a download was dropped in order to stop, so that pages still in the spider may lack something."""
+        self.polite = False
+        self.attempts: dict[Request, Attempt] = {}
+        self.preparations: list[Preparation] = []
+        self.on_attempt_end: list[Callable[[Attempt], None]] = []
+        self.credentials: dict[str, bytes] = {}
+        """Authorization headers by origin, from the seeds. They are never stored."""
+        self._uncommitted = 0
+        self._committed_at = 0.0
+        self._executor = ThreadPoolExecutor(1, "rerank")
+
+        path = self.options.folder if durable else None
+        self.folder = Folder(path) if path else None
+        self.store = self.folder.store if self.folder else SqliteStore.temporary()
+        self.archive = Archive(path / ARCHIVE, self.store, _warcinfo) if path else None
+        try:
+            with explained(path):
+                self.frontier = self._open_frontier()
+                self.robots = RobotsCache(self.store, self.frontier.run, self.frontier.clock)
+                self._commit()  # marks the folder as open, so that a crash is known for one
+        except BaseException:
+            self._release()
+            raise
+
+    def _open_frontier(self) -> Frontier:
+        assert self.crawler.spider is not None
+        name = self.crawler.spider.name
+        if (owner := self.store.meta().get("notes", {}).get("spider", name)) != name:
+            raise CrawlError(f"{self.options.folder} holds a crawl by the spider {owner!r}. Choose another CRAWL_DIR.")
+        try:
+            strategy = self.options.strategy(Context(random=Random(0)))
+        except Exception as error:
+            raise CrawlError(f"The strategy {self.options.strategy.__name__} cannot start: {error}") from error
+        epoch = time.time() - time.monotonic()  # dates that can be stored, on a clock that never jumps
+        frontier = Frontier(self.store, strategy, self.options.policy, lambda: epoch + time.monotonic(), self._executor)
+        frontier.notes["spider"] = name
+        for uri, feed in self.crawler.settings.getdict("FEEDS").items():
+            if frontier.resumed and feed.get("overwrite") and Path(uri).is_file():
+                logger.warning(
+                    "%s is being overwritten, which erases the items of this crawl's earlier runs. Use -o instead "
+                    "of -O to append. Every earlier URL can still be exported from the folder with open_crawl().",
+                    uri,
+                )
+        return frontier
+
+    def prepare_with(self, preparation: Preparation, *, first: bool = False) -> None:
+        self.preparations.insert(0 if first else len(self.preparations), preparation)
+        self.frontier.errands_needed = True
+
+    def side_request(self, url: str, like: Request | None, **meta: Any) -> Request:
+        """A request of our own, such as for robots.txt, that takes the same way out as ``like``."""
+        route = {key: like.meta[key] for key in ("proxy", "download_slot") if key in like.meta} if like else {}
+        own = ("dont_obey_robotstxt", "dont_retry", "dont_redirect", "allow_offsite", "verbatim_url")
+        request = Request(url, callback=NO_CALLBACK, meta={**route, **dict.fromkeys(own, True), **meta})
+        if like and "proxy" in route and b"Proxy-Authorization" in like.headers:
+            request.headers[b"Proxy-Authorization"] = like.headers[b"Proxy-Authorization"]
+        self.authorise(request)
+        return request
+
+    def authorise(self, request: Request) -> None:
+        if self.credentials and (value := self.credentials.get(urls.origin(request.url))):
+            request.headers[b"Authorization"] = value
+
+    @contextmanager
+    def guard(self) -> Iterator[None]:
+        """Scrapy would swallow an error and go on without the work that was lost. So stop, and commit no more."""
+        try:
+            with explained(self.options.folder):
+                yield
+        except Exception as error:
+            if self.error is None and not self.closed:
+                known = isinstance(error, CrawlError)
+                self.error = str(error) if known else f"Internal error: {type(error).__name__}: {error}"
+                is_ours = known and isinstance(error.__cause__, OSError | sqlite3.Error | None)
+                logger.error("%s", self.error, exc_info=None if is_ours else error.__cause__ or error)
+                self.engine.close(ERROR)
+
+    def page_done(self) -> None:
+        self._uncommitted += 1
+        if self._uncommitted >= self.COMMIT_PAGES:
+            self.commit()
+
+    def commit_if_due(self) -> None:
+        frontier = self.frontier
+        changed = self.store.has_changes or frontier.hosts.changed_hosts or frontier.hosts.changed_sites
+        if changed and frontier.clock() - self._committed_at >= self.COMMIT_SECONDS:
+            self.commit()
+
+    def commit(self, *, closing: bool = False) -> None:
+        if self.error is None and not self.closed:
+            with self.guard():
+                self._commit(closing=closing)
+
+    def _commit(self, *, closing: bool = False) -> None:
+        self._uncommitted, self._committed_at = 0, self.frontier.clock()
+        if self.archive is None:
+            self.frontier.table.forget_changes()
+            return
+        self.engine.flush_feeds()
+        self.archive.flush()  # a page is done only once its stored copy is durable
+        self.frontier.commit(closing=closing)
+
+    def close(self) -> None:
+        self.commit(closing=True)
+        self._release()
+
+    def _release(self) -> None:
+        self.closed = True
+        self._executor.shutdown(cancel_futures=True)
+        with suppress(OSError, sqlite3.Error):  # all that matters is committed, or has been reported
+            if self.archive:
+                self.archive.close()
+            (self.folder or self.store).close()
+
+
+def _warcinfo(name: str) -> bytes:
+    return warc.warcinfo(name, f"scrapy-crawl-strategies/{__version__}", time.time())

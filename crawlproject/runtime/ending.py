@@ -1,0 +1,52 @@
+"""Whether a run with nothing in flight goes on waiting, and if not, why it ends."""
+
+import logging
+import time
+
+from crawlproject.frontier.queues import Wait
+from crawlproject.runtime.attempt import printable
+from crawlproject.runtime.crawl import Crawl
+
+logger = logging.getLogger(__name__)
+
+FINISHED = "finished"
+BUDGET_REACHED = "budget_reached"
+INCOMPLETE = "incomplete"
+
+
+class Ending:
+    """Our own gaps and retries are always waited for. Other people's pauses are waited for only until
+    ``CRAWL_MAX_WAIT`` seconds have passed since the last page."""
+
+    WORTH_A_LINE = 1.5
+    SECONDS_BETWEEN_LINES = 20.0
+
+    def __init__(self, crawl: Crawl) -> None:
+        self._frontier = crawl.frontier
+        self._max_wait = crawl.options.max_wait
+        self._told_at = 0.0
+
+    def reason(self) -> str | None:
+        frontier = self._frontier
+        now, deadline = frontier.clock(), frontier.progress_at + self._max_wait
+        given_up = False
+        for wait in frontier.queues.waits():
+            if wait.trouble and wait.until > deadline:
+                if wait.site is None or deadline - now < 0.5:
+                    given_up = True
+                    continue
+                # This back-off is our own guess, so the site gets a last try before the time is up.
+                frontier.queues.shorten_pause(wait.site, deadline)
+                wait = wait._replace(until=deadline)
+            quiet = now - self._told_at < self.SECONDS_BETWEEN_LINES
+            if wait.trouble and wait.until - now >= self.WORTH_A_LINE and not quiet:
+                self._told_at = now
+                logger.info("Waiting for %s", describe(wait, now))
+            return None
+        return INCOMPLETE if given_up else BUDGET_REACHED if frontier.queues.pending else FINISHED
+
+
+def describe(wait: Wait, now: float) -> str:
+    until = time.strftime("%H:%M:%S", time.localtime(wait.until))
+    queued = f"{wait.pending:,} URL{'s' * (wait.pending != 1)}"
+    return printable(f"{wait.who} until {until} (in {max(wait.until - now, 0):.0f} s, {queued}): {wait.trouble}")

@@ -1,0 +1,106 @@
+"""Requests as JSON. Reading one back never imports a module or runs stored code."""
+
+import json
+import sys
+from typing import Any
+
+from scrapy import Request, Spider
+
+from crawlproject.runtime.slots import explicit_slot
+
+_TAG = "__type__"
+_PLAIN = (str, int, float, bool, type(None))
+
+
+class Serialiser:
+    def __init__(self, spider: Spider) -> None:
+        self._spider = spider
+        self._names: dict[Any, str] = {}
+
+    def dumps(self, request: Request) -> str:
+        """Raise ``ValueError`` unless the request would come back exactly as it is."""
+        cls = type(request)
+        fields = {name: getattr(request, name) for name in request.attributes}
+        fields.update(
+            callback=self._method_name(request.callback),
+            errback=self._method_name(request.errback),
+            headers=dict(request.headers),
+        )
+        if explicit_slot(request) is None:
+            fields["meta"] = {key: value for key, value in request.meta.items() if key != "download_slot"}
+        # Request's own empty values are its defaults; a subclass's need not be.
+        fields = {name: value for name, value in fields.items() if value or name not in Request.attributes}
+        if cls is not Request:
+            fields["class"] = [cls.__module__, cls.__name__]
+            if _request_class(*fields["class"]) is not cls:
+                raise ValueError(f"{cls.__name__} is not at the top level of its module")
+        try:
+            return json.dumps(_encode(fields), separators=(",", ":"))
+        except RecursionError:
+            raise ValueError("it contains itself") from None
+
+    def loads(self, text: str) -> Request:
+        """Raise ``ValueError`` if the spider has changed so that the request no longer fits it."""
+        fields = json.loads(text, object_hook=_decode)
+        cls = _request_class(*fields.pop("class")) if "class" in fields else Request
+        if cls is None:
+            raise ValueError("its request class is no longer imported")
+        for role in {"callback", "errback"} & fields.keys():
+            name, fields[role] = fields[role], getattr(self._spider, fields[role], None)
+            if not callable(fields[role]):
+                raise ValueError(f"the spider no longer has the method {name}")
+        try:
+            return cls(**fields)
+        except TypeError as error:
+            raise ValueError(str(error)) from error
+
+    def _method_name(self, method: Any) -> str | None:
+        if method is None:
+            return None
+        if getattr(method, "__self__", None) is self._spider and hasattr(method, "__func__"):
+            if method.__func__ not in self._names:  # by identity, since a decorator may have changed __name__
+                for cls in type(self._spider).__mro__:
+                    for name, value in vars(cls).items():
+                        if value is method.__func__ and getattr(self._spider, name) == method:
+                            self._names[value] = name
+            if method.__func__ in self._names:
+                return self._names[method.__func__]
+        raise ValueError(f"{getattr(method, '__name__', 'its callback')} is not a method of the spider")
+
+
+def _request_class(module: str, name: str) -> type[Request] | None:
+    # Scrapy loads its own request classes lazily, so they may not be imported yet.
+    from scrapy.http import FormRequest, JsonRequest, XmlRpcRequest  # noqa: F401
+
+    cls = getattr(sys.modules.get(module), name, None)
+    return cls if isinstance(cls, type) and issubclass(cls, Request) else None
+
+
+def _encode(value: Any) -> Any:
+    kind = type(value)
+    if kind in _PLAIN:
+        return value
+    if kind is list:
+        return [_encode(item) for item in value]
+    if kind is dict:
+        if _TAG not in value and all(type(key) is str for key in value):
+            return {key: _encode(item) for key, item in value.items()}
+        return {_TAG: "dict", "value": [[_encode(key), _encode(item)] for key, item in value.items()]}
+    if kind is tuple:
+        return {_TAG: "tuple", "value": [_encode(item) for item in value]}
+    if kind is bytes:
+        return {_TAG: "bytes", "value": value.decode("latin-1")}
+    if isinstance(value, str) and kind.__module__.startswith("lxml"):  # link text, with a pointer to its page
+        return str(value)
+    raise ValueError(f"it carries a {kind.__name__}")
+
+
+def _decode(value: dict[str, Any]) -> Any:
+    match value.get(_TAG):
+        case "dict":
+            return dict(value["value"])
+        case "tuple":
+            return tuple(value["value"])
+        case "bytes":
+            return value["value"].encode("latin-1")
+    return value

@@ -1,0 +1,12 @@
+"""What sets our spiders apart from other people's."""
+
+from scrapy import Request, Spider
+
+from crawlproject.frontier.model import Lease
+
+
+class FrontierSpider(Spider):
+    """Hands its links to the frontier in bulk, and builds a request only when a URL's turn has come."""
+
+    def _request_for(self, lease: Lease) -> Request:
+        raise NotImplementedError

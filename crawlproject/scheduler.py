@@ -1,0 +1,73 @@
+"""The frontier as Scrapy's ``SCHEDULER``."""
+
+from __future__ import annotations
+
+from typing import Self
+
+from scrapy import Request, Spider
+from scrapy.core.scheduler import BaseScheduler
+from scrapy.crawler import Crawler
+from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
+from scrapy.utils.misc import build_from_crawler, load_object
+from twisted.internet.defer import Deferred
+
+from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.dispatch import Dispatcher
+
+
+class Scheduler(BaseScheduler):
+    """Fetches the most important request first, keeps exact budgets, and resumes after any stop.
+
+    The frontier is its own duplicate filter, on ``REQUEST_FINGERPRINTER_CLASS``. A project's
+    ``DUPEFILTER_CLASS`` is asked as well.
+    """
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._crawl = Crawl.open(crawler, durable=True)
+        self._dispatcher = Dispatcher(self._crawl)
+        cls = load_object(crawler.settings["DUPEFILTER_CLASS"])
+        self._own_filter = cls is RFPDupeFilter
+        self._filter: BaseDupeFilter = (
+            RFPDupeFilter(debug=crawler.settings.getbool("DUPEFILTER_DEBUG"))  # only for its log and stats
+            if self._own_filter
+            else build_from_crawler(cls, crawler)
+        )
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def open(self, spider: Spider) -> Deferred[None] | None:
+        self._spider = spider
+        return self._filter.open()
+
+    def close(self, reason: str) -> Deferred[None] | None:
+        self._dispatcher.close(reason)
+        return self._filter.close(reason)
+
+    def has_pending_requests(self) -> bool:
+        return self._dispatcher.has_work()
+
+    def enqueue_request(self, request: Request) -> bool:
+        if self._own_filter or request.dont_filter:
+            accepted = self._dispatcher.enqueue(request)
+        elif self._dispatcher.is_retry(request) or not self._filter.request_seen(request):
+            accepted = self._dispatcher.enqueue(request, unseen=True)
+        else:
+            accepted = False
+            self._dispatcher.note_link(request)
+        if accepted:
+            self._crawler.stats.inc_value("scheduler/enqueued")
+        elif not self._dispatcher.was_skipped:
+            self._filter.log(request, self._spider)
+        return accepted
+
+    def next_request(self) -> Request | None:
+        request = self._dispatcher.next_request()
+        if request is not None:
+            self._crawler.stats.inc_value("scheduler/dequeued")
+        return request
+
+    def __len__(self) -> int:
+        return self._crawl.frontier.queues.pending

@@ -1,0 +1,42 @@
+"""The ready project. Outside a checkout, select it with ``SCRAPY_SETTINGS_MODULE=crawlproject.settings``."""
+
+import os
+
+from crawlproject import __version__
+
+BOT_NAME = "scrapy-crawl-strategies"
+SPIDER_MODULES = ["crawlproject.spiders"]
+COMMANDS_MODULE = "crawlproject.commands"
+ADDONS = {"crawlproject.Addon": 100}
+EXTENSIONS = {"crawlproject.reporter.Reporter": 0}
+
+# A good guest.
+USER_AGENT = f"{BOT_NAME}/{__version__}"
+ROBOTSTXT_OBEY = True
+DOWNLOAD_DELAY = 1
+CRAWL_DELAY_FACTOR = 2
+CONCURRENT_REQUESTS_PER_DOMAIN = 1
+CONCURRENT_REQUESTS = 64
+
+# Safe among strangers.
+DOWNLOAD_VERIFY_CERTIFICATES = True
+TELNETCONSOLE_ENABLED = False
+REMOTE_CONTROL_ENABLED = False
+DOWNLOAD_TIMEOUT = 25  # so that a page which hangs twice is given up within a minute
+DOWNLOAD_MAXSIZE = 32 * 1024 * 1024
+DOWNLOAD_WARNSIZE = 0
+RETRY_TIMES = 3
+RETRY_GIVE_UP_LOG_LEVEL = "DEBUG"  # the spider and the summary report failures
+FEED_EXPORTERS = {"csv": "crawlproject.exporters.SafeCsvExporter"}
+FEED_EXPORT_ENCODING = "utf-8"
+# Scrapy's cookie middleware would download the public suffix list; this selects the bundled one.
+os.environ.setdefault("TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS", "")
+
+DEFAULT_REQUEST_HEADERS = {
+    "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+    "Accept-Encoding": "gzip, deflate, br",  # not zstd, which WARC readers cannot decode
+}
+
+LOG_LEVEL = "WARNING"  # the reporter's own lines are shown all the same
+CONCURRENT_ITEMS = 1  # Scrapy starts this many tasks for each response, and we yield one item
+REACTOR_THREADPOOL_MAXSIZE = 32  # for DNS, in a crawl of many hosts

@@ -1,0 +1,199 @@
+"""The ``web`` spider: follows links from seeds, and yields one item for each page."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import AsyncIterator, Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import StopDownload
+from scrapy.http import Headers, Response
+from scrapy.settings import BaseSettings
+from scrapy.utils.asyncio import sleep
+from twisted.python.failure import Failure
+from w3lib.http import basic_auth_header
+
+from crawlproject.addon import Addon
+from crawlproject.engine import connections
+from crawlproject.formats import seeds, sitemaps, urls
+from crawlproject.frontier.model import NO_PARENT, CrawlError, Kind, Lease, Links, Reason, State
+from crawlproject.items import Page
+from crawlproject.pipelines import LinkGraphPipeline, PagePipeline
+from crawlproject.runtime.attempt import Attempt
+from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.spider import FrontierSpider
+from crawlproject.spiders.reading import MEDIA_TYPE, Reader
+
+SEEDS_AT_ONCE = 500
+MAX_BAD_SEEDS_SHOWN = 100
+
+
+class WebSpider(FrontierSpider):
+    """``scrapy crawl web -a seeds=https://example.org/``"""
+
+    name = "web"
+
+    seeds: str = ""
+    """URLs separated by commas, or a file of them. A folder that holds a crawl needs none."""
+
+    request_meta: ClassVar[dict[str, Any]] = {}
+    """Added to the ``meta`` of each request for a page, such as ``{"playwright": True}``."""
+
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        super().update_settings(settings)
+        settings.setdefault_in_component_priority_dict("ADDONS", Addon, 100)
+        settings.setdefault_in_component_priority_dict("ITEM_PIPELINES", PagePipeline, 10)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        spider._seeds = spider._read_seeds()
+        spider._proxies = set()
+        if not crawler.settings["CRAWL_DIR"] and not crawler.settings["JOBDIR"]:
+            if not spider.seeds and not spider.start_urls and type(spider).start is WebSpider.start:
+                raise CrawlError(_NO_SEEDS)
+            crawler.settings.set("CRAWL_DIR", str(_new_folder(spider.name)), "cmdline")
+        crawler.signals.connect(spider._open, signals.spider_opened)
+        crawler.signals.connect(spider._headers_received, signals.headers_received)
+        return spider
+
+    _seeds: Iterator[str | seeds.BadSeed]
+    _proxies: set[str]
+
+    def _read_seeds(self) -> Iterator[str | seeds.BadSeed]:
+        source = self.seeds or self.start_urls
+        try:
+            return (
+                seeds.read(" ".join(source) if isinstance(source, list | tuple) else str(source))
+                if source
+                else iter(())
+            )
+        except seeds.SeedError as error:
+            raise CrawlError(str(error)) from error
+
+    def _open(self) -> None:
+        crawl = self._crawl = Crawl.of(self.crawler)
+        self._reader = Reader(crawl)
+        with crawl.guard():
+            if self.crawler.get_item_pipeline(LinkGraphPipeline) is None:
+                raise CrawlError(f"The {self.name} spider cannot follow links without LinkGraphPipeline.")
+            self.crawler.signals.connect(self._note_proxy, signals.request_reached_downloader)
+            connections.guard(self.crawler, self._may_connect)
+
+    def _note_proxy(self, request: Request) -> None:
+        if proxy := request.meta.get("proxy"):
+            self._proxies.add(urls.hostname(urls.origin(proxy if "://" in proxy else f"http://{proxy}")))
+
+    def _may_connect(self, name: str, address: str) -> bool:
+        return name in self._proxies or self._crawl.frontier.scope.may_connect(name, address)
+
+    async def start(self) -> AsyncIterator[Any]:
+        crawl, bad = self._crawl, 0
+        with crawl.guard():
+            try:
+                for number, seed in enumerate(self._seeds, 1):
+                    if not isinstance(seed, seeds.BadSeed):
+                        self._add_seed(seed)
+                    elif (bad := bad + 1) <= MAX_BAD_SEEDS_SHOWN:
+                        self.logger.warning("Seeds, line %d: %s: %s", seed.line, seed.reason, seed.text)
+                    if number % SEEDS_AT_ONCE == 0:
+                        crawl.engine.wake()
+                        await sleep(0)
+            except seeds.SeedError as error:
+                raise CrawlError(str(error)) from error
+            if bad > MAX_BAD_SEEDS_SHOWN:
+                self.logger.warning("Seeds: %d more bad lines.", bad - MAX_BAD_SEEDS_SHOWN)
+            if not crawl.frontier.table.size:
+                raise CrawlError("None of the seeds is a web address." if bad else _NO_SEEDS)
+        crawl.commit()
+        return
+        yield
+
+    def _add_seed(self, seed: str) -> None:
+        url = urls.address(seed)
+        if credentials := urls.credentials(seed):
+            origin = urls.origin(url)
+            for same in {origin, origin.replace("http://", "https://", 1)}:
+                self._crawl.credentials[same] = basic_auth_header(*credentials, encoding="utf-8")
+        self._crawl.frontier.intake.add_seed(url)
+
+    def _request_for(self, lease: Lease) -> Request:
+        # Redirects come to the spider, to be resolved as a browser would and judged like links.
+        meta = {"verbatim_url": True, "dont_redirect": True, "handle_httpstatus_all": True}
+        own: dict[str, Any] = {"depth": self._crawl.frontier.table.depth.item(lease.id)}
+        if lease.kind == Kind.PAGE:
+            own |= self.request_meta
+        elif lease.kind == Kind.SITEMAP:
+            own["download_maxsize"] = sitemaps.MAX_SIZE * 2
+        request = Request(lease.url, self._fetched, errback=self._failed, meta=meta | own)
+        if (parent := self._found_on(lease)) and urls.origin(parent) == lease.site.origin:
+            request.headers[b"Referer"] = parent
+        self._crawl.authorise(request)
+        return request
+
+    def _found_on(self, lease: Lease) -> str | None:
+        parent = self._crawl.frontier.table.parent.item(lease.id)
+        return None if parent == NO_PARENT else self._crawl.store.url(parent)
+
+    def _headers_received(self, headers: Headers, request: Request) -> None:
+        attempt = self._crawl.attempts.get(request)
+        is_ours = attempt and attempt.lease.kind == Kind.PAGE and request.callback == self._fetched
+        if is_ours and MEDIA_TYPE.match((headers.get(b"Content-Type") or b"").decode("latin-1")):
+            raise StopDownload(fail=False)
+
+    async def _fetched(self, response: Response) -> AsyncIterator[Any]:
+        assert response.request is not None
+        attempt = self._crawl.attempts[response.request]
+        links = await self._reader.read(response, attempt)
+        if item := self._item(attempt, links):
+            yield item
+
+    def _failed(self, failure: Failure) -> Iterator[Any]:
+        attempt = self._crawl.attempts[failure.request]  # type: ignore[attr-defined]
+        if attempt.visit.state == State.FAILED:
+            self.logger.warning("Failed: %s (%s)", attempt.lease.url, attempt.visit.detail)
+            if item := self._item(attempt, []):
+                yield item
+
+    def _item(self, attempt: Attempt, links: list[Links]) -> Page | None:
+        lease, visit = attempt.lease, attempt.visit
+        if lease.kind != Kind.PAGE or not visit.is_page or visit.reason == Reason.REDIRECTED:
+            visit.links.extend(links)
+            return None
+        item = Page(
+            url=lease.url,
+            status=visit.status,
+            title=visit.title,
+            content_type=visit.content_type.partition(";")[0].strip().lower(),
+            size=visit.size,
+            depth=self._crawl.frontier.table.depth.item(lease.id),
+            found_on=self._found_on(lease),
+            fetched_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            noindex="noindex" in visit.robots,
+            error=visit.detail or None,
+        )
+        item._attempt, item._links = attempt, links
+        return item
+
+
+_NO_SEEDS = "Nothing to crawl. Give URLs or a file of them, as in: -a seeds=https://example.org/"
+
+
+def _new_folder(spider: str) -> Path:
+    stem = time.strftime(f"{spider}-%Y%m%d-%H%M%S")
+    for number in count(1):
+        path = Path("crawls", stem if number == 1 else f"{stem}-{number}")
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            if path.parent.is_dir():
+                continue
+        except OSError:
+            pass  # opening the folder fails in the same way, and says why
+        return path
+    raise AssertionError
