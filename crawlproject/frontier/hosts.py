@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from random import Random
@@ -32,7 +33,7 @@ class Manners:
 class Host:
     """One politeness key: a queue and a clock. Waiting happens here, never in a download slot."""
 
-    STORED: ClassVar = ("contact", "response_time", "crawl_delays", "paused_until", "trouble", "spent")
+    STORED: ClassVar = ("contact", "response_time", "crawl_delays", "paused_until", "trouble", "spent", "fetched")
 
     number: int
     key: str
@@ -56,11 +57,15 @@ class Host:
     waiting: int = 0
 
     leases: int = 0
+    lease_limit: int = sys.maxsize
+    """At most this many leases at once, however many connections are allowed."""
     unsent: int = 0
     on_errand: bool = False
     listing: tuple[Any, ...] | None = None
     spent: int = 0
     reserved: int = 0
+    fetched: int = 0
+    """How many of its pages have been finished, in all runs."""
 
     @property
     def crawl_delay(self) -> float:
@@ -91,7 +96,9 @@ class Host:
     @property
     def busy(self) -> bool:
         """Whether another lease would have to wait for something other than time."""
-        if self.on_errand or self.waiting or max(self.leases, self.transfers) >= self.connections:
+        if self.on_errand or self.waiting or self.leases >= self.lease_limit:
+            return True
+        if max(self.leases, self.transfers) >= self.connections:
             return True
         return self.unsent > 0 and self.gap > 0
 
