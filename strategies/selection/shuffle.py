@@ -1,17 +1,19 @@
-from collections.abc import Iterable
+from collections.abc import Iterator
 
-from strategies.contract import Change, Page, Strategy, Url
+from strategies.contract import Add, Change, Page, Strategy, Url
 
 
 class Shuffle(Strategy):
-    """A seeded shuffle of the frontier: the baseline that knows nothing."""
+    """A seeded shuffle of the frontier: the baseline that knows nothing.
+
+    Each URL waits for an exponential time on a make-believe clock. Such waits have no memory, so every
+    queued URL is equally likely to be next. With uniform scores, old unlucky ones would fall ever further behind.
+    """
 
     def discovered(self, url: Url) -> float:
-        # Exponential waiting times have no memory, so each queued URL is equally likely to be next.
-        # With uniform scores the old, unlucky ones would pile up behind every newcomer.
-        now: float = self.state.get("clock", 0.0)
-        return -(now + self.context.random.expovariate(1.0))
+        return -float(self.state.get("clock", 0.0) + self.context.random.expovariate(1.0))
 
-    def fetched(self, page: Page) -> Iterable[Change]:
-        self.state["clock"] = max(self.state.get("clock", 0.0), -page["score"])
-        return ()
+    def fetched(self, page: Page) -> Iterator[Change]:
+        before = self.state.get("clock", 0.0)
+        now = self.state["clock"] = max(before, -page["score"])
+        yield Add(page.links[page.new], before - now)  # they were discovered before the clock moved on

@@ -1,0 +1,211 @@
+"""Seeded property tests: the frontier against plain models of what it promises."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from crawlproject.frontier.hosts import Manners
+from crawlproject.frontier.index import UNKNOWN, KeyIndex
+from crawlproject.frontier.model import Flag, State
+from crawlproject.frontier.queue import Queue, entry
+from crawlproject.frontier.scope import ScopeRules
+from crawlproject.frontier.scoring import Scoring, StrategyError
+from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.frontier.table import UrlTable
+from strategies import Add, Strategy
+from strategies.selection import STRATEGIES
+from tests.frontier.support import Walk, random_web
+
+
+@pytest.fixture(params=["tiny buffers", "real buffers"])
+def buffers(request, monkeypatch):
+    """Small graphs take the paths of huge ones when every buffer is absurdly small."""
+    if request.param == "tiny buffers":
+        monkeypatch.setattr(KeyIndex, "RECENT", 7)
+        monkeypatch.setattr(Queue, "MIN_FRONT", 1)
+        monkeypatch.setattr(Queue, "MAX_FRONT", 2)
+        monkeypatch.setattr(UrlTable, "SWEEP_ROWS", 11)
+        monkeypatch.setattr(SqliteStore, "EDGE_ROWS", 13)
+        monkeypatch.setattr(Scoring, "CACHED_EDGES", 0)
+
+
+class Erratic(Strategy):
+    """Moves scores both ways, with many ties."""
+
+    def discovered(self, url):
+        return self.context.random.randrange(3)
+
+    def fetched(self, page):
+        yield Add(page.links, [self.context.random.randrange(-2, 4) for _ in page.links])
+
+    def rerank(self, graph):
+        return {"score": graph["score"][::-1]} if len(graph) % 3 == 0 else {}
+
+
+@pytest.mark.parametrize(("seed", "pages", "hosts", "links"), [(1, 200, 1, 4), (2, 300, 9, 4), (3, 1500, 1, 30)])
+def test_each_lease_is_the_best_url_of_the_ready_hosts(buffers, seed, pages, hosts, links):
+    rng, delay = Random(seed), 1.0
+    walk = Walk(random_web(seed, pages, hosts, links), Erratic, manners=Manners(delay=delay, concurrency=2))
+    frontier, out, sent_at = walk.frontier, [], {}
+    table, queues = frontier.table, frontier.queues
+    while len(walk.order) < min(pages, 300):
+        walk.clock.now += rng.choice([0, 0.3, 2])
+        frontier.intake.raise_priority(rng.randrange(table.size), rng.choice([0] * 20 + [1, 2]))
+        lease = frontier.lease()
+        queued = np.flatnonzero(table.state[: table.size] == State.QUEUED).tolist()
+        idle = {host for host in frontier.hosts.hosts if not host.busy and host.ready_at <= walk.clock()}
+        rivals = [entry(table, i) for i in queued if queues.host_of(i) in idle | {lease and lease.host}]
+        assert queues.pending == len(queued)
+        if lease:
+            assert all(entry(table, lease.id) < rival for rival in rivals)
+            assert walk.clock() - sent_at.get(lease.host, 0) >= delay - 1e-6
+            assert sum(other.host is lease.host for other, _ in out) < 2
+            sent_at[lease.host] = walk.clock()
+            out.append((lease, frontier.hosts.sending(lease.host)))
+            frontier.sent(lease)
+        else:
+            assert not rivals
+        if out and rng.random() < 0.6:
+            lease, ticket = out.pop(rng.randrange(len(out)))
+            frontier.hosts.answered(lease.host, ticket, 0.0)
+            walk.finish(lease)
+    assert len(set(walk.order)) == len(walk.order)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_restarts_do_not_change_the_order(buffers, strategy, tmp_path):
+    web = random_web(4)
+    walk = Walk(web, strategy, tmp_path / "state")
+    for pages in (1, 7, 30, 31, 90):
+        walk.run(pages)
+        walk.restart()
+    assert walk.run() == Walk(web, strategy).run()
+    assert sorted(walk.order) == sorted(web)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_crashes_lose_nothing_and_count_no_link_twice(buffers, seed, tmp_path):
+    rng, web = Random(seed), random_web(seed)
+    walk, out, committed = Walk(web, "backlinks", tmp_path / "state", manners=Manners(concurrency=3)), [], 0
+    while (lease := walk.frontier.lease()) or out:
+        out += [lease] if lease else []
+        if rng.random() < 0.7:
+            walk.finish(out.pop(rng.randrange(len(out))))
+        if rng.random() < 0.2:
+            walk.frontier.commit()
+            committed = len(walk.order)
+        if rng.random() < 0.05:
+            walk.crash()
+            del walk.order[committed:], out[:]
+    assert sorted(walk.order) == sorted(web)
+    backlinks = Counter(link for links in web.values() for link in links)
+    assert {url: walk.frontier.table.score[walk.id(url)] for url in web} == {url: backlinks[url] for url in web}
+
+
+def test_the_log_stays_proportional_to_the_table(tmp_path):
+    walk = Walk(random_web(5, pages=400, links=20), "opic", tmp_path / "state")
+    for pages in range(1, 400):
+        walk.run(pages)
+        walk.frontier.commit()
+    assert sum(len(rows) for rows in walk.store.load().log) < 5 * 400
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_budgets_are_exact_over_retries_and_restarts(seed, tmp_path):
+    rng = Random(seed)
+    policy = {"max_pages": 30, "max_pages_per_host": 9, "manners": Manners(concurrency=4)}
+    walk, out = Walk(random_web(seed, pages=300, links=10), "opic", tmp_path / "state", **policy), []
+    for run in (1, 2):
+        while (lease := walk.frontier.lease()) or out:
+            out += [lease] if lease else []
+            if (chance := rng.random()) < 0.4:
+                walk.finish(out.pop(rng.randrange(len(out))))
+            elif chance < 0.6:
+                walk.frontier.retry(out.pop(), keep_place=rng.random() < 0.5)
+            elif chance < 0.63:
+                walk.restart()
+                out.clear()
+        assert len(set(walk.order)) == len(walk.order) == 30 * run
+        assert max(Counter(url.split("/")[2] for url in walk.order[-30:]).values()) <= 9
+        walk.frontier.ended = True
+        walk.restart()
+
+
+@pytest.mark.parametrize("strategy", ["dfs", "random"])
+@pytest.mark.parametrize("limit", [0, 4])
+def test_depth_is_the_shortest_path_in_any_order(strategy, limit):
+    web = random_web(6, pages=400, links=2)
+    walk = Walk(web, strategy, scope=ScopeRules(max_depth=limit))
+    shortest = nx.single_source_shortest_path_length(nx.DiGraph(web), next(iter(web)), cutoff=limit or None)
+    assert {url: walk.frontier.table.depth[walk.id(url)] for url in walk.run()} == shortest
+
+
+def test_a_new_strategy_replays_the_stored_graph(tmp_path):
+    web = random_web(7)
+    walk = Walk(web, "bfs", tmp_path / "state")
+    seen = Counter(link for url in walk.run(40) for link in web[url])
+    walk.strategy = "backlinks"
+    walk.restart()
+    assert {url: walk.frontier.table.score[walk.id(url)] for url in seen} == seen
+    best = max(count for url, count in seen.items() if url not in walk.order)
+    assert seen[walk.run(41)[-1]] == best
+
+
+@pytest.mark.parametrize("strategy", ["opic", "pagerank"])
+def test_reranking_in_the_background_is_reproducible(strategy, monkeypatch):
+    monkeypatch.setattr(Scoring, "BACKGROUND_SIZE", 0)
+    web = random_web(8, pages=300)
+    with ThreadPoolExecutor(1) as executor:
+        first, second = (Walk(web, strategy, executor=executor).run() for _ in range(2))
+    assert first == second
+    assert sorted(first) == sorted(web)
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_opic_conserves_cash(background, monkeypatch, tmp_path):
+    monkeypatch.setattr(Scoring, "BACKGROUND_SIZE", 0 if background else 10**9)
+    with ThreadPoolExecutor(1) as executor:
+        walk = Walk(random_web(9, pages=200), "opic", tmp_path / "state", executor)
+        for pages in range(1, 201):
+            walk.run(pages)
+            if pages % 37 == 0:
+                walk.frontier.commit()
+                executor.submit(int).result()
+                walk.crash()
+            table = walk.frontier.table
+            cash = table.score[: table.size][table.flagged(Flag.INCLUDED)]
+            assert cash.sum() + walk.frontier.scoring.strategy.virtual_cash == pytest.approx(1, abs=1e-12)
+            assert cash.min() > -1e-15
+
+
+@pytest.mark.parametrize(
+    "methods",
+    [
+        {"discovered": lambda self, url: float("nan") if url.depth else 0},
+        {"discovered": lambda self, url: {"undeclared": 1} if url.depth else 0},
+        {"fetched": lambda self, page: [Add(page.links, np.full(len(page.links), np.inf))]},
+        {"fetched": lambda self, page: [(page.links, 1)]},
+        {"fetched": lambda self, page: 1 / 0},
+        {"rerank": lambda self, graph: {"score": graph["score"] * np.nan}},
+        {"rerank": lambda self, graph: {"score": np.zeros(len(graph) + 1)}},
+        {"host_score": lambda self, host: None},
+    ],
+)
+def test_a_faulty_strategy_is_named(methods):
+    with pytest.raises(StrategyError, match="Faulty"):
+        Walk(random_web(1), type("Faulty", (Strategy,), methods)).run()
+
+
+def test_the_index_agrees_with_a_dict(buffers):
+    rng = Random(0)
+    keys = [0, 2**64 - 1, 2**63, 2**63 + 1, *(rng.getrandbits(64) for _ in range(200))]
+    index, model = KeyIndex(np.array(keys[:3], np.uint64)), {key: n for n, key in enumerate(keys[:3])}
+    for key in keys[3:]:
+        sample = rng.sample(keys, 20)
+        expected = [model.get(key, UNKNOWN) for key in sample]
+        assert index.find(sample).tolist() == [index.get(key) for key in sample] == expected
+        index.add(key, model.setdefault(key, len(model)))
