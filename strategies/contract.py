@@ -7,6 +7,7 @@ small integers that index the arrays of a :class:`Graph`.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
@@ -25,6 +26,12 @@ class Context:
     """What a strategy needs from outside."""
 
     random: Random = field(default_factory=Random)
+    topic: str = ""
+    """The words of ``CRAWL_TOPIC``."""
+    coverage: float = 0.0
+    """The share of all rank at which to stop, from ``CRAWL_COVERAGE``; 0 for no such stop."""
+    earlier_ranks: Floats = field(default_factory=lambda: np.zeros(0))
+    """Every value that :attr:`Url.earlier_rank` can take, in no order. Empty without an earlier crawl."""
 
 
 @dataclass(slots=True)
@@ -36,6 +43,8 @@ class Url:
     depth: int
     parent: int | None
     """The page on which it was first seen; ``None`` for a seed."""
+    earlier_rank: float | None = None
+    """Its PageRank in the earlier crawl, where the average page had 1; ``None`` if that crawl didn't know it."""
 
 
 @dataclass(slots=True)
@@ -77,11 +86,13 @@ class Page:
 
 @dataclass(slots=True)
 class Host:
-    """A host that is ready for a request."""
+    """One politeness key: usually a host name."""
 
     name: str
     pending: int
     """How many URLs it has queued."""
+    fetched: int
+    """How many of its pages have been fetched."""
 
 
 class Edges(NamedTuple):
@@ -160,6 +171,14 @@ class Strategy:
     def host_score(self, host: Host) -> float:
         """Of the ready hosts, the highest goes first. Between equals, their best URLs decide."""
         return 0.0
+
+    def in_flight(self, host: Host) -> int:
+        """The most pages of a host to fetch at once. Each is chosen without knowing the others' links."""
+        return sys.maxsize
+
+    def satisfied(self) -> bool:
+        """Whether the crawl has what it came for, and may stop with URLs still queued."""
+        return False
 
     def rerank(self, graph: Graph) -> Mapping[str, ArrayLike]:
         """Return new values of some numbers, each an array with one value for every URL.

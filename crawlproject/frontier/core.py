@@ -26,7 +26,7 @@ from crawlproject.frontier.model import (
 from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.redirects import Redirects
 from crawlproject.frontier.scope import Scope, ScopeRules
-from crawlproject.frontier.scoring import Scoring
+from crawlproject.frontier.scoring import Earlier, Scoring
 from crawlproject.frontier.store import Batch, Store, StoredLinks
 from crawlproject.frontier.table import UrlTable
 from strategies import Strategy
@@ -58,6 +58,7 @@ class Frontier:
         policy: Policy,
         clock: Callable[[], float],
         executor: Executor | None = None,
+        earlier: Earlier | None = None,
     ) -> None:
         saved = store.load()
         meta = saved.meta
@@ -78,7 +79,7 @@ class Frontier:
         self.hosts.restore(saved.sites, saved.hosts, crashed=self.crashed)
         self.budget = Budget(policy.max_pages, policy.max_pages_per_host)
         self.scope = Scope(policy.scope)
-        self.scoring = Scoring(strategy, self.table, store, executor)
+        self.scoring = Scoring(strategy, self.table, store, executor, earlier)
         self.queues = Queues(self.table, self.hosts, self.budget, self.scoring.host_score)
         self.intake = Intake(self.table, store, self.hosts, self.scope, self.queues, self.scoring)
         self.redirects = Redirects(self.table, store)
@@ -135,7 +136,7 @@ class Frontier:
             self.queues.reorder_all()
         if self.scoring.stalled:
             return None
-        while (url_id := self.queues.best(min_lane)) is not None:
+        while (url_id := self._best(min_lane)) is not None:
             site = self.hosts.sites[self.table.site.item(url_id)]
             host = self.hosts.of(site)
             url = self.store.url(url_id)
@@ -150,10 +151,19 @@ class Frontier:
             self.queues.take(url_id)
             if not self.queues.is_free(url_id):
                 self.budget.take(url_id, host)
+            if host.concurrency > 1:
+                host.lease_limit = self.scoring.in_flight(host)
             host.leases += 1
             host.unsent += 1
             return Lease(url_id, url, self.table.kind.item(url_id), site, host)
         return None
+
+    def _best(self, min_lane: int) -> int | None:
+        # A satisfied strategy starts no more pages, but those that have started get their assets and retries.
+        return self.queues.best(max(min_lane, Lane.ASSET) if self.scoring.satisfied else min_lane)
+
+    def has_ready(self, min_lane: int = Lane.SITEMAP) -> bool:
+        return self._best(min_lane) is not None
 
     def end_errand(self, errand: Errand, prepared_until: float = inf) -> None:
         errand.site.prepared_until = prepared_until
@@ -210,6 +220,7 @@ class Frontier:
         followed = _followed(stored)
         if visit.state in (State.DONE, State.AWAITING):
             if table.has(url_id, Flag.INCLUDED) and not table.has(url_id, Flag.VOTED):
+                lease.host.fetched += 1
                 for ids in self.scoring.fetched(url_id, lease.url, followed, visit.text):
                     self.queues.reorder(ids)
             table.mark(url_id, Flag.VISITED if redirected else Flag.VISITED | Flag.VOTED)

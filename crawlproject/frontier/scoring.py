@@ -18,6 +18,10 @@ from strategies import Add, Graph, Page, Raise, Strategy, Url
 from strategies.contract import Edges, Ids
 
 
+Earlier = Callable[[int], float | None]
+"""From a URL's key to its rank in an earlier crawl."""
+
+
 class StrategyError(CrawlError):
     pass
 
@@ -39,12 +43,15 @@ class Scoring:
     """From this many URLs and links on, a re-ranking would stall the crawl noticeably."""
     CACHED_EDGES = 16_000_000
 
-    def __init__(self, strategy: Strategy, table: UrlTable, store: Store, executor: Executor | None) -> None:
+    def __init__(
+        self, strategy: Strategy, table: UrlTable, store: Store, executor: Executor | None, earlier: Earlier | None
+    ) -> None:
         self.strategy = strategy
         self.name = f"{type(strategy).__module__}.{type(strategy).__qualname__}"
         self._table = table
         self._store = store
         self._executor = executor
+        self._earlier = earlier
         self._pages = 0
         self._links = 0
         self._next_rerank = 1
@@ -62,6 +69,8 @@ class Scoring:
         parent = table.parent.item(url_id)
         try:
             url = Url(url_id, text, table.depth.item(url_id), None if parent == NO_PARENT else parent)
+            if self._earlier:
+                url.earlier_rank = self._earlier(table.key.item(url_id))
             values = self.strategy.discovered(url)
             if isinstance(values, float | int) or not isinstance(values, Mapping):
                 table.score[url_id] = _finite(values)
@@ -116,7 +125,20 @@ class Scoring:
 
     def _host_score(self, host: Host) -> float:
         try:
-            return float(_finite(self.strategy.host_score(strategies.Host(host.key, host.queue.pending))))
+            return float(_finite(self.strategy.host_score(_view(host))))
+        except Exception as error:
+            raise self._fault(error) from error
+
+    def in_flight(self, host: Host) -> int:
+        try:
+            return max(1, int(self.strategy.in_flight(_view(host))))
+        except Exception as error:
+            raise self._fault(error) from error
+
+    @property
+    def satisfied(self) -> bool:
+        try:
+            return bool(self.strategy.satisfied())
         except Exception as error:
             raise self._fault(error) from error
 
@@ -221,6 +243,10 @@ class Scoring:
             self.fetched(page.id, page.url, page.links, page.title.__str__)
             table.forget_changes()  # else their list would grow with the whole graph
         table.touch_all()
+
+
+def _view(host: Host) -> strategies.Host:
+    return strategies.Host(host.key, host.queue.pending, host.fetched)
 
 
 def _finite(values: Any) -> Any:
