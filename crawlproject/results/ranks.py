@@ -1,0 +1,62 @@
+"""An earlier crawl's PageRank, for the strategies that start from it."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crawlproject.frontier import folder
+from crawlproject.frontier.model import Flag
+from crawlproject.frontier.table import UrlTable
+from strategies.contract import Edges, Floats, Mask
+from strategies.graph.pagerank import pagerank
+
+CACHED_LINKS = 50_000_000  # 200 MB; a larger graph is read again for each sweep
+
+
+class Ranks:
+    """From a URL's key to its rank, in 16 bytes a URL. The average page has rank 1.
+
+    The object is the frontier's ``earlier`` lookup, and ``values`` is ``Context.earlier_ranks``.
+    """
+
+    def __init__(self, keys: NDArray[np.uint64], ranks: Floats) -> None:
+        order = np.argsort(keys)
+        self._keys = keys[order]
+        self.values: Floats = ranks[order] / (ranks.mean() if len(ranks) else 1)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __call__(self, key: int) -> float | None:
+        at = int(self._keys.searchsorted(np.uint64(key)))
+        return float(self.values.item(at)) if at < len(self._keys) and self._keys.item(at) == key else None
+
+
+def read(path: Path) -> Ranks:
+    """Rank every URL that was in a crawl's scope, fetched or not. Raise :class:`CrawlError` if it cannot be read."""
+    store = folder.read(path)
+    try:
+        with folder.explained(path):
+            saved = store.load()
+            table = UrlTable(saved.meta.get("urls", 0), saved.log)
+            included, version = table.flagged(Flag.INCLUDED), store.graph_version()
+            keys = table.key[: table.size][included]
+            del table
+            teleport = included.astype(np.float64)
+            if sum(len(chunk.targets) for chunk in store.edges(version)) <= CACHED_LINKS:
+                chunks = [_within(chunk, included) for chunk in store.edges(version)]
+                rank = pagerank(lambda: chunks, teleport, tolerance=1e-5)
+            else:
+                rank = pagerank(lambda: (_within(c, included) for c in store.edges(version)), teleport, tolerance=1e-4)
+    finally:
+        store.close()
+    return Ranks(keys, rank[included])
+
+
+def _within(chunk: Edges, included: Mask) -> Edges:
+    keep = included[chunk.targets]
+    rows = np.repeat(np.arange(len(chunk.sources)), chunk.degrees)
+    return Edges(
+        chunk.sources, np.bincount(rows[keep], minlength=len(chunk.sources)).astype(np.int32), chunk.targets[keep]
+    )

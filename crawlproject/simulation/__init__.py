@@ -1,0 +1,1 @@
+"""The frontier and the strategies on a recorded or generated web, with a virtual clock."""

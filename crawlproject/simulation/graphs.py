@@ -1,0 +1,89 @@
+"""Reads a web from a graph folder, an edge list or a crawl's folder."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from crawlproject.formats import urls
+from crawlproject.frontier import folder
+from crawlproject.simulation import edgelist, recorded
+from crawlproject.simulation.textfiles import TextFile, shown
+from crawlproject.simulation.web import GraphError, WebGraph
+
+__all__ = ["GraphError", "WebGraph", "load", "with_seeds"]
+
+
+def load(path: str | os.PathLike[str]) -> WebGraph:
+    """Raise :class:`CrawlError`, with the file and the line, if it cannot be read."""
+    path = Path(path).expanduser()
+    if not path.is_dir():
+        return _edge_list(path)
+    if is_crawl(path):
+        return recorded.read(path)
+    if (edges := _find(path, "edges")) is None:
+        raise GraphError(f"{path} is neither a crawl's folder nor a graph's: it has no {folder.MARKER} or edges.tsv.")
+    url_list, seeds = _find(path, "urls"), _find(path, "seeds")
+    graph = _edge_list(edges, _urls(url_list) if url_list else None, page_order=(path / "page-order").exists())
+    return with_seeds(graph, seeds) if seeds else graph
+
+
+def is_crawl(path: Path) -> bool:
+    return (path / folder.MARKER).exists() or (path / folder.STATE).exists()
+
+
+def with_seeds(graph: WebGraph, seeds: str | Path) -> WebGraph:
+    """The same web from other seeds: ids or URLs, in a file or separated by commas."""
+    named: Iterable[tuple[str, str]]
+    if isinstance(seeds, Path):
+        named = ((f"{seeds}, line {number}: ", line.strip()) for number, line in TextFile(seeds).lines())
+    else:
+        named = (("", word.strip()) for word in re.split(r",(?=\s*https?://)" if "://" in seeds else ",", seeds))
+    nodes = {graph.name(node): node for node in reversed(range(len(graph)))}
+    found = []
+    for place, name in named:
+        node = nodes.get(name, nodes.get(urls.link(name) or name))
+        if node is None and graph.urls and re.fullmatch(r"[0-9]{1,10}", name) and int(name) < len(graph):
+            node = int(name)
+        if node is not None:
+            found.append(node)
+        elif name:
+            raise GraphError(
+                f"{place}The seed {shown(name)} is not in the graph, whose pages are like {shown(graph.name(0))}."
+            )
+    if not found:
+        raise GraphError(f"{seeds} names no seeds.")
+    return replace(graph, seeds=np.array(list(dict.fromkeys(found)), np.int32))
+
+
+def _find(path: Path, stem: str) -> Path | None:
+    names = (f"{stem}{kind}{packed}" for kind in (".tsv", ".txt", ".csv") for packed in ("", ".gz", ".bz2", ".xz"))
+    return next((path / name for name in names if (path / name).exists()), None)
+
+
+def _urls(path: Path) -> list[str]:
+    """Line ``n`` is node ``n``, so none may be skipped. A URL that no browser would take stays, as a label."""
+    lines = TextFile(path).open().read().rstrip().split("\n")
+    if "" in (texts := [line.strip() for line in lines]):
+        raise GraphError(f"{path}, line {texts.index('') + 1}: expected a URL, but the line is empty.")
+    return [urls.link(text) or urls.link(f"http://{text}") or text for text in texts]
+
+
+def _edge_list(path: Path, listed: list[str] | None = None, *, page_order: bool = False) -> WebGraph:
+    """The seed is the first link's source."""
+    pairs, names, kind = edgelist.read(TextFile(path), len(listed) if listed else None)
+    labels = names if kind == edgelist.NAME else None
+    if kind == edgelist.URL:
+        listed = names
+    if listed or labels:
+        size = len(listed or names)
+    else:
+        ids = np.unique(pairs)
+        size = len(ids)
+        if ids[-1] >= size:
+            labels, pairs = list(map(str, ids.tolist())), ids.searchsorted(pairs)
+    sources, targets = pairs.T
+    return WebGraph.from_edges(size, sources, targets, [sources[0]], urls=listed, labels=labels, page_order=page_order)

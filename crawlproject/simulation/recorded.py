@@ -1,0 +1,61 @@
+"""The web that a crawl's folder has recorded."""
+
+from pathlib import Path
+
+import numpy as np
+
+from crawlproject.frontier import folder
+from crawlproject.frontier.model import NO_PARENT, Flag, Via
+from crawlproject.frontier.table import UrlTable
+from crawlproject.simulation.web import GraphError, WebGraph
+from strategies.contract import Ids
+
+REDIRECT_DOUBLINGS = 6  # enough for chains of 64 hops
+
+
+def read(path: Path) -> WebGraph:
+    """Only fetched pages count, since the others' links are unknown. A link to a redirect leads to its target."""
+    store = folder.read(path)
+    try:
+        with folder.explained(path):
+            saved = store.load()
+            table = UrlTable(saved.meta.get("urls", 0), saved.log)
+            included, texts = table.flagged(Flag.INCLUDED), list(store.urls())
+            leads_to = np.arange(table.size, dtype=np.int32)
+            titles: dict[int, str] = {}
+            links: list[Ids] = []
+            anchors: list[str] = []
+            words: dict[str, str] = {}  # one copy of each anchor text, as menus repeat on every page
+            for page in store.pages():
+                via, ids, own = page.links
+                if via == Via.REDIRECT:
+                    leads_to[page.id] = ids[0]
+                elif included[page.id]:
+                    titles[page.id] = page.title
+                    links.append(ids)
+                    anchors += [words.setdefault(text, text) for text in own] or [""] * len(ids)
+    finally:
+        store.close()
+    if not titles:
+        raise GraphError(f"{path} holds no fetched pages.")
+
+    for _ in range(REDIRECT_DOUBLINGS):
+        leads_to = leads_to[leads_to]
+    nodes = np.full(table.size, -1, np.int32)
+    nodes[list(titles)] = np.arange(len(titles))
+    nodes = nodes[leads_to]
+    sources = np.repeat(np.arange(len(links)), [len(ids) for ids in links])
+    targets = nodes[np.concatenate(links)]
+    kept = np.flatnonzero(targets >= 0)
+    seeds = nodes[table.flagged(Flag.SEED) | (included & (table.parent[: table.size] == NO_PARENT))]
+    graph = WebGraph.from_edges(
+        len(titles),
+        sources[kept],
+        targets[kept],
+        seeds[seeds >= 0] if (seeds >= 0).any() else [0],
+        [anchors[i] for i in kept.tolist()],
+        urls=[texts[url_id] for url_id in titles],
+        titles=list(titles.values()),
+        page_order=True,
+    )
+    return graph
