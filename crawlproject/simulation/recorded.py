@@ -48,7 +48,7 @@ def read(path: Path) -> WebGraph:
     targets = nodes[np.concatenate(links)]
     kept = np.flatnonzero(targets >= 0)
     seeds = nodes[table.flagged(Flag.SEED) | (included & (table.parent[: table.size] == NO_PARENT))]
-    graph = WebGraph.from_edges(
+    return WebGraph.from_edges(
         len(titles),
         sources[kept],
         targets[kept],
@@ -58,4 +58,3 @@ def read(path: Path) -> WebGraph:
         titles=list(titles.values()),
         page_order=True,
     )
-    return graph

@@ -4,8 +4,12 @@ from strategies.contract import Strategy
 from strategies.selection.backlinks import Backlinks
 from strategies.selection.bfs import BreadthFirst
 from strategies.selection.dfs import DepthFirst
+from strategies.selection.focused import Focused
+from strategies.selection.historical import Historical
+from strategies.selection.larger_sites import LargerSites
 from strategies.selection.opic import Opic
 from strategies.selection.pagerank import PartialPageRank
+from strategies.selection.rankmass import RankMass
 from strategies.selection.shuffle import Shuffle
 
 STRATEGIES: dict[str, type[Strategy]] = {
@@ -15,5 +19,9 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "backlinks": Backlinks,
     "opic": Opic,
     "pagerank": PartialPageRank,
+    "rankmass": RankMass,
+    "larger-sites": LargerSites,
+    "historical": Historical,
+    "focused": Focused,
 }
 DEFAULT = "opic"

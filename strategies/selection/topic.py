@@ -1,0 +1,88 @@
+"""Finds a topic's words in text of any script, with no dictionary and no knowledge of the language."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
+from urllib.parse import unquote
+
+# Marks that writers may leave out: accents, Hebrew points, Arabic vowels and stretching, and invisible joiners.
+# The vowel signs of Indic scripts and Thai, and the voicing marks of kana, make other words, so they stay.
+_OPTIONAL = re.compile(
+    "[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06ed\xad\u200b-\u200f]"
+)
+_SAME_LETTER = {"ٱ": "ا", "ى": "ي", "ی": "ي", "ک": "ك", "ة": "ه", "ı": "i", "’": "'"}
+_HAN = "\u3400-\u9fff\U00020000-\U0003ffff"
+_ALPHABETS = "a-z\xdf-\xf6\xf8-\u052f"  # Latin, Greek and Cyrillic, which begin each word after a space
+_WORD = re.compile(rf"[{_HAN}]+|[^{_HAN}\s,;:!?()\"«»“”「」、。،؛_/|-]+")
+_ARABIC_ARTICLE = re.compile(r"^ال(?=...)")
+_PUNYCODE = re.compile(r"\bxn--([a-z0-9-]+)")
+_HIRAGANA_PARTICLE = re.compile("[\u3041-\u309f]")
+
+ENOUGH = 10
+"""Cho et al. call a page hot from this many mentions on."""
+
+
+class Topic:
+    """Each measure runs from 0, for none of the words, to 1 for all of them."""
+
+    def __init__(self, text: str) -> None:
+        words = list(dict.fromkeys(filter(None, (word.strip(".'") for word in _WORD.findall(fold(text))))))
+        words = [word for word in words if not _HIRAGANA_PARTICLE.fullmatch(word)] or words
+        self._terms = [
+            (piece, _pattern(piece), 1 / len(words) / len(pieces)) for pieces in map(_pieces, words) for piece in pieces
+        ]
+        self.in_label = lru_cache(4096)(self._in_label)  # menus repeat on every page
+
+    def __bool__(self) -> bool:
+        return bool(self._terms)
+
+    def _in_label(self, label: str) -> float:
+        text = fold(label)
+        return sum(weight for piece, pattern, weight in self._terms if piece in text and pattern.search(text))
+
+    def in_url(self, url: str) -> float:
+        return self._in_label(unquote(_PUNYCODE.sub(_unicode_label, url.partition("://")[2])))
+
+    def in_text(self, text: str) -> float:
+        """A word counts for more the more often it occurs, as a single mention may be a menu's."""
+        text, total = fold(text), 0.0
+        for piece, pattern, weight in self._terms:
+            if piece in text:
+                total += weight * (len(list(islice(pattern.finditer(text), ENOUGH))) / ENOUGH) ** 0.5
+        return total
+
+
+def fold(text: str) -> str:
+    """One spelling for all that a reader takes for the same."""
+    if text.isascii():
+        return text.lower()
+    text = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold())
+    for letter, same in _SAME_LETTER.items():
+        text = text.replace(letter, same)
+    return unicodedata.normalize("NFC", text)
+
+
+def _pieces(word: str) -> list[str]:
+    """Chinese has no spaces, and most of its words have two characters: so a run counts as its pairs."""
+    if len(word) > 2 and re.match(f"[{_HAN}]", word):
+        return [word[i : i + 2] for i in range(len(word) - 1)]
+    return [_ARABIC_ARTICLE.sub("", word)]
+
+
+def _pattern(piece: str) -> re.Pattern[str]:
+    """In an alphabet, "crawl" finds "crawling" but not "scrawl". Elsewhere, words join their neighbours."""
+    word = re.escape(piece)
+    if piece.isdigit():
+        return re.compile(rf"(?<!\d){word}(?!\d)")
+    if not re.match(f"[{_ALPHABETS}]", piece):
+        return re.compile(word)
+    end = f"s?(?![{_ALPHABETS}])" if len(piece) <= 3 else ""  # "art" is not about articles
+    return re.compile(f"{word}(?<![{_ALPHABETS}]{word}){end}")  # the word first, which the engine finds fast
+
+
+def _unicode_label(match: re.Match[str]) -> str:
+    with suppress(UnicodeError):
+        return match[1][:63].encode().decode("punycode")
+    return match[0]
