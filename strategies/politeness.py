@@ -3,6 +3,7 @@
 MAX_RESPONSE_GAP = 60.0
 MAX_BACKOFF = 600.0
 MAX_RETRY_DELAY = 20.0
+GIVE_UP_SECONDS = 55.0  # a minute, less the gaps around a probe
 
 
 def gap(delay: float, crawl_delay: float, factor: float, response_time: float) -> float:
@@ -26,3 +27,12 @@ def backoff(failures: int) -> float:
 def retry_delay(failures: int) -> float:
     """How long one page waits after its own failures: 2, 6, 18 seconds, so that its tries span a passing fault."""
     return min(2 * 3.0 ** min(failures - 1, 20), MAX_RETRY_DELAY)
+
+
+def tries_in_time(retries: int, failures: int, elapsed: float, took: float) -> int:
+    """How many of a page's remaining retries end within a minute of its first try, if each takes as long."""
+    for tries in range(retries):
+        elapsed += retry_delay(failures + tries) + took
+        if elapsed > GIVE_UP_SECONDS:
+            return tries
+    return retries

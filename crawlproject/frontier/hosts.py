@@ -52,6 +52,8 @@ class Host:
     stretch: float = 1.0
     paused_until: float = 0.0
     trouble: str = ""
+    refusals: int = 0
+    """How many times in a row it has answered 429 without saying for how long."""
     transfers: int = 0
     sent: int = 0
     waiting: int = 0
@@ -116,12 +118,20 @@ class Site:
     paused_until: float = 0.0
     trouble: str = ""
     failures: int = 0
+    """How many times in a row it has been found down."""
     good_page: int | None = None
     """The id of the latest page that it served."""
 
     host: Host | None = None
     prepared_until: float = 0.0
     held: list[Ids] | None = None
+    lasting: bool = False
+    """Whether its trouble is one that waiting does not mend, such as a bad certificate."""
+    worked_at: float = 0.0
+    """When the latest request left that it answered properly."""
+
+    def is_down(self, now: float) -> bool:
+        return bool(self.trouble) and self.paused_until > now
 
 
 class Hosts:
@@ -207,6 +217,22 @@ class Hosts:
         if until > host.paused_until:
             host.paused_until, host.trouble = until, trouble
             self._changed(host)
+
+    def site_down(self, site: Site, trouble: str, *, lasting: bool = False) -> None:
+        """Leave a site alone for a while, longer each time. Its URLs stay queued."""
+        now = self.clock()
+        if not site.is_down(now):  # requests that fail together count once
+            site.failures += 1
+            site.paused_until = now + (politeness.MAX_BACKOFF if lasting else politeness.backoff(site.failures))
+            site.trouble, site.lasting = trouble, lasting
+            self.changed_sites.add(site)
+
+    def site_up(self, site: Site, asked_at: float = 0.0) -> None:
+        """``asked_at`` is when the page was asked for that shows it."""
+        site.worked_at = max(site.worked_at, asked_at)
+        if site.failures or site.trouble:
+            site.failures, site.trouble, site.lasting = 0, "", False
+            self.changed_sites.add(site)
 
     def set_crawl_delay(self, site: Site, delay: float) -> bool:
         """Return whether it has changed."""

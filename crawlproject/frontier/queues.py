@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from heapq import heapify, heappop, heappush
+from itertools import chain
 from math import inf
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ class Wait(NamedTuple):
     """Empty for an ordinary gap or retry; else why the other side keeps us waiting."""
     pending: int
     site: Site | None = None
+    """Set if the wait is our own back-off from this site, which may be shortened."""
 
 
 class Queues:
@@ -44,10 +46,13 @@ class Queues:
         self._sleeping: list[tuple[Any, ...]] = []
         self._retries: list[tuple[float, int]] = []
         self._paused: list[tuple[float, int]] = []
+        self._overdue: list[tuple[float, int]] = []
         self._stirred: set[Host] = set()
         self._over_budget: set[Host] = set()
         self.pending = 0
         """How many URLs are queued or deferred."""
+        self.deadline: Callable[[], float] = lambda: inf
+        """A site that is down gets no try that falls after this time. Else many of them could keep a run going."""
         hosts.on_change = self.stir
 
     def stir(self, host: Host) -> None:
@@ -76,10 +81,8 @@ class Queues:
         """These URLs' scores, priorities or lanes have changed."""
         table = self._table
         ids = ids[table.state[ids] == State.QUEUED]
-        if len(ids) > 8:  # below that, numpy's overhead outweighs its speed
-            items = entries(sort_keys(table, ids))
-        else:
-            items = [entry(table, url_id) for url_id in ids.tolist()]
+        few = len(ids) <= 8  # for so few, numpy's overhead outweighs its speed
+        items = [entry(table, url_id) for url_id in ids.tolist()] if few else entries(sort_keys(table, ids))
         for item in items:
             host = self.host_of(item[3])
             if host.queue.offer(item):
@@ -134,6 +137,11 @@ class Queues:
         new = self._hosts.of(site)
         new.queue.extend(ids)
         self._stirred.update((old, new))
+
+    def reassign(self, url_id: int, site: Site) -> None:
+        """A leased URL is to be queued again at another site: its own origin, through another download slot."""
+        self._table.site[url_id] = site.id
+        self._table.touch(url_id)
 
     def best(self, min_lane: int = Lane.SITEMAP) -> int | None:
         """The URL to fetch now, if any. It stays queued until :meth:`take`."""
@@ -241,12 +249,20 @@ class Queues:
         while self._retries and self._retries[0][0] <= now:
             self._enqueue(heappop(self._retries)[1])
         while self._paused and self._paused[0][0] <= now:
-            site = self._hosts.sites[heappop(self._paused)[1]]
-            if site.held is not None:
-                ids, site.held = np.concatenate(site.held), None
-                self._table.state[ids] = State.QUEUED
-                self._hosts.of(site).queue.extend(ids)
-                self._stirred.add(self._hosts.of(site))
+            item = heappop(self._paused)
+            if self._hosts.sites[item[1]].trouble:
+                heappush(self._overdue, item)
+            else:
+                self._restore(self._hosts.sites[item[1]])
+        while self._overdue and self._overdue[0][0] <= self.deadline():
+            self._restore(self._hosts.sites[heappop(self._overdue)[1]])
+
+    def _restore(self, site: Site) -> None:
+        if site.held is not None:
+            ids, site.held = np.concatenate(site.held), None
+            self._table.state[ids] = State.QUEUED
+            self._hosts.of(site).queue.extend(ids)
+            self._stirred.add(self._hosts.of(site))
 
     def next_time(self) -> float:
         """When something may next become ready."""
@@ -254,15 +270,30 @@ class Queues:
 
     def waits(self) -> Iterator[Wait]:
         """Everything that the budget would still pay for, once :meth:`best` has found nothing ready."""
+        now, sites = self._clock(), self._hosts.sites
+        # A retry that is held up by its site's or its host's trouble is counted with their other URLs.
+        retries: dict[Site | Host, list[float]] = {}
+        for until, url_id in self._retries:
+            site, host = sites[self._table.site.item(url_id)], self.host_of(url_id)
+            if not self._affordable(url_id, host):
+                continue
+            if site.trouble:
+                retries.setdefault(site, []).append(until)
+            elif host.ready_at > now and host.complaint:
+                retries.setdefault(host, []).append(host.ready_at)
+            else:
+                yield Wait(host.key, until, "", 1)
         for listing in self._sleeping:
             host = self._hosts.hosts[listing[-1]]
             if host.listing is listing and self._listing(host):
-                yield Wait(host.key, listing[0], host.complaint, host.queue.pending)
-        for until, url_id in self._retries:
-            host = self.host_of(url_id)
-            if self._affordable(url_id, host):
-                yield Wait(host.key, until, host.complaint if host.ready_at > self._clock() else "", 1)
-        for site_id in {site_id for _, site_id in self._paused}:
-            site = self._hosts.sites[site_id]
-            if site.held and self._affordable(site.held[0].item(0), self._hosts.of(site)):
-                yield Wait(site.origin, site.paused_until, site.trouble, sum(map(len, site.held)), site)
+                yield Wait(host.key, listing[0], host.complaint, host.queue.pending + len(retries.pop(host, ())))
+        seen = set()
+        for _, site_id in chain(self._paused, self._overdue):
+            site = sites[site_id]
+            if site.held and site not in seen and self._affordable(site.held[0].item(0), self._hosts.of(site)):
+                seen.add(site)
+                pending = sum(map(len, site.held)) + len(retries.pop(site, ()))
+                yield Wait(site.origin, site.paused_until, site.trouble, pending, None if site.lasting else site)
+        for who, times in retries.items():
+            name, trouble = (who.origin, who.trouble) if isinstance(who, Site) else (who.key, who.complaint)
+            yield Wait(name, min(times), trouble, len(times))

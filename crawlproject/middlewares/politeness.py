@@ -16,12 +16,13 @@ from crawlproject.frontier.hosts import Host, Site
 from crawlproject.frontier.model import Errand
 from crawlproject.middlewares.faults import Faults, excuse
 from crawlproject.middlewares.turns import HostPaused, Turns
-from crawlproject.runtime.attempt import header
+from crawlproject.runtime.attempt import Attempt, header
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.slots import fill_slot, site_of
 from strategies.politeness import backoff
 
 _WAITS = "_crawl_waits"
+_BOUNCES = "_crawl_bounces"
 
 
 class _Transfer(NamedTuple):
@@ -39,6 +40,8 @@ class PolitenessMiddleware:
     """
 
     MAX_WAITS = 5
+    MAX_BOUNCES = 10
+    MAX_GUESSED_PAUSE = 16.0
     LOOKUP_RETRY_SECONDS = 30.0
 
     def __init__(self, crawler: Crawler) -> None:
@@ -91,21 +94,42 @@ class PolitenessMiddleware:
             await self._locate(site)
         fill_slot(request, urls.hostname(site.origin))
         host = self._hosts.of(site)
-        if attempt and attempt.lease.host is not host:  # a middleware has chosen a slot, as for a pool of proxies
-            self._crawl.frontier.free_host(attempt.lease)
-            self._crawl.engine.wake()
+        if attempt and attempt.lease.host is not host:
+            self._change_slot(attempt, site)
+        if attempt and (host.paused_until > self._hosts.clock() or site.is_down(self._hosts.clock())):
+            return self._send_back(attempt, site)
         try:
-            ticket = await self._turns.take(host, leased=attempt is not None)
+            ticket = await self._turns.take(host, request)
         except HostPaused:
-            if attempt and attempt.lease.host is host:
-                return excuse(attempt)
+            if attempt:
+                return self._send_back(attempt, site)
             raise
+        request.meta.pop(_BOUNCES, None)
         self._transfers[request] = _Transfer(site, host, ticket, self._hosts.clock())
         if attempt:
             self._crawl.frontier.sent(attempt.lease)
         if host.connections > 1:
             self._crawl.engine.wake()  # its next request has a time now
         return None
+
+    def _change_slot(self, attempt: Attempt, site: Site) -> None:
+        """A middleware has chosen a slot, as for a pool of proxies. That slot sets the pace, not the leased host."""
+        lease = attempt.lease
+        if delay := (lease.host.crawl_delays or {}).get(site.origin):
+            self._hosts.set_crawl_delay(site, delay)
+        self._crawl.frontier.free_host(lease)
+        self._crawl.engine.wake()
+
+    def _send_back(self, attempt: Attempt, site: Site) -> Request:
+        """A pause is waited for in the frontier, where a request takes no place in ``CONCURRENT_REQUESTS``.
+
+        A middleware that chose the paused slot gets a few chances to choose another.
+        """
+        again = excuse(attempt)
+        again.meta[_BOUNCES] = again.meta.get(_BOUNCES, 0) + 1
+        if again.meta[_BOUNCES] >= self.MAX_BOUNCES:
+            self._crawl.frontier.queues.reassign(attempt.lease.id, site)
+        return again
 
     def _end_transfer(self, request: Request, *, answered: bool) -> _Transfer | None:
         transfer = self._transfers.pop(request, None)
@@ -127,37 +151,45 @@ class PolitenessMiddleware:
         if transfer is None:  # from the cache
             return response
         site, host = transfer.site, transfer.host
-        told_to_wait = self._obey(response, site, host)
+        said_how_long = self._obey(response, host)
         self._turns.advance(host)
 
         attempt = self._crawl.attempts.get(request)
         if response.status not in self._crawl.options.retry_codes:
             if attempt:
-                self._faults.succeeded(attempt, site, response)
-        elif self._may_retry(request):
-            if attempt:
-                again = self._faults.asked_to_wait(attempt, site) if told_to_wait else None
-                return again or await self._faults.failed(attempt, site, response, 0.0) or response
-            if told_to_wait and (waits := request.meta.get(_WAITS, 0)) < self.MAX_WAITS:
+                self._faults.succeeded(attempt, site, response, transfer.start)
+            return response
+        if not self._may_retry(request):
+            return response
+        if attempt is None:
+            waits = request.meta.get(_WAITS, 0)
+            if said_how_long and waits < self.MAX_WAITS:
                 return request.replace(dont_filter=True, meta={**request.meta, _WAITS: waits + 1})
-        return response
+            return response
+        # In another project a bare 429 often means a ban, which its own code is waiting to see.
+        if said_how_long or (response.status == 429 and self._crawl.spider):
+            return self._faults.refused(attempt, site) or response
+        return await self._faults.failed(attempt, site, response, transfer.start) or response
 
-    def _obey(self, response: Response, site: Site, host: Host) -> bool:
+    def _obey(self, response: Response, host: Host) -> bool:
         """Pause the whole host if it says that it is overloaded. Return whether it said for how long."""
         if response.status not in (429, 503):
+            host.refusals = 0
             return False
-        asked = retry_after.seconds(header(response, b"Retry-After"), self._hosts.clock(), header(response, b"Date"))
+        now = self._hosts.clock()
+        asked = retry_after.seconds(header(response, b"Retry-After"), now, header(response, b"Date"))
         if asked is not None:
             trouble = f"it answered HTTP {response.status} with Retry-After: {asked:.0f} s"
             self._hosts.pause(host, max(asked, backoff(1)), trouble)
             self._crawl.commit()  # a kill must not cut the pause short
-        elif response.status == 429:
-            self._hosts.pause(host, backoff(min(site.failures + 1, 5)), "it answered HTTP 429")
+        elif response.status == 429 and host.paused_until <= now:  # requests refused together count once
+            host.refusals += 1
+            self._hosts.pause(host, min(backoff(host.refusals), self.MAX_GUESSED_PAUSE), "it answered HTTP 429")
         return asked is not None
 
     async def process_exception(self, request: Request, exception: Exception) -> Request | None:
         transfer = self._end_transfer(request, answered=False)
         attempt = self._crawl.attempts.get(request) if transfer else None
         if transfer and attempt and isinstance(exception, self._retry_exceptions) and self._may_retry(request):
-            return await self._faults.failed(attempt, transfer.site, exception, self._hosts.clock() - transfer.start)
+            return await self._faults.failed(attempt, transfer.site, exception, transfer.start)
         return None

@@ -25,10 +25,14 @@ class Ending:
         self._frontier = crawl.frontier
         self._max_wait = crawl.options.max_wait
         self._told_at = 0.0
+        self._frontier.queues.deadline = self._deadline
+
+    def _deadline(self) -> float:
+        return self._frontier.progress_at + self._max_wait
 
     def reason(self) -> str | None:
         frontier = self._frontier
-        now, deadline = frontier.clock(), frontier.progress_at + self._max_wait
+        now, deadline = frontier.clock(), self._deadline()
         given_up = False
         for wait in frontier.queues.waits():
             if wait.trouble and wait.until > deadline:

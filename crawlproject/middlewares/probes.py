@@ -1,0 +1,47 @@
+"""Asks a site for something that it has served before, to learn whether it still works."""
+
+from __future__ import annotations
+
+from scrapy import Request
+
+from crawlproject.frontier.hosts import Site
+from crawlproject.middlewares.flights import Flights
+from crawlproject.middlewares.turns import OURS, HostPaused
+from crawlproject.runtime.crawl import Crawl
+
+
+class Probes:
+    def __init__(self, crawl: Crawl) -> None:
+        self._crawl = crawl
+        self._hosts = crawl.frontier.hosts
+        self._flights = Flights[Site, bool]()
+
+    def target(self, site: Site) -> str | None:
+        """A page if possible: robots.txt is lighter, but as a static file it outlives the application behind it."""
+        crawl = self._crawl
+        if site.good_page is not None:
+            url = crawl.store.url(site.good_page)
+            if crawl.robots.rules(site.origin, crawl.options.robots_agent).allows(url):
+                return url
+        return f"{site.origin}/robots.txt" if crawl.spider is None and crawl.robots.known(site.origin) else None
+
+    async def works(self, site: Site, url: str, like: Request) -> bool:
+        """Raise :class:`HostPaused` if the site cannot be asked soon."""
+        return await self._flights.share(site, lambda: self._ask(site, url, like))
+
+    async def _ask(self, site: Site, url: str, like: Request) -> bool:
+        crawl, asked_at = self._crawl, self._hosts.clock()
+        probe = crawl.side_request(url, like, dont_cache=True, **{OURS: True})
+        if agent := like.headers.get(b"User-Agent"):
+            probe.headers[b"User-Agent"] = agent
+        crawl.crawler.stats.inc_value("politeness/probes")
+        try:
+            response = await crawl.crawler.engine.download_async(probe)
+        except HostPaused:
+            raise
+        except Exception:
+            return False
+        if response.status in crawl.options.retry_codes:
+            return False
+        self._hosts.site_up(site, asked_at)
+        return True

@@ -1,0 +1,177 @@
+"""Fetches robots.txt (RFC 9309, 2.3)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Self
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest, StopDownload
+from scrapy.http import Response
+from scrapy.robotstxt import RobotParser
+from scrapy.utils.python import to_unicode
+
+from crawlproject.engine.connections import AddressRefused
+from crawlproject.formats import robots, urls
+from crawlproject.frontier.hosts import Site
+from crawlproject.middlewares import errors
+from crawlproject.middlewares.flights import Flights
+from crawlproject.middlewares.turns import OURS, HostPaused
+from crawlproject.runtime.attempt import is_too_large
+from crawlproject.runtime.crawl import Crawl
+
+MAX_REDIRECTS = 10  # 2.3.1.2 asks for at least five
+MAX_INFLATED = 128 * robots.MAX_SIZE
+_RECEIVED = "_crawl_robots_bytes"
+
+
+class RobotsUnreachable(IgnoreRequest):
+    """Until robots.txt can be read, nothing else may be fetched (2.3.1.4)."""
+
+
+class Miss(NamedTuple):
+    """Why a site's file is not at hand."""
+
+    error: Exception
+    final: bool
+    """Whether the site's requests fail with the error. Otherwise the site is paused, and they can wait."""
+    until: float = 0.0
+    """When a final miss is forgotten."""
+
+
+class RobotsFetcher:
+    """Fills the crawl's cache. However many requests need a file, it is fetched once."""
+
+    FINAL_SECONDS = 60.0
+
+    def __init__(self, crawl: Crawl) -> None:
+        self._crawl = crawl
+        self._crawler = crawl.crawler
+        self._hosts = crawl.frontier.hosts
+        self._flights = Flights[str, Exception | None]()
+        self._misses: dict[Site, Miss] = {}
+        self._crawler.signals.connect(self._bytes_received, signals.bytes_received)
+
+    def is_fresh(self, site: Site) -> bool:
+        return self._crawl.robots.expires(site.origin) > self._hosts.clock()
+
+    async def load(self, site: Site, like: Request | None) -> Miss | None:
+        """Have a fresh file in the cache, or return why not. The download takes the same way out as ``like``."""
+        if self.is_fresh(site):
+            return None
+        miss, now = self._misses.get(site), self._hosts.clock()
+        if miss and (miss.until > now or site.is_down(now)):
+            return miss
+        error = await self._flights.share(site.origin, lambda: self._refresh(site, like))
+        if error is None:
+            self._misses.pop(site, None)
+            self._hosts.site_up(site)
+            return None
+        miss = self._misses[site] = self._judge(site, error)
+        return miss
+
+    def _judge(self, site: Site, error: Exception) -> Miss:
+        crawl = self._crawl
+        if isinstance(error, AddressRefused):
+            return Miss(error, final=True)
+        # Another project expects its errback for a host that has never answered.
+        stranger = crawl.spider is None and not crawl.robots.known(site.origin) and errors.is_unreachable(error)
+        if stranger and (site.failures >= crawl.options.retries or errors.is_untrusted(error)):
+            site.paused_until = 0.0
+            return Miss(error, final=True, until=self._hosts.clock() + self.FINAL_SECONDS)
+        trouble = errors.trouble(error)
+        if not isinstance(error, RobotsUnreachable) and not errors.is_unreachable(error):
+            trouble = f"robots.txt cannot be read: {trouble}"
+        lasting = errors.is_untrusted(error) or isinstance(error.__cause__, AddressRefused)
+        self._hosts.site_down(site, trouble, lasting=lasting)
+        return Miss(error, final=False)
+
+    async def _refresh(self, site: Site, like: Request | None) -> Exception | None:
+        crawl = self._crawl
+        try:
+            body = await self._fetch(site, like)
+        except Exception as error:
+            self._crawler.stats.inc_value(f"robotstxt/exception_count/{type(error).__name__}")
+            return error.with_traceback(None)
+        if not crawl.robots.known(site.origin):
+            crawl.frontier.progress_at = self._hosts.clock()
+        with crawl.guard():
+            crawl.robots.put(site.origin, body)
+        await self._crawler.signals.send_catch_log_async(
+            signals.robots_parsed, robotparser=_Parser(body), request=like or Request(f"{site.origin}/")
+        )
+        return None
+
+    async def _fetch(self, site: Site, like: Request | None) -> bytes:
+        """The file's content, empty where there is none (2.3.1)."""
+        url, hops = f"{site.origin}/robots.txt", list[str]()
+        # A URL may come up twice, since some sites first set a cookie.
+        while len(hops) <= MAX_REDIRECTS and hops.count(url) < 2:
+            hops.append(url)
+            try:
+                response = await self._download(url, site, like)
+            except AddressRefused as error:
+                if len(hops) == 1:
+                    raise
+                raise RobotsUnreachable(f"robots.txt redirects, and {error}") from error
+            if response is None:
+                break
+            if response.status >= 500 or response.status == 429:
+                raise RobotsUnreachable(f"robots.txt answers HTTP {response.status}")
+            if 200 <= response.status < 300:
+                return response.body
+            location = response.headers.get(b"Location") if response.status < 400 else None
+            target = urls.location(location, response.url) if location else None
+            if target is None or not target.startswith(("http://", "https://")):
+                break
+            url = urls.address(target)
+        return b""
+
+    async def _download(self, url: str, site: Site, like: Request | None) -> Response | None:
+        # Scrapy's size limit would refuse a large file at its headers, but its beginning must be obeyed (2.5).
+        meta = {"download_maxsize": 0, "download_warnsize": 0, _RECEIVED: 0, OURS: True}
+        request = self._crawl.side_request(url, like, dont_cache=bool(site.failures), **meta)
+        stats = self._crawler.stats
+        stats.inc_value("robotstxt/request_count")
+        try:
+            response = await self._crawler.engine.download_async(request)
+        except (HostPaused, AddressRefused):
+            raise
+        except IgnoreRequest as error:  # a middleware's decision, such as HTTPCACHE_IGNORE_MISSING
+            if is_too_large(error):
+                raise
+            return None
+        stats.inc_value("robotstxt/response_count")
+        stats.inc_value(f"robotstxt/response_status_count/{response.status}")
+        return response
+
+    def _bytes_received(self, data: bytes, request: Request) -> None:
+        if _RECEIVED in request.meta:
+            request.meta["download_maxsize"] = MAX_INFLATED  # from now on only decompression reads it
+            request.meta[_RECEIVED] += len(data)
+            if request.meta[_RECEIVED] > robots.MAX_SIZE:
+                del request.meta[_RECEIVED]
+                raise StopDownload(fail=False)
+
+
+class _Parser(RobotParser):
+    """Our reading of a file, for receivers of Scrapy's ``robots_parsed`` signal."""
+
+    def __init__(self, body: bytes) -> None:
+        self._body = body
+        self._rules: dict[str | bytes, robots.Rules] = {}
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, robotstxt_body: bytes) -> Self:
+        return cls(robotstxt_body)
+
+    def _for(self, agent: str | bytes) -> robots.Rules:
+        if agent not in self._rules:
+            self._rules[agent] = robots.parse(self._body, to_unicode(agent))
+        return self._rules[agent]
+
+    def allowed(self, url: str | bytes, user_agent: str | bytes) -> bool:
+        return self._for(user_agent).allows(to_unicode(url))
+
+    def crawl_delay(self, user_agent: str | bytes) -> float | None:
+        return self._for(user_agent).delay or None
