@@ -1,15 +1,35 @@
 """Feed formats of the ready project."""
 
 from collections.abc import Mapping
+from io import BufferedWriter
 from typing import Any
 
+from itemadapter import ItemAdapter
 from scrapy.exporters import CsvItemExporter
+
+from crawlproject.items import Page
+
+# Scrapy would sort them by name.
+COLUMNS = ("url", "status", "title", "content_type", "size", "depth", "found_on", "fetched_at", "noindex", "error")
 
 
 class SafeCsvExporter(CsvItemExporter):
-    """A page's title is a stranger's text, which a spreadsheet must not run as a formula."""
+    """One table however many runs append to it, and safe to open in a spreadsheet."""
+
+    def __init__(self, file: Any, **options: Any) -> None:
+        super().__init__(file, **options)
+        if isinstance(file, BufferedWriter) and file.seekable() and file.tell():
+            self.include_headers_line = False
+
+    def export_item(self, item: Any) -> None:
+        if not self.fields_to_export:
+            names = ItemAdapter(item).field_names()
+            first = COLUMNS if isinstance(item, Page) else ()
+            self.fields_to_export = list(dict.fromkeys([*first, *names]))
+        super().export_item(item)
 
     def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
+        """A page's title is a stranger's text, which a spreadsheet must not run as a formula."""
         value = super().serialize_field(field, name, value)
         is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{value}" if is_formula else value

@@ -3,50 +3,54 @@
 from __future__ import annotations
 
 import logging
+import os
 import re
 import shlex
-import sys
 from collections import Counter
-from itertools import islice
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
 from scrapy import signals
 from scrapy.crawler import Crawler
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.asyncio import create_looping_call
+from scrapy.utils.conf import closest_scrapy_cfg
+from scrapy.utils.log import get_scrapy_root_handler
 
 from crawlproject.formats import urls
 from crawlproject.frontier.folder import ARCHIVE
-from crawlproject.frontier.model import Kind, Reason, State
+from crawlproject.frontier.model import PASSING_REASONS, Kind, Reason, State
 from crawlproject.runtime import ending
 from crawlproject.runtime.attempt import printable
-from crawlproject.runtime.crawl import ERROR, Crawl
+from crawlproject.runtime.crawl import Crawl
 from strategies.selection import STRATEGIES
 
 logger = logging.getLogger(__name__)
+
+COMMAND = "_CRAWL_COMMAND"
+"""The setting in which ``scrapy crawl`` leaves its own words. A crawl started from a script has none."""
 
 _ENDINGS = {
     ending.FINISHED: "Finished: nothing is left to fetch",
     ending.BUDGET_REACHED: "Stopped: the page budget is reached",
     ending.INCOMPLETE: "Incomplete: some hosts stayed unreachable or asked us to wait",
-    ERROR: "Failed",
     "shutdown": "Interrupted",
     "closespider_timeout": "Stopped: the time limit is reached",
 }
+_SECRET_NAME = re.compile(r"PASS|SECRET|TOKEN|HEADERS|API_KEY|ACCESS_KEY", re.IGNORECASE)
 
 
 class Reporter:
-    """Logs at INFO, and shows our own INFO lines even while ``LOG_LEVEL`` is the project's quiet default."""
-
     FIRST_SECONDS = 5.0
     MAX_SECONDS = 60.0
     MAX_HOSTS = 10
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._ticker = None
-        self._handler: logging.Handler | None = None
+        self._ticker = create_looping_call(self._progress)
+        self._echo = _Echo(crawler.settings)
+        self._reporting = False
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._closed, signals.spider_closed)
 
@@ -54,41 +58,37 @@ class Reporter:
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
-    def _show_info(self) -> None:
-        settings = self._crawler.settings
-        chosen = (settings.getpriority("LOG_LEVEL") or 0) > 20  # above the project's own value
-        if settings.getbool("LOG_ENABLED") and (
-            settings["LOG_FILE"] or (settings["LOG_LEVEL"] == "WARNING" and not chosen)
-        ):
-            self._handler = logging.StreamHandler()
-            self._handler.addFilter(lambda record: record.levelno == logging.INFO)
-            logging.getLogger("crawlproject").addHandler(self._handler)
-
     def _opened(self) -> None:
         crawl = self._crawl = Crawl.of(self._crawler)
         if crawl.folder is None:  # as in `scrapy fetch`
             return
-        self._show_info()
-        frontier, options = crawl.frontier, crawl.options
-        self._started = self._told_at = frontier.clock()
-        self._spent_before = self._told_pages = frontier.budget.spent
-        strategy = next(
-            (name for name, cls in STRATEGIES.items() if cls is options.strategy), options.strategy.__name__
-        )
-        rules, budget = options.policy.scope, options.policy.max_pages
-        logger.info(
-            "%s %s: strategy %s, scope %s, %s, at least %g s between requests to a host.",
-            f"Resuming (run {frontier.run}, {frontier.queues.pending:,} queued)"
-            if frontier.resumed
-            else "Crawling into",
-            crawl.folder.path,
-            strategy,
-            ",".join(rules.suffixes) or rules.form,
-            f"{max(budget - frontier.budget.spent, 0):,} pages to go" if budget else "no page budget",
-            options.policy.manners.delay,
-        )
-        self._ticker = create_looping_call(self._progress)
+        self._folder, self._reporting = crawl.folder.path, True
+        self._started = self._told_at = crawl.frontier.clock()
+        self._spent_before = self._told_pages = crawl.frontier.budget.spent
+        logging.root.addHandler(self._echo)
+        logger.info("%s", self._start_line())
         self._ticker.start(self.FIRST_SECONDS, now=False)
+
+    def _start_line(self) -> str:
+        frontier, options = self._crawl.frontier, self._crawl.options
+        policy, names = options.policy, {cls: name for name, cls in STRATEGIES.items()}
+        limits = []
+        if policy.max_pages:
+            limits.append(f"{_pages(max(policy.max_pages - frontier.budget.spent, 0))} to go")
+        if policy.max_pages_per_host:
+            limits.append(f"at most {_pages(policy.max_pages_per_host)} a host")
+        facts = [
+            f"strategy {names.get(options.strategy, options.strategy.__name__)}",
+            f"scope {','.join(policy.scope.suffixes) or policy.scope.form}",
+            *(limits or ["no page budget"]),
+            f"at least {policy.manners.delay:g} s between requests to a host" if policy.manners.delay else "no delay",
+        ]
+        if frontier.resumed:
+            return f"Resuming {self._folder} (run {frontier.run}, {self._queued()}): {', '.join(facts)}."
+        return f"Crawling into {self._folder}: {', '.join(facts)}."
+
+    def _queued(self) -> str:
+        return f"{self._crawl.frontier.queues.pending:,} queued"
 
     def _progress(self) -> None:
         frontier = self._crawl.frontier
@@ -96,71 +96,97 @@ class Reporter:
         # Often at first, then once a minute.
         if now - self._told_at >= min((now - self._started) / 5, self.MAX_SECONDS):
             rate = (pages - self._told_pages) / (now - self._told_at)
-            logger.info("%s, %.1f a second; %s queued.", _pages(pages), rate, f"{frontier.queues.pending:,}")
+            logger.info("%s, %.1f a second; %s.", _pages(pages), rate, self._queued())
             self._told_at, self._told_pages = now, pages
 
     def _closed(self, reason: str) -> None:
-        if self._ticker is None:
-            return
         if self._ticker.running:
             self._ticker.stop()
-        logger.info("%s", "\n  ".join(self._summary(ERROR if self._crawl.error else reason)))
-        if self._handler:
-            logging.getLogger("crawlproject").removeHandler(self._handler)
+        self.finish(reason)
 
-    def _summary(self, reason: str) -> list[str]:
-        crawl, frontier = self._crawl, self._crawl.frontier
-        assert crawl.folder is not None
-        lines = [f"{_ENDINGS.get(reason, f'Stopped: {reason}')}."]
-        if crawl.error:
-            if not frontier.table.size:
-                return lines
-            return [*lines, f"The last commit is safe. Once that is mended, go on with: {self._command()}"]
+    def finish(self, reason: str | None = None) -> None:
+        """Give the summary, unless it has been given. After a second Ctrl-C the spider never closes."""
+        if self._reporting:
+            self._reporting = False
+            lines = self._cut_short() if self._crawl.error or reason is None else self._summary(reason)
+            logger.info("%s", "\n  ".join(lines))
+            logging.root.removeHandler(self._echo)
 
+    def _cut_short(self) -> Iterator[str]:
+        """No figures: those in memory are ahead of the folder."""
+        yield "Failed." if self._crawl.error else "Interrupted."
+        if self._crawl.frontier.table.size:
+            yield "Kept     all but the last moment's work, which will be repeated"
+            yield f"Go on    {self._command()}"
+
+    def _summary(self, reason: str) -> Iterator[str]:
+        frontier = self._crawl.frontier
         table, now = frontier.table, frontier.clock()
         state, why = table.state[: table.size], table.reason[: table.size]
+        yield f"{_ENDINGS.get(reason, f'Stopped: {reason}')}."
+
         fetched = np.isin(state, (State.DONE, State.AWAITING, State.FAILED)) & (why != Reason.REDIRECTED)
         total = int((fetched & (table.kind[: table.size] == Kind.PAGE)).sum())
-        pages = frontier.budget.spent - self._spent_before
-        lines.append(
-            f"Fetched  {_pages(pages)} in {now - self._started:.0f} s" + f" ({total:,} in all)" * (total > pages + 1)
-        )
-        lines.append(f"Left     {frontier.queues.pending:,} queued")
+        in_all = f" ({total:,} in all)" if frontier.resumed else ""
+        yield f"Fetched  {_pages(frontier.budget.spent - self._spent_before)} in {_time(now - self._started)}{in_all}"
+        yield f"Left     {self._queued()}"
         for title, which in (("Failed ", State.FAILED), ("Skipped", State.SKIPPED)):
             if counts := Counter(dict(zip(*np.unique(why[state == which], return_counts=True), strict=True))):
-                lines.append(f"{title}  " + ", ".join(f"{n:,} {Reason(r).label}" for r, n in counts.most_common()))
+                yield f"{title}  " + ", ".join(f"{n:,} {Reason(r).label}" for r, n in counts.most_common())
         if reason == ending.INCOMPLETE:
             waits = [wait for wait in frontier.queues.waits() if wait.trouble]
-            lines += [f"Deferred {ending.describe(wait, now)}" for wait in islice(waits, self.MAX_HOSTS)]
-            lines += [f"         and {len(waits) - self.MAX_HOSTS:,} more hosts"] * (len(waits) > self.MAX_HOSTS)
-        feeds = [urls.redact(str(uri)) for uri in self._crawler.settings.getdict("FEEDS")]
-        lines.append(
-            f"Results  pages in {crawl.folder.path / ARCHIVE}" + f", items in {', '.join(feeds)}" * bool(feeds)
-        )
-        if frontier.queues.pending or (state == State.FAILED).any():
-            lines.append(f"{'Go on  ' if frontier.queues.pending else 'Retry  '}  {self._command()}")
-        return lines
+            yield from (f"Deferred {ending.describe(wait, now)}" for wait in waits[: self.MAX_HOSTS])
+            if len(waits) > self.MAX_HOSTS:
+                yield f"         and {len(waits) - self.MAX_HOSTS:,} more hosts"
+
+        feeds = ", ".join(urls.redact(str(uri)) for uri in self._crawler.settings.getdict("FEEDS"))
+        yield f"Results  pages in {self._folder / ARCHIVE}" + (f", items in {feeds}" if feeds else "")
+        if frontier.queues.pending or reason == "shutdown":
+            yield f"Go on    {self._command()}"
+        elif np.isin(why[state == State.FAILED], PASSING_REASONS).any():
+            yield f"Retry    {self._command()}"
 
     def _command(self) -> str:
         """The command that resumes this crawl, without any password that was typed."""
-        assert self._crawl.folder is not None
-        folder = self._crawl.folder.path
-        if "crawl" not in sys.argv[0:2] and "scrapy" not in Path(sys.argv[0]).parts[-2:]:
-            return f"run it again with CRAWL_DIR={folder}"
-        words = ["scrapy", "crawl", *(_hidden(word) for word in sys.argv[1:])]
-        words = ["-o" if word in ("-O", "--overwrite-output") else word for word in words]
-        if not any(word.lstrip("-s").startswith(("CRAWL_DIR=", "JOBDIR=")) for word in words):
-            words += ["-s", f"CRAWL_DIR={folder}"]
-        return printable(shlex.join(words))
+        if not (words := self._crawler.settings.getlist(COMMAND)):
+            return f"run it again with CRAWL_DIR={self._folder}"
+        command = shlex.join([*map(_hidden, words), "-s", f"CRAWL_DIR={self._folder}"])
+        if not closest_scrapy_cfg() and (module := os.environ.get("SCRAPY_SETTINGS_MODULE")):
+            command = f"SCRAPY_SETTINGS_MODULE={module} {command}"  # it may have been set for one command only
+        return printable(command)
+
+
+class _Echo(logging.StreamHandler):  # type: ignore[type-arg]  # not subscriptable in every Python 3.11
+    """Shows our own INFO lines while ``LOG_LEVEL`` is the project's quiet default, and beside a log file."""
+
+    def __init__(self, settings: BaseSettings) -> None:
+        super().__init__()
+        is_default = (settings.getpriority("LOG_LEVEL") or 0) <= SETTINGS_PRIORITIES["project"]
+        quiet = is_default and settings["LOG_LEVEL"] == "WARNING"
+        enabled, has_file = settings.getbool("LOG_ENABLED"), bool(settings["LOG_FILE"])
+        self._to_file = quiet and has_file
+        self._to_terminal = enabled and (quiet or has_file)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # Without Scrapy's line about a signal, Ctrl-C would seem ignored until the pages in flight are in.
+        is_signal = record.name == "scrapy.crawler" and str(record.msg).startswith("Received")
+        if record.levelno == logging.INFO and (record.name.startswith("crawlproject.") or is_signal):
+            if self._to_terminal:
+                super().emit(record)
+            if self._to_file and (log := get_scrapy_root_handler()):
+                log.handle(record)
 
 
 def _hidden(word: str) -> str:
     name, equals, _ = word.partition("=")
-    is_secret = equals and any(
-        part in name.upper() for part in ("PASS", "SECRET", "TOKEN", "HEADERS", "API_KEY", "ACCESS_KEY")
-    )
-    return f"{name}=..." if is_secret else re.sub(r"(?<=//)[^/@\s]+@", "...@", word)
+    return f"{name}=..." if equals and _SECRET_NAME.search(name) else re.sub(r"(?<=//)[^/\s]+@", "...@", word)
 
 
 def _pages(count: int) -> str:
     return f"{count:,} page{'s' * (count != 1)}"
+
+
+def _time(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

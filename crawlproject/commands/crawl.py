@@ -1,58 +1,101 @@
-"""``scrapy crawl`` with plain error messages and meaningful exit statuses."""
+"""``scrapy crawl`` with plain error messages and meaningful exit statuses.
+
+Scrapy imports this module for every command, so the heavy imports wait until a crawl needs them.
+"""
 
 from __future__ import annotations
 
 import argparse
 import logging
+import os
 import sys
+from collections.abc import Callable
+from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 from scrapy.commands import crawl
 from scrapy.crawler import Crawler
+from scrapy.settings import BaseSettings, default_settings
 
-FAILED, INCOMPLETE, INTERRUPTED = 1, 3, 130
+from crawlproject.frontier.model import CrawlError
+
+logger = logging.getLogger(__name__)
+
+DONE, FAILED, INCOMPLETE, INTERRUPTED = 0, 1, 3, 130  # Scrapy has 2 for a command line that it cannot parse
+
+_STATUSES = {
+    None: INTERRUPTED,  # twice, so that the spider never closed
+    "shutdown": INTERRUPTED,
+    "incomplete": INCOMPLETE,
+    "start_error": FAILED,
+    "closespider_errorcount": FAILED,
+    "memusage_exceeded": FAILED,
+}
+_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 
 
 class Command(crawl.Command):
+    def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        super().process_options(args, opts)
+        assert self.settings is not None
+        try:
+            _check_log(self.settings)  # Scrapy opens the log before it calls run()
+        except CrawlError as error:
+            raise SystemExit(f"Error: {error}") from None
+
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        from crawlproject.frontier.model import CrawlError
-        from crawlproject.runtime import ending
+        if len(args) != 1:
+            super().run(args, opts)  # for its usage message
+        try:
+            self.exitcode = self._crawl(args[0], opts)
+        except CrawlError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            self.exitcode = FAILED
+
+    def _crawl(self, spider: str, opts: argparse.Namespace) -> int:
+        from crawlproject.reporter import COMMAND, Reporter
         from crawlproject.runtime.crawl import Crawl
 
         assert self.crawler_process is not None
-        if len(args) != 1:
-            return super().run(args, opts)
-        if args[0] not in (names := self.crawler_process.spider_loader.list()):
-            return self._fail(f"There is no spider called {args[0]!r}. Choices: {', '.join(names)}.")
-        crawler = self._create_crawler(args[0])
-        try:
-            _check(crawler, opts.spargs)
-        except CrawlError as error:
-            return self._fail(str(error))
+        if spider not in (names := self.crawler_process.spider_loader.list()):
+            raise CrawlError(f"There is no spider called {spider!r}. Choices: {', '.join(names)}.")
+        # Scrapy 2.19 merges the process's settings into the crawler's a second time, which would undo what a
+        # spider adds to a dictionary, such as the pipeline that archives pages.
+        self.crawler_process.spider_loader.load(spider).update_settings(self.crawler_process.settings)
+        crawler = self._create_crawler(spider)
+        crawler.settings.set(COMMAND, _words(spider, opts))
+        _check(crawler, opts.spargs)
 
         errors: list[BaseException] = []
         _when_failed(self.crawler_process.crawl(crawler, **opts.spargs), errors.append)
         self.crawler_process.start()
         if errors:
-            if not isinstance(errors[0], CrawlError):
-                raise errors[0]
-            return self._fail(str(errors[0]))
-        state, reason = Crawl.find(crawler), crawler.stats.get_value("finish_reason")
-        if (state and state.error) or reason in (
-            "start_error",
-            "closespider_errorcount",
-            "memusage_exceeded",
-        ):
-            self.exitcode = FAILED
-        elif reason in (None, "shutdown"):
-            self.exitcode = INTERRUPTED
-        elif reason == ending.INCOMPLETE:
-            self.exitcode = INCOMPLETE
-        return None
+            raise errors[0]
+        if (state := Crawl.find(crawler)) is None:
+            return INTERRUPTED
+        if reporter := crawler.get_extension(Reporter):
+            reporter.finish()
+        if state.error and (crawler.settings["LOG_FILE"] or not crawler.settings.getbool("LOG_ENABLED")):
+            raise CrawlError(state.error)  # the terminal has not seen it yet
+        return FAILED if state.error else _STATUSES.get(crawler.stats.get_value("finish_reason"), DONE)
 
-    def _fail(self, message: str) -> None:
-        print(f"Error: {message}", file=sys.stderr)
-        self.exitcode = FAILED
+
+def _words(spider: str, opts: argparse.Namespace) -> list[str]:
+    """The command to give again, but for its folder. It appends where this one overwrites."""
+    values = {
+        "-a": [f"{name}={value}" for name, value in opts.spargs.items()],
+        "-s": [setting for setting in opts.set if not setting.startswith("CRAWL_DIR=")],
+        "-o": opts.output or opts.overwrite_output or [],
+        "-L": [opts.loglevel],
+        "--logfile": [opts.logfile],
+        "--pidfile": [opts.pidfile],
+    }
+    words = ["scrapy", "crawl", spider]
+    for option, given in values.items():
+        for value in filter(None, given):
+            words += [f"{option}{value}"] if value.startswith("-") else [option, value]
+    return words
 
 
 def _check(crawler: Crawler, arguments: dict[str, str]) -> None:
@@ -60,17 +103,58 @@ def _check(crawler: Crawler, arguments: dict[str, str]) -> None:
     from crawlproject.frontier.folder import Folder
     from crawlproject.options import Options
 
-    options = Options.read(crawler.settings, own_spider=True)
+    settings = crawler.settings
+    if "." in str(settings["CRAWL_STRATEGY"]):
+        sys.path.append(str(Path.cwd()))  # Scrapy does so only in a folder with a scrapy.cfg
+    options = Options.read(settings, own_spider=True)
+    _check_types(settings)
+    for uri in map(str, settings.getdict("FEEDS")):
+        if ":" not in uri and "%(" not in uri:  # a plain path. Scrapy would crawl on, with an error for each item.
+            _check_writable(Path(uri), "the feed")
     if options.folder and options.folder.exists():
         Folder(options.folder).close()
     for name in arguments:
         if name.isupper() or name == "seed":
             hint = f"-s {name}=..." if name.isupper() else "-a seeds=..."
-            logging.getLogger(__name__).warning("-a %s=... has no effect. Did you mean %s?", name, hint)
+            logger.warning("-a %s=... has no effect. Did you mean %s?", name, hint)
 
 
-def _when_failed(task: Any, report: Any) -> None:
+def _check_types(settings: BaseSettings) -> None:
+    """Scrapy's own settings arrive from ``-s`` as text, and are converted only when something reads them."""
+    for name, value in settings.items():
+        default = getattr(default_settings, name, None)
+        if isinstance(value, str) and isinstance(default, int | float):
+            is_flag = isinstance(default, bool)
+            try:
+                settings.getbool(name) if is_flag else settings.getfloat(name)
+            except ValueError:
+                wanted = "True or False" if is_flag else f"a number, such as {default}"
+                raise CrawlError(f"{name} is {value!r}, but must be {wanted}.") from None
+
+
+def _check_log(settings: BaseSettings) -> None:
+    level = settings["LOG_LEVEL"]
+    if isinstance(level, str) and level not in logging.getLevelNamesMapping():
+        nearest = get_close_matches(level.upper(), _LEVELS, n=1, cutoff=0)[0]
+        raise CrawlError(f"LOG_LEVEL is {level!r}, which is not valid. Did you mean {nearest!r}?")
+    if name := settings["LOG_FILE"]:
+        if not Path(name).parent.exists():  # which Scrapy makes for a feed, but not for the log
+            raise CrawlError(f"Cannot write the log {name}: there is no folder {Path(name).parent}.")
+        _check_writable(Path(name), "the log")
+
+
+def _check_writable(file: Path, what: str) -> None:
+    """Without opening it, which would create a file or wait for a pipe's reader."""
+    nearest = next(path for path in (file, *file.absolute().parents) if os.access(path, os.F_OK))
+    if nearest.is_dir() == (nearest is file):
+        raise CrawlError(f"Cannot write {what} {file}: {nearest} is {'a' if nearest is file else 'not a'} folder.")
+    if not os.access(nearest, os.W_OK):
+        raise CrawlError(f"Cannot write {what} {file}: {nearest} is read-only.")
+
+
+def _when_failed(task: Any, report: Callable[[BaseException], None]) -> None:
+    """``task`` is a Deferred or an asyncio task, depending on the reactor."""
     if hasattr(task, "addErrback"):
         task.addErrback(lambda failure: report(failure.value))
     else:
-        task.add_done_callback(lambda done: done.cancelled() or not done.exception() or report(done.exception()))
+        task.add_done_callback(lambda done: None if done.cancelled() or not (e := done.exception()) else report(e))

@@ -3,6 +3,7 @@
 import os
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
@@ -39,6 +40,8 @@ class Archive:
         names = {*self._store.archives(), *(file.name for file in _files(self._path))}
         self._name = f"{max((int(name.removesuffix(SUFFIX)) for name in names), default=0) + 1:05}{SUFFIX}"
         self._file, self._size, self._flushed = FileIO(self._path / self._name, "xb"), 0, 0
+        sync(self._path)
+        sync(self._path.parent)
         self._append(self._header(self._name))
 
     def _append(self, data: bytes) -> None:
@@ -66,6 +69,16 @@ class Archive:
                 (self._path / self._name).unlink()
 
 
+def sync(path: Path) -> None:
+    """Make a file's content, or the names in a folder, survive a power cut."""
+    with suppress(OSError):  # Windows and some network file systems cannot
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def _files(path: Path) -> list[Path]:
     return sorted(file for file in path.glob(f"*{SUFFIX}") if file.name.removesuffix(SUFFIX).isdecimal())
 
@@ -86,8 +99,6 @@ def mend(path: Path, store: SqliteStore) -> None:
             file.unlink()
         elif whole < size:
             os.truncate(file, whole)
-        if whole > known:
-            store.put_archive(file.name, whole)
 
 
 def _whole_size(file: Path, start: int) -> int:

@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -17,6 +17,9 @@ FORMAT = 1
 MARKER = "crawl.json"
 STATE = "state.sqlite"
 ARCHIVE = "archive"
+
+PAGE_SIZE = 4096  # SQLite's
+MAX_VERIFIED_SIZE = 256 << 20  # a larger state would delay each resume by seconds; its damage shows when it is read
 
 
 @contextmanager
@@ -40,6 +43,8 @@ def _damaged(file: Path, how: str) -> CrawlError:
 def check(path: Path) -> bool:
     """Return whether a folder holds a crawl. Raise if it holds one that cannot be opened."""
     state = path / STATE
+    if path.is_file():
+        raise CrawlError(f"{path} is a file, not a crawl folder.")
     if not (path / MARKER).exists():
         if (path / "requests.queue").exists():
             raise CrawlError(
@@ -62,12 +67,28 @@ def check(path: Path) -> bool:
         if (path / ARCHIVE).exists() or not _draft(state).exists():
             raise _damaged(state, "it is missing")
         return False  # the process that was making the folder was killed
-    with state.open("rb") as file:
-        header = file.read(100)
-    # SQLite takes an empty file for a new database, and pads a cut last page with zeros.
-    if len(header) < 100 or state.stat().st_size % (int.from_bytes(header[16:18]) or 1):
+    # SQLite takes an empty file for a new database, and pads a cut last page with zeros. Only its size is
+    # looked at: closing the file would drop the locks of this process's other connections to it.
+    size = state.stat().st_size
+    if size < PAGE_SIZE or (size % PAGE_SIZE and not _has_journal(state)):
         raise _damaged(state, "it has been cut short")
     return True
+
+
+def _has_journal(state: Path) -> bool:
+    """Whether commits wait to be moved into the file, because a crawl is running or was killed."""
+    try:
+        return state.with_name(f"{state.name}-wal").stat().st_size > 0
+    except FileNotFoundError:
+        return False
+
+
+def _verify(state: Path) -> None:
+    """A journal hides from SQLite that its file has been cut, and a writer would go on to merge the two."""
+    if _has_journal(state) and state.stat().st_size <= MAX_VERIFIED_SIZE:
+        with closing(sqlite3.connect(f"{state.resolve().as_uri()}?mode=ro", uri=True)) as db:
+            if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise _damaged(state, "it fails SQLite's check")
 
 
 def _draft(file: Path) -> Path:
@@ -88,7 +109,7 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         with explained(path), ExitStack() as stack:
-            if not (path / "lock").exists() or (path / MARKER).exists():
+            if not (path / "lock").exists():
                 check(path)  # before a lock file is left in a folder that is refused
             path.mkdir(parents=True, exist_ok=True)
             try:
@@ -99,6 +120,7 @@ class Folder:
                 ) from None
             if not check(path):
                 self._create()
+            _verify(path / STATE)
             self.store = SqliteStore.connect(path / STATE)
             stack.callback(self.store.close)
             archive.mend(path / ARCHIVE, self.store)
@@ -109,10 +131,12 @@ class Folder:
     def _create(self) -> None:
         """In an order in which a kill at any point leaves a folder that :func:`check` calls new."""
         state, marker = self.path / STATE, self.path / MARKER
-        _draft(state).write_bytes(b"")
+        _draft(state).write_bytes(b"")  # SQLite drops the journal of an empty file
         SqliteStore.connect(_draft(state), create=True).close()
         _draft(marker).write_text(json.dumps({"format": FORMAT}) + "\n")
+        archive.sync(_draft(marker))
         _draft(marker).replace(marker)
+        archive.sync(self.path)
         _draft(state).replace(state)
 
     def note_parsing(self, keys: list[int]) -> None:

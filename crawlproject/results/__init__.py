@@ -1,5 +1,6 @@
 """Reading a crawl's folder, also while the crawl runs."""
 
+from crawlproject.frontier.model import CrawlError
 from crawlproject.results.reader import CrawlResults, StoredPage, UrlStatus, open_crawl
 
-__all__ = ["CrawlResults", "StoredPage", "UrlStatus", "open_crawl"]
+__all__ = ["CrawlError", "CrawlResults", "StoredPage", "UrlStatus", "open_crawl"]

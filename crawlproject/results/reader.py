@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class StoredPage:
     url: str
     status: int
     headers: dict[str, str]
-    """By lower-case name."""
+    """By lower-case name. Repeats are joined with commas."""
     body: bytes
     """Decompressed."""
     fetched_at: datetime
@@ -81,9 +82,8 @@ class CrawlResults:
 
     @cached_property
     def _table(self) -> UrlTable:
-        with folder.explained(self._path):
-            saved = self._store.load()
-            return UrlTable(saved.meta.get("urls", 0), saved.log)
+        saved = self._store.load()
+        return UrlTable(saved.meta.get("urls", 0), saved.log)
 
     def page(self, url: str) -> StoredPage | None:
         """The latest response stored for a URL. For a redirect, that is the redirect itself."""
@@ -100,26 +100,34 @@ class CrawlResults:
             body = warc.content(exchange)
         except ValueError as error:
             raise CrawlError(f"The record of {url} in {name} cannot be read: {error}") from error
-        headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in exchange.headers}
+        headers: dict[str, str] = {}
+        for raw_name, raw_value in exchange.headers:
+            header, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1")
+            headers[header] = f"{headers[header]}, {value}" if header in headers else value
         return StoredPage(exchange.url, exchange.status, headers, body, datetime.fromtimestamp(exchange.time, UTC))
 
     def urls(self) -> Iterator[UrlStatus]:
         """Every known URL, in order of discovery."""
-        table = self._table
-        for url_id, url in enumerate(self._store.urls()):
-            state, parent = _STATES.get(table.state.item(url_id), "queued"), table.parent.item(url_id)
-            reason = Reason(table.reason.item(url_id))
-            visit = None if state == "queued" else next(self._store.latest_visits(url_id), None)
-            yield UrlStatus(
-                url=url,
-                state=state,
-                reason=reason.label if reason else "",
-                detail=visit["detail"] if visit else "",
-                status=visit["status"] if visit else None,
-                depth=table.depth.item(url_id),
-                found_on=None if parent == NO_PARENT else self._store.url(parent),
-                score=table.score.item(url_id),
-            )
+        with folder.explained(self._path):
+            yield from starmap(self._status, enumerate(self._store.urls()))
+
+    def _status(self, url_id: int, url: str) -> UrlStatus:
+        table, state = self._table, self._state(url_id)
+        reason, parent = Reason(table.reason.item(url_id)), table.parent.item(url_id)
+        visit = None if state == "queued" else next(self._store.latest_visits(url_id), None)
+        return UrlStatus(
+            url=url,
+            state=state,
+            reason=reason.label if reason else "",
+            detail=visit["detail"] if visit else "",
+            status=visit["status"] if visit else None,
+            depth=table.depth.item(url_id),
+            found_on=None if parent == NO_PARENT else self._store.url(parent),
+            score=table.score.item(url_id),
+        )
+
+    def _state(self, url_id: int) -> str:
+        return _STATES.get(self._table.state.item(url_id), "queued")
 
     def graph(self) -> networkx.DiGraph[str]:
         """The followed links and redirects. Nodes are URLs, fetched or not, also those outside the scope.
@@ -129,24 +137,23 @@ class CrawlResults:
         """
         import networkx
 
-        table, texts = self._table, list(self._store.urls())
         graph: networkx.DiGraph[str] = networkx.DiGraph()
-
-        def add_node(url_id: int) -> None:
-            state = _STATES.get(table.state.item(url_id), "queued")
-            graph.add_node(texts[url_id], state=state, depth=table.depth.item(url_id))
-
-        for url_id in np.flatnonzero(table.flagged(Flag.INCLUDED)).tolist()[::-1]:  # a repeat's first visit wins
-            add_node(url_id)
-        for visit in self._store.latest_visits():
-            if texts[visit["url"]] in graph and visit["status"] is not None:
-                graph.add_node(texts[visit["url"]], status=visit["status"], title=visit["title"])
-        for page in self._store.pages():
+        with folder.explained(self._path):
+            table, texts = self._table, list(self._store.urls())
+            pages = [page for page in self._store.pages() if table.has(page.id, Flag.INCLUDED)]
+            linked = table.flagged(Flag.INCLUDED)
+            for page in pages:
+                linked[page.links.ids] = True
+            for url_id in np.flatnonzero(linked).tolist():
+                if texts[url_id] not in graph:  # another project's spider may ask for one URL several times
+                    graph.add_node(texts[url_id], state=self._state(url_id), depth=table.depth.item(url_id))
+            for visit in self._store.latest_visits():
+                if linked[visit["url"]] and visit["status"] is not None:
+                    graph.add_node(texts[visit["url"]], status=visit["status"], title=visit["title"])
+        for page in pages:
             via, targets, anchors = page.links
-            for position, target in enumerate(targets.tolist() if page.url in graph else ()):
-                if texts[target] not in graph:
-                    add_node(target)
-                edge: dict[str, Any] = {"anchor": anchors[position] if anchors else "", "position": position}
+            for position, target in enumerate(targets.tolist()):
                 if texts[target] != page.url:
-                    graph.add_edge(page.url, texts[target], redirect=via == Via.REDIRECT, **edge)
+                    anchor, redirect = anchors[position] if anchors else "", via == Via.REDIRECT
+                    graph.add_edge(page.url, texts[target], anchor=anchor, position=position, redirect=redirect)
         return graph

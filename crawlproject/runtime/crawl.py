@@ -12,6 +12,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+import numpy as np
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http.request import NO_CALLBACK
@@ -50,7 +51,7 @@ class Crawl:
     def open(cls, crawler: Crawler, *, durable: bool) -> Crawl:
         try:
             crawl = cls(crawler, durable)
-        except CrawlError:
+        except Exception:
             abandon_start(crawler)
             raise
         setattr(crawler, _ATTRIBUTE, crawl)
@@ -110,18 +111,14 @@ class Crawl:
             raise CrawlError(f"{self.options.folder} holds a crawl by the spider {owner!r}. Choose another CRAWL_DIR.")
         try:
             strategy = self.options.strategy(Context(random=Random(0)))
+            np.dtype(list(strategy.numbers.items()))  # else the table would be the one to complain
         except Exception as error:
             raise CrawlError(f"The strategy {self.options.strategy.__name__} cannot start: {error}") from error
         epoch = time.time() - time.monotonic()  # dates that can be stored, on a clock that never jumps
         frontier = Frontier(self.store, strategy, self.options.policy, lambda: epoch + time.monotonic(), self._executor)
         frontier.notes["spider"] = name
-        for uri, feed in self.crawler.settings.getdict("FEEDS").items():
-            if frontier.resumed and feed.get("overwrite") and Path(uri).is_file():
-                logger.warning(
-                    "%s is being overwritten, which erases the items of this crawl's earlier runs. Use -o instead "
-                    "of -O to append. Every earlier URL can still be exported from the folder with open_crawl().",
-                    uri,
-                )
+        if frontier.resumed:
+            _warn_of_feeds(self.crawler.settings.getdict("FEEDS"))
         return frontier
 
     def prepare_with(self, preparation: Preparation, *, first: bool = False) -> None:
@@ -177,7 +174,10 @@ class Crawl:
         if self.archive is None:
             self.frontier.table.forget_changes()
             return
-        self.engine.flush_feeds()
+        try:
+            self.engine.flush_feeds()
+        except OSError as error:
+            raise CrawlError(f"Cannot write the feed: {error}.") from error
         self.archive.flush()  # a page is done only once its stored copy is durable
         self.frontier.commit(closing=closing)
 
@@ -192,6 +192,21 @@ class Crawl:
             if self.archive:
                 self.archive.close()
             (self.folder or self.store).close()
+
+
+def _warn_of_feeds(feeds: dict[str, dict[str, Any]]) -> None:
+    """For a resumed crawl, whose feeds hold the items of its earlier runs."""
+    for uri, feed in feeds.items():
+        if not Path(uri).is_file():
+            continue
+        if feed.get("overwrite"):
+            logger.warning(
+                "%s is being overwritten, which erases the items of this crawl's earlier runs. Use -o instead "
+                "of -O to append. Every earlier URL can still be exported from the folder with open_crawl().",
+                uri,
+            )
+        elif feed.get("format") in ("json", "xml"):
+            logger.warning("%s will not be valid once this run has appended to it. Use a .jsonl or .csv feed.", uri)
 
 
 def _warcinfo(name: str) -> bytes:

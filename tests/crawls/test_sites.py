@@ -1,0 +1,44 @@
+"""Two real manuals, crawled to their end and compared with what wget finds."""
+
+import os
+import subprocess
+
+import pytest
+
+from crawlproject.results import open_crawl
+from strategies.selection import DEFAULT, STRATEGIES
+from tests.support import static
+
+# One that only scores, one that re-ranks, and the default. CRAWL_TEST_ALL=1 tries every strategy on both.
+CASES = [("postgresql_doc", "dfs"), ("postgresql_doc", "pagerank"), ("python_doc", DEFAULT)]
+if os.environ.get("CRAWL_TEST_ALL"):
+    CASES = [(manual, name) for manual in ("postgresql_doc", "python_doc") for name in STRATEGIES]
+
+_found_by_wget = {}
+
+
+def wget_finds(wget, serve, folder, scratch):
+    if folder not in _found_by_wget:
+        server = serve(static(folder))
+        options = ["-q", "-r", "-l", "inf", "--no-config", "--no-proxy", "--follow-tags=a,area,frame,iframe"]
+        subprocess.run([wget, *options, "--delete-after", "-nd", server.url("/index.html")], cwd=scratch, check=False)
+        _found_by_wget[folder] = set(server.pages)
+    return _found_by_wget[folder]
+
+
+@pytest.mark.parametrize(("manual", "strategy"), CASES)
+def test_a_manual_is_fetched_whole_and_once(request, serve, crawl, wget, tmp_path, manual, strategy):
+    folder = request.getfixturevalue(manual)
+    server = serve(static(folder))
+    run = crawl(server.url("/index.html"), CRAWL_STRATEGY=strategy, CRAWL_SCOPE="host", timeout=200)
+    assert run.status == 0, run
+    assert "Finished" in run.output
+    assert not run.refused
+
+    assert len(server.pages) > 500
+    assert sorted(server.pages) == sorted(wget_finds(wget, serve, folder, tmp_path))
+    assert sorted(item["url"] for item in run.items) == sorted(map(server.url, server.pages))
+    with open_crawl(run.folder) as results:
+        for asked in server.requests[::20]:
+            if asked.status == 200:
+                assert results.page(server.url(asked.path)).body == (folder / asked.path[1:]).read_bytes()
