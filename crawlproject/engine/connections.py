@@ -6,7 +6,9 @@ import logging
 import socket
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlsplit
 
+from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.utils.asyncio import run_in_thread
@@ -15,6 +17,8 @@ from twisted.internet.error import DNSLookupError
 from twisted.internet.interfaces import IResolutionReceiver
 from twisted.python.failure import Failure
 from zope.interface import implementer  # type: ignore[import-untyped]
+
+from crawlproject.formats import addresses, urls
 
 logger = logging.getLogger(__name__)
 
@@ -26,19 +30,22 @@ Allowed = Callable[[str, str], bool]
 
 class AddressRefused(IgnoreRequest):
     def __init__(self, name: str, address: str) -> None:
-        super().__init__(f"{name} is at the non-public address {address}; CRAWL_ALLOW_NETWORKS can allow it")
+        where = name if name == address else f"{name} is at {address}, which"
+        super().__init__(f"{where} is not a public address; CRAWL_ALLOW_NETWORKS can allow it")
 
 
 def guard(crawler: Crawler, allowed: Allowed) -> None:
     """Judge addresses between the look-up and the connection, so that a name cannot change its answer."""
-    handlers = crawler.engine.downloader.handlers
+    handlers, gate = crawler.engine.downloader.handlers, _Gate(allowed)
+    _guard_requests(handlers, gate)
     for handler in filter(None, map(handlers._get_handler, ("http", "https"))):
         pool, session = getattr(handler, "_pool", None), getattr(handler, "_session", None)
         if hasattr(pool, "_newConnection"):
-            _guard_twisted(pool, allowed)
+            _guard_twisted(pool, gate)
             _tame_pool(pool)
         elif hasattr(connector := getattr(session, "connector", None), "_resolve_host"):
-            _guard_aiohttp(connector, allowed)
+            _guard_aiohttp(connector, gate)
+            _tame_connector(connector)
         else:
             logger.warning(
                 "With %s, links to non-public IP addresses are refused, but not names that resolve to them.",
@@ -46,12 +53,45 @@ def guard(crawler: Crawler, allowed: Allowed) -> None:
             )
 
 
-def _guard_aiohttp(connector: Any, allowed: Allowed) -> None:
+class _Gate:
+    """The scope's verdict, and the user's proxies, which may be anywhere."""
+
+    def __init__(self, allowed: Allowed) -> None:
+        self._allowed = allowed
+        self._proxies: set[tuple[str | None, int]] = set()
+
+    def check(self, request: Request) -> None:
+        """Refuse what a URL gives away by itself. That is all there is to judge when a proxy does the look-up."""
+        name = urls.hostname(request.url)
+        address = str(addresses.literal(name) or "")
+        if proxy := request.meta.get("proxy"):
+            parts = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
+            self._proxies.add((parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)))
+            if name.rpartition(".")[2] == "localhost":  # RFC 6761, 6.3
+                address = "127.0.0.1"
+        if address and not self._allowed(name, address):
+            raise AddressRefused(name, address)
+
+    def opens(self, name: str, port: int, address: str) -> bool:
+        return (name, port) in self._proxies or self._allowed(name, address)
+
+
+def _guard_requests(handlers: Any, gate: _Gate) -> None:
+    download = handlers.download_request_async
+
+    async def download_allowed(request: Request) -> Any:
+        gate.check(request)
+        return await download(request)
+
+    handlers.download_request_async = download_allowed
+
+
+def _guard_aiohttp(connector: Any, gate: _Gate) -> None:
     resolve = connector._resolve_host
 
     async def resolve_allowed(host: str, port: int, traces: Any = None) -> list[Any]:
         found = await resolve(host, port, traces)
-        kept = [result for result in found if allowed(host, result["host"])]
+        kept = [result for result in found if gate.opens(host, port, result["host"])]
         if found and not kept:
             raise AddressRefused(host, found[0]["host"])
         return kept
@@ -59,12 +99,25 @@ def _guard_aiohttp(connector: Any, allowed: Allowed) -> None:
     connector._resolve_host = resolve_allowed
 
 
+def _tame_connector(connector: Any) -> None:
+    release = connector._release
+
+    def release_bounded(key: Any, protocol: Any, **options: Any) -> None:
+        """aiohttp limits the connections in use, but not the idle ones."""
+        release(key, protocol, **options)
+        if len(connector._conns) > MAX_IDLE_CONNECTIONS:
+            for idle, _ in connector._conns.pop(next(iter(connector._conns))):
+                idle.close()
+
+    connector._release = release_bounded
+
+
 @implementer(IResolutionReceiver)
 class _Sieve:
     """Stands between one endpoint and the reactor's resolver."""
 
-    def __init__(self, resolver: Any, name: str, allowed: Allowed) -> None:
-        self._resolver, self._name, self._allowed = resolver, name, allowed
+    def __init__(self, resolver: Any, name: str, gate: _Gate) -> None:
+        self._resolver, self._name, self._gate = resolver, name, gate
         self._refused, self._passed = "", False
 
     def resolveHostName(self, receiver: Any, *args: Any, **kwargs: Any) -> Any:
@@ -75,7 +128,7 @@ class _Sieve:
         self._receiver.resolutionBegan(resolution)
 
     def addressResolved(self, address: Any) -> None:
-        if self._allowed(self._name, address.host):
+        if self._gate.opens(self._name, address.port, address.host):
             self._passed = True
             self._receiver.addressResolved(address)
         else:
@@ -90,14 +143,14 @@ class _Sieve:
         return failure
 
 
-def _guard_twisted(pool: Any, allowed: Allowed) -> None:
+def _guard_twisted(pool: Any, gate: _Gate) -> None:
     connect = pool._newConnection
 
     def connect_allowed(key: Any, endpoint: Any) -> Any:
         inner = getattr(endpoint, "_wrappedEndpoint", endpoint)  # under TLS
         if hasattr(inner, "_tunneledHost"):  # a tunnel through a proxy, which the user named
             return connect(key, endpoint)
-        sieve = _Sieve(inner._getNameResolverAndMaybeWarn(inner._reactor), inner._hostBytes.decode(), allowed)
+        sieve = _Sieve(inner._getNameResolverAndMaybeWarn(inner._reactor), inner._hostBytes.decode(), gate)
         inner._getNameResolverAndMaybeWarn = lambda reactor: sieve
         return connect(key, endpoint).addErrback(sieve.explain)
 

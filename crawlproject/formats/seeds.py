@@ -21,7 +21,7 @@ from urllib.parse import unquote
 
 from crawlproject.formats import sitemaps
 from crawlproject.formats.addresses import literal
-from crawlproject.formats.urls import redact, resolve
+from crawlproject.formats.urls import can_exist, origin, redact, resolve
 
 SAMPLE_LINES = 200  # that a file's layout is judged from
 MAX_CELL_LINES = 100  # a quote still open after so many lines is a stray one
@@ -40,8 +40,6 @@ _BARE = re.compile(
     r"(?://)?(?:[^\s/?#@:]+:[^\s/?#@]*@)?(?P<host>\[[0-9A-Fa-f:.]+\]|[^\s/\\?#@:,;|\"'<>()]+)"
     r"(?::(?P<port>[0-9]+))?(?:[/?#].*)?"
 )
-# Browsers let a host hold "," or ";", but then it is a row that was split wrongly.
-_RESOLVED = re.compile(r"https?://(?:[^/@]*@)?(?:\[[0-9a-f:]+\]|(?:[a-z0-9_-]++\.?)++)(?::[0-9]+)?/")
 _SIMPLE_LINE = re.compile(r"[^\s,;|\"]+")
 _SCHEME_AND_USER = re.compile(r"[a-z]+://(?:[^/?#@:,;]*:(?![0-9]+[,;])[^/?#@]*@)?", re.IGNORECASE)
 _NEXT_ITEM = re.compile(r"[,;|]([^,;|]*)")
@@ -107,7 +105,8 @@ def _url(text: str) -> str | None:
             return None
         text = f"{scheme}://{text.removeprefix('//')}"
     url = resolve(text)
-    return url if url and _RESOLVED.match(url) else None
+    # Browsers let a host hold "," or ";", but then it is a row that was split wrongly.
+    return url if url and can_exist(origin(url)) else None
 
 
 def _implied_scheme(text: str) -> str | None:

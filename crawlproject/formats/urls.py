@@ -38,6 +38,7 @@ _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _PRINTABLE = bytes(range(0x21, 0x7F))
 _QUERY_SAFE = _PRINTABLE.translate(None, b"\"#<>'")
 _AUTHORITY = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(?:([^/?#]*)@)?([^/?#]*)")
+_DNS_NAME = re.compile(r"(?=.{1,253}$)[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
 _WRITTEN_AUTHORITY = re.compile(r"[\x00- ]*+(?:[A-Za-z]++:[/\\]*+|[/\\]{2,}+)([^/\\?#]*+)")
 _USERINFO = re.compile(
     r"""
@@ -105,10 +106,7 @@ def address(url: str) -> str:
 
     It has no fragment, credentials, trailing dot on the host, or tracking and session parameters.
     """
-    if "#" in url:
-        url = url[: url.index("#")]
-    if "@" in url or "./" in url or ".:" in url:
-        url = _trim_authority(url)
+    url = as_sent(url)
     if "=" in url:
         path, question_mark, query = url.partition("?")
         if ";" in path:
@@ -119,6 +117,13 @@ def address(url: str) -> str:
             question_mark = "?" if query else ""
         url = path + question_mark + query
     return url
+
+
+def as_sent(url: str) -> str:
+    """Return what a browser asks for: like `address`, but with every parameter."""
+    if "#" in url:
+        url = url[: url.index("#")]
+    return _trim_authority(url) if "@" in url or "./" in url or ".:" in url else url
 
 
 def _without_session(url: str) -> str:
@@ -147,11 +152,16 @@ def link(href: str, base: str | None = None, encoding: str = "utf-8") -> str | N
 def key(address: str) -> int:
     """Return a stable unsigned 64-bit hash, equal for spellings that cannot differ (RFC 3986 §6.2.2)."""
     if "%" in address:
-        address = _ESCAPE.sub(_normal_escape, address)
+        address = normal_escapes(address)
     try:
         return xxh3_64_intdigest(address.encode())
     except UnicodeEncodeError:
         return xxh3_64_intdigest(address.encode(errors="surrogatepass"))
+
+
+def normal_escapes(text: str) -> str:
+    """Return one spelling for all that differ only in needless escapes, or in the case of hex digits."""
+    return _ESCAPE.sub(_normal_escape, text)
 
 
 def _normal_escape(match: re.Match[str]) -> str:
@@ -185,6 +195,12 @@ def hostname(origin_or_address: str) -> str:
     """Return the host without its port or IPv6 brackets, or "" if there is none."""
     host = origin(origin_or_address).partition("://")[2]
     return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+
+
+@lru_cache(HOST_CACHE_SIZE)
+def can_exist(origin: str) -> bool:
+    """Whether a server could be there. Browsers parse "http://a..b/" and "http://{host}/", but DNS has no such name."""
+    return not origin.endswith(":0") and ("://[" in origin or _DNS_NAME.fullmatch(hostname(origin)) is not None)
 
 
 @lru_cache(HOST_CACHE_SIZE)

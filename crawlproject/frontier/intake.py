@@ -45,20 +45,32 @@ class Intake:
     def add_seed(self, url: str, key: int | None = None) -> int:
         """A seed is always fetched, before other pages, and widens the scope."""
         table, key = self._table, urls.key(url) if key is None else key
-        self._scope.add_seed(url, named_by_user=True)
+        self._scope.add_seed(url)
         url_id = self.index.get(key)
         if url_id == UNKNOWN:
             url_id = self._create(key, url, NO_PARENT, 0, Kind.PAGE)
             self._store.add_urls(url_id, [url])
         table.parent[url_id] = NO_PARENT
-        table.mark(url_id, Flag.SEED)
+        self._make_seed(url_id)
         self._lower(url_id, 0)
         if table.state.item(url_id) == State.SKIPPED:
             table.kind[url_id] = Kind.PAGE
-            self._admit(url_id, url)
-        if table.state.item(url_id) == State.QUEUED and table.lane.item(url_id) == Lane.PAGE:
+            self._admit(url_id, url, Lane.SEED)
+        elif table.state.item(url_id) == State.QUEUED and table.lane.item(url_id) == Lane.PAGE:
             self._queues.set_lane(url_id, Lane.SEED)
         return url_id
+
+    def _make_seed(self, url_id: int) -> None:
+        """If it has been fetched already, as somebody's link, catch up with where it led."""
+        table = self._table
+        while not table.has(url_id, Flag.SEED):
+            table.mark(url_id, Flag.SEED)
+            self.adopt_seed(url_id)
+            if table.reason.item(url_id) == Reason.REDIRECTED:
+                url_id = next((ids.item(0) for via, ids, _ in self._store.links(url_id) if via == Via.REDIRECT), url_id)
+                if table.reason.item(url_id) in SCOPE_REASONS:
+                    table.mark(url_id, Flag.SEED)
+                    self.judge(url_id, self._store.url(url_id))
 
     def add_task(self, key: int, url: str, parent: int, slot: str | None, *, start: bool, hop: bool) -> int:
         """Add one unknown URL for a spider's own request. ``hop`` is for a redirect, which adds no depth."""
@@ -68,7 +80,7 @@ class Intake:
         if start or (hop and self._table.has(parent, Flag.SEED)):
             self._table.mark(url_id, Flag.SEED)
         if start:
-            self._scope.add_seed(url, named_by_user=True)
+            self._scope.add_seed(url)
         self.judge(url_id, url)
         return url_id
 
@@ -112,8 +124,21 @@ class Intake:
             if via in (Via.LINK, Via.REDIRECT) and kind == Kind.PAGE:
                 self._lower_all(ids, depth)
             for i in ((table.kind[ids] != kind) | seed).nonzero()[0].tolist():
-                self._wanted_as(ids.item(i), texts[i], kind, depth, seed=seed)
+                if seed:
+                    self._make_seed(ids.item(i))
+                self._wanted_as(ids.item(i), texts[i], kind, depth)
+        if via == Via.LISTED and len(ids):
+            self._note_sitemap(source, useful=bool((table.flags[ids] & Flag.INCLUDED).any()))
         return StoredLinks(via, ids, anchors)
+
+    def _note_sitemap(self, url_id: int, *, useful: bool) -> None:
+        table, site = self._table, self._hosts.sites[self._table.site.item(url_id)]
+        if self._scope.read_sitemap(site.origin, useful=useful):
+            queued = (table.site == site.id) & (table.kind == Kind.SITEMAP) & (table.state == State.QUEUED)
+            for other in np.flatnonzero(queued).tolist():
+                if reason := self.still_wanted(other, self._store.url(other)):
+                    self._queues.take(other)
+                    table.set_state(other, State.SKIPPED, reason)
 
     def _depth(self, source: int, via: Via) -> int:
         """A page's depth counts links from a seed; a sitemap's counts the indexes above it."""
@@ -149,7 +174,16 @@ class Intake:
         seed = table.has(url_id, Flag.SEED)
         if seed and table.parent.item(url_id) == NO_PARENT:
             return Reason.NONE
+        if kind == Kind.ASSET:
+            depth = self._nesting(url_id)
         return self._scope.judge(url, self._hosts.sites[table.site.item(url_id)].origin, kind, depth, seed=seed)
+
+    def _nesting(self, asset: int) -> int:
+        """1 for a page's own asset, and one more for each style sheet between them."""
+        table, nesting = self._table, 1
+        while (asset := table.parent.item(asset)) != NO_PARENT and table.kind.item(asset) == Kind.ASSET:
+            nesting += table.reason.item(asset) != Reason.REDIRECTED
+        return nesting
 
     def judge(self, url_id: int, url: str) -> bool:
         """Queue a URL that is in no queue, or skip it with the reason. Return whether it was queued."""
@@ -165,38 +199,52 @@ class Intake:
         """The verdict on a queued URL, for when the settings have narrowed since it was queued."""
         return self._verdict(url_id, url, self._table.kind.item(url_id), self._table.depth.item(url_id))
 
-    def _admit(self, url_id: int, url: str) -> None:
+    def _admit(self, url_id: int, url: str, lane: int | None = None) -> None:
         table = self._table
         if table.kind.item(url_id) == Kind.UNWANTED:
             table.kind[url_id] = Kind.PAGE
         kind = table.kind.item(url_id)
-        table.lane[url_id] = _LANES[kind]
+        table.lane[url_id] = _LANES[kind] if lane is None else lane
         table.boost[url_id] = self._scope.boost(url)
-        if kind == Kind.PAGE and not table.has(url_id, Flag.INCLUDED):
-            table.mark(url_id, Flag.INCLUDED)
-            self._scoring.discovered(url_id, url)
+        if kind == Kind.PAGE:
+            self._include(url_id, url)
         self._queues.add(url_id)
 
-    def _wanted_as(self, url_id: int, url: str, kind: int, depth: int, *, seed: bool) -> None:
-        """A known URL is now wanted for something else: an off-site link as an image, a nofollow link as a page."""
+    def _include(self, url_id: int, url: str) -> None:
+        if not self._table.has(url_id, Flag.INCLUDED):
+            self._table.mark(url_id, Flag.INCLUDED)
+            self._scoring.discovered(url_id, url)
+
+    def _wanted_as(self, url_id: int, url: str, kind: int, depth: int) -> None:
+        """A known URL is now wanted for something else: an off-site link as an image, a nofollow link as a page.
+
+        What is both linked and shown goes as an asset, so that a budget leaves no page without its images.
+        """
         table = self._table
-        state, reason = table.state.item(url_id), table.reason.item(url_id)
-        if seed:
-            table.mark(url_id, Flag.SEED)
+        state, reason, was = table.state.item(url_id), table.reason.item(url_id), table.kind.item(url_id)
         if state == State.SKIPPED and (reason in SCOPE_REASONS or reason == Reason.NOT_AN_ASSET):
-            if table.kind.item(url_id) == Kind.UNWANTED or not self._verdict(url_id, url, kind, depth):
+            if reason == Reason.NOT_AN_ASSET and kind != Kind.PAGE:
+                return
+            if was == Kind.UNWANTED or not self._verdict(url_id, url, kind, depth):
                 table.kind[url_id], table.depth[url_id] = kind, depth
                 self.judge(url_id, url)
-        elif (
-            kind == Kind.PAGE
-            and table.kind.item(url_id) == Kind.ASSET
-            and state in (State.QUEUED, State.LEASED)
-            and not self._verdict(url_id, url, kind, depth)
-        ):
-            table.kind[url_id] = kind
-            table.mark(url_id, Flag.INCLUDED | Flag.PAID)
-            self._scoring.discovered(url_id, url)
-            self._queues.set_lane(url_id, Lane.ASSET)
+        elif state in (State.QUEUED, State.LEASED) and was != kind and not self._verdict(url_id, url, kind, depth):
+            if kind == Kind.PAGE:
+                self._include(url_id, url)
+                if was == Kind.SITEMAP or state == State.LEASED:
+                    self._change_kind(url_id, kind)
+            elif kind == Kind.ASSET and state == State.QUEUED and table.lane.item(url_id) == Lane.PAGE:
+                self._change_kind(url_id, kind)
+
+    def found_page(self, url_id: int) -> None:
+        """An asset or a sitemap has turned out to be HTML. If a link leads to it, it is fetched again as a page."""
+        if self._table.has(url_id, Flag.INCLUDED):
+            self._table.kind[url_id] = Kind.PAGE
+            self._queues.set_lane(url_id, Lane.CONTINUED)  # at once, before another page asks for it as an asset
+
+    def _change_kind(self, url_id: int, kind: int) -> None:
+        self._table.kind[url_id] = kind
+        self._queues.set_lane(url_id, _LANES[kind])
 
     def _lower_all(self, ids: Ids, depth: int) -> None:
         for url_id in ids[self._table.depth[ids] > depth].tolist():
@@ -232,14 +280,15 @@ class Intake:
     def restore_seeds(self) -> None:
         table = self._table
         for url_id in np.flatnonzero(table.flagged(Flag.SEED)).tolist():
+            if table.parent.item(url_id) == NO_PARENT:
+                self._scope.add_seed(self._store.url(url_id))
             self.adopt_seed(url_id)
 
     def adopt_seed(self, url_id: int) -> None:
-        """Widen the scope to a seed, or to the page at which its redirects ended. The hops between don't count."""
+        """Widen the scope to the page at which a seed's redirects ended. The hops between don't count."""
         table = self._table
-        named = table.parent.item(url_id) == NO_PARENT
-        if named or (table.state.item(url_id) in (State.DONE, State.AWAITING) and not table.reason.item(url_id)):
-            self._scope.add_seed(self._store.url(url_id), named_by_user=named)
+        if table.state.item(url_id) in (State.DONE, State.AWAITING) and not table.reason.item(url_id):
+            self._scope.widen(self._store.url(url_id))
 
     def judge_skipped(self) -> int:
         """Take up what a wider scope now admits. Return how many URLs that is."""

@@ -7,10 +7,13 @@ from crawlproject.frontier.model import Flag, Reason, Via
 from crawlproject.frontier.store import Store
 from crawlproject.frontier.table import UrlTable
 
+MAX_RETURNS = 2  # as in /a -> /a;jsessionid=1, which sets a cookie, -> /a
+
 
 class _Chain(NamedTuple):
     hops: tuple[int, ...] = ()
-    cookie: bool = False
+    cookie: int = -1
+    """The position of the latest hop that set a cookie."""
 
 
 class Redirects:
@@ -20,15 +23,24 @@ class Redirects:
         self._table = table
         self._store = store
         self._chains: dict[int, _Chain] = {}
+        self._spellings: dict[int, str] = {}
 
-    def problem(self, source: int, target: int, *, sets_cookie: bool, limit: int) -> str:
-        """Why a redirect must not be followed, if it must not. ``target`` may be ``UNKNOWN``."""
+    def check(self, source: int, target: int, *, sets_cookie: bool, spelling: str, limit: int) -> str:
+        """Why a redirect must not be followed, if it must not. ``target`` may be ``UNKNOWN``.
+
+        ``spelling`` is the target as the server wrote it, if that has parameters which its address drops.
+        """
         chain = self._extended(source, sets_cookie)
         if len(chain.hops) > limit:
             return f"more than {limit} redirects"
-        if target in chain.hops:
-            # Coming back once with a new cookie is how many sites start a session.
-            return "" if chain.cookie and chain.hops.count(target) == 1 else "redirect loop"
+        if returns := [position for position, hop in enumerate(chain.hops) if hop == target]:
+            # Coming back with a new cookie or parameter is how many sites start a session.
+            is_new = chain.cookie >= returns[-1] or spelling not in ("", self.spelling(target))
+            self._spellings[target] = spelling
+            if is_new and len(returns) <= MAX_RETURNS:
+                return ""
+            del self._spellings[target]
+            return "redirect loop"
         for _ in range(limit):  # the loop's other hops may have been fetched on their own
             if target == UNKNOWN or self._table.reason.item(target) != Reason.REDIRECTED or self._is_gate(target):
                 break
@@ -36,6 +48,10 @@ class Redirects:
             if target in chain.hops:
                 return "redirect loop"
         return ""
+
+    def spelling(self, url_id: int) -> str:
+        """What to ask for in place of an address that the server would only redirect again. Usually empty."""
+        return self._spellings.get(url_id, "")
 
     def follow(self, source: int, target: int, *, sets_cookie: bool) -> bool:
         """Pass the chain on. Return whether the target must be fetched even if it has been."""
@@ -48,10 +64,11 @@ class Redirects:
 
     def forget(self, url_id: int) -> None:
         self._chains.pop(url_id, None)
+        self._spellings.pop(url_id, None)
 
     def _is_gate(self, url_id: int) -> bool:
         return self._table.has(url_id, Flag.SETS_COOKIE)
 
     def _extended(self, source: int, sets_cookie: bool) -> _Chain:
         chain = self._chains.get(source, _Chain())
-        return _Chain((*chain.hops, source), chain.cookie or sets_cookie)
+        return _Chain((*chain.hops, source), len(chain.hops) if sets_cookie else chain.cookie)

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network
+from urllib.parse import unquote
 
 from crawlproject.formats import addresses, urls
 from crawlproject.frontier.model import Kind, Reason
 
 FORMS = ("prefix", "host", "domain", "any")
-MAX_SITEMAP_NESTING = 5
+MAX_NESTING = 5  # of sitemaps in indexes, and of style sheets that import each other
+MAX_BARREN_SITEMAPS = 50
 
 # Large files that hold no text and no links.
 _MEDIA = re.compile(
-    r"[^?]*//[^?]*/[^?]*\.(?:3gp|7z|aac|aiff|apk|avi|bz2|cab|deb|dmg|exe|flac|flv|img|iso|jar|m4a|m4v|mkv|mov|mp3"
-    r"|mp4|mpe?g|msi|og[agv]|opus|rar|rpm|tar|tar\.gz|tgz|wav|webm|whl|wm[av]|xz|zip|zst)(?:\?|$)",
+    r"3gp|7z|aac|aiff|apk|avi|bz2|cab|deb|dmg|exe|flac|flv|img|iso|jar|m4a|m4v|mkv|mov|mp3"
+    r"|mp4|mpe?g|msi|og[agv]|opus|rar|rpm|tar|tgz|wav|webm|whl|wm[av]|xz|zip|zst",
     re.IGNORECASE,
 )
 
@@ -53,90 +57,146 @@ class Scope:
         self.rules = rules
         self.growth = 0
         """Counts the times that a seed has widened the scope."""
-        self._folders: dict[str, tuple[str, ...]] = {}
-        self._seed_names: set[str] = set()
         self.seed_addresses: set[str] = set()
+        self._seed_names: set[str] = set()
+        self._places: set[str] = set()
+        """Domains, hosts, or hosts with a folder, by the form."""
+        self._folder_names: set[str] = set()
+        self._barren = Counter[str]()
 
-    def add_seed(self, url: str, *, named_by_user: bool) -> None:
-        origin = urls.origin(url)
-        if not origin:
-            return
-        name = urls.hostname(origin)
-        if named_by_user and self.rules.networks is not None and name not in self._seed_names:
+    def add_seed(self, url: str) -> None:
+        """A seed that the user named, which may also be at a non-public address."""
+        name = urls.hostname(url)
+        if name and self.rules.networks is not None:
             self._seed_names.add(name)
-            if (address := addresses.literal(name)) is not None:
-                self.seed_addresses.add(str(address))
-                self.growth += 1
-        if self.rules.form in ("prefix", "host", "domain"):
-            path = _path(url).partition("?")[0]
-            folder = path[: path.rfind("/") + 1] if self.rules.form == "prefix" else "/"
-            folders = self._folders.get(place := self._place(origin), ())
-            if not folder.startswith(folders):
-                self._folders[place] = (*folders, folder)
-                self.growth += 1
+            self.may_connect(name, name)
+        # Only its answer tells whether "/docs" is a page of "/", or a folder that has lost its slash.
+        may_be_folder = self.rules.form == "prefix" and _path(url).rpartition("/")[2]
+        self.widen(f"{url.partition('?')[0]}/" if may_be_folder and "." not in may_be_folder else url)
 
-    def _place(self, origin: str) -> str:
-        name = urls.hostname(origin)
-        if "." not in name or addresses.literal(name) is not None:
-            # A machine rather than a site: its other ports are other services.
-            return origin.partition("://")[2]
-        return urls.registered_domain(name) if self.rules.form == "domain" else name
+    def widen(self, url: str) -> None:
+        """Take in the domain, host or folder of a seed, or of the page at which its redirects ended."""
+        form, origin = self.rules.form, urls.origin(url)
+        if origin and form in ("prefix", "host", "domain") and not self._contains(url, origin):
+            folder = _path(url).rpartition("/")[0] + "/" if form == "prefix" else ""
+            self._places.add(_place(origin, form) + folder)
+            self._folder_names.update(_words(folder))
+            self.growth += 1
 
     def judge(self, url: str, origin: str, kind: int, depth: int, *, seed: bool = False) -> Reason:
-        """Why a URL is to be skipped, if it is. ``seed`` is for where a seed redirects to."""
+        """Why a URL is to be skipped, if it is.
+
+        ``seed`` is for where a seed redirects to. An asset's or a sitemap's ``depth`` is its nesting.
+        """
         rules = self.rules
         if 0 < rules.max_url_length < len(url):
             return Reason.URL_TOO_LONG
         if kind == Kind.UNWANTED and rules.obey_nofollow:
             return Reason.NOFOLLOW
-        is_link = kind in (Kind.PAGE, Kind.UNWANTED) and not seed
-        if is_link and rules.form != "any" and not self._contains(url, origin):
+        is_page = kind in (Kind.PAGE, Kind.UNWANTED)
+        if is_page and not seed and rules.form != "any" and not self._contains(url, origin):
             return Reason.OUT_OF_SCOPE
-        if rules.networks is not None:
-            address = addresses.literal(urls.hostname(origin))
-            if address is not None and not self.may_connect("", str(address)):
+        if rules.networks is not None and origin:
+            if not urls.can_exist(origin):
+                return Reason.MALFORMED
+            if (address := _literal(origin)) and not self.may_connect("", address):
                 return Reason.PRIVATE_ADDRESS
-        if rules.deny and any(pattern.search(url) for pattern in rules.deny):
+        if rules.deny and any(_matches(pattern, url) for pattern in rules.deny):
             return Reason.DENIED
-        if kind == Kind.SITEMAP and depth > MAX_SITEMAP_NESTING:
-            return Reason.TOO_DEEP
-        if is_link:
-            if rules.allow and not any(pattern.search(url) for pattern in rules.allow):
+        if not is_page:
+            if kind == Kind.SITEMAP and self._barren[origin] >= MAX_BARREN_SITEMAPS and not self._is_promising(url):
+                return Reason.OUT_OF_SCOPE
+            return Reason.TOO_DEEP if depth > MAX_NESTING else Reason.NONE
+        if not seed:
+            if rules.allow and not any(_matches(pattern, url) for pattern in rules.allow):
                 return Reason.NOT_ALLOWED
-            if rules.skip_media and _MEDIA.match(url):
+            if rules.skip_media and _is_media(url, origin):
                 return Reason.MEDIA_FILE
             if 0 < rules.max_depth < depth:
                 return Reason.TOO_DEEP
         return Reason.NONE
 
     def _contains(self, url: str, origin: str) -> bool:
+        form = self.rules.form
         if not origin:
             return False
-        if self.rules.form == "suffixes":
+        if form == "suffixes":
             return f".{urls.hostname(origin)}".endswith(tuple(self.rules.suffixes))
-        folders = self._folders.get(self._place(origin))
-        return folders is not None and (self.rules.form != "prefix" or _path(url).startswith(folders))
+        place = _place(origin, form)
+        if form == "prefix":
+            return any(place + folder in self._places for folder in _folders(_path(url)))
+        return place in self._places
+
+    def read_sitemap(self, origin: str, *, useful: bool) -> bool:
+        """Note whether a sitemap listed any page of ours. Return whether that was the last straw for its site.
+
+        A crawl of one folder would otherwise end by reading the thousands of sitemaps of a whole large site.
+        """
+        if self.rules.form != "prefix":
+            return False
+        self._barren[origin] = 0 if useful else self._barren[origin] + 1
+        return self._barren[origin] == MAX_BARREN_SITEMAPS
+
+    def _is_promising(self, sitemap: str) -> bool:
+        """Such as "/sitemap-docs-2.xml" for the folder "/docs/"."""
+        return not self._folder_names.isdisjoint(_words(_path(sitemap)))
 
     def boost(self, url: str) -> float:
         factor = 1.0
         for pattern, value in self.rules.boost.items():
-            if pattern.search(url):
+            if _matches(pattern, url):
                 factor *= value
         return min(max(factor, 1e-30), 1e30)
 
     def may_connect(self, name: str, address: str) -> bool:
         """Whether a host name may be reached at an address. A seed's address is noted here, and allowed."""
-        if self.rules.networks is None or addresses.is_public(address):
+        if self.rules.networks is None:
             return True
-        ip = addresses.literal(address)
-        if ip is None:
+        if (ip := addresses.literal(address)) is None:
             return False
+        if addresses.is_public(address):
+            self._seed_names.discard(name)  # a stranger's name, which must not be able to turn inwards later
+            return True
         if name in self._seed_names and str(ip) not in self.seed_addresses:
             self.seed_addresses.add(str(ip))
             self.growth += 1
         return str(ip) in self.seed_addresses or any(ip in network for network in self.rules.networks)
 
 
+@lru_cache(urls.HOST_CACHE_SIZE)
+def _place(origin: str, form: str) -> str:
+    name = urls.hostname(origin)
+    if "." not in name or _literal(origin):
+        # A machine rather than a site: its other ports are other services.
+        return origin.partition("://")[2]
+    return urls.registered_domain(name) if form == "domain" else name
+
+
+@lru_cache(urls.HOST_CACHE_SIZE)
+def _literal(origin: str) -> str:
+    return str(addresses.literal(urls.hostname(origin)) or "")
+
+
 def _path(url: str) -> str:
     start = url.find("/", url.find("//") + 2)
-    return url[start:] if start >= 0 else "/"
+    return urls.normal_escapes(url[start:].partition("?")[0]) if start >= 0 else "/"
+
+
+def _folders(path: str) -> Iterator[str]:
+    end = 0
+    while end := path.find("/", end) + 1:
+        yield path[:end]
+
+
+def _words(path: str) -> list[str]:
+    return re.findall(r"[a-z]{2,}", path.lower())
+
+
+def _is_media(url: str, origin: str) -> bool:
+    path = url.partition("?")[0][len(origin) :]
+    return path.endswith(".tar.gz") or _MEDIA.fullmatch(path, path.rfind(".") + 1) is not None
+
+
+def _matches(pattern: re.Pattern[str], url: str) -> bool:
+    """A pattern such as "/café/" could never match an address, which is all ASCII."""
+    return pattern.search(url if pattern.pattern.isascii() else unquote(url)) is not None

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import logging
 import re
+from collections.abc import Sequence
 from functools import partial
 
-from scrapy.http import Response
+from scrapy.http import Response, TextResponse
 from scrapy.utils.asyncio import run_in_thread
 
 from crawlproject.formats import css, html, sitemaps, urls
@@ -31,66 +32,76 @@ class Reader:
         self._frontier = crawl.frontier
         self._options = crawl.options
         self._sitemaps_asked: set[str] = set()
+        # A sitemap says nothing of depth, and would bring in the whole site past a depth limit.
+        self._finds_sitemaps = not crawl.options.policy.scope.max_depth
 
     async def read(self, response: Response, attempt: Attempt) -> list[Links]:
         visit, kind = attempt.visit, attempt.lease.kind
         if response.status in REDIRECTS and (location := response.headers.get(b"Location")):
-            return self._redirect(response, attempt, location)
-        if "download_stopped" in response.flags:
-            visit.end(State.DONE, Reason.MEDIA_BODY, f"not downloaded: {visit.content_type}")
-            return []
-        if not 200 <= response.status < 300:
-            if kind == Kind.PAGE and html.is_html(visit.content_type, response.body):
-                visit.title = html.parse(response.body, response.url, visit.content_type).title
-            return self._site_sitemaps(attempt)
-        if kind == Kind.ASSET:
-            return self._asset(response, attempt)
-        if kind == Kind.SITEMAP:
-            return await self._sitemap(response, attempt)
-        is_seed = self._frontier.table.has(attempt.lease.id, Flag.SEED)
-        if is_seed and sitemaps.is_sitemap(response.body, response.url, visit.content_type):
-            visit.is_page = False
-            return await self._sitemap(response, attempt)
-        return [*self._page(response, attempt), *self._site_sitemaps(attempt)]
-
-    def _redirect(self, response: Response, attempt: Attempt, location: bytes) -> list[Links]:
-        visit, frontier = attempt.visit, self._frontier
-        target = urls.location(location, attempt.lease.url)
-        if target is None or not target.startswith(("http://", "https://")):
+            target = urls.location(location, response.url)
+            if target is not None and target.startswith(("http://", "https://")):
+                return self._redirect(response, attempt, target)
             shown = urls.redact(header(response, b"Location"))[:200]
             visit.end(State.FAILED, Reason.BAD_REDIRECT, f"redirect to {shown}, which is not a web address")
             return []
-        target, visit.sets_cookie = urls.address(target), b"Set-Cookie" in response.headers
-        problem = frontier.redirects.problem(
+        if _was_redirected(response, attempt):
+            visit.status = response.meta["redirect_reasons"][0]
+            return self._redirect(response, attempt, response.url)
+        if "download_stopped" in response.flags:
+            visit.end(State.DONE, Reason.MEDIA_BODY, f"not downloaded: {visit.content_type}")
+            return []
+        is_html = html.is_html(visit.content_type, response.body)
+        if not 200 <= response.status < 300:
+            if kind == Kind.PAGE and is_html:
+                visit.title = html.parse(response.body, response.url, visit.content_type).title
+            return self._site_sitemaps(attempt)
+        if kind == Kind.ASSET:
+            return self._found_page(attempt, "an asset") if is_html else self._style_sheet(response, attempt)
+        # Servers label sitemaps as HTML too, but only those that claim to be one are worth a look.
+        if (kind == Kind.SITEMAP or self._is_seed(attempt)) and _is_sitemap(response, attempt):
+            visit.is_page = False
+            return await self._sitemap(response, attempt)
+        if kind == Kind.SITEMAP:
+            return self._found_page(attempt, "a sitemap") if is_html else await self._sitemap(response, attempt)
+        links = self._page(response, attempt) if is_html else await self._document(response, attempt)
+        return [*links, *self._site_sitemaps(attempt)]
+
+    def _is_seed(self, attempt: Attempt) -> bool:
+        return self._frontier.table.has(attempt.lease.id, Flag.SEED)
+
+    def _redirect(self, response: Response, attempt: Attempt, target: str) -> list[Links]:
+        visit, frontier = attempt.visit, self._frontier
+        address, spelling = urls.address(target), urls.as_sent(target)
+        visit.sets_cookie = b"Set-Cookie" in response.headers
+        problem = frontier.redirects.check(
             attempt.lease.id,
-            frontier.intake.index.get(urls.key(target)),
+            frontier.intake.index.get(urls.key(address)),
             sets_cookie=visit.sets_cookie,
+            spelling=spelling if spelling != address else "",
             limit=self._options.max_redirects,
         )
         if problem:
             visit.end(State.FAILED, Reason.BAD_REDIRECT, problem)
             return []
-        visit.end(State.DONE, Reason.REDIRECTED, target)
-        return [Links(Via.REDIRECT, [target])]
+        visit.end(State.DONE, Reason.REDIRECTED, address)
+        return [Links(Via.REDIRECT, [address])]
+
+    def _directives(self, response: Response, metas: Sequence[tuple[str, str]] = ()) -> list[str]:
+        tags = [value.decode("latin-1") for value in response.headers.getlist(b"X-Robots-Tag")]
+        return sorted(directives(metas, tags, self._options.robots_agent))
 
     def _page(self, response: Response, attempt: Attempt) -> list[Links]:
         visit, body = attempt.visit, response.body
-        tags = [value.decode("latin-1") for value in response.headers.getlist(b"X-Robots-Tag")]
-        if not html.is_html(visit.content_type, body):
-            visit.robots = sorted(directives((), tags, self._options.robots_agent))
-            return self._asset(response, attempt) if self._options.assets else []
-        page = html.parse(
-            body,
-            response.url,
-            visit.content_type,
-            assets=self._options.assets,
-            refresh=header(response, b"Refresh"),
-        )
-        visit.title, visit.text = page.title, partial(html.text, body, visit.content_type)
-        visit.robots = sorted(directives(page.robots, tags, self._options.robots_agent))
+        content_type = visit.content_type
+        if "playwright" in response.flags and isinstance(response, TextResponse):
+            content_type = f"text/html; charset={response.encoding}"  # the rendered page has been encoded anew
+        refresh = header(response, b"Refresh")
+        page = html.parse(body, response.url, content_type, assets=self._options.assets, refresh=refresh)
+        visit.title, visit.text = page.title, partial(html.text, body, content_type)
+        visit.robots = self._directives(response, page.robots)
         if page.truncated:
             visit.detail = f"only its first {html.MAX_LINKS:,} links were read"
-        if page.refresh and self._frontier.table.has(attempt.lease.id, Flag.SEED):
+        if page.refresh and self._is_seed(attempt):
             visit.moved_to = page.refresh
 
         followed, unfollowed = page.links, page.nofollow
@@ -103,12 +114,24 @@ class Reader:
         links = [Links(via, list(group), list(group.values())) for via, group in groups.items() if group]
         return [*links, Links(Via.ASSET, page.assets)] if page.assets else links
 
-    def _asset(self, response: Response, attempt: Attempt) -> list[Links]:
+    async def _document(self, response: Response, attempt: Attempt) -> list[Links]:
+        """A linked file that is no HTML. Many a footer links the very sitemap that robots.txt names."""
+        visit = attempt.visit
+        visit.robots = self._directives(response)
+        may_follow = "nofollow" not in visit.robots or not self._options.obey_robots
+        if self._finds_sitemaps and may_follow and _is_sitemap(response, attempt):
+            return await self._sitemap(response, attempt)
+        return self._style_sheet(response, attempt) if self._options.assets else []
+
+    def _style_sheet(self, response: Response, attempt: Attempt) -> list[Links]:
         content_type = attempt.visit.content_type.lower()
-        if content_type.startswith("text/css"):
-            return [Links(Via.ASSET, css.references(response.body, response.url, content_type))]
-        if content_type.startswith("text/html"):  # left for the day that a link leads to it
-            attempt.visit.end(State.SKIPPED, Reason.NOT_AN_ASSET)
+        if not content_type.startswith("text/css"):
+            return []
+        return [Links(Via.ASSET, css.references(response.body, response.url, content_type))]
+
+    def _found_page(self, attempt: Attempt, expected: str) -> list[Links]:
+        attempt.visit.end(State.SKIPPED, Reason.NOT_AN_ASSET, f"an HTML page, not {expected}")
+        self._frontier.intake.found_page(attempt.lease.id)
         return []
 
     async def _sitemap(self, response: Response, attempt: Attempt) -> list[Links]:
@@ -126,5 +149,15 @@ class Reader:
         self._sitemaps_asked.add(origin)
         named = self._crawl.robots.rules(origin, self._options.robots_agent).sitemaps
         found = list(filter(None, (urls.link(url, f"{origin}/robots.txt") for url in named)))
-        # A sitemap says nothing of depth, and would bring in the whole site past a depth limit.
-        return [Links(Via.SITEMAP, found)] if found and not self._options.policy.scope.max_depth else []
+        return [Links(Via.SITEMAP, found)] if found and self._finds_sitemaps else []
+
+
+def _is_sitemap(response: Response, attempt: Attempt) -> bool:
+    return sitemaps.is_sitemap(response.body, response.url, attempt.visit.content_type)
+
+
+def _was_redirected(response: Response, attempt: Attempt) -> bool:
+    """A browser follows redirects by itself. Its last page is still to be judged, and stored under its own name."""
+    if not response.meta.get("redirect_reasons") or (address := urls.link(response.url)) is None:
+        return False
+    return urls.key(address) != urls.key(attempt.lease.url)

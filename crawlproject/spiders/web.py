@@ -53,7 +53,6 @@ class WebSpider(FrontierSpider):
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
         spider._seeds = spider._read_seeds()
-        spider._proxies = set()
         if not crawler.settings["CRAWL_DIR"] and not crawler.settings["JOBDIR"]:
             if not spider.seeds and not spider.start_urls and type(spider).start is WebSpider.start:
                 raise CrawlError(_NO_SEEDS)
@@ -63,16 +62,13 @@ class WebSpider(FrontierSpider):
         return spider
 
     _seeds: Iterator[str | seeds.BadSeed]
-    _proxies: set[str]
 
     def _read_seeds(self) -> Iterator[str | seeds.BadSeed]:
         source = self.seeds or self.start_urls
+        if not source:
+            return iter(())
         try:
-            return (
-                seeds.read(" ".join(source) if isinstance(source, list | tuple) else str(source))
-                if source
-                else iter(())
-            )
+            return seeds.read(" ".join(source) if isinstance(source, list | tuple) else str(source))
         except seeds.SeedError as error:
             raise CrawlError(str(error)) from error
 
@@ -82,15 +78,7 @@ class WebSpider(FrontierSpider):
         with crawl.guard():
             if self.crawler.get_item_pipeline(LinkGraphPipeline) is None:
                 raise CrawlError(f"The {self.name} spider cannot follow links without LinkGraphPipeline.")
-            self.crawler.signals.connect(self._note_proxy, signals.request_reached_downloader)
-            connections.guard(self.crawler, self._may_connect)
-
-    def _note_proxy(self, request: Request) -> None:
-        if proxy := request.meta.get("proxy"):
-            self._proxies.add(urls.hostname(urls.origin(proxy if "://" in proxy else f"http://{proxy}")))
-
-    def _may_connect(self, name: str, address: str) -> bool:
-        return name in self._proxies or self._crawl.frontier.scope.may_connect(name, address)
+            connections.guard(self.crawler, crawl.frontier.scope.may_connect)
 
     async def start(self) -> AsyncIterator[Any]:
         crawl, bad = self._crawl, 0
@@ -110,6 +98,7 @@ class WebSpider(FrontierSpider):
                 self.logger.warning("Seeds: %d more bad lines.", bad - MAX_BAD_SEEDS_SHOWN)
             if not crawl.frontier.table.size:
                 raise CrawlError("None of the seeds is a web address." if bad else _NO_SEEDS)
+            crawl.frontier.catch_up()  # the first pages may have linked to the sites of later seeds
         crawl.commit()
         return
         yield
@@ -130,7 +119,8 @@ class WebSpider(FrontierSpider):
             own |= self.request_meta
         elif lease.kind == Kind.SITEMAP:
             own["download_maxsize"] = sitemaps.MAX_SIZE * 2
-        request = Request(lease.url, self._fetched, errback=self._failed, meta=meta | own)
+        url = self._crawl.frontier.redirects.spelling(lease.id) or lease.url
+        request = Request(url, self._fetched, errback=self._failed, meta=meta | own)
         if (parent := self._found_on(lease)) and urls.origin(parent) == lease.site.origin:
             request.headers[b"Referer"] = parent
         self._crawl.authorise(request)
