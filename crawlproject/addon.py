@@ -1,10 +1,14 @@
 """One line that gives any Scrapy project the ordering, politeness and resume."""
 
+from typing import Self
+
 from scrapy.core.scheduler import Scheduler as StockScheduler
+from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
-from scrapy.settings import BaseSettings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 
+from crawlproject.engine.hooks import is_trial
 from crawlproject.middlewares import PolitenessMiddleware, RobotsMiddleware
 from crawlproject.options import SettingError
 from crawlproject.pipelines import LinkGraphPipeline
@@ -14,11 +18,23 @@ from crawlproject.scheduler import Scheduler
 # between its turn and its sending.
 POLITENESS_ORDER = 990
 
+_LIMITS = ("CRAWL_MAX_PAGES", "CRAWL_MAX_PAGES_PER_HOST", "CRAWL_SCOPE", "CRAWL_ALLOW", "CRAWL_DENY")
+
 
 class Addon:
     """``ADDONS = {"crawlproject.Addon": 100}``"""
 
+    def __init__(self, *, trial: bool = False) -> None:
+        self._trial = trial
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(trial=is_trial(crawler))
+
     def update_settings(self, settings: BaseSettings) -> None:
+        if self._trial:  # the shell would wait for ever for a request that these hold back
+            settings.setdict(dict.fromkeys(_LIMITS), SETTINGS_PRIORITIES["cmdline"] - 1)
+
         scheduler = load_object(settings["SCHEDULER"])
         if scheduler is StockScheduler:
             settings.set("SCHEDULER", Scheduler, settings.getpriority("SCHEDULER") or "addon")

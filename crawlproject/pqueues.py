@@ -52,6 +52,8 @@ class StrategyQueue:
             raise CrawlError(f"{key} was written by another SCHEDULER_PRIORITY_QUEUE. Resume the job with that one.")
         self._crawl = Crawl.open(crawler, durable=False)
         self._dispatcher = Dispatcher(self._crawl)
+        if crawler.settings["CRAWL_DIR"]:
+            logger.warning("CRAWL_DIR has no effect under Scrapy's scheduler. Use JOBDIR, or crawlproject.Addon.")
         # The scheduler drops a duplicate before the queue sees it, but as a link it still counts.
         crawler.signals.connect(self._request_dropped, signals.request_dropped)
         crawler.signals.connect(self._spider_closed, signals.spider_closed)
@@ -60,7 +62,7 @@ class StrategyQueue:
 
     def push(self, request: Request) -> None:
         assert self._dispatcher is not None
-        self._dispatcher.enqueue(request, unseen=True)
+        self._dispatcher.admission.offer(request, seen=False)
 
     def pop(self) -> Request | None:
         return self._dispatcher.next_request() if self._dispatcher else None
@@ -90,7 +92,7 @@ class StrategyQueue:
         same_strategy = frontier.scoring.restore(strategy)
         for request in requests:
             _, score = request.meta.pop(_SCORE)
-            url_id = dispatcher.tasks.offer(request, None, unseen=True).id
+            url_id = dispatcher.admission.restore(request)
             if same_strategy:  # a negative score is a place in line, which the order of loading keeps
                 frontier.table.score[url_id] = score if score >= 0 else min(frontier.table.score[url_id], 0)
         frontier.queues.reorder_all()
@@ -100,7 +102,7 @@ class StrategyQueue:
 
     def _request_dropped(self, request: Request) -> None:
         assert self._dispatcher is not None
-        self._dispatcher.note_link(request)
+        self._dispatcher.admission.offer(request, seen=True)
 
     def _spider_closed(self, reason: str) -> None:
         assert self._dispatcher is not None

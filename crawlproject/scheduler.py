@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Self
 
 from scrapy import Request, Spider
@@ -11,6 +12,8 @@ from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
 from scrapy.utils.misc import build_from_crawler, load_object
 from twisted.internet.defer import Deferred
 
+from crawlproject.engine.hooks import is_trial
+from crawlproject.runtime.admission import Verdict
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.dispatch import Dispatcher
 
@@ -24,15 +27,20 @@ class Scheduler(BaseScheduler):
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._crawl = Crawl.open(crawler, durable=True)
-        self._dispatcher = Dispatcher(self._crawl)
+        self._crawl = Crawl.open(crawler, durable=not is_trial(crawler))
         cls = load_object(crawler.settings["DUPEFILTER_CLASS"])
         self._own_filter = cls is RFPDupeFilter
-        self._filter: BaseDupeFilter = (
-            RFPDupeFilter(debug=crawler.settings.getbool("DUPEFILTER_DEBUG"))  # only for its log and stats
-            if self._own_filter
-            else build_from_crawler(cls, crawler)
-        )
+        self._filter = self._build_filter(cls)
+        self._dispatcher = Dispatcher(self._crawl)
+
+    def _build_filter(self, cls: type[BaseDupeFilter]) -> BaseDupeFilter:
+        settings = self._crawler.settings
+        if self._own_filter:
+            return RFPDupeFilter(debug=settings.getbool("DUPEFILTER_DEBUG"))  # only for its log and stats
+        if self._crawl.frontier.crashed and settings["JOBDIR"]:
+            # It may list requests that were never committed, which would then never be fetched.
+            Path(settings["JOBDIR"], "requests.seen").unlink(missing_ok=True)
+        return build_from_crawler(cls, self._crawler)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -50,18 +58,13 @@ class Scheduler(BaseScheduler):
         return self._dispatcher.has_work()
 
     def enqueue_request(self, request: Request) -> bool:
-        if self._own_filter or request.dont_filter:
-            accepted = self._dispatcher.enqueue(request)
-        elif self._dispatcher.is_retry(request) or not self._filter.request_seen(request):
-            accepted = self._dispatcher.enqueue(request, unseen=True)
-        else:
-            accepted = False
-            self._dispatcher.note_link(request)
-        if accepted:
+        seen = None if self._own_filter or request.dont_filter else self._filter.request_seen(request)
+        verdict = self._dispatcher.admission.offer(request, seen=seen)
+        if verdict is Verdict.ACCEPTED:
             self._crawler.stats.inc_value("scheduler/enqueued")
-        elif not self._dispatcher.was_skipped:
+        elif verdict is Verdict.DUPLICATE:
             self._filter.log(request, self._spider)
-        return accepted
+        return verdict is Verdict.ACCEPTED
 
     def next_request(self) -> Request | None:
         request = self._dispatcher.next_request()

@@ -45,6 +45,7 @@ class Engine:
         self._crawler = crawler
         self._engine: Any = crawler.engine
         self.cause: Cause | None = None
+        self._causes: dict[int, Cause] = {}
         for name in _NEEDED:
             try:
                 attrgetter(name)(self._engine)
@@ -57,7 +58,7 @@ class Engine:
     def watch(self, downloaded: Callable[[Request, Result], None], done: Callable[[Request], None]) -> None:
         """Report each scheduled request as it leaves the downloader, and again once its items have been
         through the pipelines and its requests have been scheduled. Meanwhile keep :attr:`cause` true."""
-        engine, causes = self._engine, dict[int, Cause]()
+        engine, causes = self._engine, self._causes
         handle, process = engine._handle_downloader_output, engine.scraper._process_spidermw_output_async
 
         def handle_output(result: Result, request: Request) -> Deferred[None]:
@@ -87,6 +88,20 @@ class Engine:
 
         engine._handle_downloader_output = handle_output
         engine.scraper._process_spidermw_output_async = process_output
+
+    def request_behind(self, result: Result | None) -> Request | None:
+        """The scheduled request for a response in the spider's hands. A middleware may change ``response.request``."""
+        cause = self._causes.get(id(result))
+        return cause.request if cause else None
+
+    def name_the_end(self, reason: Callable[[], str]) -> None:
+        """Replace the reason ``finished``. A ``spider_idle`` handler could not: a later one may schedule more."""
+        close, own_reason = self._engine.close_spider_async, reason
+
+        async def close_spider(*, reason: str = "cancelled") -> None:
+            await close(reason=own_reason() if reason == "finished" else reason)
+
+        self._engine.close_spider_async = close_spider
 
     def wake(self) -> None:
         """Have the engine ask for requests now. Left alone, it may sleep for five seconds."""
@@ -133,6 +148,12 @@ class Engine:
 def spawn(coroutine: Coroutine[Any, Any, Any]) -> None:
     """Run a coroutine in the background, with a reactor or without."""
     _schedule_coro(coroutine)
+
+
+def is_trial(crawler: Crawler) -> bool:
+    """Whether this is ``scrapy shell``, which never starts a crawl, or ``fetch``, ``view``, ``parse`` or ``check``,
+    which replace the spider's ``start()``."""
+    return not crawler.crawling or getattr(crawler.spidercls.start, "__module__", "").startswith("scrapy.commands.")
 
 
 def abandon_start(crawler: Crawler) -> None:

@@ -62,6 +62,11 @@ class Attempt:
         else:
             self.failed(Reason.DOWNLOAD_ERROR, detail)
 
+    def got_redirect(self, request: Request) -> None:
+        self.visit.end(State.DONE, Reason.REDIRECTED, request.url)
+        status = request.meta.get("redirect_reasons", [None])[-1]
+        self.visit.status = status if isinstance(status, int) else None
+
     def failed(self, reason: Reason, detail: str) -> None:
         """A later run tries a failed page again, but only the spider can know that a POST is safe to repeat."""
         repeatable = self.request.method in ("GET", "HEAD")

@@ -5,28 +5,25 @@ from __future__ import annotations
 import logging
 from contextlib import suppress
 from math import inf
-from typing import Any
 
 from scrapy import Request, signals
-from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
 from scrapy.utils.asyncio import CallLaterResult, call_later, create_looping_call
 from twisted.python.failure import Failure
 
 from crawlproject.engine.hooks import Result, spawn
-from crawlproject.frontier.index import UNKNOWN
 from crawlproject.frontier.model import Errand, Lease, Links, Reason, State, Via, Visit
 from crawlproject.runtime import ending
+from crawlproject.runtime.admission import Admission
 from crawlproject.runtime.attempt import Attempt, describe
 from crawlproject.runtime.crashes import MAX_STRIKES, Crashes
 from crawlproject.runtime.crawl import ERROR, Crawl
-from crawlproject.runtime.secrets import scrub
+from crawlproject.runtime.logins import Logins
+from crawlproject.runtime.secrets import Secrets
 from crawlproject.runtime.tasks import Tasks
 from strategies.politeness import retry_delay
 
 logger = logging.getLogger(__name__)
-
-MAX_ANCHOR = 200
 
 
 class Dispatcher:
@@ -40,9 +37,11 @@ class Dispatcher:
         self._crawl = crawl
         self._frontier = crawl.frontier
         self._engine = crawl.engine
-        self.tasks = Tasks(crawl)
-        self.was_skipped = False
-        """Whether the last request that was not accepted is out of scope, rather than a duplicate."""
+        self._secrets = Secrets()
+        self._logins = Logins(crawl.frontier, wait_for_start=crawl.frontier.resumed and not crawl.spider)
+        self.tasks = Tasks(crawl, self._secrets)
+        self.admission = Admission(crawl, self.tasks, self._logins, self._secrets)
+        self._unreadable: set[str] = set()
         self._crashes = Crashes(crawl.frontier, crawl.folder)
         self._ending = ending.Ending(crawl)
         self._reason = ending.FINISHED
@@ -53,11 +52,12 @@ class Dispatcher:
         self._ticker = create_looping_call(self._tick)
         self._ticker.start(self.TICK, now=False)
         self._engine.watch(self._downloaded, self._done)
+        self._engine.name_the_end(lambda: self._reason)
         connect = crawl.crawler.signals.connect
-        connect(self._spider_idle, signals.spider_idle)
         connect(self._spider_failed, signals.spider_error)
         connect(self._spider_failed, signals.item_error)
-        if crawl.folder and not crawl.spider:
+        self._keeps_requests = bool(crawl.folder) and not crawl.spider
+        if self._keeps_requests:
             connect(self._response_downloaded, signals.response_downloaded)
         crawl.commit()
 
@@ -69,49 +69,10 @@ class Dispatcher:
         self._frontier.ended = reason not in ("shutdown", "memusage_exceeded", ERROR)
         self._crawl.close()
 
-    # Requests come in.
-
-    def _parent(self) -> tuple[Attempt | None, bool]:
-        """The attempt that is scheduling a request now, and whether the downloader made it rather than the spider."""
-        cause = self._engine.cause
-        attempt = self._crawl.attempts.get(cause.request) if cause else None
-        return attempt, bool(attempt and cause and isinstance(cause.result, Request))
-
-    def is_retry(self, request: Request) -> bool:
-        parent, continued = self._parent()
-        if parent is None or not continued:
-            return False
-        same = _identity(request) == _identity(parent.request)
-        return parent.excused_until is not None or (same and request.dont_filter)
-
-    def enqueue(self, request: Request, *, unseen: bool = False) -> bool:
-        with self._crawl.guard():
-            parent, continued = self._parent()
-            if parent and continued and self.is_retry(request):
-                parent.retry = request
-                return True
-            url_id, accepted = self.tasks.offer(request, parent, hop=continued, unseen=unseen)
-            self.was_skipped = self._frontier.table.state.item(url_id) == State.SKIPPED
-            self._link(parent, url_id, request)
-            return accepted
-        return True
-
-    def note_link(self, request: Request) -> None:
-        """Another filter has dropped a request as a duplicate. It is still a link."""
-        self.was_skipped = False
-        with self._crawl.guard():
-            if (url_id := self.tasks.find(request)) != UNKNOWN:
-                self._link(self._parent()[0], url_id, request)
-
-    def _link(self, parent: Attempt | None, url_id: int, request: Request) -> None:
-        if parent and url_id != parent.lease.id and not parent.children.get(url_id):
-            text = request.meta.get("link_text")  # from CrawlSpider
-            parent.children[url_id] = " ".join(text.split())[:MAX_ANCHOR] if isinstance(text, str) else ""
-
     # Requests go out.
 
     def _min_lane(self) -> int:
-        return self.tasks.logins.min_lane(starting=self._engine.starting)
+        return self._logins.min_lane(starting=self._engine.starting)
 
     def next_request(self) -> Request | None:
         crawl = self._crawl
@@ -137,7 +98,11 @@ class Dispatcher:
         try:
             request = self.tasks.request(lease)
         except ValueError as error:
-            logger.warning("The request for %s cannot be made: %s.", lease.url, error)
+            if str(error) not in self._unreadable:
+                self._unreadable.add(str(error))
+                logger.error(
+                    "Cannot resume %s and others like it: %s. They are kept for a later run.", lease.url, error
+                )
             self._finish(lease, Visit(State.FAILED, Reason.REQUEST_UNREADABLE, str(error), is_page=False))
             return None
         if request is None:
@@ -186,12 +151,12 @@ class Dispatcher:
             return
         with self._crawl.guard():
             if isinstance(result, Request):
-                attempt.visit.end(State.DONE, Reason.REDIRECTED, scrub(result.url))
-                status = result.meta.get("redirect_reasons", [None])[-1]
-                attempt.visit.status = status if isinstance(status, int) else None
+                attempt.got_redirect(result)
                 return
             if isinstance(result, Response):
                 attempt.got_response(result, self._crawl.options.retry_codes)
+                if self._keeps_requests:
+                    self._secrets.learn_body(request, result)
             else:
                 attempt.got_error(result.value or Exception())
             self._crashes.parsing(attempt.lease.id)
@@ -211,13 +176,16 @@ class Dispatcher:
             self._alone = None
 
     def _response_downloaded(self, response: Response, request: Request) -> None:
-        if b"Set-Cookie" in response.headers and (attempt := self._crawl.attempts.get(request)):
-            self.tasks.logins.got_cookie(attempt.lease.id)
+        if b"Set-Cookie" in response.headers:
+            self._secrets.learn_cookies(response)
+            if attempt := self._crawl.attempts.get(request):
+                self._logins.got_cookie(attempt)
 
-    def _spider_failed(self, failure: Failure, response: Any) -> None:
-        attempt = self._crawl.attempts.get(getattr(response, "request", None))  # type: ignore[arg-type]
+    def _spider_failed(self, failure: Failure, response: Result | None) -> None:
+        request = self._engine.request_behind(response)
+        attempt = self._crawl.attempts.get(request) if request else None
         if attempt and attempt.visit.state == State.DONE:
-            attempt.failed(Reason.SPIDER_ERROR, scrub(describe(failure.value or Exception())))
+            attempt.failed(Reason.SPIDER_ERROR, describe(failure.value or Exception()))
 
     def _done(self, request: Request) -> None:
         crawl = self._crawl
@@ -251,13 +219,13 @@ class Dispatcher:
         if attempt.children:
             via = Via.REDIRECT if visit.reason == Reason.REDIRECTED and not visit.links else Via.LINK
             visit.links.append(Links(via, ids=list(attempt.children), anchors=list(attempt.children.values())))
-        if visit.state == State.DONE and self.tasks.is_awaiting(attempt.lease.id):
-            visit.state = State.AWAITING
+        visit.detail = self._secrets.scrub(visit.detail) if visit.detail else ""
         return visit
 
     def _finish(self, lease: Lease, visit: Visit) -> None:
         self._frontier.finish(lease, visit)
         self.tasks.ended(lease.id)
+        self._logins.ended(lease, visit)
         self._crashes.clear(lease.id)
         self._crawl.page_done()
 
@@ -271,31 +239,25 @@ class Dispatcher:
             if not crawl.error:
                 if frontier.scoring.stalled:
                     return True
-                if frontier.queues.best(self._min_lane()) is not None or frontier.catch_up():
+                if frontier.has_ready(self._min_lane()) or frontier.catch_up():
                     self._engine.wake()
                     return True
+                if frontier.has_ready() and not self._logins.insists:
+                    return True  # held back for a while, in case the spider is logging in
                 if (reason := self._ending.reason()) is None:
                     self._set_alarm()
                     return True
-                self._reason = reason
+                self._reason = ending.INCOMPLETE if self._logins.insists or self._unreadable else reason
                 return False
         self._reason = ERROR
         return False
-
-    def _spider_idle(self) -> None:
-        if self._reason != ending.FINISHED:
-            raise CloseSpider(self._reason)
 
     def _tick(self) -> None:
         crawl, frontier = self._crawl, self._frontier
         crawl.commit_if_due()
         if crawl.error:
             self._engine.close(ERROR)
-        elif self._engine.starting and not crawl.spider and frontier.budget.exhausted and not self.has_work():
-            self._engine.close(ending.BUDGET_REACHED)  # start() may be endless
+        elif not crawl.spider and frontier.budget.exhausted and frontier.queues.pending and not self.has_work():
+            self._engine.close(self._reason)  # start() may be endless, or a spider_idle handler keep the spider open
         elif frontier.queues.pending or frontier.scoring.stalled:
             self._engine.wake()  # for a re-ranking or a login that has ended meanwhile
-
-
-def _identity(request: Request) -> tuple[Any, ...]:
-    return request.method, request.url, request.meta.get("redirect_times")

@@ -1,65 +1,128 @@
 """A session is never stored, so a resumed spider must log in again before it fetches anything else."""
 
+import logging
 from collections import Counter
 
 import numpy as np
+from scrapy import Request
 
 from crawlproject.frontier.core import Frontier
-from crawlproject.frontier.model import NO_PARENT, Flag, Lane
+from crawlproject.frontier.model import NO_PARENT, Flag, Lane, Lease, State, Visit
+from crawlproject.runtime.attempt import Attempt
+from crawlproject.runtime.secrets import has_password_box
+
+logger = logging.getLogger(__name__)
 
 
 class Logins:
     """Flags the requests that led to a session, and on resume holds the queue back until they have run again.
 
-    Those are a request that sends a secret, a site's first start request that is given a cookie,
-    their redirects, and the pages on the way to them from a start request.
+    A request with a password is surely a login, and the queue waits for it as long as it takes. Others may be one:
+    a site's first POST that leads on, its first request that brings cookies, its first start request that is
+    given one. For those the queue waits only while they make progress, so that one dead site stops no other.
+    Their redirects, and the pages on the way to them, are steps too.
     """
 
     MAX_DEPTH = 5
-    MAX_PER_SITE = 20  # more than that is no login, but a site where every form carries a token
-    START_SECONDS = 10.0
+    MAX_PER_SITE = 20  # more than that is no login, but a site where every request carries the password
+    PATIENCE = 30.0
 
-    def __init__(self, frontier: Frontier) -> None:
+    def __init__(self, frontier: Frontier, *, wait_for_start: bool) -> None:
+        """``wait_for_start``, since ``Spider.start()`` may log in by itself before it yields its first request."""
         self._frontier = frontier
         table = self._table = frontier.table
         flagged = np.flatnonzero(table.flagged(Flag.LOGIN))
         self._per_site = Counter(table.site[flagged].tolist())
+        self._firsts: set[tuple[str, int, str]] = set()
+        self._sure: dict[str, bool] = frontier.notes.setdefault("logins", {})  # by id; JSON has no sets
         self._to_repeat = set(flagged.tolist())
         self._roots = {url_id for url_id in self._to_repeat if table.parent.item(url_id) == NO_PARENT}
+        self._wait_for_start = wait_for_start
         self._running: set[int] = set()
-        self._deadline = frontier.clock() + self.START_SECONDS
+        self._vital: set[int] = set()
+        self._progress_at: float | None = None
+        self.failed = False
 
     def min_lane(self, *, starting: bool) -> int:
-        if self._roots and (not starting or self._frontier.clock() > self._deadline):
+        now = self._frontier.clock()
+        self._progress_at = self._progress_at or now
+        out_of_patience = now > self._progress_at + self.PATIENCE
+        if out_of_patience or not starting:
             self._roots.clear()
-        return Lane.LOGIN if self._roots or self._running else Lane.SITEMAP
+            self._wait_for_start = False
+        if out_of_patience:
+            self._running &= self._vital
+        return Lane.LOGIN if self.failed or self._running or self._roots or self._wait_for_start else Lane.SITEMAP
+
+    @property
+    def insists(self) -> bool:
+        """Whether the queue stays held until a login has succeeded."""
+        return self.failed or bool(self._vital)
+
+    def is_step(self, url_id: int) -> bool:
+        return self._table.has(url_id, Flag.LOGIN)
 
     def must_repeat(self, url_id: int) -> bool:
         return url_id in self._to_repeat
 
-    def queued(self, url_id: int, parent: int, *, signs_in: bool, hop: bool) -> None:
+    def offered(self, parent: Attempt | None, *, start: bool) -> None:
+        """The spider has made a request, which may be a duplicate."""
+        self._wait_for_start &= not start
+        if parent and parent.request.body:
+            self._flag_first("post", parent.lease.id, parent.request)
+
+    def queued(self, url_id: int, request: Request, parent: Attempt | None, *, password: bool, hop: bool) -> None:
         """A request has joined the queue. Put it in front if it is part of logging in again."""
-        is_step = signs_in or (hop and self._table.has(parent, Flag.LOGIN))
-        resuming = parent in self._running or (parent == NO_PARENT and bool(self._roots))
-        if url_id in self._to_repeat or (is_step and resuming):
+        source = parent.lease.id if parent else NO_PARENT
+        resuming = source in self._running or (parent is None and bool(self._roots))
+        # A form's token or a redirect's ticket makes a step look new each time.
+        looks_like_step = password or hop or (bool(request.body) and parent is not None)
+        if url_id in self._to_repeat or (resuming and looks_like_step):
             self._to_repeat.discard(url_id)
             self._roots.discard(url_id)
             self._running.add(url_id)
+            if password or str(url_id) in self._sure or (hop and source in self._vital):
+                self._vital.add(url_id)
             self._frontier.queues.set_lane(url_id, Lane.LOGIN)
-        if is_step:
-            self._flag(url_id, self.MAX_PER_SITE)
 
-    def got_cookie(self, url_id: int) -> None:
-        if self._table.has(url_id, Flag.SEED):
-            self._flag(url_id, 1)
+        if password or (hop and self.is_step(source)):
+            self._flag(url_id, sure=password)
+        elif request.cookies:
+            self._flag_first("cookies", url_id, request)
+        elif request.body and parent and parent.response and has_password_box(parent.response):
+            self._flag_first("form", url_id, request)
 
-    def ended(self, url_id: int) -> None:
-        self._running.discard(url_id)
+    def got_cookie(self, attempt: Attempt) -> None:
+        if attempt.request.body or self._table.has(attempt.lease.id, Flag.SEED):
+            self._flag_first(f"cookie for {attempt.request.method}", attempt.lease.id, attempt.request)
 
-    def _flag(self, url_id: int, limit: int) -> None:
+    def ended(self, lease: Lease, visit: Visit) -> None:
+        self._to_repeat.discard(lease.id)
+        if lease.id in self._running:
+            self._running.remove(lease.id)
+            self._progress_at = self._frontier.clock()
+        if lease.id in self._vital:
+            self._vital.remove(lease.id)
+            # Without a session, the queued pages would be answered by the login form, and count as done.
+            unanswered = visit.state == State.FAILED and (visit.status is None or visit.status >= 400)
+            if unanswered and not self._vital:
+                self.failed = True
+                logger.error("Cannot log in again: %s failed (%s). The queued pages are kept.", lease.url, visit.detail)
+
+    def _flag_first(self, kind: str, url_id: int, request: Request) -> None:
+        first = kind, self._table.site.item(url_id), repr(request.meta.get("cookiejar"))
+        if first not in self._firsts and self._flag(url_id, sure=False):
+            self._firsts.add(first)
+
+    def _flag(self, url_id: int, *, sure: bool) -> bool:
         table = self._table
-        if table.depth.item(url_id) <= self.MAX_DEPTH and self._per_site[table.site.item(url_id)] < limit:
-            while url_id != NO_PARENT and not table.has(url_id, Flag.LOGIN):
-                table.mark(url_id, Flag.LOGIN)
-                self._per_site[table.site.item(url_id)] += 1
-                url_id = table.parent.item(url_id)
+        full = self._per_site[table.site.item(url_id)] >= self.MAX_PER_SITE and not self.is_step(url_id)
+        if full or table.depth.item(url_id) > self.MAX_DEPTH:
+            return False
+        while url_id != NO_PARENT:
+            self._per_site[table.site.item(url_id)] += not self.is_step(url_id)
+            table.mark(url_id, Flag.LOGIN)
+            if sure:
+                self._sure[str(url_id)] = True
+            url_id = table.parent.item(url_id)
+        return True

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from inspect import ismemberdescriptor
 from typing import Any
 
 from scrapy import Request, Spider
@@ -24,20 +25,23 @@ class Serialiser:
         fields.update(
             callback=self._method_name(request.callback),
             errback=self._method_name(request.errback),
-            headers=dict(request.headers),
+            headers=dict(request.headers.items()),
+            meta=_meta(request),
         )
-        if explicit_slot(request) is None:
-            fields["meta"] = {key: value for key, value in request.meta.items() if key != "download_slot"}
-        # Request's own empty values are its defaults; a subclass's need not be.
-        fields = {name: value for name, value in fields.items() if value or name not in Request.attributes}
-        if cls is not Request:
+        if cls is Request:  # its empty values are its defaults; a subclass's need not be
+            fields = {name: value for name, value in fields.items() if value}
+        else:
             fields["class"] = [cls.__module__, cls.__name__]
             if _request_class(*fields["class"]) is not cls:
                 raise ValueError(f"{cls.__name__} is not at the top level of its module")
         try:
-            return json.dumps(_encode(fields), separators=(",", ":"))
+            text = json.dumps(_encode(fields), separators=(",", ":"))
         except RecursionError:
             raise ValueError("it contains itself") from None
+        # A constructor may change its arguments, or take some that it doesn't list in `attributes`.
+        if cls is not Request and _state(self.loads(text)) != _state(request):
+            raise ValueError(f"a {cls.__name__} cannot be rebuilt from its attributes")
+        return text
 
     def loads(self, text: str) -> Request:
         """Raise ``ValueError`` if the spider has changed so that the request no longer fits it."""
@@ -45,14 +49,14 @@ class Serialiser:
         cls = _request_class(*fields.pop("class")) if "class" in fields else Request
         if cls is None:
             raise ValueError("its request class is no longer imported")
-        for role in {"callback", "errback"} & fields.keys():
+        for role in filter(fields.get, ("callback", "errback")):
             name, fields[role] = fields[role], getattr(self._spider, fields[role], None)
             if not callable(fields[role]):
                 raise ValueError(f"the spider no longer has the method {name}")
         try:
             return cls(**fields)
-        except TypeError as error:
-            raise ValueError(str(error)) from error
+        except Exception as error:
+            raise ValueError(f"{cls.__name__}() raises {type(error).__name__}: {error}") from error
 
     def _method_name(self, method: Any) -> str | None:
         if method is None:
@@ -68,10 +72,19 @@ class Serialiser:
         raise ValueError(f"{getattr(method, '__name__', 'its callback')} is not a method of the spider")
 
 
-def _request_class(module: str, name: str) -> type[Request] | None:
-    # Scrapy loads its own request classes lazily, so they may not be imported yet.
-    from scrapy.http import FormRequest, JsonRequest, XmlRpcRequest  # noqa: F401
+def _meta(request: Request) -> dict[str, Any]:
+    chosen = explicit_slot(request) is not None
+    return {key: value for key, value in request.meta.items() if chosen or key != "download_slot"}
 
+
+def _state(request: Request) -> dict[str, Any]:
+    own_classes = [cls for cls in type(request).__mro__ if cls not in Request.__mro__]
+    slots = [name for cls in own_classes for name, value in vars(cls).items() if ismemberdescriptor(value)]
+    names = [*request.attributes, *slots, *getattr(request, "__dict__", ())]
+    return {name: getattr(request, name, None) for name in names} | {"meta": _meta(request)}
+
+
+def _request_class(module: str, name: str) -> type[Request] | None:
     cls = getattr(sys.modules.get(module), name, None)
     return cls if isinstance(cls, type) and issubclass(cls, Request) else None
 
@@ -92,7 +105,7 @@ def _encode(value: Any) -> Any:
         return {_TAG: "bytes", "value": value.decode("latin-1")}
     if isinstance(value, str) and kind.__module__.startswith("lxml"):  # link text, with a pointer to its page
         return str(value)
-    raise ValueError(f"it carries a {kind.__name__}")
+    raise ValueError(f"it carries an object of type {kind.__name__}")
 
 
 def _decode(value: dict[str, Any]) -> Any:
