@@ -68,7 +68,7 @@ class PolitenessMiddleware:
         self._faults = Faults(crawl)
         crawl.polite = True
         crawl.engine.neutralise_slots()
-        crawl.on_attempt_end.append(lambda attempt: self._end_transfer(attempt.request, answered=False))
+        crawl.on_attempt_end.append(self._attempt_ended)
         if self._hosts.manners.key == "ip":
             crawl.prepare_with(self._prepare, first=True)
 
@@ -130,6 +130,10 @@ class PolitenessMiddleware:
         if again.meta[_BOUNCES] >= self.MAX_BOUNCES:
             self._crawl.frontier.queues.reassign(attempt.lease.id, site)
         return again
+
+    def _attempt_ended(self, attempt: Attempt) -> None:
+        """A later middleware may have answered in the downloader's place, unseen by us."""
+        self._end_transfer(attempt.request, answered=False)
 
     def _end_transfer(self, request: Request, *, answered: bool) -> _Transfer | None:
         transfer = self._transfers.pop(request, None)

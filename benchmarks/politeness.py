@@ -1,0 +1,97 @@
+"""A crawl of 200 uneven hosts, beside the least time that politeness allows and beside stock Scrapy."""
+
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from scrapy import Spider
+
+from tests.support import Reply, page
+from tests.support.crawls import Crawls
+from tests.support.server import Server
+
+HOSTS = 200
+GAP = 0.5
+CONNECTIONS = 64
+TARGET = 1.10
+SETTINGS = {
+    "DOWNLOAD_DELAY": GAP,
+    "CONCURRENT_REQUESTS": CONNECTIONS,
+    "CONCURRENT_REQUESTS_PER_DOMAIN": 1,
+    "ROBOTSTXT_OBEY": True,
+}
+
+
+class Plan(NamedTuple):
+    pages: int
+    response_time: float
+
+
+class Stock(Spider):
+    def __init__(self, seeds):
+        super().__init__(start_urls=seeds.split(","))
+
+    def parse(self, response):
+        yield {"url": response.url}
+        yield from response.follow_all(css="a")
+
+
+def plans() -> list[Plan]:
+    """A few large hosts and many small ones, in no order, that answer in 10 to 300 ms."""
+    rng = Random(0)
+    sizes = [round(40 / rank**0.55) for rank in range(1, HOSTS + 1)]
+    rng.shuffle(sizes)
+    return [Plan(size, 0.01 * 30 ** rng.random()) for size in sizes]
+
+
+def least_time(hosts: list[Plan]) -> float:
+    """No polite crawl beats its longest host, nor its connections' total. robots.txt is one more request."""
+    longest = max((plan.pages + 1) * plan.response_time + plan.pages * GAP for plan in hosts)
+    return max(longest, sum((plan.pages + 1) * plan.response_time for plan in hosts) / CONNECTIONS)
+
+
+def routes(plan: Plan) -> dict[str, Reply]:
+    """A tree in which each page links to eight more."""
+    paths = [f"/{number}" for number in range(plan.pages)]
+    bodies = {path: page(*paths[8 * number + 1 : 8 * number + 9]) for number, path in enumerate(paths)}
+    bodies["/robots.txt"] = "User-agent: *\nDisallow: /private\n"
+    return {path: Reply(body=body, delay=plan.response_time) for path, body in bodies.items()}
+
+
+def measure(hosts: list[Plan], servers: list[Server], **project) -> tuple[float, list[float], list[float]]:
+    """From the servers' record: the crawl's length, the gaps after responses, and those between requests."""
+    for server in servers:
+        server.requests.clear()
+    with tempfile.TemporaryDirectory() as folder:
+        run = Crawls(Path(folder))(*(server.url("/0") for server in servers), timeout=300, **SETTINGS, **project)
+        if run.status or [len(server.pages) for server in servers] != [plan.pages for plan in hosts]:
+            raise SystemExit(f"The crawl did not fetch each page once:\n{run.output[-2000:]}")
+    requests = [request for server in servers for request in server.requests]
+    seconds = max(request.finished for request in requests) - min(request.arrived for request in requests)
+    return seconds, *([gap for s in servers for gap in s.gaps(since=since)] for since in ("finished", "arrived"))
+
+
+def main() -> None:
+    hosts = plans()
+    least = least_time(hosts)
+    servers = [Server(routes(plan), f"127.0.0.{number}") for number, plan in enumerate(hosts, 1)]
+    for server in servers:
+        server.start()
+    try:
+        ours = measure(hosts, servers)
+        stock = measure(hosts, servers, spider=Stock)
+    finally:
+        with ThreadPoolExecutor(64) as pool:
+            list(pool.map(Server.close, servers))
+
+    print(f"{HOSTS} hosts, {sum(plan.pages for plan in hosts):,} pages, {GAP} s between requests to a host")
+    print(f"  {'':14} {'seconds':>7}  {'of least':>8}  {'short gaps after a response':>27}  {'after a request':>15}")
+    print(f"  {'least possible':14} {least:7.1f}")
+    for name, (seconds, *kinds) in {"ours": ours, "stock Scrapy": stock}.items():
+        after_response, after_request = (f"{sum(gap < GAP for gap in gaps)} of {len(gaps)}" for gaps in kinds)
+        print(f"  {name:14} {seconds:7.1f}  {seconds / least:7.2f}x  {after_response:>27}  {after_request:>15}")
+    print(f"The target of {TARGET:.2f}x is {'met' if ours[0] <= TARGET * least else 'missed'}.")
+    if min(ours[1]) < GAP:
+        raise SystemExit(f"One of our gaps was only {min(ours[1]):.4f} s.")
