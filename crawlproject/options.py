@@ -23,9 +23,14 @@ from crawlproject.frontier.model import CrawlError
 from crawlproject.frontier.scope import FORMS, ScopeRules
 from strategies import Strategy
 from strategies.selection import DEFAULT, STRATEGIES
+from strategies.selection.focused import Focused
+from strategies.selection.historical import Historical
 
 DEFAULTS: dict[str, Any] = {
     "CRAWL_STRATEGY": DEFAULT,
+    "CRAWL_PREVIOUS": None,
+    "CRAWL_TOPIC": "",
+    "CRAWL_COVERAGE": 0,
     "CRAWL_DIR": None,
     "CRAWL_MAX_PAGES": 0,
     "CRAWL_MAX_PAGES_PER_HOST": 0,
@@ -51,6 +56,9 @@ class SettingError(CrawlError):
 @dataclass(frozen=True, kw_only=True)
 class Options:
     strategy: type[Strategy]
+    previous: Path | None
+    topic: str
+    coverage: float
     folder: Path | None
     policy: Policy
     assets: bool
@@ -73,8 +81,15 @@ class Options:
         for name in ("DOWNLOAD_MAXSIZE", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ITEMCOUNT"):
             read.count(name)
         folder = read.value("CRAWL_DIR") or settings.get("JOBDIR")
+        strategy, previous = strategy_class(read.value("CRAWL_STRATEGY")), read.value("CRAWL_PREVIOUS")
+        for needy, name in ((Focused, "CRAWL_TOPIC"), (Historical, "CRAWL_PREVIOUS")):
+            if issubclass(strategy, needy) and not read.value(name):
+                raise SettingError("CRAWL_STRATEGY", read.value("CRAWL_STRATEGY"), f"which needs {name}.")
         return cls(
-            strategy=strategy_class(read.value("CRAWL_STRATEGY")),
+            strategy=strategy,
+            previous=Path(previous).expanduser() if previous else None,
+            topic=" ".join(read.words("CRAWL_TOPIC")),
+            coverage=_coverage(read, strategy),
             folder=Path(folder).expanduser() if folder else None,
             policy=Policy(
                 manners=_manners(read),
@@ -112,6 +127,15 @@ def strategy_class(value: Any, name: str = "CRAWL_STRATEGY") -> type[Strategy]:
     if not (isinstance(found, type) and issubclass(found, Strategy)):
         raise SettingError(name, value, "which is not a subclass of strategies.Strategy.")
     return found
+
+
+def _coverage(read: _Reader, strategy: type[Strategy]) -> float:
+    name = "CRAWL_COVERAGE"
+    if (share := read.number(name)) >= 1:
+        raise SettingError(name, read.value(name), "but must be a share below 1, such as 0.9.")
+    if share and strategy.satisfied is Strategy.satisfied:
+        raise SettingError(name, read.value(name), "which needs CRAWL_STRATEGY=rankmass.")
+    return share
 
 
 def _manners(read: _Reader) -> Manners:

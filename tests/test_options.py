@@ -1,0 +1,87 @@
+"""Settings as people type them, and the docs that describe them."""
+
+import re
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from scrapy.settings import Settings
+
+from crawlproject.options import DEFAULTS, Options, SettingError, unknown_names
+
+ROOT = Path(__file__).parents[1]
+
+
+def read(**settings):
+    return Options.read(Settings(settings), own_spider=True)
+
+
+@pytest.mark.parametrize(
+    ("value", "patterns"),
+    [
+        (r"/\d{1,3}/", [r"/\d{1,3}/"]),
+        ("[0]", ["[0]"]),
+        ('["a,b", "c"]', ["a,b", "c"]),
+        (("a", re.compile("b")), ["a", "b"]),
+        (re.compile("b"), ["b"]),
+        ("", []),
+    ],
+)
+def test_patterns(value, patterns):
+    assert [pattern.pattern for pattern in read(CRAWL_DENY=value).policy.scope.deny] == patterns
+
+
+@pytest.mark.parametrize("value", [".gr,.рф", " *.GR , рф. ", [".gr", ".xn--p1ai"]])
+def test_suffixes(value):
+    assert read(CRAWL_SCOPE=value).policy.scope.suffixes == [".gr", ".xn--p1ai"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "hint"),
+    [
+        ("CRAWL_STRATEGY", "page-rank", "'pagerank'"),
+        ("CRAWL_STRATEGY", "no.such.Class", "cannot be loaded"),
+        ("CRAWL_STRATEGY", "json.JSONDecoder", "not a subclass"),
+        ("CRAWL_STRATEGY", "focused", "CRAWL_TOPIC"),
+        ("CRAWL_STRATEGY", "historical", "CRAWL_PREVIOUS"),
+        ("CRAWL_COVERAGE", "0.9", "rankmass"),
+        ("CRAWL_COVERAGE", "90", "0.9"),
+        ("CRAWL_SCOPE", "domian", "'domain'"),
+        ("CRAWL_SCOPE", "https://example.org/", ".gr,.cl"),
+        ("CRAWL_POLITENESS_KEY", "IPs", "'ip'"),
+        ("CRAWL_MAX_PAGES", "1,000", "whole number"),
+        ("CRAWL_MAX_PAGES", 2.5, "whole number"),
+        ("CRAWL_MAX_PAGES", "-1", "0 or more"),
+        ("DOWNLOAD_DELAY", "0,5", "0.5"),
+        ("CRAWL_MAX_WAIT", "nan", "number"),
+        ("CRAWL_ALLOW", "(", "regular expression"),
+        ("CRAWL_BOOST", "/docs/", "JSON"),
+        ("CRAWL_BOOST", {"/docs/": 0}, "above 0"),
+        ("CRAWL_ALLOW_NETWORKS", "intranet", "10.0.0.0/8"),
+        ("CRAWL_ASSETS", "please", "True or False"),
+        ("CONCURRENT_REQUESTS_PER_DOMAIN", 0, "at least 1"),
+        ("DOWNLOAD_SLOTS", {"h.test": {"delay": "slow"}}, "number"),
+    ],
+)
+def test_a_bad_value_is_named_with_a_way_out(name, value, hint):
+    with pytest.raises(SettingError, match=f"^{name}.*{re.escape(hint)}"):
+        read(**{name: value})
+
+
+def test_an_unknown_name_gets_the_nearest_known_one():
+    (warning,) = unknown_names(Settings({"CRAWL_MAXPAGES": 5, "CRAWL_DIR": "x"}))
+    assert warning.startswith("CRAWL_MAXPAGES") and warning.endswith("CRAWL_MAX_PAGES?")
+
+
+def test_each_setting_has_one_reference_entry_and_the_docs_name_no_other():
+    assert sorted(re.findall(r"^\| `(CRAWL_\w+)`", (ROOT / "docs/settings.md").read_text(), re.M)) == sorted(DEFAULTS)
+    for file in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        assert set(re.findall(r"\bCRAWL_\w+", file.read_text())) <= {*DEFAULTS, "CRAWL_TEST_DATA"}, file
+
+
+def test_the_documented_api_exists():
+    table = (ROOT / "docs/design.md").read_text().partition("## The public API")[2]
+    rows = [re.findall(r"`([\w.]+)`", line) for line in table.splitlines() if line.startswith("| `")]
+    assert len(rows) >= 9
+    for module, *names in rows:
+        assert [name for name in names if not hasattr(import_module(module), name)] == []
