@@ -132,7 +132,7 @@ class Scope:
 
         A crawl of one folder would otherwise end by reading the thousands of sitemaps of a whole large site.
         """
-        if self.rules.form != "prefix":
+        if self.rules.form != "prefix" or self._barren[origin] == MAX_BARREN_SITEMAPS:
             return False
         self._barren[origin] = 0 if useful else self._barren[origin] + 1
         return self._barren[origin] == MAX_BARREN_SITEMAPS

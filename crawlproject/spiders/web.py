@@ -46,8 +46,10 @@ class WebSpider(FrontierSpider):
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
         super().update_settings(settings)
-        settings.setdefault_in_component_priority_dict("ADDONS", Addon, 100)
-        settings.setdefault_in_component_priority_dict("ITEM_PIPELINES", PagePipeline, 10)
+        for name, component, order in (("ADDONS", Addon, 100), ("ITEM_PIPELINES", PagePipeline, 10)):
+            settings.setdefault_in_component_priority_dict(name, component, order)
+            # `scrapy crawl` merges the project's settings a second time, and they win at an equal priority.
+            settings.set(name, settings.getdict(name), (settings.getpriority(name) or 0) + 1)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
