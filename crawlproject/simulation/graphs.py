@@ -10,11 +10,12 @@ import numpy as np
 
 from crawlproject.formats import urls
 from crawlproject.frontier import folder
+from crawlproject.results import ranks
 from crawlproject.simulation import edgelist, recorded
 from crawlproject.simulation.textfiles import TextFile, shown
 from crawlproject.simulation.web import GraphError, WebGraph
 
-__all__ = ["GraphError", "WebGraph", "load", "with_seeds"]
+__all__ = ["GraphError", "WebGraph", "earlier_ranks", "load", "with_seeds"]
 
 
 def load(path: str | os.PathLike[str]) -> WebGraph:
@@ -22,7 +23,7 @@ def load(path: str | os.PathLike[str]) -> WebGraph:
     path = Path(path).expanduser()
     if not path.is_dir():
         return _edge_list(path)
-    if is_crawl(path):
+    if _is_crawl(path):
         return recorded.read(path)
     if (edges := _find(path, "edges")) is None:
         raise GraphError(f"{path} is neither a crawl's folder nor a graph's: it has no {folder.MARKER} or edges.tsv.")
@@ -31,7 +32,19 @@ def load(path: str | os.PathLike[str]) -> WebGraph:
     return with_seeds(graph, seeds) if seeds else graph
 
 
-def is_crawl(path: Path) -> bool:
+def earlier_ranks(path: Path, graph: WebGraph) -> ranks.Ranks:
+    """The ranks in an earlier crawl or graph, which knows ``graph``'s pages by their URLs, or else by their ids."""
+    if _is_crawl(path := path.expanduser()):
+        found = ranks.read(path)  # as a live crawl reads it
+    else:
+        old = load(path)
+        found = ranks.Ranks(old.keys, old.rank_within(np.ones(len(old), bool)))
+    if all(found(key) is None for key in map(int, graph.keys)):
+        raise GraphError(f"{path} knows none of the graph's pages, which are like {shown(graph.name(0))}.")
+    return found
+
+
+def _is_crawl(path: Path) -> bool:
     return (path / folder.MARKER).exists() or (path / folder.STATE).exists()
 
 

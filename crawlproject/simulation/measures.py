@@ -1,7 +1,11 @@
 """How good a simulated crawl was."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
+from crawlproject.simulation.order import Crawled
 from crawlproject.simulation.web import WebGraph
 from strategies.contract import Ids
 from strategies.graph import metrics
@@ -37,3 +41,21 @@ def measure(graph: WebGraph, order: Ids, hot: float = HOT) -> dict[str, float | 
     figures["tau_order"] = metrics.order_tau(graph.rank, order)
     figures["tau_estimate"] = estimate_tau(graph, order[: counts[25]]) if counts[25] <= len(order) else None
     return figures
+
+
+def compare(graph: WebGraph, crawls: Mapping[str, Crawled], hot: float = HOT) -> list[dict[str, Any]]:
+    """A row for each crawl. ``gap_closed`` needs crawls named bfs and omniscient, of as many pages."""
+    rows: dict[str, dict[str, Any]] = {
+        name: {
+            "strategy": name,
+            **measure(graph, crawl.order, hot),
+            "pages": len(crawl.order),
+            "seconds": crawl.seconds,
+        }
+        for name, crawl in crawls.items()
+    }
+    yardsticks = [rows[name] for name in ("bfs", "omniscient") if name in rows]
+    for row in rows.values():
+        ends = [other["average_cumulative_pagerank"] for other in yardsticks if other["pages"] == row["pages"]]
+        row["gap_closed"] = metrics.gap_closed(row["average_cumulative_pagerank"], *ends) if len(ends) == 2 else None
+    return list(rows.values())

@@ -13,13 +13,16 @@ import numpy as np
 from crawlproject.frontier.core import Frontier, Policy
 from crawlproject.frontier.hosts import Manners
 from crawlproject.frontier.model import Lease, Links, Via, Visit
+from crawlproject.frontier.scoring import StrategyError
 from crawlproject.results.ranks import Ranks
 from crawlproject.simulation.store import MemoryStore
 from crawlproject.simulation.web import WebGraph
 from strategies import Context, Strategy
 from strategies.contract import Ids
+from strategies.selection import STRATEGIES
 from strategies.selection.omniscient import Omniscient
 
+SIMULATED: dict[str, type[Strategy]] = {**STRATEGIES, "omniscient": Omniscient}
 PROGRESS_PAGES = 1024
 
 
@@ -55,7 +58,11 @@ def simulate(
     if issubclass(strategy_class, Omniscient):
         earlier = graph.ranks()
     known = np.zeros(0) if earlier is None else earlier.values
-    strategy = strategy_class(Context(random=Random(seed), topic=topic, coverage=coverage, earlier_ranks=known))
+    try:
+        strategy = strategy_class(Context(random=Random(seed), topic=topic, coverage=coverage, earlier_ranks=known))
+    except Exception as error:
+        name = f"{strategy_class.__module__}.{strategy_class.__qualname__}"
+        raise StrategyError(f"The strategy {name} failed: {type(error).__name__}: {error}") from error
     manners = Manners(delay=delay, concurrency=per_host or (1 if delay else connections))
     crawl = _Crawl(graph, strategy, Policy(manners=manners, max_pages=limit or 0), earlier, seed)
     order = crawl.run(connections, response_time, progress)

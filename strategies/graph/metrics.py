@@ -15,7 +15,7 @@ def hot_found(rank: Floats, order: Ids, share: float) -> Floats:
     levels = _levels(rank)
     count = max(1, round(share * np.count_nonzero(rank)))
     hot = levels >= np.partition(levels, -count)[-count]
-    return np.cumsum(hot[order]) / float(hot.sum())
+    return np.cumsum(hot[order] / hot.sum())
 
 
 def order_tau(rank: Floats, order: Ids) -> float | None:

@@ -34,7 +34,13 @@ class Opic(Strategy):
         yield Add(page.links, share)
 
     def rerank(self, graph: Graph) -> dict[str, Floats]:
-        """Visit the virtual page."""
+        """Visit the virtual page, once every real one has had its turn.
+
+        Any fair order converges. Earlier visits would pay URLs for having waited, and blur the order into
+        breadth-first.
+        """
+        if (graph.included & ~graph.fetched).any():
+            return {}
         share = self.virtual_cash / graph.included.sum()
         self.state["paid_out"] = self.state.get("paid_in", 0.0)
         return {"score": graph["score"] + share * graph.included}

@@ -1,0 +1,58 @@
+"""``scrapy simulate``, in any project or none. Every ``scrapy`` command loads this module, so it imports little."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from scrapy.commands import ScrapyCommand
+from scrapy.exceptions import UsageError
+
+from crawlproject.commands import _rows, _simulate_order
+
+FAILED, INTERRUPTED = 1, 130
+SIMULATIONS = {"order": _simulate_order}
+"""Each module has a ``SUMMARY``, ``add_options(parser)``, and ``run(options)``, which says whether all went well."""
+
+
+class Command(ScrapyCommand):
+    requires_crawler_process = False
+
+    def syntax(self) -> str:
+        return f"{'|'.join(SIMULATIONS)} [options]"
+
+    def short_desc(self) -> str:
+        return "Compare crawl strategies on a recorded or generated web"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        choices = parser.add_subparsers(
+            title="simulations", dest="simulation", prog="scrapy simulate", parser_class=argparse.ArgumentParser
+        )
+        for name, module in SIMULATIONS.items():
+            own = choices.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
+            module.add_options(own)
+            super().add_options(own)
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        from crawlproject.frontier.model import CrawlError
+
+        if opts.simulation is None:
+            raise UsageError
+        hint = f"See: scrapy simulate {opts.simulation} -h"
+        if args:
+            raise UsageError(f"unrecognized arguments: {' '.join(args)}. {hint}")
+        for setting in opts.set:
+            if setting.startswith(("CRAWL_", "CONCURRENT_", "DOWNLOAD_", "DEPTH_")):
+                raise UsageError(f"-s {setting} would have no effect, as the simulator takes options. {hint}")
+        try:
+            with _rows.quiet_pipe():
+                self.exitcode = 0 if SIMULATIONS[opts.simulation].run(opts) else FAILED
+        except CrawlError as error:
+            print(f"Error: {_rows.printable(str(error))}", file=sys.stderr)
+            self.exitcode = FAILED
+        except MemoryError:
+            print("Error: There is not enough memory for this simulation.", file=sys.stderr)
+            self.exitcode = FAILED
+        except KeyboardInterrupt:
+            self.exitcode = INTERRUPTED
