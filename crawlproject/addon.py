@@ -38,7 +38,7 @@ class Addon:
         scheduler = load_object(settings["SCHEDULER"])
         if scheduler is StockScheduler:
             settings.set("SCHEDULER", Scheduler, settings.getpriority("SCHEDULER") or "addon")
-        elif not issubclass(scheduler, Scheduler):
+        elif Scheduler not in scheduler.__mro__:  # issubclass() accepts whatever has the methods of a scheduler
             problem = "but crawlproject.Addon brings its own scheduler. Remove one of the two."
             raise SettingError("SCHEDULER", settings["SCHEDULER"], problem)
 

@@ -10,6 +10,7 @@ from scrapy.crawler import Crawler
 from scrapy.pqueues import QueueProtocol
 from scrapy.utils.misc import build_from_crawler
 
+from crawlproject.engine.hooks import abandon_start
 from crawlproject.frontier.model import CrawlError
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.dispatch import Dispatcher
@@ -49,6 +50,7 @@ class StrategyQueue:
         if not key and crawler.settings["JOBDIR"]:
             return
         if startprios and "strategy" not in startprios:
+            abandon_start(crawler)
             raise CrawlError(f"{key} was written by another SCHEDULER_PRIORITY_QUEUE. Resume the job with that one.")
         self._crawl = Crawl.open(crawler, durable=False)
         self._dispatcher = Dispatcher(self._crawl)

@@ -34,7 +34,7 @@ class Logins:
         flagged = np.flatnonzero(table.flagged(Flag.LOGIN))
         self._per_site = Counter(table.site[flagged].tolist())
         self._firsts: set[tuple[str, int, str]] = set()
-        self._sure: dict[str, bool] = frontier.notes.setdefault("logins", {})  # by id; JSON has no sets
+        self._sure: dict[str, bool] = frontier.notes.setdefault("logins", {})  # ids, as JSON has no sets
         self._to_repeat = set(flagged.tolist())
         self._roots = {url_id for url_id in self._to_repeat if table.parent.item(url_id) == NO_PARENT}
         self._wait_for_start = wait_for_start
