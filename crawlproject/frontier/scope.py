@@ -71,8 +71,9 @@ class Scope:
             self._seed_names.add(name)
             self.may_connect(name, name)
         # Only its answer tells whether "/docs" is a page of "/", or a folder that has lost its slash.
-        may_be_folder = self.rules.form == "prefix" and _path(url).rpartition("/")[2]
-        self.widen(f"{url.partition('?')[0]}/" if may_be_folder and "." not in may_be_folder else url)
+        if self.rules.form == "prefix" and re.search(r"/[^/.]+$", _path(url)):
+            url = url.partition("?")[0] + "/"
+        self.widen(url)
 
     def widen(self, url: str) -> None:
         """Take in the domain, host or folder of a seed, or of the page at which its redirects ended."""

@@ -20,6 +20,7 @@ from w3lib.http import basic_auth_header
 from crawlproject.addon import Addon
 from crawlproject.engine import connections
 from crawlproject.formats import seeds, sitemaps, urls
+from crawlproject.formats.seeds import BadSeed, SeedError
 from crawlproject.frontier.model import NO_PARENT, CrawlError, Kind, Lease, Links, Reason, State
 from crawlproject.items import Page
 from crawlproject.pipelines import LinkGraphPipeline, PagePipeline
@@ -63,15 +64,15 @@ class WebSpider(FrontierSpider):
         crawler.signals.connect(spider._headers_received, signals.headers_received)
         return spider
 
-    _seeds: Iterator[str | seeds.BadSeed]
+    _seeds: Iterator[str | BadSeed]
 
-    def _read_seeds(self) -> Iterator[str | seeds.BadSeed]:
+    def _read_seeds(self) -> Iterator[str | BadSeed]:
         source = self.seeds or self.start_urls
         if not source:
             return iter(())
         try:
             return seeds.read(" ".join(source) if isinstance(source, list | tuple) else str(source))
-        except seeds.SeedError as error:
+        except SeedError as error:
             raise CrawlError(str(error)) from error
 
     def _open(self) -> None:
@@ -87,14 +88,14 @@ class WebSpider(FrontierSpider):
         with crawl.guard():
             try:
                 for number, seed in enumerate(self._seeds, 1):
-                    if not isinstance(seed, seeds.BadSeed):
+                    if not isinstance(seed, BadSeed):
                         self._add_seed(seed)
                     elif (bad := bad + 1) <= MAX_BAD_SEEDS_SHOWN:
                         self.logger.warning("Seeds, line %d: %s: %s", seed.line, seed.reason, seed.text)
                     if number % SEEDS_AT_ONCE == 0:
                         crawl.engine.wake()
                         await sleep(0)
-            except seeds.SeedError as error:
+            except SeedError as error:
                 raise CrawlError(str(error)) from error
             if bad > MAX_BAD_SEEDS_SHOWN:
                 self.logger.warning("Seeds: %d more bad lines.", bad - MAX_BAD_SEEDS_SHOWN)

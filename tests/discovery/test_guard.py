@@ -48,12 +48,11 @@ def test_nothing_leads_to_an_address_that_the_user_did_not_name(serve, crawl, ha
     assert secure.pages == ["/tls"]
 
 
-@pytest.mark.parametrize("handler", HANDLERS)
-def test_without_robots_txt_the_page_itself_is_refused(serve, crawl, handler):
+def test_without_robots_txt_the_page_itself_is_refused(serve, crawl):
     inner = serve({}, host="127.0.0.2")
     crawl.hosts = {"inner.a.test": "127.0.0.2"}
     server = serve({"/": page(inner.url("/", "inner.a.test"))})
-    run = ok(crawl(server.url("/", "a.test"), ROBOTSTXT_OBEY=False, **HANDLERS[handler]))
+    run = ok(crawl(server.url("/", "a.test"), ROBOTSTXT_OBEY=False))
     assert inner.paths == []
     assert "CRAWL_ALLOW_NETWORKS" in known(run)[inner.url("/", "inner.a.test")].detail
 

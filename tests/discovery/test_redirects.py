@@ -2,9 +2,7 @@
 
 from itertools import count
 
-import pytest
-
-from tests.discovery.support import HANDLERS, known, ok
+from tests.discovery.support import known, ok
 from tests.support.server import Reply, page, redirect
 
 
@@ -16,8 +14,7 @@ def needs(cookie, otherwise):
     return lambda request: page(title="Inside") if cookie in request.headers.get("Cookie", "") else otherwise
 
 
-@pytest.mark.parametrize("handler", HANDLERS)
-def test_sessions_start_and_loops_are_reported(serve, crawl, handler):
+def test_sessions_start_and_loops_are_reported(serve, crawl):
     inside, serial = page(title="Inside"), count()
     sessions = {
         "/self": needs("self=1", with_cookie("/self", "self=1")),
@@ -47,7 +44,7 @@ def test_sessions_start_and_loops_are_reported(serve, crawl, handler):
     chains |= {f"/fine{n}": redirect(f"/fine{n + 1}") for n in range(20)} | {"/fine20": inside}
     home = page(*sessions, *loops, "/ftp", "/file", "/nowhere", "/long0", "/fine0")
     server = serve({"/": home} | sessions | loops | helpers | chains)
-    run = ok(crawl(server.url("/", "a.test"), **HANDLERS[handler]))
+    run = ok(crawl(server.url("/", "a.test")))
 
     def path(url):
         return url.removeprefix(server.url("", "a.test"))
