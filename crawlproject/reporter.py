@@ -123,7 +123,10 @@ class Reporter:
         frontier = self._crawl.frontier
         table, now = frontier.table, frontier.clock()
         state, why = table.state[: table.size], table.reason[: table.size]
-        yield f"{_ENDINGS.get(reason, f'Stopped: {reason}')}."
+        if reason == ending.BUDGET_REACHED and frontier.scoring.satisfied:
+            yield "Stopped: the strategy has reached its goal."
+        else:
+            yield f"{_ENDINGS.get(reason, f'Stopped: {reason}')}."
 
         fetched = np.isin(state, (State.DONE, State.AWAITING, State.FAILED)) & (why != Reason.REDIRECTED)
         total = int((fetched & (table.kind[: table.size] == Kind.PAGE)).sum())

@@ -60,9 +60,6 @@ class Command(crawl.Command):
         assert self.crawler_process is not None
         if spider not in (names := self.crawler_process.spider_loader.list()):
             raise CrawlError(f"There is no spider called {spider!r}. Choices: {', '.join(names)}.")
-        # Scrapy 2.19 merges the process's settings into the crawler's a second time, which would undo what a
-        # spider adds to a dictionary, such as the pipeline that archives pages.
-        self.crawler_process.spider_loader.load(spider).update_settings(self.crawler_process.settings)
         crawler = self._create_crawler(spider)
         crawler.settings.set(COMMAND, _words(spider, opts))
         _check(crawler, opts.spargs)

@@ -26,10 +26,11 @@ from crawlproject.frontier.folder import ARCHIVE, Folder, explained
 from crawlproject.frontier.model import CrawlError, Errand
 from crawlproject.frontier.sqlite import SqliteStore
 from crawlproject.options import Options, unknown_names
+from crawlproject.results import ranks
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.robots import RobotsCache
 from crawlproject.runtime.spider import FrontierSpider
-from strategies import Context
+from strategies import Context, Strategy
 
 logger = logging.getLogger(__name__)
 
@@ -109,13 +110,12 @@ class Crawl:
         name = self.crawler.spider.name
         if (owner := self.store.meta().get("notes", {}).get("spider", name)) != name:
             raise CrawlError(f"{self.options.folder} holds a crawl by the spider {owner!r}. Choose another CRAWL_DIR.")
-        try:
-            strategy = self.options.strategy(Context(random=Random(0)))
-            np.dtype(list(strategy.numbers.items()))  # else the table would be the one to complain
-        except Exception as error:
-            raise CrawlError(f"The strategy {self.options.strategy.__name__} cannot start: {error}") from error
+        earlier = ranks.read(self.options.previous) if self.options.previous else None
+        strategy = _start_strategy(self.options, earlier)
         epoch = time.time() - time.monotonic()  # dates that can be stored, on a clock that never jumps
-        frontier = Frontier(self.store, strategy, self.options.policy, lambda: epoch + time.monotonic(), self._executor)
+        frontier = Frontier(
+            self.store, strategy, self.options.policy, lambda: epoch + time.monotonic(), self._executor, earlier
+        )
         frontier.notes["spider"] = name
         if frontier.resumed:
             _warn_of_feeds(self.crawler.settings.getdict("FEEDS"))
@@ -127,7 +127,7 @@ class Crawl:
 
     def side_request(self, url: str, like: Request | None, **meta: Any) -> Request:
         """A request of our own, such as for robots.txt, that takes the same way out as ``like``."""
-        route = {key: like.meta[key] for key in ("proxy", "download_slot") if key in like.meta} if like else {}
+        route = {key: value for key, value in like.meta.items() if key in ("proxy", "download_slot")} if like else {}
         own = ("dont_obey_robotstxt", "dont_retry", "dont_redirect", "allow_offsite", "verbatim_url")
         request = Request(url, callback=NO_CALLBACK, meta={**route, **dict.fromkeys(own, True), **meta})
         if like and "proxy" in route and b"Proxy-Authorization" in like.headers:
@@ -192,6 +192,17 @@ class Crawl:
             if self.archive:
                 self.archive.close()
             (self.folder or self.store).close()
+
+
+def _start_strategy(options: Options, earlier: ranks.Ranks | None) -> Strategy:
+    known = np.zeros(0) if earlier is None else earlier.values
+    context = Context(random=Random(0), topic=options.topic, coverage=options.coverage, earlier_ranks=known)
+    try:
+        strategy = options.strategy(context)
+        np.dtype(list(strategy.numbers.items()))  # else the table would complain, without naming the strategy
+    except Exception as error:
+        raise CrawlError(f"The strategy {options.strategy.__name__} cannot start: {error}") from error
+    return strategy
 
 
 def _warn_of_feeds(feeds: dict[str, dict[str, Any]]) -> None:

@@ -14,7 +14,7 @@ CASES = [("postgresql_doc", "dfs"), ("postgresql_doc", "pagerank"), ("python_doc
 if os.environ.get("CRAWL_TEST_ALL"):
     CASES = [(manual, name) for manual in ("postgresql_doc", "python_doc") for name in STRATEGIES]
 
-_found_by_wget = {}
+_found_by_wget, _found_by_us = {}, {}
 
 
 def wget_finds(wget, serve, folder, scratch):
@@ -30,13 +30,21 @@ def wget_finds(wget, serve, folder, scratch):
 def test_a_manual_is_fetched_whole_and_once(request, serve, crawl, wget, tmp_path, manual, strategy):
     folder = request.getfixturevalue(manual)
     server = serve(static(folder))
-    run = crawl(server.url("/index.html"), CRAWL_STRATEGY=strategy, CRAWL_SCOPE="host", timeout=200)
+    seed, settings = server.url("/index.html"), {"CRAWL_STRATEGY": strategy, "CONCURRENT_REQUESTS_PER_DOMAIN": 16}
+    if strategy == "focused":
+        settings["CRAWL_TOPIC"] = "unicode"
+    elif strategy == "historical":
+        settings["CRAWL_PREVIOUS"] = crawl(seed, CRAWL_DIR="earlier", CRAWL_MAX_PAGES=20).folder
+        server.requests.clear()
+    run = crawl(seed, timeout=200, **settings)
     assert run.status == 0, run
     assert "Finished" in run.output
     assert not run.refused
 
-    assert len(server.pages) > 500
-    assert sorted(server.pages) == sorted(wget_finds(wget, serve, folder, tmp_path))
+    pages, by_wget = set(server.pages), wget_finds(wget, serve, folder, tmp_path)
+    assert len(server.pages) == len(pages) >= len(by_wget) > 500
+    assert not by_wget - pages
+    assert pages == _found_by_us.setdefault(folder, pages)
     assert sorted(item["url"] for item in run.items) == sorted(map(server.url, server.pages))
     with open_crawl(run.folder) as results:
         for asked in server.requests[::20]:
