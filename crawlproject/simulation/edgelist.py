@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,8 +21,10 @@ SAMPLE_LINES = 200
 SEPARATORS = ("\t", "->", ";", ",", "|", None)  # None is any white space
 ID, URL, NAME = "an id", "a URL", "a name"
 
-_ID = re.compile(r"(\d{1,18})(?:[.,]0{1,2})?", re.ASCII)  # a data frame with a gap writes 7 as 7.0
+# A data frame with a gap writes 7 as 7.0, R writes 1e+05, and numpy 7.000e+00. From 1E+11 on, spreadsheets drop digits.
+_NUMBER = re.compile(r"\d{1,18}[.,]0{1,2}|\d(?:\.\d{1,20})?[eE]\+(?:0?\d|10)")
 _URL = re.compile(r"https?://", re.IGNORECASE)
+_NO_PAGE = re.compile(r"(?:mailto|tel|javascript|ftp|data):", re.IGNORECASE)
 _SOURCE = re.compile(r"(?:source|src|from|origin|parent|referr?er|foundon)(?:node|page)?(?:id|url)?")
 _TARGET = re.compile(r"(?:target|destination|dest|dst|to|child)(?:node|page)?(?:id|url)?")
 
@@ -66,14 +69,21 @@ def _ids(file: TextFile, layout: _Layout, pages: int | None) -> NDArray[np.int64
     with suppress(ValueError, TypeError):  # numpy is ten times as fast, but takes only tidy files and names no line
         skipped, separator = layout.first_line - 1, layout.separator
         pairs = np.loadtxt(
-            file.open(), np.int64, delimiter=separator, skiprows=skipped, usecols=layout.columns, ndmin=2, quotechar='"'
+            file.open(),
+            np.int64,
+            delimiter=separator,
+            skiprows=skipped,
+            usecols=layout.columns,
+            ndmin=2,
+            quotechar='"',
+            comments=None,
         )
         if pairs.min() >= 0 and (pages is None or pairs.max() < pages):
             return pairs
 
     def node(cell: str) -> int | None:
-        match = _ID.fullmatch(cell)
-        return int(match[1]) if match and (pages is None or int(match[1]) < pages) else None
+        value = _id(cell)
+        return value if value is None or pages is None or value < pages else None
 
     return _pairs(file, layout, node, ID if pages is None else f"an id from 0 to {pages - 1}, one for each listed URL")
 
@@ -88,11 +98,7 @@ def _pairs(file: TextFile, layout: _Layout, node: Callable[[str], int | None], w
                 raise file.error(number, f"a link needs a source and a target, but found {shown(' '.join(cells))}.")
             if (value := node(cells[column])) is not None:
                 found.append(value)
-            elif (
-                layout.kind == URL
-                and column == layout.columns[1]
-                and cells[column].startswith(("mailto:", "tel:", "javascript:", "ftp:"))
-            ):
+            elif layout.kind == URL and column == layout.columns[1] and _NO_PAGE.match(cells[column]):
                 found.append(found[-1])  # a crawl would not follow it; as a self-link it is dropped
             else:
                 raise file.error(number, f"expected {wanted}, but found {shown(cells[column])}.")
@@ -122,8 +128,16 @@ def _continued(line: str, lines: Iterator[tuple[int, str]]) -> Iterator[str]:
     raise csv.Error
 
 
+def _id(cell: str) -> int | None:
+    if len(cell) <= 18 and cell.isdecimal():
+        return int(cell)
+    if _NUMBER.fullmatch(cell) and (value := Decimal(cell.replace(",", "."))) == int(value):
+        return int(value)
+    return None
+
+
 def _kind(cell: str) -> str:
-    return ID if _ID.fullmatch(cell) else URL if _URL.match(cell) else NAME
+    return ID if _id(cell) is not None else URL if _URL.match(cell) else NAME
 
 
 def _layout(file: TextFile) -> _Layout:
@@ -143,9 +157,10 @@ def _candidate(file: TextFile, separator: str | None) -> tuple[tuple[bool, int],
     rows: list[tuple[int, list[str]]] = []
     with suppress(GraphError):  # it is raised again, if this is the separator
         rows.extend(islice(_rows(file, separator), SAMPLE_LINES))
-    for at, (_, cells) in enumerate(rows[:-1]):
+    for at, (_, cells) in enumerate(rows):
         if (columns := _titled(cells)) is not None:
-            body = rows[at + 1 :]
+            if not (body := rows[at + 1 :]):
+                raise GraphError(f"{file.path} holds no links, only a header.")
             kinds = [_kind(row[columns[0]]) for _, row in body if len(row) > max(columns)]
             kind = max((URL, ID, NAME), key=kinds.count)
             return (True, len(kinds)), _Layout(separator, columns, kind, body[0][0], cells)
@@ -164,7 +179,8 @@ def _candidate(file: TextFile, separator: str | None) -> tuple[tuple[bool, int],
             header = rows[start - 1][1] if start else []
             return (True, len(links)), _Layout(separator, (source, target), kind, rows[start][0], header)
     if rows and all(len(cells) == 2 for _, cells in rows):
-        kind = _kind(rows[0][1][0])
+        kinds = {_kind(cell) for cell in rows[0][1]}  # an id or a URL beside a name is a mistake, to be reported
+        kind = next(kind for kind in (URL, ID, NAME) if kind in kinds)
         return (False, len(rows)), _Layout(separator, (0, 1), kind, rows[0][0], [])
     return None
 

@@ -5,12 +5,14 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from crawlproject.simulation.web import GraphError
 
+_COMMENT = re.compile(r"#(?!N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)|%|//\s|```")  # a spreadsheet's error is none
 _COMPRESSIONS: dict[bytes, Callable[[bytes], bytes]] = {
     b"\x1f\x8b": gzip.decompress,
     b"BZh": bz2.decompress,
@@ -41,7 +43,7 @@ class TextFile:
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line that is neither blank nor a comment, with its number."""
         for number, line in enumerate(self.open(), 1):
-            if (text := line.strip()) and not text.startswith(("#", "%", "//")):
+            if (text := line.strip()) and not _COMMENT.match(text):
                 yield number, line.rstrip("\n")
 
     def error(self, line: int, problem: str) -> GraphError:
