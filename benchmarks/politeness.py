@@ -17,7 +17,6 @@ GAP = 0.5
 CONNECTIONS = 64
 TARGET = 1.10
 SETTINGS = {
-    "DOWNLOAD_DELAY": GAP,
     "CONCURRENT_REQUESTS": CONNECTIONS,
     "CONCURRENT_REQUESTS_PER_DOMAIN": 1,
     "ROBOTSTXT_OBEY": True,
@@ -38,17 +37,17 @@ class Stock(Spider):
         yield from response.follow_all(css="a")
 
 
-def plans() -> list[Plan]:
+def plans(stretch: float) -> list[Plan]:
     """A few large hosts and many small ones, in no order, that answer in 10 to 300 ms."""
     rng = Random(0)
     sizes = [round(40 / rank**0.55) for rank in range(1, HOSTS + 1)]
     rng.shuffle(sizes)
-    return [Plan(size, 0.01 * 30 ** rng.random()) for size in sizes]
+    return [Plan(size, stretch * 0.01 * 30 ** rng.random()) for size in sizes]
 
 
-def least_time(hosts: list[Plan]) -> float:
+def least_time(hosts: list[Plan], delay: float) -> float:
     """No polite crawl beats its longest host, nor its connections' total. robots.txt is one more request."""
-    longest = max((plan.pages + 1) * plan.response_time + plan.pages * GAP for plan in hosts)
+    longest = max((plan.pages + 1) * plan.response_time + plan.pages * delay for plan in hosts)
     return max(longest, sum((plan.pages + 1) * plan.response_time for plan in hosts) / CONNECTIONS)
 
 
@@ -73,25 +72,30 @@ def measure(hosts: list[Plan], servers: list[Server], **project) -> tuple[float,
     return seconds, *([gap for s in servers for gap in s.gaps(since=since)] for since in ("finished", "arrived"))
 
 
-def main() -> None:
-    hosts = plans()
-    least = least_time(hosts)
+def compare(stretch: float) -> None:
+    """`stretch` multiplies the gap and the response times, for a machine whose CPU would be the limit."""
+    hosts, delay = plans(stretch), stretch * GAP
+    least = least_time(hosts, delay)
     servers = [Server(routes(plan), f"127.0.0.{number}") for number, plan in enumerate(hosts, 1)]
     for server in servers:
         server.start()
     try:
-        ours = measure(hosts, servers)
-        stock = measure(hosts, servers, spider=Stock)
+        ours = measure(hosts, servers, DOWNLOAD_DELAY=delay)
+        stock = measure(hosts, servers, DOWNLOAD_DELAY=delay, spider=Stock)
     finally:
         with ThreadPoolExecutor(64) as pool:
             list(pool.map(Server.close, servers))
 
-    print(f"{HOSTS} hosts, {sum(plan.pages for plan in hosts):,} pages, {GAP} s between requests to a host")
+    print(f"{HOSTS} hosts, {sum(plan.pages for plan in hosts):,} pages, {delay:g} s between requests to a host")
     print(f"  {'':14} {'seconds':>7}  {'of least':>8}  {'short gaps after a response':>27}  {'after a request':>15}")
     print(f"  {'least possible':14} {least:7.1f}")
     for name, (seconds, *kinds) in {"ours": ours, "stock Scrapy": stock}.items():
-        after_response, after_request = (f"{sum(gap < GAP for gap in gaps)} of {len(gaps)}" for gaps in kinds)
+        after_response, after_request = (f"{sum(gap < delay for gap in gaps)} of {len(gaps)}" for gaps in kinds)
         print(f"  {name:14} {seconds:7.1f}  {seconds / least:7.2f}x  {after_response:>27}  {after_request:>15}")
     print(f"The target of {TARGET:.2f}x is {'met' if ours[0] <= TARGET * least else 'missed'}.")
-    if min(ours[1]) < GAP:
+    if min(ours[1]) < delay:
         raise SystemExit(f"One of our gaps was only {min(ours[1]):.4f} s.")
+
+
+def main() -> None:
+    compare(1)
