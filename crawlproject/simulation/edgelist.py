@@ -3,6 +3,7 @@
 import csv
 import re
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -169,15 +170,15 @@ def _candidate(file: TextFile, separator: str | None) -> tuple[tuple[bool, int],
         if links := [at for at, columns in enumerate(hits) if len(columns) >= 2]:
             start = links[0]
             header = rows[start - 1][1] if start else []
-            has_index = len(hits[start]) > 2 and header[:1] == [""]  # as a data frame writes it
-            source, target = hits[start][has_index:][:2]
+            has_index = header[:1] == [""] and all(len(hits[at]) > 2 for at in links)  # as a data frame writes it
+            (source, target), count = Counter(tuple(hits[at][has_index:][:2]) for at in links).most_common(1)[0]
             # Lines above the first link are titles, unless they hold half a link: those are to be reported.
             halves = (at for at in range(start) if source in hits[at] or (target in hits[at] and separator))
             start = next(halves, start)
             if start == links[0] and _is_matrix_market(file):
                 start = min(start + 1, len(rows) - 1)  # its first line gives the size
             header = rows[start - 1][1] if start else []
-            return (True, len(links)), _Layout(separator, (source, target), kind, rows[start][0], header)
+            return (True, count), _Layout(separator, (source, target), kind, rows[start][0], header)
     if rows and all(len(cells) == 2 for _, cells in rows):
         kinds = {_kind(cell) for cell in rows[0][1]}  # an id or a URL beside a name is a mistake, to be reported
         kind = next(kind for kind in (URL, ID, NAME) if kind in kinds)

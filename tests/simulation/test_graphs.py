@@ -74,6 +74,7 @@ def test_names(tmp_path):
         ("0 1\n# note\n1 x\n", "line 3: expected an id, but found 'x'"),
         ("0 1\n1 2\n2\n", "line 3: a link needs a source and a target"),
         ("0 x\n0 1\n1 2\n", "line 1: expected an id"),
+        ("about 0\t1\n0\t2\n1\t2\n", "line 1: expected an id, but found 'about 0'"),
         ("0 1\n1 -2\n", "line 2: expected an id"),
         ("0 1\n1 2.5\n", "line 2: expected an id"),
         ("0,1\n#N/A,2\n1,2\n", "line 2: expected an id"),
