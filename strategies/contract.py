@@ -183,7 +183,8 @@ class Strategy:
     def rerank(self, graph: Graph) -> Mapping[str, ArrayLike]:
         """Return new values of some numbers, each an array with one value for every URL.
 
-        It is called whenever the fetched pages have grown by 6%. On a large graph it runs in a
-        thread, on a copy of the strategy; changes made meanwhile are added to its result.
+        It is called whenever the fetched pages have grown by 6%, or less often while the known URLs
+        far outnumber them. On a large graph it runs in a thread, on a copy of the strategy; changes
+        made meanwhile are added to its result.
         """
         return {}

@@ -6,6 +6,7 @@ from concurrent.futures import Executor, Future
 from copy import copy, deepcopy
 from dataclasses import dataclass
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -39,6 +40,9 @@ class Scoring:
     """Re-rankings start and are applied at fixed page counts, so a crawl's order never depends on timing."""
 
     GROWTH = 0.06
+    WORK_PER_PAGE = 5000
+    """A re-ranking handles every URL and site. With a million seeds, 6% more pages would come far too often."""
+    SITE_WORK = 50
     BACKGROUND_SIZE = 1_000_000
     """From this many URLs and links on, a re-ranking would stall the crawl noticeably."""
     CACHED_EDGES = 16_000_000
@@ -48,6 +52,9 @@ class Scoring:
     ) -> None:
         self.strategy = strategy
         self.name = f"{type(strategy).__module__}.{type(strategy).__qualname__}"
+        ranks = strategy.context.earlier_ranks
+        self._identity = [self.name, dict(strategy.numbers), strategy.context.topic, crc32(ranks.astype("<f4"))]
+        """When any of these has changed, the stored scores are another strategy's."""
         self._table = table
         self._store = store
         self._executor = executor
@@ -155,7 +162,8 @@ class Scoring:
         if job is None or self._pages < job.due or not job.result.done():
             return False
         self._reranking = None
-        self._next_rerank = self._pages + max(1, int(self.GROWTH * self._pages))
+        work = len(job.graph) + self.SITE_WORK * int(job.graph.site.max(initial=0))
+        self._next_rerank = self._pages + max(1, int(self.GROWTH * self._pages), work // self.WORK_PER_PAGE)
         try:
             numbers = job.result.result()
             for name, values in numbers.items():
@@ -213,8 +221,7 @@ class Scoring:
         except (TypeError, ValueError) as error:
             raise self._fault(error) from error
         return {
-            "name": self.name,
-            "numbers": dict(self.strategy.numbers),
+            "identity": self._identity,
             "state": state,
             "random": self.strategy.context.random.getstate(),
             "counts": [self._pages, self._links, self._next_rerank],
@@ -222,7 +229,7 @@ class Scoring:
 
     def restore(self, saved: Mapping[str, Any]) -> bool:
         """Return whether the saved numbers are this strategy's."""
-        if saved["name"] != self.name or saved["numbers"] != dict(self.strategy.numbers):
+        if saved["identity"] != self._identity:
             return False
         self.strategy.state = saved["state"]
         version, words, gauss = saved["random"]
