@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from asyncio import CancelledError
 from contextlib import suppress
 from math import inf
 
@@ -158,6 +159,8 @@ class Dispatcher:
                 if self._keeps_requests:
                     self._secrets.learn_body(request, result)
             else:
+                # A second Ctrl-C cancels the downloads, which is no failure of theirs.
+                self._crawl.cut_short |= self._engine.closing and isinstance(result.value, CancelledError)
                 attempt.got_error(result.value or Exception())
             self._crashes.parsing(attempt.lease.id)
             if not self._crawl.spider:
