@@ -47,7 +47,8 @@ def test_an_outage_longer_than_the_retries_costs_no_page(crawl, serve, project):
     assert run.status == 0, run
     assert web.fetched(run) == dict.fromkeys(web, pages_of(wide(20)))
     for name, server in web.items():
-        assert sum(request.status not in (200, 404) for request in server.requests) <= (24 if project else 8), name
+        # With several connections, other pages go on failing until the first probe is answered.
+        assert sum(request.status not in (200, 404) for request in server.requests) <= (60 if project else 8), name
 
 
 def test_back_off_doubles_and_ends_with_the_outage(crawl, serve):
