@@ -28,6 +28,7 @@ PACKAGES = """
     qtbase5-doc-html qtdeclarative5-doc-html cppreference-doc-en-html fp-docs-3.2.2 crystal-doc pike8.0-doc
     libocamlnet-ocaml-doc rt5-doc-html cargo-doc nim-doc libmongoc-doc
 """.split()  # noqa: SIM905
+SIX_GRAPHS = ("hollins", "uic", "wikispeedia", "polblogs", "pydocs", "cnr-2000")
 TURNS = ("fit", "test", "fit", "validation", "test", "fit", "validation")
 MIN_PAGES = 100  # a tenth of fewer says nothing
 PREFIX = "/docs/"
@@ -41,6 +42,12 @@ def sites(part: str) -> list[Path]:
         if not (FOLDER / name / "built").exists():
             _build(FOLDER / name)
     return [FOLDER / name for name in names if (FOLDER / name / "seeds.txt").exists()]
+
+
+def six_graphs() -> list[Path]:
+    """The public graphs under ``CRAWL_TEST_DATA``; none if that is not set."""
+    data = os.environ.get("CRAWL_TEST_DATA")
+    return [Path(data, "graphs", name) for name in SIX_GRAPHS] if data else []
 
 
 def file_at(root: Path, url: str) -> Path | None:

@@ -1,0 +1,135 @@
+"""How much of the gap from bfs to omniscient each ordering closes, and what auto costs.
+
+``python -m benchmarks.order [six] [live] [cpu]`` runs some of the parts.
+"""
+
+import statistics
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import corpus, speed
+from crawlproject.formats import urls
+from crawlproject.simulation import graphs
+from crawlproject.simulation.measures import average_cumulative_pagerank, pages_at
+from crawlproject.simulation.order import simulate
+from strategies.selection import STRATEGIES
+from strategies.selection.auto import Auto
+from strategies.selection.omniscient import Omniscient
+from tests.support.server import Reply, Request, Server, static
+
+ORDERINGS = {name: STRATEGIES[name] for name in ("bfs", "opic", "pagerank")} | {"auto": Auto}
+RESPONSE_TIME = 0.02  # without one, a crawl with eight connections would seldom have eight pages in flight
+CPU_ROUNDS = 5
+
+
+def row(name: str, cells: list[str]) -> None:
+    print(f"{name:22}", *(f"{cell:>13}" for cell in cells), flush=True)
+
+
+def six() -> None:
+    print("Simulated, whole crawl: the gap closed in average cumulative PageRank")
+    if not corpus.six_graphs():
+        print("This needs the public graphs in CRAWL_TEST_DATA.")
+        return
+    row("", ["opic", "pagerank", "auto", "auto, earlier"])
+    table = []
+    for folder in corpus.six_graphs():
+        graph = graphs.load(folder)
+        crawls = [simulate(graph, strategy) for strategy in (Omniscient, *ORDERINGS.values())]
+        crawls.append(simulate(graph, Auto, earlier=graph.earlier(lacking=0.2)))
+        best, bfs, *others = (average_cumulative_pagerank(graph, crawl.order) for crawl in crawls)
+        table.append([(value - bfs) / (best - bfs) for value in others])
+        row(folder.name, [f"{value:.0%}" for value in table[-1]])
+    row("mean", [f"{value:.1%}" for value in np.mean(table, axis=0)])
+
+
+@contextmanager
+def serving(server: Server) -> Iterator[Server]:
+    server.start()
+    try:
+        yield server
+    finally:
+        server.close()
+
+
+def crawl(seed: str, ordering: str, connections: int, pages: int = 0) -> float:
+    """Return the CPU seconds that it took."""
+    settings = {
+        "CRAWL_STRATEGY": f"{ORDERINGS[ordering].__module__}.{ORDERINGS[ordering].__name__}",
+        "CRAWL_DIR": "crawl",
+        "CRAWL_SCOPE": "prefix",
+        "CRAWL_MAX_PAGES": pages,
+        "CONCURRENT_REQUESTS_PER_DOMAIN": connections,
+        "DOWNLOAD_DELAY": 0,
+        "CRAWL_DELAY_FACTOR": 0,
+    }
+    return speed.cpu_seconds(["crawl", "web", *(f"--set={name}={value}" for name, value in settings.items())], seed)
+
+
+def live_gains(folder: Path, runs: list[tuple[str, int]]) -> list[float]:
+    """The rank that each run has at a tenth of the pages, less that of simulated bfs. Omniscient's is last."""
+    graph, delay = graphs.load(folder), 0.0
+    tenth, rank = pages_at(graph, 10), dict(zip(graph.keys.tolist(), graph.rank.tolist(), strict=True))
+
+    def route(request: Request) -> Reply:
+        if file := corpus.file_at(folder / "site", request.path):
+            return Reply(200, {"Content-Type": corpus.content_type(file)}, file.read_bytes(), delay)
+        return Reply(404, delay=delay)
+
+    gathered = []
+    for ordering, connections in runs:
+        delay = RESPONSE_TIME if connections > 1 else 0.0
+        with serving(Server(route)) as server:
+            crawl(server.url(f"{corpus.PREFIX}index.html"), ordering, connections, tenth)
+        keys = {urls.key(urls.origin(graph.url(0)) + path) for path in server.pages}
+        if len(keys) != tenth or not keys <= rank.keys():
+            raise SystemExit(f"{folder.name}: {ordering} did not fetch {tenth} pages of the recorded graph.")
+        gathered.append(sum(rank[key] for key in keys))
+    bfs, best = (graph.rank[simulate(graph, s, limit=tenth).order].sum() for s in (ORDERINGS["bfs"], Omniscient))
+    return [value - bfs for value in (*gathered, best)]
+
+
+def live(part: str = "test") -> None:
+    print("Live, on sites that auto was not tuned on, with 1 and 8 connections: points of PageRank over bfs at a tenth")
+    runs = [(ordering, connections) for connections in (1, 8) for ordering in ORDERINGS]
+    row("", [*(f"{ordering} {connections}" for ordering, connections in runs), "omniscient"])
+    table = []
+    for folder in corpus.sites(part):
+        table.append(live_gains(folder, runs))
+        row(folder.name, [f"{100 * gain:.1f}" for gain in table[-1]])
+    sums = np.sum(table, axis=0)
+    row("gap closed, pooled", [f"{value:.1%}" for value in sums / sums[-1]])
+
+
+def cpu() -> None:
+    print(f"CPU seconds of a whole live crawl, with start-up (median of {CPU_ROUNDS})")
+    row("", ["bfs", "auto", "added"])
+    for kind, folder in speed.SITES.items():
+        if not Path(folder).is_dir():
+            raise SystemExit("This needs: apt-get install postgresql-doc-15 python3.11-doc")
+        with serving(Server(static(folder))) as server:
+            rounds = [
+                [crawl(server.url("/index.html"), name, 8) for name in ("bfs", "auto")] for _ in range(CPU_ROUNDS)
+            ]
+        bfs, auto = map(statistics.median, zip(*rounds, strict=True))
+        row(f"{kind} pages", [f"{bfs:.2f}", f"{auto:.2f}", f"{auto / bfs - 1:.1%}"])
+
+
+PARTS = {"six": six, "live": live, "cpu": cpu}
+
+
+def main() -> None:
+    for part in PARTS.values():
+        part()
+        print()
+
+
+if __name__ == "__main__":
+    if not sys.argv[1:]:
+        main()
+    for name in sys.argv[1:]:
+        PARTS[name]()
