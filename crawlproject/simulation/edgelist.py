@@ -180,8 +180,8 @@ def _candidate(file: TextFile, separator: str | None) -> tuple[tuple[bool, int],
             header = rows[start - 1][1] if start else []
             return (True, count), _Layout(separator, (source, target), kind, rows[start][0], header)
     if rows and all(len(cells) == 2 for _, cells in rows):
-        kinds = {_kind(cell) for cell in rows[0][1]}  # an id or a URL beside a name is a mistake, to be reported
-        kind = next(kind for kind in (URL, ID, NAME) if kind in kinds)
+        first = {_kind(cell) for cell in rows[0][1]}  # an id or a URL beside a name is a mistake, to be reported
+        kind = next(kind for kind in (URL, ID, NAME) if kind in first)
         return (False, len(rows)), _Layout(separator, (0, 1), kind, rows[0][0], [])
     return None
 
