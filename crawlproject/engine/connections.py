@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -34,12 +34,26 @@ class AddressRefused(IgnoreRequest):
         super().__init__(f"{where} is not a public address; CRAWL_ALLOW_NETWORKS can allow it")
 
 
+def _clients(crawler: Crawler) -> Iterator[tuple[object, Any, Any]]:
+    """Each web handler, with its Twisted pool or its aiohttp session, if it has one."""
+    for handler in filter(None, map(crawler.engine.downloader.handlers._get_handler, ("http", "https"))):
+        yield handler, getattr(handler, "_pool", None), getattr(handler, "_session", None)
+
+
+def forbid_instant_repeats(crawler: Crawler) -> None:
+    """Both HTTP clients would send a dropped request again at once, with no gap. RetryMiddleware does it later."""
+    for _, pool, session in _clients(crawler):
+        if hasattr(pool, "retryAutomatically"):
+            pool.retryAutomatically = False
+        if hasattr(session, "_retry_connection"):
+            session._retry_connection = False
+
+
 def guard(crawler: Crawler, allowed: Allowed) -> None:
     """Judge addresses between the look-up and the connection, so that a name cannot change its answer."""
-    handlers, gate = crawler.engine.downloader.handlers, _Gate(allowed)
-    _guard_requests(handlers, gate)
-    for handler in filter(None, map(handlers._get_handler, ("http", "https"))):
-        pool, session = getattr(handler, "_pool", None), getattr(handler, "_session", None)
+    gate = _Gate(allowed)
+    _guard_requests(crawler.engine.downloader.handlers, gate)
+    for handler, pool, session in _clients(crawler):
         if hasattr(pool, "_newConnection"):
             _guard_twisted(pool, gate)
             _tame_pool(pool)
@@ -158,7 +172,6 @@ def _guard_twisted(pool: Any, gate: _Gate) -> None:
 
 
 def _tame_pool(pool: Any) -> None:
-    pool.retryAutomatically = False  # it would repeat a dropped request at once, with no gap
     put = pool._putConnection
 
     def put_bounded(key: Any, connection: Any) -> None:

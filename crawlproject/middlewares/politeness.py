@@ -68,6 +68,8 @@ class PolitenessMiddleware:
         self._faults = Faults(crawl)
         crawl.polite = True
         crawl.engine.neutralise_slots()
+        if crawl.options.retries:  # else a connection that the server closed just then would cost a page
+            connections.forbid_instant_repeats(self._crawler)
         crawl.on_attempt_end.append(self._attempt_ended)
         if self._hosts.manners.key == "ip":
             crawl.prepare_with(self._prepare, first=True)

@@ -1,6 +1,7 @@
 """Tells a download slot that a spider chose from one that was only filled in."""
 
 from scrapy import Request
+from xxhash import xxh32_hexdigest
 
 from crawlproject.formats import urls
 from crawlproject.frontier.hosts import Hosts, Site
@@ -14,7 +15,11 @@ class _HostSlot(str):
 
 def explicit_slot(request: Request) -> str | None:
     slot = request.meta.get("download_slot")
-    return None if slot is None or isinstance(slot, _HostSlot) else str(slot)
+    if slot is None or isinstance(slot, _HostSlot):
+        return None
+    # Slots are stored and logged, and a proxy's URL is a common name for one. The hash keeps its users apart.
+    credentials, at, rest = str(slot).rpartition("@")
+    return f"{rest}#{xxh32_hexdigest(credentials.encode())}" if at else rest
 
 
 def fill_slot(request: Request, hostname: str) -> None:
