@@ -20,7 +20,7 @@ from strategies import Context
 from strategies.selection import STRATEGIES
 
 SIZES = [(1_000_000, 1_000), (1_000_000, 100_000)]
-LINKS, NEW_LINKS, LOCAL_SHARE = 100, 10, 0.8
+PAGES, LINKS, NEW_LINKS, LOCAL_SHARE = 5000, 100, 10, 0.8
 
 
 def open_frontier(path: Path) -> Frontier:
@@ -33,43 +33,54 @@ def peak_bytes() -> int:
 
 
 def measure(size: int, hosts: int) -> dict[str, float]:
-    """Crawl a made-up web until it has shown `size` URLs. Costs are those of the last fifth."""
+    """Fill a frontier from link-rich pages, then time ordinary pages, and then pops of pages without links."""
 
     def url(number: int) -> str:
         return f"http://host{number % hosts}.test/section/{number % 97}/page-{number}.html"
 
     rng, clock, base = Random(0), time.process_time, peak_bytes()
+    known, stall = hosts, 0.0
+
+    def crawl(pages: int, new: int, old: int) -> float:
+        """CPU seconds for each page: lease, links, scores, re-rankings and commits."""
+        nonlocal known, stall
+        total = 0.0
+        for page in range(1, pages + 1):
+            start = clock()
+            lease = frontier.lease()
+            spent = clock() - start
+            host = int(lease.url.rpartition("-")[2].removesuffix(".html")) % hosts
+            # Old links favour early pages, and most stay on the page's own host.
+            seen = [int(known * rng.random() ** 3) for _ in range(old)]
+            seen = [n - n % hosts + host if rng.random() < LOCAL_SHARE else n for n in seen]
+            found = list(map(url, [*seen, *range(known, known + new)]))
+            known += new
+            start = clock()
+            frontier.finish(lease, Visit(links=[Links(Via.LINK, found)] if found else []))
+            if page % Crawl.COMMIT_PAGES == 0:
+                frontier.commit()
+            spent += clock() - start
+            total, stall = total + spent, max(stall, spent)
+        return total / pages
+
     with tempfile.TemporaryDirectory() as folder:
         frontier = open_frontier(Path(folder, "state"))
         for number in range(hosts):
             frontier.intake.add_seed(url(number))
-        known, pages, counted, pops, links, stall = hosts, 0, 0, 0.0, 0.0, 0.0
-        while known < size:
-            start = clock()
-            lease = frontier.lease()
-            popped = clock()
-            host = int(lease.url.rpartition("-")[2].removesuffix(".html")) % hosts
-            # Old links favour early pages, and most stay on the page's own host.
-            old = [int(known * rng.random() ** 3) for _ in range(LINKS - NEW_LINKS)]
-            old = [n - n % hosts + host if rng.random() < LOCAL_SHARE else n for n in old]
-            found = list(map(url, dict.fromkeys([*old, *range(known, known + NEW_LINKS)])))
-            known, pages = known + NEW_LINKS, pages + 1
-            parsed = clock()
-            frontier.finish(lease, Visit(links=[Links(Via.LINK, found)]))
-            if pages % Crawl.COMMIT_PAGES == 0:
-                frontier.commit()
-            done = clock()
-            stall = max(stall, popped - start + done - parsed)
-            if known > 0.8 * size:
-                counted, pops, links = counted + 1, pops + popped - start, links + (done - parsed) / len(found)
+        frontier.commit()
+        crawl((size - hosts - PAGES * NEW_LINKS) // 200, new=200, old=0)
+        link = crawl(PAGES, NEW_LINKS, LINKS - NEW_LINKS) / LINKS
         memory = (peak_bytes() - base) / size
         frontier.commit(closing=True)
         frontier.store.close()
-        del frontier
+        frontier = None
         start = clock()
-        open_frontier(Path(folder, "state")).lease()
+        frontier = open_frontier(Path(folder, "state"))
         resume = clock() - start
-    return {"pop": pops / counted * 1e6, "link": links / counted * 1e6, "RAM": memory, "stall": stall, "resume": resume}
+        frontier.scoring._next_rerank = sys.maxsize  # its cost belongs to the links, where it has been counted
+        crawl(Crawl.COMMIT_PAGES, 0, 0)
+        pop = crawl(PAGES, 0, 0)
+    return {"pop": pop * 1e6, "link": link * 1e6, "RAM": memory, "stall": stall, "resume": resume}
 
 
 def stock_pop(hosts: int) -> float:

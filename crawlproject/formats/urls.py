@@ -38,6 +38,8 @@ _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _PRINTABLE = bytes(range(0x21, 0x7F))
 _QUERY_SAFE = _PRINTABLE.translate(None, b"\"#<>'")
 _AUTHORITY = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(?:([^/?#]*)@)?([^/?#]*)")
+# A last label that starts with a digit may make the host an IPv4 address in one of its many spellings.
+_NORMAL_ORIGIN = re.compile(r"https?://(?:[a-z0-9_-]++\.)*+[a-z][a-z0-9_-]*+")
 _DNS_NAME = re.compile(r"(?=.{1,253}$)[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
 _WRITTEN_AUTHORITY = re.compile(r"[\x00- ]*+(?:[A-Za-z]++:[/\\]*+|[/\\]{2,}+)([^/\\?#]*+)")
 _USERINFO = re.compile(
@@ -184,6 +186,8 @@ def origin(address: str) -> str:
 
 @lru_cache(HOST_CACHE_SIZE)
 def _origin(start: str) -> str:
+    if _NORMAL_ORIGIN.fullmatch(start):  # a broad crawl has more hosts than the cache has room
+        return start
     match = _AUTHORITY.match(start)
     if match is None or not match[3] or match[1].lower() == "file":
         return ""

@@ -47,7 +47,7 @@ class Queue:
 
     __slots__ = ("_cut", "_heap", "_members", "pending")
 
-    MIN_FRONT = 4
+    MIN_FRONT = 2
     MAX_FRONT = 16_384
 
     def __init__(self) -> None:
@@ -55,6 +55,12 @@ class Queue:
         self._heap: list[Entry] = []
         self._cut = _LAST
         self.pending = 0
+
+    @property
+    def threshold(self) -> float:
+        """A page of priority 0 with a larger third field in its entry need not be offered."""
+        lane, priority, score, _ = self._cut
+        return score if lane == priority == 0 else inf if (lane, priority) > (0, 0) else -inf
 
     def add(self, item: Entry) -> bool:
         """Take a newly queued URL. Return whether it may now be the best."""

@@ -11,7 +11,7 @@ import numpy as np
 from crawlproject.frontier.budget import Budget
 from crawlproject.frontier.hosts import Host, Hosts, Site
 from crawlproject.frontier.model import Flag, Kind, Lane, State
-from crawlproject.frontier.queue import entries, entry, sort_keys
+from crawlproject.frontier.queue import Entry, entries, entry, sort_keys
 from crawlproject.frontier.table import UrlTable
 from strategies.contract import Ids
 
@@ -49,6 +49,9 @@ class Queues:
         self._overdue: list[tuple[float, int]] = []
         self._stirred: set[Host] = set()
         self._over_budget: set[Host] = set()
+        # Each site's host, and each host's ``Queue.threshold`` or more: they sift a page's links in bulk.
+        self._host_numbers = np.zeros(1024, np.int32)
+        self._thresholds = np.full(1024, inf)
         self.pending = 0
         """How many URLs are queued or deferred."""
         self.deadline: Callable[[], float] = lambda: inf
@@ -74,17 +77,29 @@ class Queues:
             self._stirred.add(host)
 
     def host_of(self, url_id: int) -> Host:
-        site = self._hosts.sites[self._table.site.item(url_id)]
-        return site.host or self._hosts.of(site)
+        return self._host(self._hosts.sites[self._table.site.item(url_id)])
+
+    def _host(self, site: Site) -> Host:
+        host = site.host or self._hosts.of(site)
+        if site.id >= len(self._host_numbers):
+            self._host_numbers = np.pad(self._host_numbers, (0, site.id + 1))
+        if host.number >= len(self._thresholds):
+            self._thresholds = np.pad(self._thresholds, (0, host.number + 1), constant_values=inf)
+        self._host_numbers[site.id] = host.number
+        return host
 
     def reorder(self, ids: Ids) -> None:
         """These URLs' scores, priorities or lanes have changed."""
         table = self._table
         ids = ids[table.state[ids] == State.QUEUED]
-        few = len(ids) <= 8  # for so few, numpy's overhead outweighs its speed
-        items = [entry(table, url_id) for url_id in ids.tolist()] if few else entries(sort_keys(table, ids))
-        for item in items:
-            host = self.host_of(item[3])
+        if len(ids) <= 8:  # for so few, numpy's overhead outweighs its speed
+            offers = [(self.host_of(url_id), entry(table, url_id)) for url_id in ids.tolist()]
+        else:
+            keys, numbers = sort_keys(table, ids), self._host_numbers[table.site[ids]]
+            near = np.flatnonzero((keys[2] <= self._thresholds[numbers]) | (keys[0] != 0) | (keys[1] != 0))
+            hosts = map(self._hosts.hosts.__getitem__, numbers[near].tolist())
+            offers = list(zip(hosts, entries([key[near] for key in keys]), strict=True))
+        for host, item in offers:
             if host.queue.offer(item):
                 self._stirred.add(host)
 
@@ -95,7 +110,10 @@ class Queues:
 
     def load(self) -> None:
         """Fill the queues from the table."""
-        ids, numbers = self._queued_by_host()
+        ids = self._queued()
+        for site_id in np.flatnonzero(np.bincount(self._table.site[ids])).tolist():
+            self._host(self._hosts.sites[site_id])
+        numbers = self._host_numbers[self._table.site[ids]]
         order = np.argsort(numbers, kind="stable")
         present, starts = np.unique(numbers[order], return_index=True)
         for number, members in zip(present.tolist(), np.split(ids[order], starts)[1:], strict=True):
@@ -105,28 +123,29 @@ class Queues:
 
     def reorder_all(self) -> None:
         """Any score may have changed. Find every host's best URL in a few passes over the table."""
-        ids, numbers = self._queued_by_host()
-        for column in range(4):
-            key = sort_keys(self._table, ids)[column]
+        ids = self._queued()
+        keys, numbers = sort_keys(self._table, ids), self._host_numbers[self._table.site[ids]]
+        for column in range(len(keys)):
+            key = keys[column]
             if len(key) and key.min() < key.max():
                 least = np.full(len(self._hosts.hosts), key.max())
                 np.minimum.at(least, numbers, key)
-                tied = key == least[numbers]
-                ids, numbers = ids[tied], numbers[tied]
-        for number, best in zip(numbers.tolist(), entries(sort_keys(self._table, ids)), strict=True):
+                tied = np.flatnonzero(key == least[numbers])
+                keys, numbers = [key[tied] for key in keys], numbers[tied]
+        self._thresholds[numbers] = np.where((keys[0] == 0) & (keys[1] == 0), keys[2], inf)
+        self._ready = []
+        for number, best in zip(numbers.tolist(), entries(keys), strict=True):
             host = self._hosts.hosts[number]
             host.queue.reset(best)
-            self._stirred.add(host)
+            if (old := host.listing) is None:
+                self._stirred.add(host)
+            elif len(old) > 2:  # ready, which a score doesn't change. It is checked again when its turn comes.
+                host.listing = (best[0], best[1], old[2], best[2], best[3], number)
+                self._ready.append(host.listing)
+        heapify(self._ready)
 
-    def _queued_by_host(self) -> tuple[Ids, Ids]:
-        table = self._table
-        ids = np.flatnonzero(table.state[: table.size] == State.QUEUED).astype(np.int32)
-        sites = table.site[ids]
-        numbers = np.zeros(len(self._hosts.sites), np.int32)
-        present = np.zeros(len(numbers), bool)
-        present[sites] = True
-        numbers[present] = [self._hosts.of(self._hosts.sites[s]).number for s in np.flatnonzero(present).tolist()]
-        return ids, numbers[sites]
+    def _queued(self) -> Ids:
+        return np.flatnonzero(self._table.state[: self._table.size] == State.QUEUED).astype(np.int32)
 
     def move(self, site: Site, address: str) -> None:
         """A site's address is now known, which under the ``ip`` key gives it another host."""
@@ -134,7 +153,7 @@ class Queues:
         ids = old.queue.extract(self._table, site.id)
         site.address, site.host = address, None
         self._hosts.changed_sites.add(site)
-        new = self._hosts.of(site)
+        new = self._host(site)
         new.queue.extend(ids)
         self._stirred.update((old, new))
 
@@ -193,8 +212,13 @@ class Queues:
             return False
         return budget.holds(url_id) or self.is_free(url_id)
 
+    def _front(self, host: Host) -> Entry | None:
+        best = host.queue.best(self._table)
+        self._thresholds[host.number] = host.queue.threshold  # only here can it rise
+        return best
+
     def _listing(self, host: Host) -> tuple[Any, ...] | None:
-        while (best := host.queue.best(self._table)) is not None:
+        while (best := self._front(host)) is not None:
             lane, priority, score, url_id = best
             if self._affordable(url_id, host):
                 if -lane == Lane.SITEMAP and host.leases:  # a page in flight may refill the queue
@@ -210,20 +234,26 @@ class Queues:
 
     def _list_stirred(self, now: float) -> None:
         while self._stirred:
-            host = self._stirred.pop()
-            if host.busy or not host.queue.pending:
-                host.listing = None
-                continue
-            heap, listing = self._sleeping, (host.ready_at, host.number)
-            if listing[0] <= now:
-                heap, listing = self._ready, self._listing(host)  # type: ignore[assignment]
-            if listing != host.listing:
-                host.listing = listing
-                if listing is not None:
-                    heappush(heap, listing)
-                    if len(heap) > 2 * len(self._hosts.hosts) + 64:
-                        heap[:] = [item for item in heap if self._hosts.hosts[item[-1]].listing is item]
-                        heapify(heap)
+            # A new set each time: one that has been large stays slow to search through.
+            stirred, self._stirred = self._stirred, set()
+            for host in stirred:
+                self._list(host, now)
+
+    def _list(self, host: Host, now: float) -> None:
+        listing: tuple[Any, ...] | None
+        if host.busy or not host.queue.pending:
+            heap, listing = self._ready, None
+        elif (ready_at := host.ready_at) > now:
+            heap, listing = self._sleeping, (ready_at, host.number)
+        else:
+            heap, listing = self._ready, self._listing(host)
+        if listing != host.listing:
+            host.listing = listing
+            if listing is not None:
+                heappush(heap, listing)
+                if len(heap) > 2 * len(self._hosts.hosts) + 64:
+                    heap[:] = [item for item in heap if self._hosts.hosts[item[-1]].listing is item]
+                    heapify(heap)
 
     def _hold(self, site: Site, host: Host) -> None:
         """Set a paused site's URLs aside, so that they don't block other sites with the same key."""
