@@ -20,11 +20,13 @@ from strategies.selection.auto import Auto
 from strategies.selection.auto_clues import URL_NUMBERS, describe
 from strategies.selection.omniscient import Omniscient
 
-FIXED = {"nesting"}  # a guard against traps, which these graphs don't have
+# The first guards against traps, which these graphs don't have. The second earns most on cnr-2000,
+# which is too large to crawl in every round, and was set by trying a few values there.
+FIXED = {"nesting", "voters_new"}
 NOISE = 0.2
-RATE = 0.03
+RATE = 0.025
 SHRINK = 0.01  # takes a weight that earns nothing to zero
-MAX_PAGES = 30_000
+MAX_NODES = 30_000
 
 
 class Trial:
@@ -32,7 +34,7 @@ class Trial:
 
     def __init__(self, web: WebGraph, share: float) -> None:
         self.web = web
-        self.pages = min(round(share * web.reachable.sum()), MAX_PAGES)
+        self.pages = round(share * web.reachable.sum())
         self.bfs, self.best = (self._gathered(simulate(web, s, limit=self.pages).order) for s in (Strategy, Omniscient))
         texts = [web.url(node) for node in range(len(web))]
         rows = {text: describe(text) for text in set(texts)}
@@ -79,7 +81,7 @@ class Trial:
                 site=self._site[nodes[:known]],
                 edges=[Edges(sources[:pages], degrees[:pages], targets[:links])].copy,
                 _numbers={name: column[nodes[:known]] for name, column in self._numbers.items()}
-                | {"inflow": inflow[:known]},
+                | {"inflow": inflow[:known], "earlier": np.zeros(known)},
             )
             numbers = auto.rerank(graph)
             inflow[:known] = numbers["inflow"]
@@ -117,14 +119,15 @@ def fit(trials: list[Trial], start: Mapping[str, float], rounds: int) -> Iterato
 def main() -> None:
     rounds = int(sys.argv[1]) if sys.argv[1:] else 60
     sites, unseen = ([Trial(graphs.load(f), 0.2) for f in corpus.sites(part)] for part in ("fit", "validation"))
-    six = [Trial(graphs.load(folder), 0.5) for folder in corpus.six_graphs()]
+    public = [Trial(web, 0.9) for web in map(graphs.load, corpus.six_graphs()) if len(web) <= MAX_NODES]
 
     def report(done: int, weights: Mapping[str, float]) -> None:
-        figures = (f"{name} {closed(t, weights):.1%}" for name, t in (("six", six), ("fit", sites), ("unseen", unseen)))
+        parts = {"public": public, "fit": sites, "validation": unseen}
+        figures = (f"{name} {closed(trials, weights):.1%}" for name, trials in parts.items() if trials)
         print(f"round {done}:", *figures, {name: round(value, 2) for name, value in weights.items()}, flush=True)
 
     report(0, Auto.weights)
-    for done, weights in enumerate(fit(sites + six, Auto.weights, rounds), 1):
+    for done, weights in enumerate(fit(sites + 2 * public, Auto.weights, rounds), 1):
         if done % 10 == 0 or done == rounds:
             report(done, weights)
 

@@ -7,55 +7,79 @@ from strategies.contract import Add, Change, Floats, Graph, Host, Page, Strategy
 from strategies.selection.auto_clues import URL_NUMBERS, Clues, describe
 
 WEIGHTS = {
-    "votes": 0.7,
-    "inflow": 0.15,
-    "proxy_votes": 0.45,
-    "siblings": 0.2,
-    "siblings_fetched": -0.4,
+    "votes": 0.6,
+    "inflow": 0.35,
+    "proxy_votes": 0.5,
+    "siblings": 0.33,
+    "siblings_fetched": -0.3,
     "siblings_rank": 0.5,
-    "siblings_new": 0.1,
-    "pattern": 0.1,
-    "pattern_fetched": -0.2,
-    "pattern_new": 0.3,
-    "folder_fetched": -0.35,
-    "folder_links": 0.3,
-    "word_new": 0.6,
-    "site_fetched": -0.6,
-    "under": 0.2,
-    "length": -0.35,
-    "index": 0.5,
-    "query": -0.3,
-    "file": -1.0,
-    "depth": 0.0,
+    "siblings_new": 0.9,
+    "pattern": 0.22,
+    "pattern_fetched": -0.28,
+    "pattern_new": 0.85,
+    "folder_fetched": -0.45,
+    "folder_links": 0.45,
+    "word_new": 0.42,
+    "site_fetched": -0.45,
+    "site_new": 0.4,
+    "voters_new": 0.5,
+    "length": -0.43,
+    "index": 0.65,
+    "query": -0.41,
+    "file": -0.93,
     "nesting": -0.7,
 }
+"""Fitted by ``benchmarks/fit_auto.py``."""
 
 
 class Auto(Strategy):
-    """The votes of the fetched pages, times a factor for each clue. docs/auto.md explains it."""
+    """Estimates a page's rank from the links seen so far and from what its fetched relatives were like.
 
-    numbers: ClassVar[Mapping[str, str]] = {"inflow": "f4", **URL_NUMBERS}
+    The logarithm of its score is a weighted sum of :class:`Clues`. docs/auto.md explains each.
+    """
+
+    numbers: ClassVar[Mapping[str, str]] = {"inflow": "f4", "earlier": "f4", **URL_NUMBERS}
 
     weights: Mapping[str, float] = WEIGHTS
     PUSH = 4
+    TRUST_IN_EARLIER = 0.75
+    SLOW_START = 10
 
     def discovered(self, url: Url) -> dict[str, float]:
-        return describe(url.text)
+        numbers = describe(url.text)
+        if url.earlier_rank is not None:
+            numbers["score"] = numbers["earlier"] = url.earlier_rank
+        return numbers
 
     def fetched(self, page: Page) -> Iterator[Change]:
         """Give new URLs a score until the next re-ranking: less than the page's, so that a chain of them fades."""
         new = page.links[page.new]
         if len(new):
-            yield Add(new, page["score"] * self.PUSH / (self.PUSH + len(page.links)))
+            share = 1 if page.is_redirect else self.PUSH / (self.PUSH + len(page.links))
+            yield Add(new, share * page["score"])
 
     def in_flight(self, host: Host) -> int:
-        return 1 + host.fetched // 10
+        """A site's first pages teach the most, so few of them are chosen blind."""
+        return 1 + host.fetched // self.SLOW_START
 
     def rerank(self, graph: Graph) -> dict[str, Floats]:
-        clues = Clues(graph)
-        if not len(clues.fetched):
+        if not (graph.fetched & graph.included).any():
             return {}
-        promise = np.zeros(len(graph))
+        clues, promise = Clues(graph), np.zeros(len(graph))
         for name, values in clues:
             promise += self.weights[name] * values
-        return {"inflow": clues.inflow, "score": np.exp(promise)}
+        return {"inflow": clues.inflow, "score": np.exp(self._with_earlier(promise, graph["earlier"]))}
+
+    def _with_earlier(self, promise: Floats, earlier: Floats) -> Floats:
+        """The URLs that both crawls know show how promise translates into rank, and so where the others belong."""
+        old = np.flatnonzero(earlier)
+        if not len(old):
+            return promise
+        then = np.log(earlier[old])
+        promise = promise - promise[old].mean()
+        now = promise[old]
+        # A least-squares line, whose slope starts from a half and stays positive: a few URLs must not undo the order.
+        slope = np.clip(((now * then).sum() + 0.5) / ((now * now).sum() + 1), 0.1, 1)
+        estimate: Floats = then.mean() + slope * promise
+        estimate[old] += self.TRUST_IN_EARLIER * (then - estimate[old])
+        return estimate

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 from zlib import crc32
 
 import numpy as np
@@ -11,14 +11,16 @@ from numpy.typing import NDArray
 from strategies.contract import Floats, Graph
 from strategies.graph.pagerank import DAMPING
 
-URL_NUMBERS = {"folder": "u4", "pattern": "u4", "word": "u4", "stem": "u4", "up": "u4", "length": "u1", "marks": "u1"}
+Clue: TypeAlias = tuple[str, NDArray[Any]]
+
+URL_NUMBERS = {"folder": "u4", "pattern": "u4", "word": "u4", "length": "u1", "marks": "u1"}
 """What :func:`describe` returns. The texts are not in memory, so a group of URLs is known by a hash."""
 
 INDEX, QUERY, FILE = 1, 2, 4
 SLASH = 8
 """``marks`` holds those three bits, and above them the number of folders in the path."""
 
-USUAL_NESTING = 3
+USUAL_NESTING = 4
 LONG_LIST = 1000
 """Every URL has one vote from a page with this many links. It is all that a sitemap's entries have."""
 
@@ -27,7 +29,6 @@ _INDEX_NAMES = frozenset({"", "index", "default", "home"})
 _LETTERS = re.compile(r"[A-Za-z]+")
 _DIGITS = re.compile(r"[0-9]+")
 _VALUES = re.compile(r"=[^&]*")
-_UP = re.compile(r"(.*[A-Za-z0-9])[^A-Za-z0-9]+[A-Za-z0-9]+[^A-Za-z0-9]*$")
 
 
 def describe(url: str) -> dict[str, float]:
@@ -38,19 +39,15 @@ def describe(url: str) -> dict[str, float]:
     if not dot or len(extension) > 5 or not extension.isalnum():
         name, extension = last, ""
     is_index = name.lower() in _INDEX_NAMES
-    stem = folder if is_index else f"{folder}/{name}"
     if is_index:  # it stands for its folder, among that folder's neighbours
         folder, _, name = folder.rpartition("/")
     words = _LETTERS.findall(name)
     pattern = _DIGITS.sub("0", _LETTERS.sub("a", path))
-    up = stem if query else m[1] if (m := _UP.match(stem)) else site
     marks = INDEX * is_index + QUERY * bool(query) + FILE * (extension.lower() not in _PAGE_TYPES)
     return {
         "folder": _hash(folder or site),
         "pattern": _hash(f"{site} {pattern} {extension} {query and _VALUES.sub('', query)}"),
         "word": _hash(f"{site} {words[-1] if words else ''}"),
-        "stem": _hash(stem + query),
-        "up": _hash(up),
         "length": min(len(path) + len(query), 255),
         "marks": marks + SLASH * min(path.count("/"), 255 // SLASH),
     }
@@ -66,65 +63,73 @@ class Clues:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._known = np.flatnonzero(graph.included)
-        self.fetched = np.flatnonzero(graph.fetched & graph.included)
+        self._fetched = np.flatnonzero(graph.included & graph.fetched)
         self._waiting = np.flatnonzero(graph.included & ~graph.fetched)
-        self._degree = np.zeros(len(graph), np.float32)
-        for chunk in graph.edges():
-            self._degree[chunk.sources] = chunk.degrees
-        self._inflow = DAMPING * self._spread(1 + graph["inflow"])
+        self.inflow = DAMPING * self._spread(1 + graph["inflow"][self._fetched])
+        """A page's rank is 1 plus this. One sweep of PageRank for each re-ranking keeps up with the crawl."""
+        # These two have a value for each fetched page.
+        self._rank = 1 + self.inflow[self._fetched]
+        self._new = np.log1p(np.bincount(graph.parent[self._known] + 1, minlength=len(graph) + 1)[self._fetched + 1])
 
-    @property
-    def inflow(self) -> Floats:
-        """A page's rank is 1 plus this. Each re-ranking adds one sweep of PageRank, which keeps up with the crawl."""
-        return self._inflow
+    def __iter__(self) -> Iterator[Clue]:
+        for clues in self._of_links, self._of_relatives, self._of_neighbours, self._of_text:
+            yield from clues()
 
-    def _spread(self, values: NDArray[Any], exponent: float = 1.0) -> Floats:
-        # Not scipy's product, because importing that would cost a small crawl more than all its re-rankings.
-        total = np.zeros(len(values))
-        for sources, degrees, targets in self._graph.edges():
-            np.add.at(total, targets, (values[sources] / np.maximum(degrees, 1) ** exponent).repeat(degrees))
-        return total
-
-    def __iter__(self) -> Iterator[tuple[str, NDArray[Any]]]:
-        graph, fetched, waiting, rank = self._graph, self.fetched, self._waiting, 1 + self.inflow
-        yield "votes", np.log(self._spread(rank, 0.5) + LONG_LIST**-0.5)
+    def _of_links(self) -> Iterator[Clue]:
         yield "inflow", np.log(self.inflow + 1 / LONG_LIST)
+        votes = self._spread(self._rank, 0.5) + LONG_LIST**-0.5
+        yield "votes", np.log(votes)
+        site = _Groups(self._graph.site)
+        yield "site_fetched", site.count(self._fetched)
+        yield "site_new", site.mean(self._fetched, self._new)
+        # As a site's queue runs dry, finding its unseen parts matters more than picking among the leftovers.
+        progress = site.sums(self._fetched) / np.maximum(site.sums(self._known), 1)
+        yield "voters_new", progress[site.of] * self._spread(self._rank * self._new, 0.5) / votes
 
-        siblings, pattern = _Groups(graph.parent + 1), _Groups.by_hash(graph["pattern"])
-        new = np.log1p(siblings.sums(self._known)[fetched + 1])
+    def _of_relatives(self) -> Iterator[Clue]:
+        fetched, waiting = self._fetched, self._waiting
+        siblings, pattern = _Groups(self._graph.parent + 1), _Groups.by_hash(self._graph["pattern"])
         # A waiting page probably links where its fetched relatives do, so they vote with its rank too.
-        for_others = rank.copy()
+        rank = self._rank.copy()
         for groups in siblings, pattern:
-            shares = groups.sums(waiting, rank[waiting]) / (groups.sums(fetched) + 1)
-            for_others[fetched] += shares[groups.of[fetched]] / 2
-        yield "proxy_votes", np.log(self._spread(for_others) + 1 / LONG_LIST)
-        del for_others
-
+            shares = groups.sums(waiting, 1 + self.inflow[waiting]) / (groups.sums(fetched) + 1)
+            rank += shares[groups.of[fetched]] / 2
+        yield "proxy_votes", np.log(self._spread(rank) + 1 / LONG_LIST)
         yield "siblings", siblings.count(self._known)
         yield "siblings_fetched", siblings.count(fetched)
-        yield "siblings_rank", siblings.mean(fetched, np.log(rank[fetched]))
-        yield "siblings_new", siblings.mean(fetched, new)
+        yield "siblings_rank", siblings.mean(fetched, np.log(self._rank))
+        yield "siblings_new", siblings.mean(fetched, self._new)
         yield "pattern", pattern.count(self._known)
         yield "pattern_fetched", pattern.count(fetched)
-        yield "pattern_new", pattern.mean(fetched, new)
-        del siblings, pattern
+        yield "pattern_new", pattern.mean(fetched, self._new)
+
+    def _of_neighbours(self) -> Iterator[Clue]:
+        graph, fetched = self._graph, self._fetched
+        yield "word_new", _Groups.by_hash(graph["word"]).mean(fetched, self._new)
+        links = np.zeros(len(graph), np.int32)
+        for chunk in graph.edges():
+            links[chunk.sources] = chunk.degrees
         folder = _Groups.by_hash(graph["folder"])
         yield "folder_fetched", folder.count(fetched)
-        yield "folder_links", folder.mean(fetched, np.log1p(self._degree[fetched]))
-        del folder
-        yield "word_new", _Groups.by_hash(graph["word"]).mean(fetched, new)
-        yield "site_fetched", _Groups(graph.site).count(fetched)
-        both = _Groups.by_hash(np.concatenate([graph["up"], graph["stem"]]))
-        yield "under", both.count(self._known)[len(graph) :]
+        yield "folder_links", folder.mean(fetched, np.log1p(links[fetched]))
 
-        marks = graph["marks"]
-        yield "length", np.log(graph["length"] + 9.0)
+    def _of_text(self) -> Iterator[Clue]:
+        graph, marks = self._graph, self._graph["marks"]
+        yield "length", np.log(graph["length"] + np.float32(9))
         yield "index", (marks & INDEX) > 0
         yield "query", (marks & QUERY) > 0
         yield "file", (marks & FILE) > 0
-        yield "depth", np.log(np.maximum(graph.depth, 1))
         # Real pages lie many links from a seed, or many folders deep. Only an endless tree keeps adding to both.
         yield "nesting", np.maximum(np.minimum(graph.depth, marks // SLASH) - USUAL_NESTING, 0)
+
+    def _spread(self, values: NDArray[Any], exponent: float = 1.0) -> Floats:
+        """For each URL, the sum of ``value / links ** exponent`` over the fetched pages that link to it."""
+        # Not scipy's product, because importing that would cost a small crawl more than all its re-rankings.
+        by_id, total = np.zeros(len(self._graph)), np.zeros(len(self._graph))
+        by_id[self._fetched] = values
+        for sources, degrees, targets in self._graph.edges():
+            np.add.at(total, targets, (by_id[sources] / np.maximum(degrees, 1) ** exponent).repeat(degrees))
+        return total
 
 
 class _Groups:
@@ -132,7 +137,7 @@ class _Groups:
 
     def __init__(self, of: NDArray[Any]) -> None:
         self.of = of
-        self._size = max(len(of), int(of.max())) + 1
+        self._size = int(of.max()) + 1
 
     @classmethod
     def by_hash(cls, hashes: NDArray[Any]) -> "_Groups":
