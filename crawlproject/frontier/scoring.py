@@ -18,7 +18,6 @@ from crawlproject.frontier.table import UrlTable
 from strategies import Add, Graph, Page, Raise, Strategy, Url
 from strategies.contract import Edges, Ids
 
-
 Earlier = Callable[[int], float | None]
 """From a URL's key to its rank in an earlier crawl."""
 
@@ -53,7 +52,7 @@ class Scoring:
         self.strategy = strategy
         self.name = f"{type(strategy).__module__}.{type(strategy).__qualname__}"
         ranks = strategy.context.earlier_ranks
-        self._identity = [self.name, dict(strategy.numbers), strategy.context.topic, crc32(ranks.astype("<f4"))]
+        self._identity = [self.name, dict(strategy.numbers), strategy.context.topic, crc32(ranks.astype("<f4").data)]
         """When any of these has changed, the stored scores are another strategy's."""
         self._table = table
         self._store = store

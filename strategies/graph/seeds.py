@@ -76,7 +76,7 @@ def coverage(links: csr_array, rank: Floats, count: int) -> list[int]:
     for place, seed in enumerate(seeds[:SWAPS]):
         times_covered[nears[seed]] -= 1
         left = rank * (times_covered == 0)
-        seeds[place] = max([seed, *rivals], key=lambda node: float(left[nears[node]].sum()))  # noqa: B023
+        seeds[place] = max([seed, *rivals], key=lambda node: float(left[nears[node]].sum()))
         times_covered[nears[seeds[place]]] += 1
     return seeds
 

@@ -1,0 +1,177 @@
+"""Seeds as they are typed: one URL or host name, or several on a line."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from crawlproject.formats.addresses import literal
+from crawlproject.formats.urls import can_exist, origin, redact, resolve
+
+MAX_SHOWN = 200  # characters of a bad line
+_COMMENT = re.compile(r"(?:^|\s)#.*", re.DOTALL)
+# What copying from documents and joining files leave around a URL.
+PADDING = " \t\r\n\f\v\xa0\u202f\u3000\ufeff\u200b\u200e\u200f\u2060\x1a"
+_QUOTES = {'"': '"', "'": "'", "<": ">", "“": "”", "‘": "’"}
+HTTP = re.compile(r"https?:", re.IGNORECASE)
+OTHER_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:/|(?:mailto|tel|javascript|data|about|urn):", re.IGNORECASE)
+_BARE = re.compile(
+    r"(?://)?(?:[^\s/?#@:]+:[^\s/?#@]*@)?(?P<host>\[[0-9A-Fa-f:.]+\]|[^\s/\\?#@:,;|\"'<>()]+)"
+    r"(?::(?P<port>[0-9]+))?(?:[/?#].*)?"
+)
+_SCHEME_AND_USER = re.compile(r"[a-z]+://(?:[^/?#@:,;]*:(?![0-9]+[,;])[^/?#@]*@)?", re.IGNORECASE)
+_NEXT_ITEM = re.compile(r"[,;|]([^,;|]*)")
+_URL_OR_END = re.compile(r"[,;|]{0,64}+(?:$|[\"'<]?[a-z]+://)", re.IGNORECASE)
+_PRIVATE_SUFFIXES = {"test", "example", "invalid", "localhost", "local", "internal", "lan", "corp", "home"}
+FILE_END = re.compile(
+    r"\.(?:txt|text|csv|tsv|tab|lst|list|urls|seeds|dat|log|xml|rss|atom|gz|bz2|xz|zip|jsonl?|jl|html?|php"
+    r"|xls[xmb]?|ods|numbers|docx?|rtf|pdf)$",
+    re.IGNORECASE,
+)
+
+
+class BadSeed(NamedTuple):
+    #: The line of the file, or the place among typed seeds, from 1. It is 0 for a fault of a whole sitemap.
+    line: int
+    #: Safe to print: short, and with no credentials or control characters.
+    text: str
+    reason: str
+
+
+def as_url(text: str) -> str | None:
+    """The URL that `text` means, which may be a bare host name."""
+    if not HTTP.match(text):
+        scheme = _implied_scheme(text)
+        if not scheme:
+            return None
+        text = f"{scheme}://{text.removeprefix('//')}"
+    url = resolve(text)
+    # Browsers let a host hold "," or ";", but then it is a row that was split wrongly.
+    return url if url and can_exist(origin(url)) else None
+
+
+def _implied_scheme(text: str) -> str | None:
+    bare = _BARE.fullmatch(text)
+    if not bare or (":" in text and OTHER_SCHEME.match(text)):
+        return None
+    host, port = bare["host"].lower().removesuffix("."), bare["port"]
+    name, _, suffix = host.rpartition(".")
+    local = suffix == "localhost" or literal(host) is not None
+    # A browser would read "3.14" as an IP address, and "12:30" as one with a port.
+    if not local and (not suffix[:1].isalpha() or len(suffix) < 2 or not (name or port)):
+        return None
+    if FILE_END.match("." + suffix):
+        return None
+    return "https" if port == "443" or not (local or port) else "http"
+
+
+def is_surely_url(text: str) -> bool:
+    """Stricter than `as_url`, for telling a URL from other data: `J.Smith` and `Node.js` are no hosts."""
+    if as_url(text) is None:
+        return False
+    if HTTP.match(text):
+        return True
+    bare = _BARE.fullmatch(text)
+    if not bare or " " in text:
+        return False
+    host = bare["host"].lower().removesuffix(".")
+    suffix = host.rpartition(".")[2]
+    return literal(host) is not None or (_is_suffix(suffix) if "." in host else host == "localhost")
+
+
+@lru_cache(maxsize=4096)
+def _is_suffix(label: str) -> bool:
+    return label in _PRIVATE_SUFFIXES or label.startswith("xn--") or label in _top_level_domains()
+
+
+@cache
+def _top_level_domains() -> frozenset[str]:
+    from tldextract import TLDExtract  # slow to import, and a list of whole URLs never asks
+
+    suffixes = TLDExtract(cache_dir=None, suffix_list_urls=()).tlds
+    return frozenset(suffix.rpartition(".")[2] for suffix in suffixes)
+
+
+def as_seed(text: str, line: int) -> str | BadSeed:
+    return as_url(text) or BadSeed(line, shown(text), _reason(text))
+
+
+def _reason(text: str) -> str:
+    if HTTP.match(text):
+        return "malformed URL"
+    if OTHER_SCHEME.match(text):
+        return "only http and https URLs can be crawled"
+    if re.fullmatch(r"[^\s@/]+@[^\s@/]+", text):
+        return "an e-mail address, not a URL"
+    return "not a URL or a host name"
+
+
+def shown(text: str) -> str:
+    # `redact` knows only URLs that have their scheme, and a bad seed may have lost or mangled it.
+    text = re.sub(r"(?<![^\s,;|/])[^\s,;|/:@]++:(?!//)(?<!mailto:)[^\s@]{0,128}+@", "", redact(text))
+    text = text if len(text) <= MAX_SHOWN else text[: MAX_SHOWN - 1] + "…"
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def unwrap(text: str) -> str:
+    text = text.strip(PADDING)
+    if len(text) > 1 and _QUOTES.get(text[0]) == text[-1] and text[0] not in text[1:-1]:
+        return text[1:-1].strip(PADDING)
+    return text
+
+
+def split_items(source: str) -> Iterator[str]:
+    return (item for word in source.split() for item in _split(word))
+
+
+def _split(word: str) -> Iterator[str]:
+    """Split at each comma, semicolon or bar, unless it is part of a URL's password, path or query."""
+    start, in_path, in_query = 0, False, False
+    position = 0
+    while True:
+        if position == start and (scheme := _SCHEME_AND_USER.match(word, start)):
+            position = scheme.end()
+        following = _NEXT_ITEM.search(word, position)
+        if not following:
+            break
+        passed = word[position : following.start()]
+        in_query = in_query or "?" in passed or "#" in passed
+        in_path = in_path or "/" in passed
+        position = following.start() + 1
+        if (
+            not (in_path or in_query)
+            or _URL_OR_END.match(word, position)
+            or (not in_query and is_surely_url(following[1]))
+        ):
+            if piece := unwrap(word[start : following.start()]):
+                yield piece
+            start, in_path, in_query = position, False, False
+    if piece := unwrap(word[start:]):
+        yield piece
+
+
+def from_line(text: str, line: int) -> Iterator[str | BadSeed]:
+    """The seeds on a line of a plain list."""
+    if text.startswith("{"):
+        yield as_seed(_json_url(text) or text, line)
+        return
+    for part in re.split(r"[,;|]\s+|\t", _COMMENT.sub("", text)):
+        part = unwrap(part)
+        seeds = [as_seed(item, line) for item in split_items(part)]
+        if len(part.split()) == 1 or all(isinstance(seed, str) for seed in seeds):
+            yield from seeds
+        elif any(isinstance(seed, str) for seed in seeds):
+            # "https://h.test/annual report" may be one URL, or a URL and a remark.
+            yield BadSeed(line, shown(part), "has a space: write %20 in a URL, and # before a remark")
+        else:
+            yield BadSeed(line, shown(part), _reason(part))
+
+
+def _json_url(text: str) -> str | None:
+    """The `url` of a line of JSON, as in a feed or in our own results."""
+    try:
+        url = json.loads(text).get("url")
+    except (ValueError, RecursionError):
+        return None
+    return url if isinstance(url, str) else None

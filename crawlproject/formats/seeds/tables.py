@@ -1,0 +1,159 @@
+"""Seeds in a spreadsheet's CSV: which separator, which row of titles and which column."""
+
+import csv
+import re
+from collections import Counter, deque
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+from crawlproject.formats.addresses import literal
+from crawlproject.formats.seeds.lines import (
+    HTTP,
+    OTHER_SCHEME,
+    PADDING,
+    BadSeed,
+    as_seed,
+    from_line,
+    is_surely_url,
+    shown,
+    unwrap,
+)
+
+MAX_CELL_LINES = 100  # a quote still open after so many lines is a stray one
+SIMPLE_LINE = re.compile(r"[^\s,;|\"]+")
+_URL_WORDS = r"(?:url|uri|link|seed|web ?site|web ?page|home ?page|site|domain|host(?: ?name)?|address)"
+URL_TITLE = re.compile(rf"(?:(?:start|seed|page|site|web)[ _-]?)?{_URL_WORDS}(?:e?s)?:?", re.IGNORECASE)
+_URL_IN_TITLE = re.compile(_URL_WORDS, re.IGNORECASE)
+_OTHER_TITLE = re.compile(r"image|logo|icon|photo|refer|source|parent|mail|file|note|comment", re.IGNORECASE)
+Line = tuple[int, str]
+_Row = tuple[int, list[str]]
+
+
+class _Table(NamedTuple):
+    separator: str
+    column: int
+    #: The line of the title row, or 0.
+    titles: int
+    title: str
+
+
+def best_table(sample: list[Line], separators: str, is_sheet: bool) -> _Table | None:
+    """The separator and column that explain the sample best, or None if a plain list explains it as well."""
+    if sample and sample[0][1].startswith("{"):
+        return None
+    candidates = [found for separator in separators if (found := _table(sample, separator))]
+    if not candidates:
+        return None
+    (has_titles, fitting), table = max(candidates, key=lambda candidate: candidate[0])
+    if has_titles:
+        return table
+    # Without titles, "https://h.test/a,b" is one URL in a text file and two cells in a spreadsheet.
+    lines = [list(from_line(text.strip(PADDING), line)) for line, text in sample]
+    listed = sum(all(isinstance(seed, str) for seed in seeds) for seeds in lines if seeds)
+    # A line that is nothing but URLs is a list, whatever the file is called.
+    several = sum(len(seeds) > 1 and all(isinstance(s, str) and is_surely_url(s) for s in seeds) for seeds in lines)
+    if fitting > listed or (is_sheet and fitting == listed and several < listed):
+        return table
+    return None
+
+
+def _table(sample: list[Line], separator: str) -> tuple[tuple[bool, int], _Table] | None:
+    """The sample read with one separator, and how well that fits: titles or none, and how many rows."""
+    if not any(separator in text for _, text in sample):
+        return None
+    rows = list(_rows(iter(sample), separator))
+    hits = [[n for n, cell in enumerate(cells) if is_surely_url(cell)] for _, cells in rows]
+    titles = _title_row(rows, hits)
+    line, names = rows[titles] if titles >= 0 else (0, [])
+    data = list(zip(rows, hits, strict=True))[titles + 1 :]
+    weights: Counter[int] = Counter({n: 0 for n, name in enumerate(names) if URL_TITLE.fullmatch(name)})
+    for (_, cells), columns in data:
+        # A whole URL says more than a dotted word, or than an IP address.
+        weights.update({n: 3 if HTTP.match(cells[n]) else 1 if literal(cells[n]) else 2 for n in columns})
+    if not weights:
+        return None
+    titled = dict(enumerate(names))
+    column = max(weights, key=lambda n: (weights[n] > 0, _rank(titled.get(n, "")), weights[n], -n))
+    widths = [len(cells) for (_, cells), columns in data if column in columns]
+    fitting = sum(width > 1 for width in widths)
+    if (len(names) == 1 and URL_TITLE.fullmatch(names[0])) or 2 * fitting < len(widths):
+        return None
+    has_titles = len(names) > 1 and (_rank(titled.get(column, "")) > 0 or 2 * widths.count(len(names)) > len(widths))
+    return (has_titles, fitting), _Table(separator, column, line, titled.get(column, ""))
+
+
+def _title_row(rows: list[_Row], hits: list[list[int]]) -> int:
+    """The index of the row that names the columns, or -1. A report's heading may stand above it."""
+    first = next((index for index, columns in enumerate(hits) if columns), len(rows))
+    # The heading may itself hold a URL, so a row that plainly names the URL's column is sought further down.
+    named = [
+        index
+        for index, (_, cells) in enumerate(rows[: first + 4])
+        if not hits[index] and any(map(URL_TITLE.fullmatch, cells))
+    ]
+    if above := [index for index in named if index < first]:
+        return above[-1]
+    if named and all(len(list(filter(None, cells))) <= 2 for _, cells in rows[: named[0]]):
+        below = set(chain.from_iterable(hits[named[0] :]))
+        cells = rows[named[0]][1]
+        if any(n < len(cells) and URL_TITLE.fullmatch(cells[n]) for n in below):
+            return named[0]
+    # Otherwise it is the row above the first attempt at a URL, good or bad.
+    failed = (index for index, (_, cells) in enumerate(rows[:first]) if any(map(OTHER_SCHEME.match, cells)))
+    return next(failed, first) - 1
+
+
+def _rank(title: str) -> int:
+    """How strongly a column's title suggests that it holds the seeds."""
+    if _OTHER_TITLE.search(title):
+        return -1
+    return bool(_URL_IN_TITLE.search(title)) + bool(URL_TITLE.fullmatch(title))
+
+
+def from_table(lines: Iterator[Line], table: _Table) -> Iterator[str | BadSeed]:
+    for line, cells in _rows(lines, table.separator):
+        cell = cells[table.column] if table.column < len(cells) else ""
+        if line <= table.titles or (cell and cell == table.title):  # joined files repeat their titles
+            continue
+        if not cell:
+            yield BadSeed(line, shown(table.separator.join(cells)), f"no URL in column {table.column + 1}")
+        elif SIMPLE_LINE.fullmatch(cell):
+            yield as_seed(cell, line)
+        else:
+            seeds = list(from_line(cell, line))
+            # A cell has clear ends, so a space in it can only belong to the URL.
+            whole = len(seeds) == 1 and isinstance(seeds[0], BadSeed) and HTTP.match(cell)
+            yield from [as_seed(cell, line)] if whole else seeds
+
+
+def _rows(lines: Iterator[Line], separator: str) -> Iterator[_Row]:
+    """The cells of each row that is neither blank nor a comment, with the line that it begins on."""
+    ahead: deque[Line] = deque()
+
+    def continuation(first: str) -> Iterator[str]:
+        """Feed a quoted cell that spans lines, keeping them in case its quote proves to be a stray one."""
+        yield first + "\n"
+        for index in range(MAX_CELL_LINES):
+            if index == len(ahead):
+                ahead.extend(islice(lines, 1))
+            if index < len(ahead):
+                yield ahead[index][1] + "\n"
+
+    while item := ahead.popleft() if ahead else next(lines, None):
+        line, text = item
+        if text.startswith("#") and text[1:2] != separator:  # "#" alone is the title of a column of numbers
+            continue
+        cells = text.split(separator)
+        if '"' in text:
+            reader = csv.reader(continuation(text), delimiter=separator, skipinitialspace=True, strict=True)
+            try:
+                cells = next(reader)
+            except csv.Error:
+                pass
+            else:
+                for _ in range(reader.line_num - 1):
+                    ahead.popleft()
+        cells = [unwrap(cell) for cell in cells]
+        if any(cells):
+            yield line, cells
