@@ -22,7 +22,7 @@ from strategies.selection.omniscient import Omniscient
 
 # The first guards against traps, which these graphs don't have. The second earns most on cnr-2000,
 # which is too large to crawl in every round, and was set by trying a few values there.
-FIXED = {"nesting", "voters_new"}
+FIXED = {"descents", "voters_new"}
 NOISE = 0.2
 RATE = 0.025
 SHRINK = 0.01  # takes a weight that earns nothing to zero
@@ -127,7 +127,7 @@ def main() -> None:
         print(f"round {done}:", *figures, {name: round(value, 2) for name, value in weights.items()}, flush=True)
 
     report(0, Auto.weights)
-    for done, weights in enumerate(fit(sites + 2 * public, Auto.weights, rounds), 1):
+    for done, weights in enumerate(fit(sites + 3 * public, Auto.weights, rounds), 1):
         if done % 10 == 0 or done == rounds:
             report(done, weights)
 

@@ -27,7 +27,7 @@ WEIGHTS = {
     "index": 0.65,
     "query": -0.41,
     "file": -0.93,
-    "nesting": -0.7,
+    "descents": -2.0,
 }
 """Fitted by ``benchmarks/fit_auto.py``."""
 

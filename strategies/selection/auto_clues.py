@@ -20,7 +20,8 @@ INDEX, QUERY, FILE = 1, 2, 4
 SLASH = 8
 """``marks`` holds those three bits, and above them the number of folders in the path."""
 
-USUAL_NESTING = 4
+MAX_LEVEL = 255 // SLASH
+USUAL_DESCENTS = 2
 LONG_LIST = 1000
 """Every URL has one vote from a page with this many links. It is all that a sitemap's entries have."""
 
@@ -49,7 +50,7 @@ def describe(url: str) -> dict[str, float]:
         "pattern": _hash(f"{site} {pattern} {extension} {query and _VALUES.sub('', query)}"),
         "word": _hash(f"{site} {words[-1] if words else ''}"),
         "length": min(len(path) + len(query), 255),
-        "marks": marks + SLASH * min(path.count("/"), 255 // SLASH),
+        "marks": marks + SLASH * min(path.count("/"), MAX_LEVEL),
     }
 
 
@@ -119,8 +120,21 @@ class Clues:
         yield "index", (marks & INDEX) > 0
         yield "query", (marks & QUERY) > 0
         yield "file", (marks & FILE) > 0
-        # Real pages lie many links from a seed, or many folders deep. Only an endless tree keeps adding to both.
-        yield "nesting", np.maximum(np.minimum(graph.depth, marks // SLASH) - USUAL_NESTING, 0)
+        yield "descents", np.maximum(self._descents() - USUAL_DESCENTS, 0)
+
+    def _descents(self) -> NDArray[np.int8]:
+        """Of the last 8 links that led to a URL, how many went into a deeper folder since one went back up.
+
+        An endless tree of folders looks like a rich new section at every level, to all the other clues.
+        """
+        graph = self._graph
+        level, own = graph["marks"] // SLASH, np.arange(len(graph), dtype=np.int32)
+        above = np.where(graph.parent < 0, own, graph.parent)
+        above = np.where((level < level[above]) | (graph.site != graph.site[above]), own, above)
+        steps: NDArray[np.int8] = ((level > level[above]) | (level == MAX_LEVEL)).astype(np.int8)
+        for _ in range(3):
+            steps, above = steps + steps[above], above[above]
+        return steps
 
     def _spread(self, values: NDArray[Any], exponent: float = 1.0) -> Floats:
         """For each URL, the sum of ``value / links ** exponent`` over the fetched pages that link to it."""
