@@ -38,7 +38,8 @@ _ENDINGS = {
     "shutdown": "Interrupted",
     "closespider_timeout": "Stopped: the time limit is reached",
 }
-_SECRET_NAME = re.compile(r"PASS|SECRET|TOKEN|HEADERS|API_KEY|ACCESS_KEY", re.IGNORECASE)
+_SECRET_SETTING = re.compile(r"PASS|SECRET|TOKEN|HEADERS|API_KEY|ACCESS_KEY", re.IGNORECASE)
+_USER = re.compile(r"(?<=//)[^/\s]+@|(?<=[=,\s])[^/\s,=:@]+:(?!//)[^/\s]*@")  # a seed may have no scheme
 
 
 class Reporter:
@@ -182,7 +183,7 @@ class _Echo(logging.StreamHandler):  # type: ignore[type-arg]  # not subscriptab
 
 def _hidden(word: str) -> str:
     name, equals, _ = word.partition("=")
-    return f"{name}=..." if equals and _SECRET_NAME.search(name) else re.sub(r"(?<=//)[^/\s]+@", "...@", word)
+    return f"{name}=..." if equals and _SECRET_SETTING.search(name) else _USER.sub("...@", word)
 
 
 def _pages(count: int) -> str:

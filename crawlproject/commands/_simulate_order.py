@@ -136,7 +136,7 @@ def _check(options: argparse.Namespace) -> None:
         if not options.plot.parent.is_dir():
             raise CrawlError(f"Cannot write {options.plot}: there is no folder {options.plot.parent}.")
         if find_spec("matplotlib") is None:
-            raise CrawlError("--plot needs matplotlib: pip install 'scrapy-crawl-strategies[plot]'")
+            raise CrawlError("--plot needs matplotlib: install it, or this package's plot extra.")
 
 
 def _strategies(options: argparse.Namespace) -> dict[str, type[Strategy]]:

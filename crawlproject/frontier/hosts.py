@@ -52,6 +52,7 @@ class Host:
     stretch: float = 1.0
     paused_until: float = 0.0
     trouble: str = ""
+    """Why it last paused, until it answers properly again."""
     refusals: int = 0
     """How many times in a row it has answered 429 without saying for how long."""
     transfers: int = 0
@@ -89,7 +90,7 @@ class Host:
     @property
     def complaint(self) -> str:
         """Why the host itself keeps us waiting. Empty while we only keep our own gap."""
-        if self.paused_until > self.contact + self.gap:
+        if self.trouble:
             return self.trouble
         if self.crawl_delay > self.delay:
             return f"its robots.txt asks for {self.crawl_delay:g} s between requests"
@@ -142,6 +143,7 @@ class Hosts:
         self.clock = clock
         self.sites: list[Site] = []
         self.hosts: list[Host] = []
+        self.transfers = 0
         self.changed_sites: set[Site] = set()
         self.changed_hosts: set[Host] = set()
         self.on_change: Callable[[Host], None] = lambda host: None
@@ -197,6 +199,7 @@ class Hosts:
 
     def sending(self, host: Host) -> int:
         """A request leaves. Return the ticket for :meth:`answered`."""
+        self.transfers += 1
         host.transfers += 1
         host.sent += 1
         if host.jitter:  # it only adds: the delay is a promise
@@ -206,6 +209,7 @@ class Hosts:
         return host.sent
 
     def answered(self, host: Host, ticket: int, response_time: float) -> None:
+        self.transfers -= 1
         host.transfers -= 1
         host.response_time = response_time
         # An answer proves that its own request has arrived, but not that a later one has.

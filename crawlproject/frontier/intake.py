@@ -67,7 +67,7 @@ class Intake:
             table.mark(url_id, Flag.SEED)
             self.adopt_seed(url_id)
             if table.reason.item(url_id) == Reason.REDIRECTED:
-                url_id = next((ids.item(0) for via, ids, _ in self._store.links(url_id) if via == Via.REDIRECT), url_id)
+                url_id = self._redirect_of(url_id)
                 if table.reason.item(url_id) in SCOPE_REASONS:
                     table.mark(url_id, Flag.SEED)
                     self.judge(url_id, self._store.url(url_id))
@@ -127,6 +127,8 @@ class Intake:
                 if seed:
                     self._make_seed(ids.item(i))
                 self._wanted_as(ids.item(i), texts[i], kind, depth)
+        if via == Via.REDIRECT and kind != Kind.PAGE and table.has(source, Flag.INCLUDED):
+            self._wanted_as(ids.item(0), texts[0], Kind.PAGE, depth)  # a link leads here too
         if via == Via.LISTED and len(ids):
             self._note_sitemap(source, useful=bool((table.flags[ids] & Flag.INCLUDED).any()))
         return StoredLinks(via, ids, anchors)
@@ -235,6 +237,15 @@ class Intake:
                     self._change_kind(url_id, kind)
             elif kind == Kind.ASSET and state == State.QUEUED and table.lane.item(url_id) == Lane.PAGE:
                 self._change_kind(url_id, kind)
+        elif kind == Kind.PAGE and reason == Reason.REDIRECTED:  # it was followed as an asset or a sitemap
+            is_new = not table.has(url_id, Flag.INCLUDED)
+            if is_new and not self._verdict(url_id, url, kind, depth):
+                self._include(url_id, url)
+                target = self._redirect_of(url_id)
+                self._wanted_as(target, self._store.url(target), kind, depth)
+
+    def _redirect_of(self, url_id: int) -> int:
+        return next((ids.item(0) for via, ids, _ in self._store.links(url_id) if via == Via.REDIRECT), url_id)
 
     def found_page(self, url_id: int) -> None:
         """An asset or a sitemap has turned out to be HTML. If a link leads to it, it is fetched again as a page."""

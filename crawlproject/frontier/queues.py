@@ -29,7 +29,7 @@ class Wait(NamedTuple):
 
 
 class Queues:
-    """A host with work is listed in one of two heaps, ready or sleeping, unless it is busy.
+    """A host with work is listed in one heap, as ready, sleeping or overdue, unless it is busy.
 
     A listing is valid while it is the host's own ``listing``; the others are dropped as they are met.
     """
@@ -47,6 +47,7 @@ class Queues:
         self._retries: list[tuple[float, int]] = []
         self._paused: list[tuple[float, int]] = []
         self._overdue: list[tuple[float, int]] = []
+        self._overdue_hosts: list[tuple[Any, ...]] = []
         self._stirred: set[Host] = set()
         self._over_budget: set[Host] = set()
         # Each site's host, and each host's ``Queue.threshold`` or more: they sift a page's links in bulk.
@@ -55,7 +56,7 @@ class Queues:
         self.pending = 0
         """How many URLs are queued or deferred."""
         self.deadline: Callable[[], float] = lambda: inf
-        """A site that is down gets no try that falls after this time. Else many of them could keep a run going."""
+        """A site or host in trouble gets no try after this time. Else many of them could keep a run going."""
         hosts.on_change = self.stir
 
     def stir(self, host: Host) -> None:
@@ -212,6 +213,11 @@ class Queues:
             return False
         return budget.holds(url_id) or self.is_free(url_id)
 
+    def _any_affordable(self, held: list[Ids], host: Host) -> bool:
+        """The lanes above the pages hold whatever is free or has a place already."""
+        lanes = self._table.lane
+        return any(self._affordable(ids.item(lanes[ids].argmax()), host) for ids in held)
+
     def _front(self, host: Host) -> Entry | None:
         best = host.queue.best(self._table)
         self._thresholds[host.number] = host.queue.threshold  # only here can it rise
@@ -245,6 +251,8 @@ class Queues:
             heap, listing = self._ready, None
         elif (ready_at := host.ready_at) > now:
             heap, listing = self._sleeping, (ready_at, host.number)
+        elif host.trouble and ready_at > self.deadline():
+            heap, listing = self._overdue_hosts, (ready_at, host.number)
         else:
             heap, listing = self._ready, self._listing(host)
         if listing != host.listing:
@@ -270,12 +278,13 @@ class Queues:
         heappush(self._paused, (until, site.id))
 
     def _release(self, now: float) -> None:
-        while self._sleeping and self._sleeping[0][0] <= now:
-            listing = heappop(self._sleeping)
-            host = self._hosts.hosts[listing[-1]]
-            if host.listing is listing:
-                host.listing = None
-                self._stirred.add(host)
+        for heap, until in ((self._sleeping, now), (self._overdue_hosts, self.deadline())):
+            while heap and heap[0][0] <= until:
+                listing = heappop(heap)
+                host = self._hosts.hosts[listing[-1]]
+                if host.listing is listing:
+                    host.listing = None
+                    self._stirred.add(host)
         while self._retries and self._retries[0][0] <= now:
             self._enqueue(heappop(self._retries)[1])
         while self._paused and self._paused[0][0] <= now:
@@ -313,14 +322,14 @@ class Queues:
                 retries.setdefault(host, []).append(host.ready_at)
             else:
                 yield Wait(host.key, until, "", 1)
-        for listing in self._sleeping:
+        for listing in chain(self._sleeping, self._overdue_hosts):
             host = self._hosts.hosts[listing[-1]]
             if host.listing is listing and self._listing(host):
                 yield Wait(host.key, listing[0], host.complaint, host.queue.pending + len(retries.pop(host, ())))
         seen = set()
         for _, site_id in chain(self._paused, self._overdue):
             site = sites[site_id]
-            if site.held and site not in seen and self._affordable(site.held[0].item(0), self._hosts.of(site)):
+            if site.held and site not in seen and self._any_affordable(site.held, self._hosts.of(site)):
                 seen.add(site)
                 pending = sum(map(len, site.held)) + len(retries.pop(site, ()))
                 yield Wait(site.origin, site.paused_until, site.trouble, pending, None if site.lasting else site)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from scrapy import Request
@@ -52,12 +53,13 @@ class Faults:
         self._hosts = crawl.frontier.hosts
         self._probes = Probes(crawl)
         self._records: dict[Site, _Record] = {}
+        self._times_refused = Counter[int]()
 
     def succeeded(self, attempt: Attempt, site: Site, response: Response, start: float) -> None:
         self._hosts.site_up(site, start)
         if record := self._records.get(site):
             record.last_refused = None
-            self._forget(attempt, site)
+        self._forget(attempt, site)
         lease, request = attempt.lease, attempt.request
         repeatable = lease.kind == Kind.PAGE and request.method == "GET" and request.url == lease.url
         light = len(response.body) <= self.MAX_PROBE_SIZE and "download_stopped" not in response.flags
@@ -69,11 +71,12 @@ class Faults:
         """The host has told us to wait. That is free, unless it keeps saying so for this page alone."""
         record, now = self._records.setdefault(site, _Record()), self._hosts.clock()
         previous, record.last_refused = record.last_refused, attempt.lease.id
+        ready_at, times = self._hosts.of(site).ready_at, self._times_refused[attempt.lease.id]
+        self._times_refused[attempt.lease.id] += 1
         if previous != attempt.lease.id:  # a rate limit strikes any page, but not the first after a pause
-            return excuse(attempt)
+            return self._step_aside(attempt, site, ready_at, times) if times else excuse(attempt)
         trial = record.trials.setdefault(attempt.lease.id, _Trial(now, now))
         trial.refusals += 1
-        ready_at = self._hosts.of(site).ready_at
         overdue = trial.refusals >= self.MIN_REFUSALS and ready_at - trial.began > politeness.GIVE_UP_SECONDS
         if overdue and site.worked_at >= trial.failed_at:
             self._give_up(attempt, site)
@@ -82,6 +85,8 @@ class Faults:
 
     async def failed(self, attempt: Attempt, site: Site, outcome: Response | Exception, start: float) -> Request | None:
         crawl, now = self._crawl, self._hosts.clock()
+        if crawl.spider is None and _has_own_proxy(attempt.request):
+            return None  # it may be the proxy's fault, and the project's middlewares may choose another
         trouble = f"it answers HTTP {outcome.status}" if isinstance(outcome, Response) else errors.trouble(outcome)
         if isinstance(outcome, Exception) and errors.is_unreachable(outcome):
             if crawl.spider is None and site.good_page is None:
@@ -153,10 +158,15 @@ class Faults:
         self._forget(attempt, site)
 
     def _forget(self, attempt: Attempt, site: Site) -> None:
+        self._times_refused.pop(attempt.lease.id, None)
         if record := self._records.get(site):
             record.trials.pop(attempt.lease.id, None)
             if not record.trials:
                 del self._records[site]
+
+
+def _has_own_proxy(request: Request) -> bool:
+    return bool(request.meta.get("proxy")) and "_scheme_proxy" not in request.meta  # that marks the environment's
 
 
 def _failures(request: Request) -> int:

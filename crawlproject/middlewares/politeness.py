@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.utils.asyncio import call_later
 from scrapy.utils.misc import load_object
 
 from crawlproject.engine import connections
@@ -41,6 +42,7 @@ class PolitenessMiddleware:
 
     MAX_WAITS = 5
     MAX_BOUNCES = 10
+    RESULT_SECONDS = 1.0
     MAX_GUESSED_PAUSE = 16.0
     LOOKUP_RETRY_SECONDS = 30.0
 
@@ -71,6 +73,7 @@ class PolitenessMiddleware:
         if crawl.options.retries:  # else a connection that the server closed just then would cost a page
             connections.forbid_instant_repeats(self._crawler)
         crawl.on_attempt_end.append(self._attempt_ended)
+        self._crawler.signals.connect(self._left_downloader, signals.request_left_downloader)
         if self._hosts.manners.key == "ip":
             crawl.prepare_with(self._prepare, first=True)
 
@@ -137,6 +140,16 @@ class PolitenessMiddleware:
         """A later middleware may have answered in the downloader's place, unseen by us."""
         self._end_transfer(attempt.request, answered=False)
 
+    def _left_downloader(self, request: Request) -> None:
+        """If its caller has cancelled a download, the result never comes back through the middlewares."""
+        if request not in self._crawl.attempts and (transfer := self._transfers.get(request)):
+            call_later(self.RESULT_SECONDS, self._abandon, request, transfer)
+
+    def _abandon(self, request: Request, transfer: _Transfer) -> None:
+        if self._transfers.get(request) is transfer:
+            self._end_transfer(request, answered=False)
+            self._crawl.engine.wake()
+
     def _end_transfer(self, request: Request, *, answered: bool) -> _Transfer | None:
         transfer = self._transfers.pop(request, None)
         if transfer:
@@ -179,10 +192,12 @@ class PolitenessMiddleware:
 
     def _obey(self, response: Response, host: Host) -> bool:
         """Pause the whole host if it says that it is overloaded. Return whether it said for how long."""
+        now = self._hosts.clock()
         if response.status not in (429, 503):
             host.refusals = 0
+            if host.paused_until <= now:
+                host.trouble = ""
             return False
-        now = self._hosts.clock()
         asked = retry_after.seconds(header(response, b"Retry-After"), now, header(response, b"Date"))
         if asked is not None:
             trouble = f"it answered HTTP {response.status} with Retry-After: {asked:.0f} s"

@@ -79,8 +79,10 @@ class Turns:
             if not line:
                 del self._lines[host]
             host.waiting -= 1
+            self._hosts.on_change(host)
+            if turn.called:  # cancelled while it waited
+                continue
             if hopeless:
-                self._hosts.on_change(host)
                 why = host.complaint or "the crawl is stopping"
                 turn.errback(HostPaused(f"{host.key} is not ready for {max(wait, 0):.0f} s: {why}"))
             else:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import logging
 import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 from scrapy import Request, signals
@@ -14,7 +16,6 @@ from crawlproject.formats import urls, warc
 from crawlproject.items import Page
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
-from crawlproject.runtime.secrets import scrub
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +70,18 @@ class PagePipeline:
         if exchange is not None and self._crawl.archive and not self._crawl.error:
             with self._crawl.guard():  # a failed write must stop the page from counting as done
                 key = urls.key(urls.link(exchange.url) or exchange.url)
+                # Our spiders' URLs come from pages that are archived anyway, and replay needs them whole.
+                if self._crawl.spider is None:
+                    exchange = _scrubbed(exchange, self._crawl.secrets.scrub)
                 self._crawl.archive.write(key, *warc.records(exchange))
+
+
+def _scrubbed(exchange: warc.Exchange, scrub: Callable[[str], str]) -> warc.Exchange:
+    def clean(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+        return [(name, scrub(value.decode("latin-1")).encode("latin-1")) for name, value in headers]
+
+    headers, request_headers = clean(exchange.headers), clean(exchange.request_headers)
+    return replace(exchange, url=scrub(exchange.url), headers=headers, request_headers=request_headers)
 
 
 def _exchange(response: Response, request: Request) -> warc.Exchange | None:
@@ -80,15 +92,13 @@ def _exchange(response: Response, request: Request) -> warc.Exchange | None:
         headers = [pair for pair in headers if pair[0].lower() != b"content-encoding"]
     cut = "length" if "download_stopped" in response.flags else "disconnect" if "dataloss" in response.flags else ""
     return warc.Exchange(
-        url=scrub(request.url.partition("#")[0]),
+        url=request.url.partition("#")[0],
         time=time.time(),
         status=response.status,
         headers=headers,
         body=response.body,
         method=request.method,
-        request_headers=[
-            (name, scrub(value.decode("latin-1")).encode("latin-1")) for name, value in _pairs(request.headers)
-        ],
+        request_headers=_pairs(request.headers),
         protocol=response.protocol or "HTTP/1.1",
         ip=str(response.ip_address) if response.ip_address else None,
         truncated=cut,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import Counter
 from enum import Enum, auto
 from typing import Any
@@ -10,16 +11,16 @@ from scrapy import Request
 from xxhash import xxh3_64_intdigest
 
 from crawlproject.formats import urls
+from crawlproject.formats.html import MAX_ANCHOR
 from crawlproject.frontier.index import UNKNOWN
 from crawlproject.frontier.model import NO_PARENT, Reason, State
-from crawlproject.runtime.attempt import Attempt
+from crawlproject.runtime.attempt import Attempt, describe
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.logins import Logins
-from crawlproject.runtime.secrets import Secrets
 from crawlproject.runtime.slots import explicit_slot
 from crawlproject.runtime.tasks import Tasks
 
-MAX_ANCHOR = 200
+logger = logging.getLogger(__name__)
 
 
 class Verdict(Enum):
@@ -29,18 +30,18 @@ class Verdict(Enum):
 
 
 class Admission:
-    def __init__(self, crawl: Crawl, tasks: Tasks, logins: Logins, secrets: Secrets) -> None:
+    def __init__(self, crawl: Crawl, tasks: Tasks, logins: Logins) -> None:
         self._crawl = crawl
         self._table = crawl.frontier.table
         self._intake = crawl.frontier.intake
         self._tasks = tasks
         self._logins = logins
-        self._secrets = secrets
+        self._secrets = crawl.secrets
         self._starts = Counter[int]()
         self._first_id = self._table.size
         if crawl.folder:
             settings = crawl.crawler.settings
-            secrets.learn_named({name: settings[name] for name in settings if settings.getpriority(name)})
+            crawl.secrets.learn_named({name: settings[name] for name in settings if settings.getpriority(name)})
 
     def offer(self, request: Request, *, seen: bool | None) -> Verdict:
         """``seen`` is the answer of another duplicate filter, if there is one. A duplicate still counts as a link."""
@@ -112,7 +113,11 @@ class Admission:
     def _key(self, request: Request) -> int:
         if self._crawl.spider and request.method == "GET" and (address := urls.link(request.url)):
             return urls.key(address)  # the same page as a link to it
-        return xxh3_64_intdigest(self._crawl.crawler.request_fingerprinter.fingerprint(request))
+        try:
+            return xxh3_64_intdigest(self._crawl.crawler.request_fingerprinter.fingerprint(request))
+        except Exception as error:  # as for some malformed URLs, which then fail in the downloader
+            logger.warning("A request has no fingerprint, and is known by its URL and body: %s", describe(error))
+            return xxh3_64_intdigest(repr((request.method, request.url, request.body)).encode())
 
     def _repeat_key(self, key: int, parent: Attempt | None, *, start: bool) -> int:
         """A deliberate repeat is a task of its own, yet the same one when its maker runs again after a stop."""

@@ -42,6 +42,9 @@ class Attempt:
     def got_response(self, response: Response, retry_codes: frozenset[int]) -> None:
         self.response = response
         visit = self.visit
+        if not 100 <= response.status <= 999:  # Twisted takes any number, even one too long to store
+            self.failed(Reason.DOWNLOAD_ERROR, "a malformed status line")
+            return
         visit.status, visit.size = response.status, len(response.body)
         visit.content_type = header(response, b"Content-Type")[:MAX_DETAIL]
         if response.status in retry_codes:

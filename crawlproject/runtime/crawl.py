@@ -29,6 +29,7 @@ from crawlproject.options import Options, unknown_names
 from crawlproject.results import ranks
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.robots import RobotsCache
+from crawlproject.runtime.secrets import Secrets
 from crawlproject.runtime.spider import FrontierSpider
 from strategies import Context, Strategy
 
@@ -88,6 +89,7 @@ class Crawl:
         self.on_attempt_end: list[Callable[[Attempt], None]] = []
         self.credentials: dict[str, bytes] = {}
         """Authorization headers by origin, from the seeds. They are never stored."""
+        self.secrets = Secrets()
         self._uncommitted = 0
         self._committed_at = 0.0
         self._executor = ThreadPoolExecutor(1, "rerank")

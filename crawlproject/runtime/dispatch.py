@@ -20,7 +20,6 @@ from crawlproject.runtime.attempt import Attempt, describe
 from crawlproject.runtime.crashes import MAX_STRIKES, Crashes
 from crawlproject.runtime.crawl import ERROR, Crawl
 from crawlproject.runtime.logins import Logins
-from crawlproject.runtime.secrets import Secrets
 from crawlproject.runtime.tasks import Tasks
 from strategies.politeness import retry_delay
 
@@ -38,10 +37,10 @@ class Dispatcher:
         self._crawl = crawl
         self._frontier = crawl.frontier
         self._engine = crawl.engine
-        self._secrets = Secrets()
+        self._secrets = crawl.secrets
         self._logins = Logins(crawl.frontier, wait_for_start=crawl.frontier.resumed and not crawl.spider)
-        self.tasks = Tasks(crawl, self._secrets)
-        self.admission = Admission(crawl, self.tasks, self._logins, self._secrets)
+        self.tasks = Tasks(crawl)
+        self.admission = Admission(crawl, self.tasks, self._logins)
         self._unreadable: set[str] = set()
         self._crashes = Crashes(crawl.frontier, crawl.folder)
         self._ending = ending.Ending(crawl)
@@ -67,6 +66,13 @@ class Dispatcher:
             self._ticker.stop()
         if self._alarm:
             self._alarm.cancel()
+        table = self._frontier.table
+        if reason == ending.FINISHED and (lost := (table.reason[: table.size] == Reason.REQUEST_NOT_STORED).sum()):
+            logger.warning(
+                "%d requests of earlier runs could not be stored, and the pages that made them have not made them "
+                "again. open_crawl().urls() lists them as 'request not stored'.",
+                lost,
+            )
         self._frontier.ended = reason not in ("shutdown", "memusage_exceeded", ERROR)
         self._crawl.close()
 
@@ -236,7 +242,7 @@ class Dispatcher:
 
     def has_work(self) -> bool:
         crawl, frontier = self._crawl, self._frontier
-        if self._out or crawl.attempts:
+        if self._out or crawl.attempts or frontier.hosts.transfers:
             return True
         with crawl.guard():
             if not crawl.error:

@@ -47,7 +47,10 @@ class Ending:
                 self._told_at = now
                 logger.info("Waiting for %s", describe(wait, now))
             return None
-        return INCOMPLETE if given_up else BUDGET_REACHED if frontier.queues.pending else FINISHED
+        if not frontier.queues.pending:
+            return FINISHED
+        has_limit = frontier.budget.pages or frontier.budget.pages_per_host or frontier.scoring.satisfied
+        return BUDGET_REACHED if has_limit and not given_up else INCOMPLETE
 
 
 def describe(wait: Wait, now: float) -> str:

@@ -33,6 +33,8 @@ class Logins:
         table = self._table = frontier.table
         flagged = np.flatnonzero(table.flagged(Flag.LOGIN))
         self._per_site = Counter(table.site[flagged].tolist())
+        self._missing = Counter(zip(table.site[flagged].tolist(), table.depth[flagged].tolist(), strict=True))
+        """How many steps have yet to come again, by site and depth."""
         self._firsts: set[tuple[str, int, str]] = set()
         self._sure: dict[str, bool] = frontier.notes.setdefault("logins", {})  # ids, as JSON has no sets
         self._to_repeat = set(flagged.tolist())
@@ -76,8 +78,10 @@ class Logins:
         source = parent.lease.id if parent else NO_PARENT
         resuming = source in self._running or (parent is None and bool(self._roots))
         # A form's token or a redirect's ticket makes a step look new each time.
-        looks_like_step = password or hop or (bool(request.body) and parent is not None)
-        if url_id in self._to_repeat or (resuming and looks_like_step):
+        place = self._table.site.item(url_id), self._table.depth.item(url_id)
+        stands_in = bool(request.body) and parent is not None and self._missing[place] > 0
+        if url_id in self._to_repeat or (resuming and (password or hop or stands_in)):
+            self._missing[place] -= 1
             self._to_repeat.discard(url_id)
             self._roots.discard(url_id)
             self._running.add(url_id)

@@ -12,7 +12,7 @@ from scrapy.http import Response
 
 from crawlproject.formats import urls
 
-_PASSWORD = r"pass(?:word|wd|phrase|code|wort)|(?<![a-z])(?:pass|pwd?)(?![a-z])|secret"
+_PASSWORD = r"pass(?:word|wd|phrase|code|wort)|(?<![a-z])(?:pass|pwd?)(?![a-z])|secret(?:key)?s?(?![a-z])"
 _KEY = rf"{_PASSWORD}|api[-_]?key|access[-_]?token"
 _PASSWORD_NAME = re.compile(_PASSWORD, re.IGNORECASE)
 _SECRET_NAME = re.compile(
@@ -34,7 +34,7 @@ _PART_NAME = re.compile(r"\bname=\"([^\"]{1,100})\"\r\n\r\n([^\r]*)|<([\w:]{1,10
 _AFTER_ORIGIN = re.compile(r"(\w+://[^/?#]*)?(.*)", re.DOTALL)
 
 
-def scrub(text: str) -> str:
+def _scrub_named(text: str) -> str:
     """Text whose URLs have lost their passwords and keys, as far as their names give them away."""
     text = urls.redact(text) if "@" in text else text
     return _PARAMETER.sub(r"\1...", text) if "?" in text else text
@@ -113,8 +113,8 @@ class Secrets:
         return None
 
     def scrub(self, text: str) -> str:
-        """Like :func:`scrub`, and without the values learned so far. A URL keeps its host."""
-        origin, rest = _AFTER_ORIGIN.findall(scrub(text))[0]
+        """Text without the secrets that its names give away, or that have been learned. A URL keeps its host."""
+        origin, rest = _AFTER_ORIGIN.findall(_scrub_named(text))[0]
         for known in (self._lasting, self._passing):
             for value in [value for value in known if value in rest]:
                 rest = rest.replace(value, "...")

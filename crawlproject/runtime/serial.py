@@ -6,6 +6,7 @@ from inspect import ismemberdescriptor
 from typing import Any
 
 from scrapy import Request, Spider
+from w3lib.url import safe_url_string
 
 from crawlproject.runtime.slots import explicit_slot
 
@@ -21,6 +22,8 @@ class Serialiser:
     def dumps(self, request: Request) -> str:
         """Raise ``ValueError`` unless the request would come back exactly as it is."""
         cls = type(request)
+        if not request.meta.get("verbatim_url") and safe_url_string(request.url, request.encoding) != request.url:
+            raise ValueError("its URL changes each time that it is read")
         fields = {name: getattr(request, name) for name in request.attributes}
         fields.update(
             callback=self._method_name(request.callback),

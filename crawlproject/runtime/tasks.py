@@ -10,18 +10,17 @@ from crawlproject.frontier.model import Flag, Lease, State
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.makers import Makers
-from crawlproject.runtime.secrets import Secrets
 from crawlproject.runtime.serial import Serialiser
 
 logger = logging.getLogger(__name__)
 
 
 class Tasks:
-    def __init__(self, crawl: Crawl, secrets: Secrets) -> None:
+    def __init__(self, crawl: Crawl) -> None:
         assert crawl.crawler.spider is not None
         self._crawl = crawl
         self._table = crawl.frontier.table
-        self._secrets = secrets
+        self._secrets = crawl.secrets
         self._serialiser = Serialiser(crawl.crawler.spider)
         self._memory: dict[int, Request] = {}
         self._makers = Makers(self._table)

@@ -54,3 +54,13 @@ def test_endless_imports_end_and_an_embedded_page_is_still_a_page(serve, crawl):
 
     assert sum(path.endswith(".css") for path in server.pages) == 5
     assert sorted(item["url"] for item in run.items) == sorted(map(server.url, pages))
+
+
+def test_a_redirect_that_is_both_an_asset_and_a_link_leads_to_its_page(serve, crawl):
+    preloads = "<link rel=preload href=/docs><link rel=preload href=/news>"
+    routes = {"/": page("/docs", "/later", text=preloads), "/later": page("/news")}
+    for name in ("docs", "news"):
+        routes |= {f"/{name}": redirect(f"/{name}/", 301), f"/{name}/": page("deep"), f"/{name}/deep": page()}
+    server = serve(routes)
+    run = ok(crawl(server.url(), CRAWL_ASSETS=True))
+    assert {item["url"] for item in run.items} == set(map(server.url, routes.keys() - {"/docs", "/news"}))

@@ -69,3 +69,14 @@ def test_open_files_do_not_grow_with_the_hosts(serve, crawl, handler):
     run = ok(crawl(*seeds, ROBOTSTXT_OBEY=False, CONCURRENT_REQUESTS=8, **HANDLERS[handler]))
     assert len(run.items) == len(seeds)
     assert max(counts) < MAX_IDLE_CONNECTIONS + 50
+
+
+def test_an_absurd_status_code_fails_only_its_page(serve, crawl):
+    server = serve({"/": page("/bad", "/good"), "/bad": Reply(10**20), "/good": page()})
+    run = ok(crawl(f"bob:hunter22@127.0.0.1:{server.port}"))
+    assert {item["url"]: item["status"] for item in run.items} == {
+        server.url(): 200,
+        server.url("/bad"): None,
+        server.url("/good"): 200,
+    }
+    assert "seeds=...@127.0.0.1" in run.output and "hunter22" not in run.output

@@ -209,3 +209,18 @@ def test_the_index_agrees_with_a_dict(buffers):
         expected = [model.get(key, UNKNOWN) for key in sample]
         assert index.find(sample).tolist() == [index.get(key) for key in sample] == expected
         index.add(key, model.setdefault(key, len(model)))
+
+
+def test_a_retry_that_holds_the_last_place_is_waited_for_while_its_site_is_paused():
+    web = {"http://h.test/": ["http://h.test/a", "http://h.test/b"], "http://h.test/a": [], "http://h.test/b": []}
+    walk = Walk(web, "bfs", max_pages=2)
+    walk.run(1)
+    frontier = walk.frontier
+    frontier.intake.raise_priority(walk.id("http://h.test/b"), 1)
+    lease = frontier.lease()
+    frontier.retry(lease, keep_place=True)
+    lease.site.paused_until = walk.clock() + 5
+    assert frontier.lease() is None
+    assert [wait.until for wait in frontier.queues.waits()] == [lease.site.paused_until]
+    walk.clock.now += 5
+    assert walk.run() == ["http://h.test/", "http://h.test/b"]

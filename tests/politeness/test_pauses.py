@@ -91,3 +91,20 @@ def test_slow_hosts_do_not_hold_up_the_others(crawl, serve):
     web = Web(serve, stuck=stuck, unread=wide(20) | {"/robots.txt": Reply(delay=600)}, healthy=chain(40))
     run = crawl.start(*web.seeds, CONCURRENT_REQUESTS=3, DOWNLOAD_TIMEOUT=600)
     run.wait_until(lambda: "/40" in web["healthy"].paths, timeout=60)
+
+
+def test_hosts_that_always_refuse_end_the_run_even_if_one_is_always_in_flight(serve, crawl):
+    """Our own gap is longer than their Retry-After, and their answers overlap."""
+    server = serve({"/": Reply(429, {"Retry-After": "1"}, delay=0.7)})
+    seeds = [server.url(name=f"busy{number}.test") for number in range(12)]
+    run = crawl(*seeds, DOWNLOAD_DELAY=1.2, CRAWL_DELAY_FACTOR=0, CRAWL_MAX_WAIT=3, timeout=60)
+    assert run.status == 3, run
+    assert len(server.pages) <= 12 * 5
+
+
+def test_one_refused_page_does_not_keep_pausing_a_host_with_several_connections(serve, crawl):
+    others = {f"/{number}": Reply(body=page(), delay=0.1) for number in range(24)}
+    server = serve({"/": page("/bad", *others), "/bad": Reply(503, {"Retry-After": "1"}), **others})
+    run = crawl.start(server.url(), CONCURRENT_REQUESTS_PER_DOMAIN=4, CRAWL_STRATEGY="bfs")
+    run.wait_until(lambda: others.keys() <= set(server.pages)).kill()
+    assert server.pages.count("/bad") <= 4

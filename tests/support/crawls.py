@@ -157,6 +157,7 @@ class Crawls:
     def _spawn(self, args, files, project=None, folder=None):
         # A proxy on loopback would carry traffic past the guard.
         env = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy") and "SCRAPY" not in k}
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # else each process would compile the product anew
         env |= {
             "PYTHONPATH": os.pathsep.join(map(str, (OFFLINE, ROOT, files))),
             "PYTHONUNBUFFERED": "1",
