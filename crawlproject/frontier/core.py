@@ -15,6 +15,7 @@ from crawlproject.frontier.model import (
     PASSING_REASONS,
     Errand,
     Flag,
+    Kind,
     Lane,
     Lease,
     Links,
@@ -151,8 +152,9 @@ class Frontier:
             self.queues.take(url_id)
             if not self.queues.is_free(url_id):
                 self.budget.take(url_id, host)
-            if host.concurrency > 1:
-                host.lease_limit = self.scoring.in_flight(host)
+            if host.concurrency > 1:  # only a page is the strategy's choice: seeds and assets are fetched anyway
+                is_chosen = self.table.kind.item(url_id) == Kind.PAGE and not self.table.has(url_id, Flag.SEED)
+                host.lease_limit = self.scoring.in_flight(host) if is_chosen else host.concurrency
             host.leases += 1
             host.unsent += 1
             return Lease(url_id, url, self.table.kind.item(url_id), site, host)

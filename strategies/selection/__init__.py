@@ -1,6 +1,7 @@
 """The orderings, one file each, by the names that ``CRAWL_STRATEGY`` takes."""
 
 from strategies.contract import Strategy
+from strategies.selection.auto import Auto
 from strategies.selection.backlinks import Backlinks
 from strategies.selection.bfs import BreadthFirst
 from strategies.selection.dfs import DepthFirst
@@ -13,6 +14,7 @@ from strategies.selection.rankmass import RankMass
 from strategies.selection.shuffle import Shuffle
 
 STRATEGIES: dict[str, type[Strategy]] = {
+    "auto": Auto,
     "bfs": BreadthFirst,
     "dfs": DepthFirst,
     "random": Shuffle,
@@ -24,4 +26,4 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "historical": Historical,
     "focused": Focused,
 }
-DEFAULT = "opic"
+DEFAULT = "auto"
