@@ -1,5 +1,6 @@
 """Fits the weights of ``auto``: ``python -m benchmarks.fit_auto [ROUNDS]``.
 
+It starts from the present weights, and prints new ones to paste into ``strategies/selection/auto.py``.
 Each round crawls the fitting graphs twice, with the weights moved at random one way and the other, and
 steps towards the better. The validation sites are only reported on. The test sites are never opened.
 """
@@ -27,6 +28,9 @@ NOISE = 0.2
 RATE = 0.025
 SHRINK = 0.01  # takes a weight that earns nothing to zero
 MAX_NODES = 30_000
+# The search inflates all weights together, which drowns the fixed ones and the scores that new URLs inherit.
+# So the result is scaled until these have a set sum.
+VOTES, VOTES_SUM = ("votes", "inflow", "proxy_votes"), 1.54
 
 
 class Trial:
@@ -117,7 +121,7 @@ def fit(trials: list[Trial], start: Mapping[str, float], rounds: int) -> Iterato
 
 
 def main() -> None:
-    rounds = int(sys.argv[1]) if sys.argv[1:] else 60
+    rounds = int(sys.argv[1]) if sys.argv[1:] else 40
     sites, unseen = ([Trial(graphs.load(f), 0.2) for f in corpus.sites(part)] for part in ("fit", "validation"))
     public = [Trial(web, 0.9) for web in map(graphs.load, corpus.six_graphs()) if len(web) <= MAX_NODES]
 
@@ -129,7 +133,8 @@ def main() -> None:
     report(0, Auto.weights)
     for done, weights in enumerate(fit(sites + 3 * public, Auto.weights, rounds), 1):
         if done % 10 == 0 or done == rounds:
-            report(done, weights)
+            scale = VOTES_SUM / sum(weights[name] for name in VOTES)
+            report(done, {name: value if name in FIXED else scale * value for name, value in weights.items()})
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """How much of the gap from bfs to omniscient each ordering closes, and what auto costs.
 
-``python -m benchmarks.order [six] [live] [cpu]`` runs some of the parts.
+``python -m benchmarks.order [six] [live] [cpu] [scale]`` runs some of the parts.
 """
 
 import statistics
 import sys
+import time
+import tracemalloc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +18,8 @@ from crawlproject.formats import urls
 from crawlproject.simulation import graphs
 from crawlproject.simulation.measures import average_cumulative_pagerank, pages_at
 from crawlproject.simulation.order import simulate
+from strategies import Context, Graph
+from strategies.contract import Edges
 from strategies.selection import STRATEGIES
 from strategies.selection.auto import Auto
 from strategies.selection.omniscient import Omniscient
@@ -119,7 +123,37 @@ def cpu() -> None:
         row(f"{kind} pages", [f"{bfs:.2f}", f"{auto:.2f}", f"{auto / bfs - 1:.1%}"])
 
 
-PARTS = {"six": six, "live": live, "cpu": cpu}
+def scale(size: int = 10_000_000, hosts: int = 100_000, links: int = 20) -> None:
+    random, pages = np.random.default_rng(0), size // 5
+
+    def draw(limit: int, kind: str = "i4") -> np.ndarray:
+        return random.integers(limit, size=size).astype(kind)
+
+    targets = random.integers(size, size=(pages, links), dtype=np.int32)
+    chunks = [
+        Edges(ids, np.full(len(ids), links, np.int32), targets[ids].ravel())
+        for ids in np.array_split(np.arange(pages, dtype=np.int32), pages // 10_000)
+    ]
+    numbers = {name: draw(size // 10, kind) for name, kind in Auto.numbers.items()} | {"earlier": np.zeros(size, "f4")}
+    graph = Graph(
+        included=np.ones(size, bool),
+        fetched=np.arange(size) < pages,
+        depth=draw(10),
+        parent=draw(pages),
+        site=draw(hosts),
+        edges=chunks.copy,
+        _numbers=numbers,
+    )
+    tracemalloc.start()
+    start = time.process_time()
+    Auto(Context()).rerank(graph)
+    seconds, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    print(f"One re-ranking of {size:,} random URLs on {hosts:,} hosts, with {targets.size:,} links in memory")
+    print(f"{seconds:.1f} CPU seconds, and {peak / size:.0f} bytes a URL while it runs")
+
+
+PARTS = {"six": six, "live": live, "cpu": cpu, "scale": scale}
 
 
 def main() -> None:
