@@ -12,6 +12,7 @@ from crawlproject.engine.hooks import is_trial
 from crawlproject.middlewares import PolitenessMiddleware, RobotsMiddleware
 from crawlproject.options import SettingError
 from crawlproject.pipelines import LinkGraphPipeline
+from crawlproject.reporter import Reporter
 from crawlproject.scheduler import Scheduler
 
 # After HttpCacheMiddleware (900), so that a cache hit doesn't wait; and last, so that nothing delays a request
@@ -51,6 +52,7 @@ class Addon:
             settings.setdefault_in_component_priority_dict(name, RobotsMiddleware, stock[0])
         settings.setdefault_in_component_priority_dict(name, PolitenessMiddleware, POLITENESS_ORDER)
         settings.setdefault_in_component_priority_dict("ITEM_PIPELINES", LinkGraphPipeline, 20)
+        settings.setdefault_in_component_priority_dict("EXTENSIONS", Reporter, 0)
 
 
 def _is(path: object, component: type) -> bool:

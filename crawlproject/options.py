@@ -48,6 +48,15 @@ DEFAULTS: dict[str, Any] = {
 }
 
 
+_LIMITS = (
+    "CRAWL_MAX_PAGES",
+    "CRAWL_MAX_PAGES_PER_HOST",
+    "CLOSESPIDER_TIMEOUT",
+    "CLOSESPIDER_PAGECOUNT",
+    "CLOSESPIDER_ITEMCOUNT",
+)
+
+
 class SettingError(CrawlError):
     def __init__(self, name: str, value: object, problem: str) -> None:
         super().__init__(f"{name} is {value!r}, {problem}")
@@ -76,8 +85,7 @@ class Options:
         read = _Reader(settings)
         read.choice("CRAWL_MODE", ["continue"])
         read.choice("CRAWL_BACKEND", ["embedded"])
-        for name in ("DOWNLOAD_TIMEOUT", "CLOSESPIDER_TIMEOUT"):
-            read.number(name)
+        read.number("DOWNLOAD_TIMEOUT")
         for name in ("DOWNLOAD_MAXSIZE", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ITEMCOUNT"):
             read.count(name)
         folder = read.value("CRAWL_DIR") or settings.get("JOBDIR")
@@ -96,6 +104,7 @@ class Options:
                 scope=_scope(read, own_spider),
                 max_pages=read.count("CRAWL_MAX_PAGES"),
                 max_pages_per_host=read.count("CRAWL_MAX_PAGES_PER_HOST"),
+                may_stop_early=any(read.number(name) for name in _LIMITS),
             ),
             assets=read.flag("CRAWL_ASSETS"),
             max_wait=read.number("CRAWL_MAX_WAIT"),
@@ -106,6 +115,20 @@ class Options:
             retry_codes=frozenset(_count("RETRY_HTTP_CODES", code) for code in read.words("RETRY_HTTP_CODES")),
             max_redirects=read.count("REDIRECT_MAX_TIMES") if read.flag("REDIRECT_ENABLED") else 0,
         )
+
+
+def idle_names(options: Options) -> list[str]:
+    """A warning for each setting that the chosen strategy doesn't read. A user's own class may read any."""
+    readers = {
+        "CRAWL_TOPIC": (options.topic, ["focused"]),
+        "CRAWL_PREVIOUS": (options.previous, ["auto", "historical"]),
+    }
+    strategy = next((name for name, cls in STRATEGIES.items() if cls is options.strategy), None)
+    return [
+        f"{name} has no effect with the strategy {strategy}. It needs CRAWL_STRATEGY={' or '.join(names)}."
+        for name, (value, names) in readers.items()
+        if value and strategy and strategy not in names
+    ]
 
 
 def unknown_names(settings: BaseSettings) -> list[str]:
@@ -131,8 +154,11 @@ def strategy_class(value: Any, name: str = "CRAWL_STRATEGY") -> type[Strategy]:
 
 def _coverage(read: _Reader, strategy: type[Strategy]) -> float:
     name = "CRAWL_COVERAGE"
-    if (share := read.number(name)) >= 1:
-        raise SettingError(name, read.value(name), "but must be a share below 1, such as 0.9.")
+    text, share = str(read.value(name)).strip(), math.nan
+    with suppress(ValueError):
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    if not 0 <= share < 1:
+        raise SettingError(name, read.value(name), "but must be a share below 1, such as 0.9 or 90%.")
     if share and strategy.satisfied is Strategy.satisfied:
         raise SettingError(name, read.value(name), "which needs CRAWL_STRATEGY=rankmass.")
     return share

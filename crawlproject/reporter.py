@@ -1,4 +1,4 @@
-"""The ready project's start line, progress and summary."""
+"""A crawl's start line, progress and summary."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -20,9 +21,9 @@ from scrapy.utils.log import get_scrapy_root_handler
 
 from crawlproject.formats import urls
 from crawlproject.frontier.folder import ARCHIVE
-from crawlproject.frontier.model import PASSING_REASONS, Kind, Reason, State
+from crawlproject.frontier.model import PASSING_REASONS, Flag, Kind, Reason, State
 from crawlproject.runtime import ending
-from crawlproject.runtime.attempt import printable
+from crawlproject.runtime.attempt import Attempt, printable
 from crawlproject.runtime.crawl import Crawl
 from strategies.selection import STRATEGIES
 
@@ -46,6 +47,7 @@ class Reporter:
     FIRST_SECONDS = 5.0
     MAX_SECONDS = 60.0
     MAX_HOSTS = 10
+    MAX_SEEDS = 20
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
@@ -66,9 +68,24 @@ class Reporter:
         self._folder, self._reporting = crawl.folder.path, True
         self._started = self._told_at = crawl.frontier.clock()
         self._spent_before = self._told_pages = crawl.frontier.budget.spent
-        logging.root.addHandler(self._echo)
+        self._statuses, self._bad_seeds = Counter[int](), 0
+        crawl.on_attempt_end.append(self._attempt_ended)
+        if crawl.spider:  # other projects have their own log level, and Scrapy's lines of progress
+            logging.root.addHandler(self._echo)
+            self._ticker.start(self.FIRST_SECONDS, now=False)
         logger.info("%s", self._start_line())
-        self._ticker.start(self.FIRST_SECONDS, now=False)
+
+    def _attempt_ended(self, attempt: Attempt) -> None:
+        lease, visit = attempt.lease, attempt.visit
+        if attempt.retry is not None or lease.kind != Kind.PAGE or visit.state == State.FAILED:
+            return
+        if is_error := (visit.status or 0) >= 400:
+            self._statuses[visit.status or 0] += 1
+        is_seed = self._crawl.spider and self._crawl.frontier.table.has(lease.id, Flag.SEED)
+        if is_seed and (is_error or visit.state == State.SKIPPED) and self._bad_seeds < self.MAX_SEEDS:
+            self._bad_seeds += 1
+            why = f"it answers HTTP {visit.status}" if is_error else f"{visit.reason.label}: {visit.detail}"
+            logger.warning("The seed %s leads nowhere (%s).", lease.url, printable(why))
 
     def _start_line(self) -> str:
         frontier, options = self._crawl.frontier, self._crawl.options
@@ -133,6 +150,8 @@ class Reporter:
         total = int((fetched & (table.kind[: table.size] == Kind.PAGE)).sum())
         in_all = f" ({total:,} in all)" if frontier.resumed else ""
         yield f"Fetched  {_pages(frontier.budget.spent - self._spent_before)} in {_time(now - self._started)}{in_all}"
+        if self._statuses:
+            yield "Errors   " + ", ".join(f"{n:,} HTTP {status}" for status, n in self._statuses.most_common())
         yield f"Left     {self._queued()}"
         for title, which in (("Failed ", State.FAILED), ("Skipped", State.SKIPPED)):
             if counts := Counter(dict(zip(*np.unique(why[state == which], return_counts=True), strict=True))):
@@ -144,8 +163,12 @@ class Reporter:
                 yield f"         and {len(waits) - self.MAX_HOSTS:,} more hosts"
 
         feeds = ", ".join(urls.redact(str(uri)) for uri in self._crawler.settings.getdict("FEEDS"))
-        yield f"Results  pages in {self._folder / ARCHIVE}" + (f", items in {feeds}" if feeds else "")
-        if frontier.queues.pending or reason == "shutdown":
+        archive = self._folder / ARCHIVE
+        kept = f"pages in {archive}" if archive.exists() else f"URLs and links in {self._folder}"
+        yield f"Results  {kept}" + (f", items in {feeds}" if feeds else "")
+        if frontier.queues.pending and frontier.scoring.satisfied:
+            yield f"Go on    with a higher CRAWL_COVERAGE or none, and -s CRAWL_DIR={self._folder}"
+        elif frontier.queues.pending or reason == "shutdown":
             yield f"Go on    {self._command()}"
         elif np.isin(why[state == State.FAILED], PASSING_REASONS).any():
             yield f"Retry    {self._command()}"
@@ -154,6 +177,9 @@ class Reporter:
         """The command that resumes this crawl, without any password that was typed."""
         if not (words := self._crawler.settings.getlist(COMMAND)):
             return f"run it again with CRAWL_DIR={self._folder}"
+        for place, (option, feed) in enumerate(pairwise(words), 1):
+            if option == "-o":  # these formats cannot be appended to
+                words[place] = re.sub(r"(?:-part\d+)?(\.(?:json|xml))$", rf"-part{_parts(feed) + 1}\1", feed)
         command = shlex.join([*map(_hidden, words), "-s", f"CRAWL_DIR={self._folder}"])
         if not closest_scrapy_cfg() and (module := os.environ.get("SCRAPY_SETTINGS_MODULE")):
             command = f"SCRAPY_SETTINGS_MODULE={module} {command}"  # it may have been set for one command only
@@ -184,6 +210,10 @@ class _Echo(logging.StreamHandler):  # type: ignore[type-arg]  # not subscriptab
 def _hidden(word: str) -> str:
     name, equals, _ = word.partition("=")
     return f"{name}=..." if equals and _SECRET_SETTING.search(name) else _USER.sub("...@", word)
+
+
+def _parts(feed: str) -> int:
+    return int(match[1]) if (match := re.search(r"-part(\d+)\.\w+$", feed)) else 1
 
 
 def _pages(count: int) -> str:

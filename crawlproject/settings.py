@@ -8,10 +8,7 @@ BOT_NAME = "scrapy-crawl-strategies"
 SPIDER_MODULES = ["crawlproject.spiders"]
 COMMANDS_MODULE = "crawlproject.commands"
 ADDONS = {"crawlproject.Addon": 100}
-EXTENSIONS = {
-    "crawlproject.reporter.Reporter": 0,
-    "scrapy.extensions.spiderstate.SpiderState": None,  # it would load a pickle from a JOBDIR
-}
+EXTENSIONS = {"scrapy.extensions.spiderstate.SpiderState": None}  # it would load a pickle from a JOBDIR
 
 # A good guest.
 USER_AGENT = f"{BOT_NAME}/{__version__}"

@@ -173,7 +173,10 @@ class Strategy:
         return 0.0
 
     def in_flight(self, host: Host) -> int:
-        """The most pages of a host to fetch at once. Each is chosen without knowing the others' links."""
+        """The most pages of a host to fetch at once. Each is chosen without knowing the others' links.
+
+        It is asked only in a crawl with a budget or a time limit.
+        """
         return sys.maxsize
 
     def satisfied(self) -> bool:

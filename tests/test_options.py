@@ -45,7 +45,7 @@ def test_suffixes(value):
         ("CRAWL_STRATEGY", "focused", "CRAWL_TOPIC"),
         ("CRAWL_STRATEGY", "historical", "CRAWL_PREVIOUS"),
         ("CRAWL_COVERAGE", "0.9", "rankmass"),
-        ("CRAWL_COVERAGE", "90", "0.9"),
+        ("CRAWL_COVERAGE", "90", "0.9 or 90%"),
         ("CRAWL_SCOPE", "domian", "'domain'"),
         ("CRAWL_SCOPE", "https://example.org/", ".gr,.cl"),
         ("CRAWL_POLITENESS_KEY", "IPs", "'ip'"),

@@ -32,6 +32,7 @@ _STATUSES = {
     "closespider_errorcount": FAILED,
     "memusage_exceeded": FAILED,
 }
+_ARGUMENTS = ("seeds", "start_urls", "allowed_domains")
 _LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 
 
@@ -98,7 +99,7 @@ def _words(spider: str, opts: argparse.Namespace) -> list[str]:
 def _check(crawler: Crawler, arguments: dict[str, str]) -> None:
     """Fail before Scrapy starts, when that would cost a traceback or, with ``-O``, the earlier feed."""
     from crawlproject.frontier.folder import Folder
-    from crawlproject.options import Options
+    from crawlproject.options import DEFAULTS, Options
 
     settings = crawler.settings
     if "." in str(settings["CRAWL_STRATEGY"]):
@@ -111,8 +112,9 @@ def _check(crawler: Crawler, arguments: dict[str, str]) -> None:
     if options.folder and options.folder.exists():
         Folder(options.folder).close()
     for name in arguments:
-        if name.isupper() or name == "seed":
-            hint = f"-s {name}=..." if name.isupper() else "-a seeds=..."
+        if crawler.spidercls.__module__.startswith("crawlproject.") and name not in _ARGUMENTS:
+            near = get_close_matches(name.upper(), [*DEFAULTS, *settings], n=1)
+            hint = f"-s {near[0]}=..." if near and not name.startswith("seed") else "-a seeds=..."
             logger.warning("-a %s=... has no effect. Did you mean %s?", name, hint)
 
 

@@ -67,7 +67,9 @@ def _seeds(path: str, opts: argparse.Namespace) -> None:
     if opts.format != "text":
         _rows.print_rows(({"url": graph.name(node), "score": gain} for node, gain in seeds), opts.format)
         return
-    total = sum(seed.gain for seed in seeds)
-    print(f"# {len(seeds)} seeds by {opts.method}; {total:.1%} of the PageRank lies within two links of them")
+    total, count = sum(seed.gain for seed in seeds), f"{len(seeds)} seed{'s' * (len(seeds) != 1)}"
+    print(f"# {count} by {opts.method}, with {total:.1%} of the PageRank within two links")
+    if len(seeds) < opts.limit:
+        print(f"# There are no more: {'all is covered' if opts.method == 'coverage' else 'no community is left'}.")
     for node, gain in seeds:
         print(f"{_rows.printable(graph.name(node))}  # adds {gain:.1%}")

@@ -45,8 +45,24 @@ def forbid_instant_repeats(crawler: Crawler) -> None:
     for _, pool, session in _clients(crawler):
         if hasattr(pool, "retryAutomatically"):
             pool.retryAutomatically = False
+            _drop_closing_connections(pool)
         if hasattr(session, "_retry_connection"):
             session._retry_connection = False
+
+
+def _drop_closing_connections(pool: Any) -> None:
+    """Twisted pools an HTTP/1.0 connection too, and relies on that repeat when it finds it closed."""
+    put = pool._putConnection
+
+    def put_if_open(key: Any, connection: Any) -> None:
+        parser = connection._parser
+        tokens = b"".join(parser.connHeaders.getRawHeaders(b"Connection", ())).lower()
+        if b"close" in tokens or (parser.response.version[1:] < (1, 1) and b"keep-alive" not in tokens):
+            connection.transport.loseConnection()
+        else:
+            put(key, connection)
+
+    pool._putConnection = put_if_open
 
 
 def guard(crawler: Crawler, allowed: Allowed) -> None:

@@ -41,6 +41,8 @@ class Policy:
     scope: ScopeRules = field(default_factory=ScopeRules)
     max_pages: int = 0
     max_pages_per_host: int = 0
+    may_stop_early: bool = True
+    """If not, every page is fetched anyway, and a strategy must not trade speed for a better order."""
 
 
 class Frontier:
@@ -85,6 +87,7 @@ class Frontier:
         self.intake = Intake(self.table, store, self.hosts, self.scope, self.queues, self.scoring)
         self.redirects = Redirects(self.table, store)
         self._judged_at_growth = 0
+        self._may_stop_early = policy.may_stop_early
         if self.resumed:
             self._resume(meta)
 
@@ -152,7 +155,8 @@ class Frontier:
             self.queues.take(url_id)
             if not self.queues.is_free(url_id):
                 self.budget.take(url_id, host)
-            if host.concurrency > 1:  # only a page is the strategy's choice: seeds and assets are fetched anyway
+            if host.concurrency > 1 and self._may_stop_early:
+                # Only a page is the strategy's choice: seeds and assets are fetched anyway.
                 is_chosen = self.table.kind.item(url_id) == Kind.PAGE and not self.table.has(url_id, Flag.SEED)
                 host.lease_limit = self.scoring.in_flight(host) if is_chosen else host.concurrency
             host.leases += 1

@@ -256,6 +256,8 @@ def _view(host: Host) -> strategies.Host:
 
 
 def _finite(values: Any) -> Any:
+    if values is None:
+        raise TypeError("it returned None where a number was expected")
     if not (values - values == 0 if isinstance(values, float | int) else np.isfinite(values).all()):
         raise ValueError("it returned NaN or infinity")
     return values

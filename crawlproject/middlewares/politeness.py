@@ -70,8 +70,8 @@ class PolitenessMiddleware:
         self._faults = Faults(crawl)
         crawl.polite = True
         crawl.engine.neutralise_slots()
-        if crawl.options.retries:  # else a connection that the server closed just then would cost a page
-            connections.forbid_instant_repeats(self._crawler)
+        # Without retries, a connection that the server closed just then would cost a page.
+        self._repeats_to_forbid = bool(crawl.options.retries)
         crawl.on_attempt_end.append(self._attempt_ended)
         self._crawler.signals.connect(self._left_downloader, signals.request_left_downloader)
         if self._hosts.manners.key == "ip":
@@ -110,6 +110,9 @@ class PolitenessMiddleware:
                 return self._send_back(attempt, site)
             raise
         request.meta.pop(_BOUNCES, None)
+        if self._repeats_to_forbid and (host.delay or host.crawl_delays):  # from the first promised gap on
+            self._repeats_to_forbid = False
+            connections.forbid_instant_repeats(self._crawler)
         self._transfers[request] = _Transfer(site, host, ticket, self._hosts.clock())
         if attempt:
             self._crawl.frontier.sent(attempt.lease)

@@ -25,7 +25,7 @@ from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.folder import ARCHIVE, Folder, explained
 from crawlproject.frontier.model import CrawlError, Errand
 from crawlproject.frontier.sqlite import SqliteStore
-from crawlproject.options import Options, unknown_names
+from crawlproject.options import Options, idle_names, unknown_names
 from crawlproject.results import ranks
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.robots import RobotsCache
@@ -37,6 +37,7 @@ logger = logging.getLogger(__name__)
 
 ERROR = "crawl_error"
 _ATTRIBUTE = "_crawl_strategies"
+_SCOPE_SETTINGS = ("CRAWL_SCOPE", "CRAWL_ALLOW", "CRAWL_DENY", "DEPTH_LIMIT")
 
 Preparation = Callable[[Errand, Request | None], Awaitable[float]]
 """Prepares a site, given its next request if that exists yet. Returns until when that holds; 0 if it failed."""
@@ -76,7 +77,7 @@ class Crawl:
         self.spider = crawler.spider if isinstance(crawler.spider, FrontierSpider) else None
         """The spider, if it is one of ours."""
         self.options = Options.read(crawler.settings, own_spider=self.spider is not None)
-        for warning in unknown_names(crawler.settings):
+        for warning in unknown_names(crawler.settings) + idle_names(self.options):
             logger.warning("%s", warning)
         self.engine = Engine(crawler)
         self.error: str | None = None
@@ -119,6 +120,11 @@ class Crawl:
             self.store, strategy, self.options.policy, lambda: epoch + time.monotonic(), self._executor, earlier
         )
         frontier.notes["spider"] = name
+        scope = {name: str(self.crawler.settings[name] or "") for name in _SCOPE_SETTINGS}
+        for setting, before in frontier.notes.get("scope", scope).items():
+            if before and not scope[setting]:
+                logger.warning("%s was %s last time. It is not given now, so it no longer applies.", setting, before)
+        frontier.notes["scope"] = scope
         if frontier.resumed:
             _warn_of_feeds(self.crawler.settings.getdict("FEEDS"))
         return frontier

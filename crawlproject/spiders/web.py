@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import AsyncIterator, Iterator
+from inspect import isawaitable
 from itertools import count
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -13,7 +14,9 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import StopDownload
 from scrapy.http import Headers, Response
 from scrapy.settings import BaseSettings
+from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.asyncio import sleep
+from scrapy.utils.spider import iterate_spider_output
 from twisted.python.failure import Failure
 from w3lib.http import basic_auth_header
 
@@ -56,6 +59,8 @@ class WebSpider(FrontierSpider):
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
         spider._seeds = spider._read_seeds()
+        if isinstance(domains := kwargs.get("allowed_domains"), str):  # Scrapy would take each letter for a domain
+            vars(spider)["allowed_domains"] = domains.replace(",", " ").split()
         if not crawler.settings["CRAWL_DIR"] and not crawler.settings["JOBDIR"]:
             if not spider.seeds and not spider.start_urls and type(spider).start is WebSpider.start:
                 raise CrawlError(_NO_SEEDS)
@@ -145,6 +150,15 @@ class WebSpider(FrontierSpider):
         links = await self._reader.read(response, attempt)
         if item := self._item(attempt, links):
             yield item
+            if 200 <= response.status < 300 and not attempt.visit.reason:
+                output = self.parse(response)
+                async for extra in as_async_generator(
+                    iterate_spider_output(await output if isawaitable(output) else output)
+                ):
+                    yield extra
+
+    def parse(self, response: Response, **kwargs: Any) -> Any:
+        """Override it to yield your own items from each page that was fetched whole. Links are followed anyway."""
 
     def _failed(self, failure: Failure) -> Iterator[Any]:
         attempt = self._crawl.attempts[failure.request]  # type: ignore[attr-defined]

@@ -118,7 +118,8 @@ def test_an_unchanged_spider_gives_the_same_items(serve, crawl, tmp_path, reacto
         items = [json.dumps(item).replace(name(spider, way), "host") for item in outcome.items]
         paths = Counter(asked(server, name(spider, way)))
         if spider is spiders.Errbacks:
-            del paths["/"]  # before we give a page up, we ask one that worked whether the site is down
+            for good in {"/", "/1"} & paths.keys():
+                paths[good] = 1  # before we give a page up, we ask one that worked whether the site is down
         return outcome.reason, sorted(items), paths
 
     assert {spider: len(outcomes[spider, "stock"].items) for spider in ITEMS} == ITEMS
