@@ -25,7 +25,7 @@ from strategies.selection.auto import Auto
 from strategies.selection.omniscient import Omniscient
 from tests.support.server import Reply, Request, Server, static
 
-ORDERINGS = {name: STRATEGIES[name] for name in ("bfs", "opic", "pagerank")} | {"auto": Auto}
+ORDERINGS = {name: STRATEGIES[name] for name in ("bfs", "opic", "pagerank", "auto")}
 RESPONSE_TIME = 0.02  # without one, a crawl with eight connections would seldom have eight pages in flight
 CPU_ROUNDS = 5
 
@@ -63,7 +63,7 @@ def serving(server: Server) -> Iterator[Server]:
 def crawl(seed: str, ordering: str, connections: int, pages: int = 0) -> float:
     """Return the CPU seconds that it took."""
     settings = {
-        "CRAWL_STRATEGY": f"{ORDERINGS[ordering].__module__}.{ORDERINGS[ordering].__name__}",
+        "CRAWL_STRATEGY": ordering,
         "CRAWL_DIR": "crawl",
         "CRAWL_SCOPE": "prefix",
         "CRAWL_MAX_PAGES": pages,
@@ -97,12 +97,12 @@ def live_gains(folder: Path, runs: list[tuple[str, int]]) -> list[float]:
     return [value - bfs for value in (*gathered, best)]
 
 
-def live(part: str = "test") -> None:
+def live() -> None:
     print("Live, on sites that auto was not tuned on, with 1 and 8 connections: points of PageRank over bfs at a tenth")
     runs = [(ordering, connections) for connections in (1, 8) for ordering in ORDERINGS]
     row("", [*(f"{ordering} {connections}" for ordering, connections in runs), "omniscient"])
     table = []
-    for folder in corpus.sites(part):
+    for folder in corpus.sites("test"):
         table.append(live_gains(folder, runs))
         row(folder.name, [f"{100 * gain:.1f}" for gain in table[-1]])
     sums = np.sum(table, axis=0)

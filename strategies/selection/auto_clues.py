@@ -162,7 +162,8 @@ class _Groups:
 
     def count(self, pages: NDArray[Any]) -> NDArray[Any]:
         """For each URL, the logarithm of one more than its group's pages."""
-        return np.log1p(self.sums(pages), dtype=np.float32).take(self.of)
+        logarithms: NDArray[np.float32] = np.log1p(self.sums(pages), dtype=np.float32)
+        return logarithms.take(self.of)
 
     def mean(self, pages: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
         """For each URL, how far its group's pages are above the average. One average page joins every group."""
