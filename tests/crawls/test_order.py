@@ -1,5 +1,8 @@
 """Strategies decide the order of a live crawl."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from tests.support import page
@@ -61,3 +64,17 @@ def test_a_faulty_strategy_is_named_and_loses_nothing(serve, crawl):
     assert "mine.py" in crawl.runs[0].output  # the traceback leads to the user's own line
     assert crawl(server.url()).status == 0
     assert {item["url"] for run in crawl.runs for item in run.items} == set(map(server.url, routes))
+
+
+def test_the_documented_strategy_runs_live_and_in_the_simulator(serve, crawl):
+    (example,) = re.findall(
+        r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/strategies.md").read_text(), re.S
+    )
+    (crawl.cwd / "manuals.py").write_text(example)
+    crawl.env["PYTHONSAFEPATH"] = "1"
+    links = [("/?page=2", "More"), ("/news", "News"), ("/start", "The Tutorial")]
+    server = serve({"/": page(*links), **{href: page() for href, _ in links}})
+    run = crawl(server.url(), CRAWL_STRATEGY="manuals.ManualsFirst")
+    assert server.pages == ["/", "/start", "/news", "/?page=2"], run
+    run = crawl.scrapy("simulate", "order", run.folder, "--strategies", "bfs,auto,manuals.ManualsFirst")
+    assert run.status == 0 and "ManualsFirst" in run.stdout, run
