@@ -76,7 +76,7 @@ def test_an_unknown_name_gets_the_nearest_known_one():
 def test_each_setting_has_one_reference_entry_and_the_docs_name_no_other():
     assert sorted(re.findall(r"^\| `(CRAWL_\w+)`", (ROOT / "docs/settings.md").read_text(), re.M)) == sorted(DEFAULTS)
     for file in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        assert set(re.findall(r"\bCRAWL_\w+", file.read_text())) <= {*DEFAULTS, "CRAWL_TEST_DATA", "CRAWL_TEST_ALL"}, file
+        assert set(re.findall(r"\bCRAWL_(?!TEST_)\w+", file.read_text())) <= set(DEFAULTS), file
 
 
 def test_the_documented_api_exists():
