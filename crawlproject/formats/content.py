@@ -1,0 +1,133 @@
+"""What a response shows, as blocks of text, pictures and scripts. Any bytes will do, in linear time.
+
+It is read only to be hashed, so speed counts for more than a browser's exact reading: a ">" inside an attribute
+ends its tag, and character references stay as written.
+"""
+
+import re
+from itertools import repeat
+
+from xxhash import xxh3_128_hexdigest
+
+from crawlproject.formats import tags, urls
+from crawlproject.formats.encoding import decode
+from strategies.duplicates.signatures import Content
+
+_BREAK, _OPEN, _CLOSE, _PICTURE = b"\0", b"\1", b"\2", b"\3"
+_MARKS = _BREAK + _OPEN + _CLOSE + _PICTURE
+_INLINE = b"abbr acronym b bdi bdo big cite code data del dfn em font i ins kbd mark nobr q s samp small span strike "
+_INLINE += b"strong sub sup time tspan tt u var wbr"
+_TAGS = {
+    **{slash + name: b"" for name in _INLINE.split() for slash in (b"", b"/")},
+    # Cells stay with their row, and a definition with its term: swapping two prices makes another page.
+    **dict.fromkeys((b"td", b"/td", b"th", b"/th", b"/dt", b"dd"), b" "),
+    b"a": _OPEN,
+    b"/a": _CLOSE,
+}
+_TAGS |= {name.upper(): mark for name, mark in _TAGS.items()}
+_TAG = re.compile(rb"<([/!?]?+[A-Za-z][A-Za-z0-9]*+)[^>]*+>?")
+_SPECIAL = re.compile(
+    rb"<(?=[!sSiIvVeEoOlL]|[aA][uU])(?:!--(?s:.*?)(?:-->|\Z)"
+    rb"|(?i:(script|style))\b([^>]*+)>?(?:(?<=/>)|((?:(?>[^<]++|<(?!/(?i:script|style))))*+)(?:<[^>]*+>?)?)"
+    rb"|(?i:(img|image|source|video|audio|embed|object|iframe|link(?=[^<>]*?canonical)))\b([^>]*+)>?)"
+)
+_ATTRIBUTE = re.compile(
+    rb"""(?<![\w-])(src|data-src|data-original|srcset|data|poster|href|alt)\s*+=\s*+(?:"([^"]*+)|'([^']*+)|(\S*+))""",
+    re.IGNORECASE,
+)
+_BACKGROUND = re.compile(rb"""url\(\s*+(?:["']|&quot;)?+([^"'()\s]{1,2000}+)""")
+_TITLE = re.compile(rb"<title[^<>]*+>([^<]*+)", re.IGNORECASE)
+_SWITCH = re.compile(rb"""<[aA]\s[^<>?]*?(?i:href)=["']?+([^"'\s<>?]*+)\?[^<>]*+>([^<]*+)""")
+_ANCHOR = re.compile(rb"\x01([^\x00-\x02]*+)\x02?")
+_CAPTION = re.compile(rb"\x03[\x00-\x02 ]*+([^\x00-\x03]*+)")
+
+
+def of_file(body: bytes) -> Content:
+    """Anything but HTML is one block: the same only if every byte is."""
+    block = [xxh3_128_hexdigest(body).encode()]
+    return Content(blocks=block, pictures=[f"data:{block[0].decode()}"])
+
+
+def of_page(body: bytes, url: str, content_type: str = "") -> Content:
+    markup = decode(body, content_type)[0].encode(errors="replace").translate(None, _MARKS)
+    found = _Embedded(url)
+    markup = _SPECIAL.sub(found.take, markup)
+    if b"url(" in markup:
+        found.sources += _BACKGROUND.findall(markup)
+
+    parts = _TAG.split(markup)
+    parts[1::2] = map(_TAGS.get, parts[1::2], repeat(_BREAK))
+    text = b" ".join(b"".join(parts).split())
+    captions = 0
+    if found.alts:
+        captions = len({alt or after.strip() for alt, after in zip(found.alts, _CAPTION.findall(text), strict=False)} - {b""})
+        text = text.replace(_PICTURE, _BREAK)
+    pieces = _ANCHOR.split(text)
+    anchors, alts = _blocks(_BREAK.join(pieces[1::2])), list(filter(None, found.alts))
+    if b"?" in markup and (switches := _switches(markup, url)):
+        anchors = [anchor for anchor in anchors if anchor not in switches]
+    title = _TITLE.search(markup)
+    return Content(
+        blocks=_blocks(text.translate(None, _OPEN + _CLOSE).replace(b"  ", b" ")) + alts,
+        prose=_blocks(_BREAK.join(pieces[::2]).replace(_CLOSE, _BREAK)) + alts,
+        anchors=anchors,
+        pictures=[found.resolve(source) for source in dict.fromkeys(found.sources)],
+        captions=captions,
+        scripts=found.scripts,
+        title=title[1].strip() if title else b"",
+        canonical=found.canonical,
+    )
+
+
+def _blocks(text: bytes) -> list[bytes]:
+    return list(filter(None, map(bytes.strip, text.split(_BREAK))))
+
+
+def _switches(markup: bytes, url: str) -> set[bytes]:
+    """The labels of links to the page's own path, such as "Hide comments", which change with its parameters."""
+    base = url.partition("?")[0].encode(errors="replace")
+    return {b" ".join(label.split()) for path, label in _SWITCH.findall(markup) if base.endswith(path)}
+
+
+class _Embedded:
+    """Takes comments, scripts, styles and pictures out of the markup."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self.scripts: list[bytes] = []
+        self.sources: list[bytes] = []
+        self.alts: list[bytes] = []
+        self.canonical: str | None = None
+
+    def take(self, match: re.Match[bytes]) -> bytes:
+        raw, raw_attributes, code, name, written = match.groups(b"")
+        if raw.lower() == b"script":
+            if script := code.strip() or _attributes(raw_attributes).get(b"src"):
+                self.scripts.append(script)
+        elif raw:
+            self.sources += _BACKGROUND.findall(code)
+        elif name.lower() == b"link":
+            if href := _attributes(written).get(b"href"):
+                self.canonical = urls.link(tags.unescape(href.decode(errors="replace")), self._url)
+        elif name:
+            attributes = _attributes(written)
+            self.alts.append(b" ".join(attributes.pop(b"alt", b"").split()))
+            # A lazy picture's src is a placeholder, and a srcset only offers more sizes.
+            lazy = attributes.get(b"data-src") or attributes.get(b"data-original")
+            if source := lazy or attributes.get(b"src") or next(filter(None, attributes.values()), b""):
+                self.sources.append(source)
+            return _PICTURE
+        return b""
+
+    def resolve(self, source: bytes) -> str:
+        """Without the page's own origin, so that a mirror has the same pictures."""
+        text = source.decode(errors="replace")
+        if text.startswith("data:"):
+            return f"data:{xxh3_128_hexdigest(source)}"
+        if text[0] != "/":
+            text = urls.resolve(text, self._url) or text
+        return text.removeprefix(urls.origin(self._url))
+
+
+def _attributes(written: bytes) -> dict[bytes, bytes]:
+    return {name.lower(): double or single or bare for name, double, single, bare in _ATTRIBUTE.findall(written)}

@@ -1,0 +1,1 @@
+"""Applies ``strategies.duplicates`` to the frontier: which URLs are not worth a fetch, and why."""

@@ -1,0 +1,240 @@
+"""Learns which differences between addresses make none between pages, and finds the URLs that need no fetch."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from crawlproject.formats import urls
+from crawlproject.frontier.duplicates.pages import Fetched, Pages
+from crawlproject.frontier.index import KeyIndex
+from crawlproject.frontier.ledger import Ledger
+from strategies.duplicates.addresses import ABSENT, ORDER, Address, Alias, parse
+from strategies.duplicates.rules import OTHER_VALUES, Rule
+from strategies.duplicates.signatures import Likeness, digest
+
+MAX_NAMES = 32
+"""Suspected parameters of one shape; and suspected aliases of one domain, each of which costs every URL a look."""
+
+
+class Claim(NamedTuple):
+    """One rule, as it bears on one URL."""
+
+    key: int
+    value: str
+
+
+class Match(NamedTuple):
+    """A fetched page that a URL would repeat, if these rules are true."""
+
+    twin: Fetched
+    claims: list[Claim]
+    holds: bool
+    wants_sample: bool
+
+
+class Rules:
+    """A parameter has a rule for each shape of path. A second one, for the whole section, serves the shapes that
+    have only one page, as where albums are named by words."""
+
+    def __init__(self, ledger: Ledger, pages: Pages, index: KeyIndex, release: Callable[[int], None]) -> None:
+        self._ledger = ledger
+        self._pages = pages
+        self._index = index
+        self._release = release
+        self.samples: dict[int, list[Claim]] = {}
+        """The URLs in flight that test a rule."""
+
+    def _rule(self, key: int) -> Rule:
+        rule: Rule = self._ledger.get(key, Rule)
+        return rule
+
+    def _keys(self, address: Address, name: str) -> tuple[int, int]:
+        return digest("shape", address.origin, address.shape, name), digest("section", address.origin, address.section, name)
+
+    def _deciding(self, address: Address, name: str) -> int | None:
+        """The rule to go by, unless the parameter is known to matter or has never been suspected."""
+        own_key, wide_key = self._keys(address, name)
+        own, wide = self._ledger.get(own_key, Rule), self._ledger.get(wide_key, Rule)
+        if own and own.refuted:
+            return None
+        if wide and not wide.refuted and not (own and own.met > 1):
+            return wide_key
+        return own_key if own else None
+
+    def _suspects(self, address: Address) -> list[str]:
+        names = self._ledger.get(digest("names", address.origin, address.section)) or ()
+        return [name for name in names if self._deciding(address, name) is not None]
+
+    def _twins(self, address: Address, ignored: list[str]) -> Iterator[Fetched]:
+        return self._pages.twins(address, ignored, self._index.get(urls.key(address.base)))
+
+    def _aliased(self, address: Address, domain: str) -> Iterator[tuple[int, Fetched]]:
+        """The fetched pages that a suspected alias leads to, each with its rule."""
+        for fields in self._ledger.get(digest("aliases", domain)) or ():
+            alias = Alias(*fields)
+            for base in alias.others(address.base):
+                url = base + address.url[len(address.base) :]
+                # Another project's URLs are keyed by their requests, so they are found as twins of a near miss.
+                page = self._pages.get(self._index.get(urls.key(url))) or next(self._twins(parse(f"{url}#"), []), None)
+                if page:
+                    yield digest("alias", domain, *alias), page
+
+    # Before a fetch.
+
+    def match(self, url_id: int, address: Address, domain: str) -> Match | None:
+        if suspects := self._suspects(address):
+            for twin in self._twins(address, suspects):
+                names = address.differences(twin.address)
+                if not twin.signature.is_shell and set(names) <= set(suspects):
+                    for name in names:
+                        self._meet_parameter(address, name, twin)
+                    claims = [Claim(key, _value(address, n)) for n in names if (key := self._deciding(address, n))]
+                    keys = filter(None, (self._deciding(address, name) for name in suspects))
+                    return self._match(url_id, twin, claims, sum(self._rule(key).cosmetic for key in keys) > 1)
+        for key, twin in self._aliased(address, domain):
+            if not twin.signature.is_shell:
+                self._meet(key, twin)
+                return self._match(url_id, twin, [Claim(key, "")], False)
+        return None
+
+    def _match(self, url_id: int, twin: Fetched, claims: list[Claim], among_switches: bool) -> Match:
+        wanted = False
+        for key, value in claims:
+            rule = self._rule(key)
+            if rule.group(value) == OTHER_VALUES and self._ledger.file(digest("met", key, value)):
+                rule.met += 1  # endless values on a few pages need checking as much as endless pages do
+                self._ledger.put(key, rule)
+            others = (claim for other, tests in self.samples.items() if other != url_id for claim in tests)
+            under_way = [rule.group(claim.value) for claim in others if claim.key == key]
+            if not self._ledger.filed(digest("pair", key, twin.signature.pieces, value), 1):
+                wanted |= rule.wants_sample(value, under_way, among_switches=among_switches)
+        return Match(twin, claims, all(self._rule(key).holds for key, _ in claims), wanted)
+
+    def _meet(self, key: int, twin: Fetched) -> None:
+        if self._ledger.file(digest("met", key, twin.signature.pieces)):
+            rule = self._rule(key)
+            rule.met += 1
+            self._ledger.put(key, rule)
+
+    def _meet_parameter(self, address: Address, name: str, twin: Fetched) -> list[int]:
+        """Return the rules that this page is evidence for: a section's rule hears of one page of each shape."""
+        own, wide = self._suspect(address, name)
+        self._meet(own, twin)
+        if self._rule(own).met > 1:
+            return [own]
+        self._meet(wide, twin)
+        return [own, wide]
+
+    # After a fetch.
+
+    def learn(self, page: Fetched, domain: str, relatives: list[Fetched], canonical: str | None) -> Fetched | None:
+        """Compare a page with its twins and these ``relatives``. Return one that it repeats, perhaps resized."""
+        address, repeated = page.address, None
+        if page.signature.is_shell:
+            return None
+        if canonical and (named := parse(canonical)).base == address.base and named.url != address.url:
+            for name in address.differences(named):  # only a reason to test them early
+                self._name(address, name)
+        suspects = self._suspects(address)
+        twins = list(self._twins(address, suspects)) if suspects else []
+        neighbours = [twin for twin in twins if len(address.differences(twin.address)) == 1]
+        unexplained = None
+        for other in {other.id: other for other in (*twins[:1], *neighbours[:4], *relatives)}.values():
+            if other.address.base != address.base or other.address.url == address.url:
+                continue
+            names = address.differences(other.address)
+            if likeness := self._pages.likeness(page, other):
+                repeated = repeated or other
+                self._agree_on(page, other, names, likeness)
+            elif len(names) == 1:
+                self._refute_parameter(page, other, names[0])
+            elif other in twins:
+                unexplained = names
+        if unexplained and set(unexplained) <= set(self._suspects(address)):
+            self._doubt(address, unexplained)
+        self._learn_aliases(page, domain, relatives)
+        return repeated
+
+    def _suspect(self, address: Address, name: str) -> tuple[int, int]:
+        keys = self._keys(address, name)
+        what = "the order of parameters" if name == ORDER else f"?{name}=" if name else "a query without a name"
+        for key, where in zip(keys, (address.shape, address.section), strict=True):
+            if self._ledger.get(key, Rule) is None:
+                self._ledger.put(key, Rule(f"{what} makes no difference on {address.origin}{where}"))
+        return keys
+
+    def _name(self, address: Address, name: str) -> None:
+        key = digest("names", address.origin, address.section)
+        names = self._ledger.get(key) or []
+        if name not in names and len(names) < MAX_NAMES:
+            self._ledger.put(key, [*names, name])
+        self._suspect(address, name)
+
+    def _agree_on(self, page: Fetched, other: Fetched, names: list[str], likeness: Likeness) -> None:
+        for name in names[:MAX_NAMES]:
+            self._name(page.address, name)
+            for key in self._meet_parameter(page.address, name, other):
+                self._agree(Claim(key, _value(page.address, name)), page, other)
+            if likeness != Likeness.SAME and len(names) == 1:
+                for key in self._keys(page.address, name):
+                    self._rule(key).cosmetic = True
+                    self._ledger.put(key, self._rule(key))
+
+    def _agree(self, claim: Claim, page: Fetched, other: Fetched) -> None:
+        rule, content = self._rule(claim.key), other.signature.pieces
+        if not rule.refuted and self._ledger.file(digest("pair", claim.key, content, claim.value)):
+            group = rule.group(claim.value)
+            rule.pairs[group] = rule.pairs.get(group, 0) + 1
+            rule.contents += self._ledger.file(digest("held", claim.key, other.signature.title, content))
+            rule.example = rule.example or [page.address.url, other.address.url]
+            self._ledger.put(claim.key, rule)
+
+    def _refute(self, key: int, page: Fetched, other: Fetched) -> None:
+        if not (rule := self._rule(key)).refuted:
+            rule.refuted, rule.example = True, [page.address.url, other.address.url]
+            self._ledger.put(key, rule)
+            self._release(key)
+
+    def _refute_parameter(self, page: Fetched, other: Fetched, name: str) -> None:
+        keys = self._suspect(page.address, name)
+        if self._rule(keys[0]).doubted:  # the culprit is found, which clears the others
+            for cleared in self._suspects(page.address):
+                self._set_doubt(page.address, cleared, doubted=False)
+        for key in keys:
+            self._refute(key, page, other)
+
+    def _doubt(self, address: Address, names: list[str]) -> None:
+        for name in names:
+            for key in self._set_doubt(address, name, doubted=True):
+                self._release(key)
+
+    def _set_doubt(self, address: Address, name: str, *, doubted: bool) -> tuple[int, int]:
+        keys = self._suspect(address, name)
+        for key in keys:
+            self._rule(key).doubted = doubted
+            self._ledger.put(key, self._rule(key))
+        return keys
+
+    def _learn_aliases(self, page: Fetched, domain: str, relatives: list[Fetched]) -> None:
+        list_key = digest("aliases", domain)
+        for other in relatives:
+            if (alias := Alias.between(page.address, other.address)) is None:
+                continue
+            key = digest("alias", domain, *alias)
+            if self._ledger.get(key, Rule) is None and self._pages.likeness(page, other) > Likeness.RESIZED:
+                self._ledger.put(key, Rule(f"{alias} on {domain}"))
+                known = [*(self._ledger.get(list_key) or ()), list(alias)]
+                if len(known) > MAX_NAMES:  # most are accidents, which no second page ever bears out
+                    known.remove(min(known, key=lambda fields: self._rule(digest("alias", domain, *fields)).contents))
+                self._ledger.put(list_key, known)
+        for key, other in list(self._aliased(page.address, domain)):
+            if self._pages.likeness(page, other) > Likeness.RESIZED:
+                self._meet(key, other)
+                self._agree(Claim(key, ""), page, other)
+            else:
+                self._refute(key, page, other)
+                known = self._ledger.get(list_key)
+                self._ledger.put(list_key, [fields for fields in known if digest("alias", domain, *fields) != key])
+
+
+def _value(address: Address, name: str) -> str:
+    return address.parameters.get(name, ABSENT)[:200]

@@ -1,0 +1,274 @@
+"""The frontier's one door to all this: a URL passes it before its fetch, and a page after."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from crawlproject.formats import urls
+from crawlproject.frontier.duplicates.pages import LINKS, Fetched, Pages
+from crawlproject.frontier.duplicates.rules import Rules
+from crawlproject.frontier.duplicates.shares import Shares
+from crawlproject.frontier.duplicates.traps import Traps
+from crawlproject.frontier.hosts import Hosts
+from crawlproject.frontier.index import KeyIndex
+from crawlproject.frontier.model import WITHHELD_REASONS, Flag, Kind, Lane, Lease, Links, Reason, State, Via, Visit
+from crawlproject.frontier.queues import Queues
+from crawlproject.frontier.scoring import Scoring
+from crawlproject.frontier.store import Store, StoredLinks
+from crawlproject.frontier.table import UrlTable
+from strategies.contract import Ids
+from strategies.duplicates.addresses import Address, parse
+from strategies.duplicates.novelty import Novelty, Sightings, step
+from strategies.duplicates.signatures import Content, Likeness, digest, sign
+
+_NO_IDS: Ids = np.empty(0, np.int32)
+_NEVER_WITHHELD = Flag.SEED | Flag.EXEMPT | Flag.MEMORY_REQUEST | Flag.LOGIN | Flag.VISITED
+
+
+@dataclass(frozen=True, kw_only=True)
+class SieveRules:
+    """The user's settings."""
+
+    enabled: bool = False
+    exempt: Sequence[re.Pattern[str]] = ()
+
+    def fingerprint(self) -> list[object]:
+        return [self.enabled, *(pattern.pattern for pattern in self.exempt)]
+
+
+@dataclass(slots=True)
+class Reading:
+    """What is known of a page between its reading and the end of its lease."""
+
+    page: Fetched
+    canonical: str | None
+    novelty: Novelty
+    is_novel: bool
+    relatives: list[Fetched]
+    original: int | None = None
+    similar: int | None = None
+
+
+class Sieve:
+    """Verdicts come at dequeue and change no key, so taking one back only queues the URL again."""
+
+    REVIEW_PAGES = 1000
+    COMMON = 8
+    """A link, or a step between two numbers, that this many pages have is a habit of the site."""
+    MAX_CROSS_LINKS = 50
+
+    def __init__(
+        self,
+        rules: SieveRules,
+        table: UrlTable,
+        store: Store,
+        hosts: Hosts,
+        queues: Queues,
+        scoring: Scoring,
+        index: KeyIndex,
+    ) -> None:
+        self._settings = rules
+        self._table = table
+        self._store = store
+        self._ledger = store.ledger
+        self._hosts = hosts
+        self._queues = queues
+        self._scoring = scoring
+        self._index = index
+        self._pages = Pages(table, store)
+        self._rules = Rules(self._ledger, self._pages, index, self._release)
+        self._traps = Traps(table, store, self._domain_of, self._requeue)
+        self._shares = Shares(self._ledger)
+        self._readings: dict[int, Reading] = {}
+        self._sightings = Sightings()
+        if rules.enabled and (stored := self._ledger.sightings(4 * self._sightings.slots)):
+            self._sightings.restore(np.frombuffer(stored, "<u8"))
+
+    def _domain_of(self, url_id: int) -> str:
+        return _domain(self._hosts.sites[self._table.site.item(url_id)].origin)
+
+    # Before a fetch.
+
+    def admits(self, url_id: int, url: str) -> bool:
+        """Whether the URL at the front is to be fetched now. If not, it has left the front."""
+        table, lane = self._table, self._table.lane.item(url_id)
+        if not self._settings.enabled or lane > Lane.PAGE or table.kind.item(url_id) != Kind.PAGE:
+            return True
+        if table.has(url_id, _NEVER_WITHHELD) or any(pattern.search(url) for pattern in self._settings.exempt):
+            return True
+        self._ledger.trim()
+        address, domain = parse(url), self._domain_of(url_id)
+        match = self._rules.match(url_id, address, domain)
+        if match and match.wants_sample:
+            self._rules.samples[url_id] = match.claims
+            return True
+        if match and match.holds:
+            self._withhold(url_id, Reason.URL_RULE, [claim.key for claim in match.claims])
+            table.original[url_id] = (table.original.item(match.twin.id) or match.twin.id + 1)
+            self._scoring.merged(url_id, url)
+            return False
+        cause, delay = self._traps.standing(url_id, address)
+        if cause is not None:
+            self._withhold(url_id, Reason.PARKED, [cause])
+            return False
+        if match or self._shares.is_spent(domain):  # a suspected copy waits, while other pages test the rule
+            delay = max(delay, 1)
+        if delay and lane == Lane.PAGE:
+            self._queues.set_lane(url_id, max(Lane.SLOWED + 1 - delay, Lane.LAST))
+            self._queues.stir(self._queues.host_of(url_id))
+            return False
+        return True
+
+    def _withhold(self, url_id: int, reason: Reason, causes: list[int]) -> None:
+        self._queues.take(url_id)
+        self._table.set_state(url_id, State.SKIPPED, reason)
+        self._ledger.release(url_id)
+        self._ledger.withhold(url_id, causes)
+
+    def _requeue(self, url_id: int) -> None:
+        table = self._table
+        if table.reason.item(url_id) in WITHHELD_REASONS:
+            self.forget(url_id)
+            table.lane[url_id] = Lane.PAGE
+            self._queues.add(url_id)
+        elif table.state.item(url_id) == State.QUEUED and table.lane.item(url_id) <= Lane.SLOWED:
+            self._queues.set_lane(url_id, Lane.PAGE)
+
+    def forget(self, url_id: int) -> None:
+        """A URL is no longer withheld."""
+        self._ledger.release(url_id)
+        self._table.original[url_id] = 0
+
+    def _release(self, cause: int) -> None:
+        for url_id in self._ledger.withheld(cause):
+            self._requeue(url_id)
+
+    def release_all(self) -> None:
+        """The settings have changed, so every verdict is given again."""
+        table = self._table
+        held = np.isin(table.reason[: table.size], WITHHELD_REASONS) | (table.lane[: table.size] <= Lane.SLOWED)
+        for url_id in np.flatnonzero(held).tolist():
+            self._requeue(url_id)
+
+    def catch_up(self) -> bool:
+        """Return whether any parked URL has been queued again."""
+        return self._settings.enabled and self._traps.reopen()
+
+    # After a fetch.
+
+    def read(self, lease: Lease, content: Content, links: Sequence[Links]) -> Reading:
+        """Look at a page that was served properly. Its visit may follow later."""
+        self.dropped(lease.id, sample=False)
+        address, pages = parse(lease.url), self._pages
+        texts = [url for group in links if group.via in LINKS for url in self._texts(group)]
+        page = Fetched(lease.id, address, sign(content), texts)
+        novelty = Novelty(self._sightings, self._domain_of(lease.id), lease.id, address)
+        is_novel = novelty.in_content(content, has_facets=_has_facets(address, texts))
+        reading = self._readings[lease.id] = Reading(page, content.canonical, novelty, is_novel, [])
+
+        others = list(pages.lookalikes(page))
+        parent = self._table.parent.item(lease.id)
+        if parent >= 0 and (address.parameters or not is_novel):
+            others += filter(None, [pages.get(parent)])
+        if content.canonical and content.canonical != lease.url:
+            others += filter(None, [pages.get(self._index.get(urls.key(content.canonical)))])
+        reading.relatives = [other for other in others if other.id != lease.id]
+        for other in reading.relatives:
+            likeness = pages.likeness(page, other)
+            if likeness > Likeness.RESIZED and (original := self._original(other.id)) != lease.id:
+                reading.original, reading.similar = original, None
+                break
+            if likeness or (other.signature.key == page.signature.key and len(content.prose) > 1):
+                reading.similar = other.id
+        if reading.original is None and reading.similar is None and novelty.near not in (None, lease.id):
+            near = self._pages.get(novelty.near or 0)
+            reading.similar = near.id if near and near.signature.title == page.signature.title else None
+        pages.unfinished[lease.id] = page
+        return reading
+
+    def _original(self, url_id: int) -> int:
+        if (reading := self._readings.get(url_id)) and reading.original is not None:
+            return reading.original
+        return int(self._table.original.item(url_id) or url_id + 1) - 1
+
+    def _texts(self, links: Links) -> Sequence[str]:
+        return links.urls if links.ids is None else [self._store.url(url_id) for url_id in links.ids]
+
+    def dropped(self, url_id: int, *, sample: bool = True) -> Reading | None:
+        """A lease has ended."""
+        if sample:
+            self._rules.samples.pop(url_id, None)
+        self._pages.unfinished.pop(url_id, None)
+        return self._readings.pop(url_id, None)
+
+    def finish(self, lease: Lease, visit: Visit, stored: Sequence[StoredLinks]) -> None:
+        """Learn from a visit, whose links have joined the frontier."""
+        reading = self.dropped(lease.id)
+        if not self._settings.enabled:
+            return
+        self._ledger.trim()
+        links, anchors, texts = _NO_IDS, list[str](), list[str]()
+        for given, (via, ids, kept_anchors) in zip(visit.links, stored, strict=True):
+            if via == Via.REDIRECT:
+                self._traps.redirected(lease.id, ids.item(0))
+            elif via == Via.LISTED:
+                self._traps.vouch(ids)
+            elif via == Via.LINK:
+                links, anchors = ids, list(kept_anchors)
+                texts = list(given.urls) if len(given.urls) == len(ids) else list(map(self._store.url, ids.tolist()))
+        if reading is None or visit.state not in (State.DONE, State.AWAITING):
+            return
+        table, page, domain = self._table, reading.page, self._domain_of(lease.id)
+        twin = self._rules.learn(page, domain, reading.relatives, reading.canonical)
+        if twin and reading.original is None and reading.similar is None:
+            reading.similar = twin.id
+        self._pages.add(page, reading.similar, is_original=reading.original is None)
+        table.original[lease.id] = 0 if reading.original is None else reading.original + 1
+
+        is_seed = table.has(lease.id, Flag.SEED)
+        novel = reading.is_novel or is_seed or any(pattern.search(lease.url) for pattern in self._settings.exempt)
+        if not novel and reading.original is None:
+            new = np.flatnonzero(table.parent[links] == lease.id).tolist()
+            listed = ((texts[i], anchors[i] if anchors else "") for i in new)
+            novel = reading.novelty.in_links(listed, domain) or self._cross_links(page, links, texts)
+        if added := b"".join(hashes.astype("<u8").tobytes() for hashes in reading.novelty.added):
+            self._ledger.add_sightings(added)
+        self._traps.fetched(lease.id, page.address, links, texts, novel=novel)
+
+        sites = set(table.site[links[(table.flags[links] & Flag.INCLUDED) != 0]].tolist())
+        self._shares.fetched(domain, {_domain(self._hosts.sites[site].origin) for site in sites}, is_seed=is_seed)
+        if self._shares.total.pages % self.REVIEW_PAGES == 0:  # a crawl of many hosts is never idle
+            self._traps.reopen()
+
+    def _cross_links(self, page: Fetched, links: Ids, texts: Sequence[str]) -> bool:
+        """Whether a page links to known pages of its kind in a way that is its own, so that its links are content.
+
+        A generator's links follow from the address (the next month, ten pages on) or are the same everywhere.
+        """
+        table, found = self._table, False
+        known = (table.parent[links] != page.id) & (links != table.parent.item(page.id))
+        for i in np.flatnonzero(known)[: self.MAX_CROSS_LINKS].tolist():
+            if (distance := step(page.address, parse(texts[i]))) is not None:
+                keys = digest("step", page.address.origin, page.address.shape, distance), digest("link", texts[i])
+                rare = [key for key in keys if len(self._ledger.filed(key, self.COMMON)) < self.COMMON]
+                for key in rare:
+                    self._ledger.file(key, page.id)
+                found |= len(rare) == len(keys)
+        return found
+
+
+@lru_cache(urls.HOST_CACHE_SIZE)
+def _domain(origin: str) -> str:
+    """With its port, since two servers on one machine are two sites."""
+    port = origin.rpartition(":")[2]
+    return urls.registered_domain(urls.hostname(origin)) + (f":{port}" if port.isdecimal() else "")
+
+
+def _has_facets(address: Address, links: Sequence[str]) -> bool:
+    if not address.parameters:
+        return False
+    start = f"{address.base}?"
+    return len({tuple(address.differences(parse(link))) for link in links if link.startswith(start)}) > 2

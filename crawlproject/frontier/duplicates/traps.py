@@ -1,0 +1,170 @@
+"""Follows which pages are barren, and keeps the accounts of their families."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crawlproject.frontier.model import NO_PARENT, Flag, Reason, Via
+from crawlproject.frontier.store import Store
+from crawlproject.frontier.table import UrlTable
+from strategies.contract import Ids
+from strategies.duplicates import traps
+from strategies.duplicates.addresses import Address, parse
+from strategies.duplicates.signatures import digest
+from strategies.duplicates.traps import Family
+
+MAX_CREDITED = 3
+_DUE = digest("families to reopen")
+
+
+class Standing(NamedTuple):
+    cause: int | None = None
+    """The family that parks the URL, if one does."""
+    delay: int = 0
+    """Else how many lanes it drops: the more parameters it changes, the later its turn."""
+
+
+class Traps:
+    """A URL's ``ancestors`` counts the barren pages in a row that led to it, and ``lineage`` names the first one's
+    shape. The flag ``VOUCHED`` frees it from both."""
+
+    def __init__(
+        self, table: UrlTable, store: Store, domain_of: Callable[[int], str], requeue: Callable[[int], None]
+    ) -> None:
+        self._table = table
+        self._store = store
+        self._ledger = store.ledger
+        self._domain_of = domain_of
+        self._requeue = requeue
+
+    def facets(self, url_id: int, address: Address) -> list[str]:
+        """The parameters that are not as they were when the crawl first came to this shape."""
+        if not address.parameters:
+            return []
+        defaults = self._ledger.get(digest("defaults", self._domain_of(url_id), address.shape)) or {}
+        return sorted(name for name, value in address.parameters.items() if defaults.get(name) != value)
+
+    def _own_lineage(self, url_id: int, address: Address) -> int:
+        return digest(self._domain_of(url_id), address.shape) & 0xFFFF_FFFF | 1
+
+    def _families(self, url_id: int, address: Address) -> list[tuple[int, Family]]:
+        domain, facets = self._domain_of(url_id), self.facets(url_id, address)
+        query = "?" + "&".join(f"{name}=" for name in facets) if facets else ""
+        lineage = self._table.lineage.item(url_id) or self._own_lineage(url_id, address)
+        names = {
+            digest("family", domain, address.shape, query): f"URLs like {domain}{address.shape}{query}",
+            digest("lineage", domain, lineage): f"URLs that barren pages lead to, from {address.url} on",
+        }
+        return [(key, self._ledger.get(key, Family) or Family(text)) for key, text in names.items()]
+
+    def standing(self, url_id: int, address: Address) -> Standing:
+        if self._table.has(url_id, Flag.VOUCHED) or not self._table.lineage.item(url_id):
+            return Standing()
+        (shape_key, shape), (lineage_key, lineage) = self._families(url_id, address)
+        facets = len(self.facets(url_id, address))
+        if family := traps.exhausted(shape, lineage, self._table.ancestors.item(url_id), facets):
+            key = shape_key if family is shape else lineage_key
+            sampled = family.wants_sample()
+            self._ledger.put(key, family)
+            return Standing(None if sampled else key)
+        return Standing(delay=max(facets, 1) if traps.is_suspect(shape, lineage, facets) else 0)
+
+    def fetched(self, url_id: int, address: Address, links: Ids, texts: Sequence[str], *, novel: bool) -> None:
+        table, parent = self._table, self._table.parent.item(url_id)
+        if address.parameters:
+            key = digest("defaults", self._domain_of(url_id), address.shape)
+            if self._ledger.get(key) is None and (parent == NO_PARENT or self._address(parent).path != address.path):
+                self._ledger.put(key, address.parameters)
+        if novel:
+            self._reward(url_id, address, links, texts)
+            self._credit(url_id, address)
+            return
+        table.mark(url_id, Flag.BARREN)
+        new = table.parent[links] == url_id
+        is_free = table.has(url_id, Flag.VOUCHED) or not table.lineage.item(url_id)
+        if not is_free:
+            # A lineage is a trap only while it grows. A copy of a manual is finite, and may hold one new page.
+            charged = 2 if new.any() or address.parameters else 1
+            for key, family in self._families(url_id, address)[:charged]:
+                family.record(novel=False)
+                self._ledger.put(key, family)
+        ancestors = 1 if is_free else min(table.ancestors.item(url_id) + 1, traps.MAX_ANCESTORS)
+        table.lineage[links[new]] = self._own_lineage(url_id, address) if is_free else table.lineage.item(url_id)
+        table.ancestors[links[new]] = ancestors
+        table.touch(links[new])
+
+    def redirected(self, source: int, target: int) -> None:
+        table = self._table
+        if table.has(source, Flag.VOUCHED) or not table.lineage.item(source):
+            self.vouch(np.array([target], np.int32))
+        elif table.parent.item(target) == source:
+            table.lineage[target], table.ancestors[target] = table.lineage[source], table.ancestors[source]
+            table.touch(target)
+
+    def vouch(self, ids: Ids) -> None:
+        table = self._table
+        ids = ids[table.lineage[ids] != 0]
+        if len(ids):
+            ids = ids[(table.flags[ids] & (Flag.VOUCHED | Flag.VISITED)) == 0]
+            table.flags[ids] |= np.uint16(Flag.VOUCHED)
+            table.touch(ids)
+            for url_id in ids[(table.reason[ids] == Reason.PARKED) | (table.lane[ids] < 0)].tolist():
+                self._requeue(url_id)
+
+    def _address(self, url_id: int) -> Address:
+        return parse(self._store.url(url_id))
+
+    def _reward(self, url_id: int, address: Address, links: Ids, texts: Sequence[str]) -> None:
+        table = self._table
+        for key, family in self._families(url_id, address) if self._is_accounted(url_id, address) else ():
+            if family.refused and key not in (due := self._ledger.get(_DUE) or []):
+                self._ledger.put(_DUE, [*due, key])
+            family.record(novel=True)
+            self._ledger.put(key, family)
+        # A list vouches for its next page, but not for every way to combine its filters.
+        own, start = self.facets(url_id, address), f"{address.base}?"
+        views = [i for i, text in enumerate(texts) if text.startswith(start)]
+        views = [i for i in views if len(facets := self.facets(url_id, parse(texts[i]))) > 1 and facets != own]
+        if views:
+            new = links[views][table.parent[links[views]] == url_id]
+            table.lineage[new], table.ancestors[new] = self._own_lineage(url_id, address), 0
+            table.touch(new)
+            links = np.delete(links, views)
+        self.vouch(links)
+
+    def _is_accounted(self, url_id: int, address: Address) -> bool:
+        """Most pages belong to no family that has ever been barren, and should cost no account."""
+        if self._table.lineage.item(url_id):
+            return True
+        key = digest("lineage", self._domain_of(url_id), self._own_lineage(url_id, address))
+        return self._ledger.get(key, Family) is not None
+
+    def _credit(self, url_id: int, address: Address) -> None:
+        """A page of mere links is as good as the pages of another kind that it leads to."""
+        table = self._table
+        for _ in range(MAX_CREDITED):
+            url_id = table.parent.item(url_id)
+            while url_id != NO_PARENT and table.reason.item(url_id) == Reason.REDIRECTED:
+                url_id = table.parent.item(url_id)
+            if url_id == NO_PARENT or not table.has(url_id, Flag.BARREN):
+                return
+            child, address = address, self._address(url_id)
+            if (child.shape, child.parameters.keys()) == (address.shape, address.parameters.keys()):
+                return
+            table.unmark(url_id, Flag.BARREN)
+            for via, ids, _ in self._store.links(url_id):
+                if via == Via.LINK:
+                    self._reward(url_id, address, ids, [self._store.url(link) for link in ids.tolist()])
+
+    def reopen(self) -> bool:
+        """Queue the URLs of the families that have been novel since they parked them. Return whether there were any."""
+        due, found = self._ledger.get(_DUE), False
+        if due:
+            self._ledger.put(_DUE, [])
+        for key in due or ():
+            for url_id in self._ledger.withheld(key):
+                if self._table.ancestors.item(url_id) < traps.MAX_ANCESTORS:
+                    self._requeue(url_id)
+                    found = True
+        return found

@@ -1,0 +1,1 @@
+"""Content signatures, learned URL rules and trap budgets. docs/duplicates.md explains them."""

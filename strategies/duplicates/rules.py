@@ -1,0 +1,61 @@
+"""When a URL rule may be believed, and how often it is checked (after DUST: Bar-Yossef et al. 2007)."""
+
+from dataclasses import dataclass, field
+from math import ceil, log
+
+MIN_CONTENTS = 4
+"""Different pages on which a rule must hold. One page at many addresses may be a shell that scripts fill."""
+MAX_VALUES = 8
+OTHER_VALUES = "&&"
+"""Stands for all further values of a parameter that has very many, such as a token."""
+
+
+@dataclass(slots=True)
+class Rule:
+    """ "This difference between two addresses makes none between their pages." """
+
+    text: str
+    contents: int = 0
+    """On how many different pages it has held."""
+    met: int = 0
+    """To how many it could have been applied."""
+    pairs: dict[str, int] = field(default_factory=dict)
+    """How many pairs agreed, by the parameter's value."""
+    cosmetic: bool = False
+    """The parameter has been seen to reorder a list or resize its pictures, which explains what it is for."""
+    doubted: bool = False
+    """A pair differed, but in other parameters too."""
+    refuted: bool = False
+    example: list[str] = field(default_factory=list)
+    """Two URLs that agreed; or the two that refuted it."""
+
+    @property
+    def holds(self) -> bool:
+        return self.contents >= MIN_CONTENTS and not self.doubted and not self.refuted
+
+    def group(self, value: str) -> str:
+        return value if value in self.pairs or len(self.pairs) < MAX_VALUES else OTHER_VALUES
+
+    def wants_sample(self, value: str, under_way: list[str], *, among_switches: bool) -> bool:
+        """Whether to fetch a URL that the rule would hide. ``under_way`` are the values being fetched for it now.
+
+        A parameter that has done nothing so far is the dangerous kind: it is there for something, perhaps on other
+        pages. So it is checked on each of the first 20, and then on a share that falls slowly. That misses one that
+        matters on a fifth of them less than once in a thousand times.
+        """
+        value = self.group(value)
+        done = self.pairs.get(value, 0) + under_way.count(value)
+        if not done:
+            return True
+        values = len(self.pairs.keys() | under_way)
+        quota = _quota(self.met, 4, 0.75) if self.cosmetic else _quota(self.met, 20, 0.125)
+        if not self.cosmetic and not among_switches:
+            quota *= min(values, 2)  # one of the values may be the default, which proves nothing
+        if sum(self.pairs.values()) + len(under_way) >= quota:
+            return False
+        return value == OTHER_VALUES or done < ceil(quota / values)
+
+
+def _quota(met: int, first: int, growth: float) -> int:
+    """All of the first pages, and then one more whenever their number has grown by this share."""
+    return met if met <= first else first + int(log(met / first) / log(1 + growth))

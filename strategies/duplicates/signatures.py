@@ -1,0 +1,150 @@
+"""Is a page a duplicate of another, and has it changed?
+
+Both are asked of exact hashes of its blocks. Simhash and minhash take two short pages in one large frame for the same.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from strategies.duplicates.addresses import Address, parse
+
+MIN_RESIZED = 3
+"""Fewer pictures that change are the point of the page, as in a shirt's colours."""
+SHELL_TEXT = 200
+MAX_PICTURES = 1024
+_BITS = (1 << 63) - 1  # what a store's integers hold
+_PICTURE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|svg|bmp|tiff?)$", re.IGNORECASE)
+_CLOCK = re.compile(rb"(?<![\d:])\d\d?:(\d\d)(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm]\b)?")
+
+
+@dataclass(slots=True)
+class Content:
+    """What a page shows, without its markup. Text is UTF-8."""
+
+    blocks: Sequence[bytes] = ()
+    """Its text in page order, split at block-level tags. A table's row is one block."""
+    prose: Sequence[bytes] = ()
+    """The same text without that of its links, and split at them too."""
+    anchors: Sequence[bytes] = ()
+    """The text of its links, except those that switch the page's own parameters."""
+    pictures: Sequence[str] = ()
+    """The addresses of its images, videos and other embedded files."""
+    captions: int = 0
+    """How many different captions they have."""
+    scripts: Sequence[bytes] = ()
+    title: bytes = b""
+    canonical: str | None = None
+    hashes: list[int] = field(init=False)
+    """Of the prose."""
+
+    def __post_init__(self) -> None:
+        self.hashes = list(map(xxh3_64_intdigest, self.prose))
+
+
+class Signature(NamedTuple):
+    """Sums of hashes, so that the order of a list's items doesn't matter."""
+
+    text: int
+    pieces: int
+    """Like ``text``, but blind to the order of links within a block, and to the labels of switches."""
+    order: int
+    title: int
+    pictures: bytes
+    """Four bytes for each, sorted."""
+    captions: int
+    is_shell: bool
+    """Scripts and hardly anything else: what a browser shows may depend on the address."""
+
+    @property
+    def key(self) -> int:
+        """Equal for pages that are worth comparing."""
+        return xxh3_64_intdigest(self.pictures, self.pieces) & _BITS
+
+
+class Likeness(IntEnum):
+    DIFFERENT = 0
+    RESIZED = 1
+    """The same text, and the same captioned pictures at other addresses."""
+    REORDERED = 2
+    SAME = 3
+
+
+def digest(*parts: object) -> int:
+    return xxh3_64_intdigest("\0".join(map(str, parts)).encode(errors="replace")) & _BITS
+
+
+def sign(content: Content) -> Signature:
+    scripts = sum(map(xxh3_64_intdigest, content.scripts))
+    pictures = sorted({digest(picture) & 0xFFFF_FFFF for picture in content.pictures})
+    if len(pictures) > MAX_PICTURES:
+        pictures[MAX_PICTURES:] = [sum(pictures[MAX_PICTURES:]) & 0xFFFF_FFFF]
+    return Signature(
+        text=(scripts + sum(map(xxh3_64_intdigest, content.blocks))) & _BITS,
+        pieces=(scripts + sum(content.hashes) + sum(map(xxh3_64_intdigest, content.anchors))) & _BITS,
+        order=xxh3_64_intdigest(b"\0".join([*content.prose, *content.anchors])) & _BITS,
+        title=xxh3_64_intdigest(content.title) & _BITS,
+        pictures=b"".join([picture.to_bytes(4) for picture in pictures]),
+        captions=content.captions,
+        is_shell=bool(content.scripts) and len(pictures) < MIN_RESIZED and sum(map(len, content.prose)) < SHELL_TEXT,
+    )
+
+
+def compare(one: Signature, other: Signature) -> Likeness:
+    """By text, scripts and pictures. Links are compared apart, by :func:`same_links`."""
+    if one.text != other.text and one.pieces != other.pieces:
+        return Likeness.DIFFERENT
+    if one.pictures == other.pictures:
+        return Likeness.REORDERED if one.pieces == other.pieces and one.order != other.order else Likeness.SAME
+    if len(one.pictures) != len(other.pictures):
+        return Likeness.DIFFERENT
+    moved = len(set(memoryview(one.pictures).cast("I")) - set(memoryview(other.pictures).cast("I")))
+    captions = min(one.captions, other.captions)
+    # Where captions stand above their pictures, the last picture seems to have none.
+    return Likeness.RESIZED if MIN_RESIZED <= moved <= captions + 1 and captions > 1 else Likeness.DIFFERENT
+
+
+def same_links(one: Address, links: Iterable[str], other: Address, others: Iterable[str], *, resized: bool) -> bool:
+    """Whether two pages lead to the same places, apart from handing on what their own addresses differ in."""
+    ours, theirs = set(links), set(others)
+    if ours == theirs:
+        return True
+    names = one.differences(other) if one.base == other.base else ()
+    selves = _places(one, [one.url], names, False) | _places(other, [other.url], names, False)
+    return _places(one, ours, names, resized) - selves == _places(other, theirs, names, resized) - selves
+
+
+def _places(page: Address, links: Iterable[str], names: Collection[str], resized: bool) -> set[object]:
+    echoes = (page.path, page.path.replace("/", "%2F")) if len(page.path) > 1 else ()
+    places: set[object] = set()
+    for link in map(parse, links):
+        if not (resized and _PICTURE.search(link.path)):
+            # A login or a "share" link holds the address of the page that it is on.
+            kept = (item for item in link.without(names).items() if not any(echo in item[1] for echo in echoes))
+            places.add(("" if link.origin == page.origin else link.origin, link.path, frozenset(kept)))
+    return places
+
+
+def changes(old: Content, old_time: float, new: Content, new_time: float) -> tuple[list[bytes], list[bytes]]:
+    """The blocks and pictures that went, and those that came, between two fetches at these Unix times.
+
+    A block whose only change is a clock that shows the time of each fetch is in neither list.
+    """
+    before, after = (Counter([*content.blocks, *map(str.encode, content.pictures)]) for content in (old, new))
+    gone = [(block, _without_clock(block, old_time)) for block in (before - after).elements()]
+    come = [(block, _without_clock(block, new_time)) for block in (after - before).elements()]
+    excused = {rest for _, rest in gone} & {rest for _, rest in come}
+    return [block for block, rest in gone if rest not in excused], [b for b, rest in come if rest not in excused]
+
+
+def _without_clock(block: bytes, time: float) -> bytes:
+    def mask(match: re.Match[bytes]) -> bytes:
+        # The site's time zone is unknown, but all differ from UTC by quarters of an hour.
+        return b"\0" if (int(match[1]) - int(time // 60) + 1) % 15 <= 2 else match[0]
+
+    return _CLOCK.sub(mask, block)
