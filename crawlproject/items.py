@@ -25,6 +25,8 @@ class Page(Item):
     fetched_at = Field()
     noindex = Field()
     error = Field()
+    duplicate_of = Field()
+    similar_to = Field()
 
     # For our pipelines. They are not fields, so no feed sees them.
     _attempt: Attempt | None = None

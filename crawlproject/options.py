@@ -18,6 +18,7 @@ from scrapy.utils.misc import load_object
 
 from crawlproject.formats import urls
 from crawlproject.frontier.core import Policy
+from crawlproject.frontier.duplicates.sieve import SieveRules
 from crawlproject.frontier.hosts import Manners
 from crawlproject.frontier.model import CrawlError
 from crawlproject.frontier.scope import FORMS, ScopeRules
@@ -39,6 +40,8 @@ DEFAULTS: dict[str, Any] = {
     "CRAWL_DENY": (),
     "CRAWL_BOOST": {},
     "CRAWL_ASSETS": False,
+    "CRAWL_DUPLICATES": None,
+    "CRAWL_DUPLICATES_EXEMPT": (),
     "CRAWL_MODE": "continue",
     "CRAWL_DELAY_FACTOR": 0,
     "CRAWL_MAX_WAIT": 120,
@@ -102,6 +105,7 @@ class Options:
             policy=Policy(
                 manners=_manners(read),
                 scope=_scope(read, own_spider),
+                duplicates=_duplicates(read, own_spider),
                 max_pages=read.count("CRAWL_MAX_PAGES"),
                 max_pages_per_host=read.count("CRAWL_MAX_PAGES_PER_HOST"),
                 may_stop_early=any(read.number(name) for name in _LIMITS),
@@ -209,6 +213,11 @@ def _scope(read: _Reader, own_spider: bool) -> ScopeRules:
         obey_nofollow=read.flag("ROBOTSTXT_OBEY"),
         networks=networks if own_spider else None,
     )
+
+
+def _duplicates(read: _Reader, own_spider: bool) -> SieveRules:
+    enabled = own_spider if read.value("CRAWL_DUPLICATES") is None else read.flag("CRAWL_DUPLICATES")
+    return SieveRules(enabled=enabled, exempt=read.patterns("CRAWL_DUPLICATES_EXEMPT"))
 
 
 def _suffix(word: str) -> str:

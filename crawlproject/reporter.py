@@ -48,6 +48,7 @@ class Reporter:
     MAX_SECONDS = 60.0
     MAX_HOSTS = 10
     MAX_SEEDS = 20
+    MAX_FINDINGS = 12
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
@@ -156,6 +157,9 @@ class Reporter:
         for title, which in (("Failed ", State.FAILED), ("Skipped", State.SKIPPED)):
             if counts := Counter(dict(zip(*np.unique(why[state == which], return_counts=True), strict=True))):
                 yield f"{title}  " + ", ".join(f"{n:,} {Reason(r).label}" for r, n in counts.most_common())
+        if copies := np.count_nonzero(table.original[: table.size][fetched]):
+            yield f"Copies   {copies:,} of the fetched pages"
+        yield from self._findings()
         if reason == ending.INCOMPLETE:
             waits = [wait for wait in frontier.queues.waits() if wait.trouble]
             yield from (f"Deferred {ending.describe(wait, now)}" for wait in waits[: self.MAX_HOSTS])
@@ -172,6 +176,14 @@ class Reporter:
             yield f"Go on    {self._command()}"
         elif np.isin(why[state == State.FAILED], PASSING_REASONS).any():
             yield f"Retry    {self._command()}"
+
+    def _findings(self) -> Iterator[str]:
+        found = self._crawl.findings
+        for one in found[: self.MAX_FINDINGS]:
+            title, verb = ("Rule  ", "saved") if one.kind == "rule" else ("Parked", "kept")
+            yield printable(f"{title}   {one.text}: {one.saved:,} {verb} ({one.evidence})")
+        if len(found) > self.MAX_FINDINGS:
+            yield f"         and {len(found) - self.MAX_FINDINGS:,} more: scrapy results rules {self._folder}"
 
     def _command(self) -> str:
         """The command that resumes this crawl, without any password that was typed."""

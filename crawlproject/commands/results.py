@@ -8,68 +8,43 @@ import sys
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
-from crawlproject.commands import _rows
+from crawlproject.commands import _results_rules, _results_seeds, _results_why, _rows
+
+QUESTIONS = {"why": _results_why, "rules": _results_rules, "seeds": _results_seeds}
+"""Each module has a ``SUMMARY``, ``add_options(parser)``, and ``run(options)``, which says whether it had an answer."""
 
 
 class Command(ScrapyCommand):
     requires_crawler_process = False
 
     def syntax(self) -> str:
-        return "seeds DIR [options]"
+        return f"{'|'.join(QUESTIONS)} DIR [options]"
 
     def short_desc(self) -> str:
         return "Read a crawl's results"
 
-    def long_desc(self) -> str:
-        return (
-            "seeds: propose seeds from different communities of a crawl's folder, a graph folder or an edge list. "
-            "Save the output, and give the file to -a seeds=."
-        )
-
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
-        _rows.add_format_option(parser)
-        parser.add_argument("-n", "--limit", type=int, default=10, metavar="N", help="how many rows (default: 10)")
-        parser.add_argument(
-            "--method",
-            choices=("coverage", "communities"),
-            default="coverage",
-            help="greedy coverage of PageRank (default), or the hubs of HITS communities by Daneshpajouh et al.",
+        choices = parser.add_subparsers(
+            title="questions", dest="question", prog="scrapy results", parser_class=argparse.ArgumentParser
         )
+        for name, module in QUESTIONS.items():
+            own = choices.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
+            own.add_argument("folder", metavar="DIR", help="the crawl's folder")
+            _rows.add_format_option(own)
+            module.add_options(own)
+            super().add_options(own)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawlproject.frontier.model import CrawlError
 
-        if unknown := [word for word in args if word.startswith("-")]:
-            raise UsageError(f"There is no option {unknown[0]}.")
-        if len(args) != 2 or args[0] != "seeds":
-            raise UsageError("Name what to show and one folder, as in: scrapy results seeds crawls/example")
-        if opts.limit < 1:
-            raise UsageError("--limit must be at least 1.")
+        if opts.question is None:
+            raise UsageError
+        if args:
+            raise UsageError(f"unrecognized arguments: {' '.join(args)}. See: scrapy results {opts.question} -h")
         try:
             with _rows.quiet_pipe():
-                _seeds(args[1], opts)
+                self.exitcode = 0 if QUESTIONS[opts.question].run(opts) else 1
         except CrawlError as error:
             print(f"Error: {_rows.printable(str(error))}", file=sys.stderr)
             self.exitcode = 1
-
-
-def _seeds(path: str, opts: argparse.Namespace) -> None:
-    import numpy as np
-    from scipy.sparse import csr_array
-
-    from crawlproject.simulation import graphs
-    from strategies.graph.seeds import propose
-
-    graph = graphs.load(path)
-    links = csr_array((np.ones(len(graph.targets)), graph.targets, graph.offsets), shape=(len(graph), len(graph)))
-    seeds = propose(links, graph.rank_within(np.ones(len(graph), bool)), opts.method, opts.limit)
-    if opts.format != "text":
-        _rows.print_rows(({"url": graph.name(node), "score": gain} for node, gain in seeds), opts.format)
-        return
-    total, count = sum(seed.gain for seed in seeds), f"{len(seeds)} seed{'s' * (len(seeds) != 1)}"
-    print(f"# {count} by {opts.method}, with {total:.1%} of the PageRank within two links")
-    if len(seeds) < opts.limit:
-        print(f"# There are no more: {'all is covered' if opts.method == 'coverage' else 'no community is left'}.")
-    for node, gain in seeds:
-        print(f"{_rows.printable(graph.name(node))}  # adds {gain:.1%}")

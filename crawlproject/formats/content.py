@@ -60,7 +60,9 @@ def of_page(body: bytes, url: str, content_type: str = "") -> Content:
     text = b" ".join(b"".join(parts).split())
     captions = 0
     if found.alts:
-        captions = len({alt or after.strip() for alt, after in zip(found.alts, _CAPTION.findall(text), strict=False)} - {b""})
+        captions = len(
+            {alt or after.strip() for alt, after in zip(found.alts, _CAPTION.findall(text), strict=False)} - {b""}
+        )
         text = text.replace(_PICTURE, _BREAK)
     pieces = _ANCHOR.split(text)
     anchors, alts = _blocks(_BREAK.join(pieces[1::2])), list(filter(None, found.alts))

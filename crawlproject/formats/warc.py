@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from http import HTTPStatus
 from io import BytesIO
+from typing import NamedTuple
 from urllib.parse import quote_from_bytes
 
 import brotli  # type: ignore[import-untyped]
@@ -30,6 +31,8 @@ _GZIP = 31  # zlib's wbits for a gzip wrapper
 _CHUNK = 1 << 16
 _END = b"\r\n\r\n"
 _RENAMED = b"X-Crawler-"  # keeps a header's value on record where no HTTP parser acts on it
+_SAME_PAYLOAD = b"http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
+_REFERS_TO = (b"WARC-Refers-To", b"WARC-Refers-To-Target-URI", b"WARC-Refers-To-Date")
 _REASONS = {status.value: status.phrase.encode() for status in HTTPStatus}
 
 _SECRET_NAME = re.compile(
@@ -62,6 +65,21 @@ class Exchange:
     truncated: str = ""  # why the body is incomplete: length, time, disconnect or unspecified
 
 
+class Reference(NamedTuple):
+    """What names a response record."""
+
+    record_id: str
+    url: str
+    date: str
+    digest: str
+
+
+def reference(exchange: Exchange) -> Reference:
+    """For the record that is about to be written."""
+    url = _NOT_URL.sub(_percent, _USERINFO.sub(rb"\1", _text(exchange.url)))
+    return Reference(*(field.decode() for field in (_new_id(), url, _date(exchange.time), _digest(exchange.body))))
+
+
 def warcinfo(filename: str, software: str, time: float) -> bytes:
     """The record that opens a file."""
     fields = [(b"WARC-Date", _date(time)), (b"WARC-Filename", _text(filename))]
@@ -69,33 +87,40 @@ def warcinfo(filename: str, software: str, time: float) -> bytes:
     return _record(b"warcinfo", _new_id(), fields, b"application/warc-fields", block)
 
 
-def records(exchange: Exchange) -> tuple[bytes, bytes]:
-    """The response record and its request record, without credentials or a request body."""
-    url = _NOT_URL.sub(_percent, _USERINFO.sub(rb"\1", _text(exchange.url)))
-    response_id = _new_id()
-    shared = [(b"WARC-Date", _date(exchange.time)), (b"WARC-Target-URI", url)]
+def records(exchange: Exchange, own: Reference | None = None, first: Reference | None = None) -> tuple[bytes, bytes]:
+    """The response record and its request record, without credentials or a request body.
 
-    fields = [*shared, (b"WARC-Payload-Digest", _digest(exchange.body))]
+    If the record `first` has the same body, the response is a revisit record: only its headers (WARC 1.1, 6.7.2).
+    """
+    response_id, url, date, digest = map(str.encode, own or reference(exchange))
+    shared = [(b"WARC-Date", date), (b"WARC-Target-URI", url)]
+
+    fields = [*shared, (b"WARC-Payload-Digest", digest)]
+    if first:
+        fields += [(b"WARC-Profile", _SAME_PAYLOAD), *zip(_REFERS_TO, map(str.encode, first), strict=False)]
     if exchange.ip:
         fields.append((b"WARC-IP-Address", _text(exchange.ip)))
     if exchange.truncated:
         fields.append((b"WARC-Truncated", _text(exchange.truncated)))
-    block = _response_head(exchange) + exchange.body
-    response = _record(b"response", response_id, fields, b"application/http; msgtype=response", block)
+    kind, body = (b"revisit", b"") if first else (b"response", exchange.body)
+    block = _response_head(exchange) + body
+    response = _record(kind, response_id, fields, b"application/http; msgtype=response", block)
 
     fields = [*shared, (b"WARC-Concurrent-To", response_id)]
     block = _request_head(exchange, url)
     return response, _record(b"request", _new_id(), fields, b"application/http; msgtype=request", block)
 
 
-def read(member: bytes) -> Exchange:
-    """The exchange in a response record, with its headers as stored.
+def read(member: bytes, first: bytes | None = None) -> Exchange:
+    """The exchange in a response record, with its headers as stored; or in a revisit record of the record `first`.
 
     The method and the request's headers are filled in if the request record follows in `member`.
     Raises ValueError, naming the damage.
     """
-    fields, block, rest = _open_record(member, b"response")
+    fields, block, rest = _open_record(member, b"response" if first is None else b"revisit")
     status_line, headers, body = _split_message(block)
+    if first is not None:
+        body = read(first).body
     try:
         protocol, status, *_ = status_line.split(b" ")
         exchange = Exchange(

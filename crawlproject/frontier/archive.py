@@ -7,6 +7,9 @@ from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
+from xxhash import xxh3_64_intdigest
+
+from crawlproject.formats import warc
 from crawlproject.frontier.model import CrawlError
 from crawlproject.frontier.sqlite import Record, SqliteStore
 
@@ -27,11 +30,25 @@ class Archive:
         self._size = 0
         self._flushed = 0
 
-    def write(self, key: int, response: bytes, request: bytes) -> None:
+    def write(self, key: int, response: bytes, request: bytes, payload: int | None = None) -> int:
+        """Return the record's number. ``payload`` is that of the record which a revisit refers to."""
         if self._file is None or self._size >= self.MAX_FILE_SIZE:
             self._start_file()
-        self._store.add_record(key, Record(self._name, self._size, len(response)))
+        number = self._store.add_record(key, Record(self._name, self._size, len(response), payload))
         self._append(response + request)
+        return number
+
+    def write_once(self, key: int, exchange: warc.Exchange) -> None:
+        """A body that is in the archive already gets a revisit record."""
+        reference = warc.reference(exchange)
+        digest = xxh3_64_intdigest(reference.digest) >> 1
+        if found := self._store.payload(digest):
+            number, first = found[0], warc.Reference(*found[1])
+            # A finished file may have been moved away.
+            if first.digest == reference.digest and (self._path / self._store.record(number).archive).exists():
+                self.write(key, *warc.records(exchange, reference, first), number)
+                return
+        self._store.put_payload(digest, self.write(key, *warc.records(exchange, reference)), reference)
 
     def _start_file(self) -> None:
         self.flush()

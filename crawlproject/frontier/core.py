@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from crawlproject.frontier.budget import Budget
+from crawlproject.frontier.duplicates.sieve import Sieve, SieveRules
 from crawlproject.frontier.hosts import Hosts, Manners
 from crawlproject.frontier.intake import Intake
 from crawlproject.frontier.model import (
@@ -39,6 +40,7 @@ _NO_LINKS = StoredLinks(Via.LINK, np.empty(0, np.int32), ())
 class Policy:
     manners: Manners = field(default_factory=Manners)
     scope: ScopeRules = field(default_factory=ScopeRules)
+    duplicates: SieveRules = field(default_factory=SieveRules)
     max_pages: int = 0
     max_pages_per_host: int = 0
     may_stop_early: bool = True
@@ -86,6 +88,9 @@ class Frontier:
         self.queues = Queues(self.table, self.hosts, self.budget, self.scoring.host_score)
         self.intake = Intake(self.table, store, self.hosts, self.scope, self.queues, self.scoring)
         self.redirects = Redirects(self.table, store)
+        self.sieve = Sieve(
+            policy.duplicates, self.table, store, self.hosts, self.queues, self.scoring, self.intake.index
+        )
         self._judged_at_growth = 0
         self._may_stop_early = policy.may_stop_early
         if self.resumed:
@@ -105,6 +110,8 @@ class Frontier:
         same_strategy = self.scoring.restore(meta["strategy"])
         self.queues.load()
         self._judged_at_growth = self.scope.growth if meta["judged"] else -1
+        if meta["duplicates"] != self.sieve.settings.fingerprint():
+            self.sieve.release_all()
         widened = False
         if meta["scope"] != self.scope.rules.fingerprint():
             self.intake.boost_queued()
@@ -134,7 +141,7 @@ class Frontier:
         self._judged_at_growth = self.scope.growth
         return self.intake.judge_skipped()
 
-    def lease(self, min_lane: int = Lane.SITEMAP) -> Lease | Errand | None:
+    def lease(self, min_lane: int = Lane.LAST) -> Lease | Errand | None:
         """The best thing to do now. ``None`` if everything is waiting, or nothing is left."""
         if self.scoring.rerank():
             self.queues.reorder_all()
@@ -147,6 +154,8 @@ class Frontier:
             if self.resumed and (reason := self.intake.still_wanted(url_id, url)):
                 self.queues.take(url_id)
                 self.table.set_state(url_id, State.SKIPPED, reason)
+                continue
+            if not self.sieve.admits(url_id, url):
                 continue
             if self.errands_needed and site.prepared_until <= self.clock():
                 host.on_errand = True
@@ -168,7 +177,7 @@ class Frontier:
         # A satisfied strategy starts no more pages, but those that have started get their assets and retries.
         return self.queues.best(max(min_lane, Lane.ASSET) if self.scoring.satisfied else min_lane)
 
-    def has_ready(self, min_lane: int = Lane.SITEMAP) -> bool:
+    def has_ready(self, min_lane: int = Lane.LAST) -> bool:
         return self._best(min_lane) is not None
 
     def end_errand(self, errand: Errand, prepared_until: float = inf) -> None:
@@ -194,6 +203,7 @@ class Frontier:
     def retry(self, lease: Lease, not_before: float = 0.0, *, keep_place: bool) -> None:
         """Queue a task again. With ``keep_place`` it goes first when due, and keeps its place in the budget."""
         self.free_host(lease)
+        self.sieve.dropped(lease.id)
         lane = self.table.lane.item(lease.id)
         if keep_place:
             self.table.lane[lease.id] = max(lane, Lane.CONTINUED)
@@ -222,6 +232,7 @@ class Frontier:
         if visit.moved_to:
             self.intake.add_links(url_id, Links(Via.REDIRECT, [visit.moved_to]))
         self.store.add_visit(url_id, self.run, self.clock(), visit, stored)
+        self.sieve.finish(lease, visit, stored)
 
         followed = _followed(stored)
         if visit.state in (State.DONE, State.AWAITING):
@@ -257,6 +268,8 @@ class Frontier:
         if not self.intake.depths_settled:
             self.intake.settle_depths(5000)
             return True
+        if self.sieve.catch_up():
+            return True
         return self._judged_at_growth != self.scope.growth and self._judge_skipped() > 0
 
     def commit(self, *, closing: bool = False) -> None:
@@ -267,6 +280,7 @@ class Frontier:
             "ended": self.ended,
             "open": not closing,
             "scope": self.scope.rules.fingerprint(),
+            "duplicates": self.sieve.settings.fingerprint(),
             "judged": self._judged_at_growth == self.scope.growth,
             "seed_addresses": sorted(self.scope.seed_addresses),
             "strategy": self.scoring.save(),

@@ -7,7 +7,18 @@ import numpy as np
 from crawlproject.formats import urls
 from crawlproject.frontier.hosts import Hosts
 from crawlproject.frontier.index import UNKNOWN, KeyIndex
-from crawlproject.frontier.model import NO_PARENT, SCOPE_REASONS, Flag, Kind, Lane, Links, Reason, State, Via
+from crawlproject.frontier.model import (
+    NO_PARENT,
+    SCOPE_REASONS,
+    WITHHELD_REASONS,
+    Flag,
+    Kind,
+    Lane,
+    Links,
+    Reason,
+    State,
+    Via,
+)
 from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.scope import Scope
 from crawlproject.frontier.scoring import Scoring
@@ -56,9 +67,13 @@ class Intake:
         if table.state.item(url_id) == State.SKIPPED:
             table.kind[url_id] = Kind.PAGE
             self._admit(url_id, url, Lane.SEED)
-        elif table.state.item(url_id) == State.QUEUED and table.lane.item(url_id) == Lane.PAGE:
+        elif table.state.item(url_id) == State.QUEUED and self._is_plain(url_id):
             self._queues.set_lane(url_id, Lane.SEED)
         return url_id
+
+    def _is_plain(self, url_id: int) -> bool:
+        lane: int = self._table.lane.item(url_id)
+        return lane == Lane.PAGE or lane <= Lane.SLOWED
 
     def _make_seed(self, url_id: int) -> None:
         """If it has been fetched already, as somebody's link, catch up with where it led."""
@@ -224,7 +239,8 @@ class Intake:
         """
         table = self._table
         state, reason, was = table.state.item(url_id), table.reason.item(url_id), table.kind.item(url_id)
-        if state == State.SKIPPED and (reason in SCOPE_REASONS or reason == Reason.NOT_AN_ASSET):
+        is_needed = kind == Kind.ASSET and reason in WITHHELD_REASONS
+        if state == State.SKIPPED and (reason in SCOPE_REASONS or reason == Reason.NOT_AN_ASSET or is_needed):
             if reason == Reason.NOT_AN_ASSET and kind != Kind.PAGE:
                 return
             if was == Kind.UNWANTED or not self._verdict(url_id, url, kind, depth):
@@ -235,7 +251,7 @@ class Intake:
                 self._include(url_id, url)
                 if was == Kind.SITEMAP or state == State.LEASED:
                     self._change_kind(url_id, kind)
-            elif kind == Kind.ASSET and state == State.QUEUED and table.lane.item(url_id) == Lane.PAGE:
+            elif kind == Kind.ASSET and state == State.QUEUED and self._is_plain(url_id):
                 self._change_kind(url_id, kind)
         elif kind == Kind.PAGE and reason == Reason.REDIRECTED:  # it was followed as an asset or a sitemap
             is_new = not table.has(url_id, Flag.INCLUDED)

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -35,6 +36,13 @@ class Ledger:
         self._db = connection
         self._lessons: dict[int, Any] = {}
         self._changed: set[int] = set()
+
+    @classmethod
+    def unused(cls) -> "Ledger":
+        ledger = cls(sqlite3.connect(":memory:", check_same_thread=False))
+        ledger._db.executescript(SCHEMA)
+        weakref.finalize(ledger, ledger._db.close)
+        return ledger
 
     def add_signature(self, url_id: int, signature: Signature, similar: int | None) -> None:
         self._db.execute("REPLACE INTO signatures VALUES (?,?,?,?,?,?,?,?,?)", (url_id, *signature, similar))
@@ -75,6 +83,12 @@ class Ledger:
             state = json.loads(row[0]) if row else None
             self._lessons[key] = kind(**state) if kind and row else state
         return self._lessons[key]
+
+    def state(self, key: int) -> dict[str, Any]:
+        """A lesson's fields, whatever its class."""
+        if key in self._changed:
+            return _fields(self._lessons[key])
+        return dict(json.loads(self._db.execute("SELECT state FROM lessons WHERE key = ?", (key,)).fetchone()[0]))
 
     def put(self, key: int, lesson: Any) -> None:
         """Also after changing one."""

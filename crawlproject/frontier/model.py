@@ -49,6 +49,12 @@ class Flag:
     """A step on the way to a session, to be repeated when the crawl resumes."""
     PAID: Final = 512
     """It has been counted in a budget, so repeating it is free."""
+    BARREN: Final = 1024
+    """It was fetched, and showed nothing new."""
+    VOUCHED: Final = 2048
+    """A barren page found it, but a novel one links to it too."""
+    EXEMPT: Final = 4096
+    """Its request is more than its URL, so no rule about URLs may withhold it."""
 
 
 class Kind:
@@ -64,6 +70,9 @@ class Kind:
 class Lane:
     """The coarsest order: a higher lane goes first, whatever the priorities and scores."""
 
+    LAST: Final = -8
+    SLOWED: Final = -2
+    """From here down: suspected copies and traps, and domains beyond their share. They go one at a time."""
     SITEMAP: Final = -1
     PAGE: Final = 0
     SEED: Final = 1
@@ -92,6 +101,8 @@ class Reason(IntEnum):
     IGNORED = 20
     NOT_AN_ASSET = 21
     REQUEST_NOT_STORED = 22
+    URL_RULE = 23
+    PARKED = 24
     DOWNLOAD_ERROR = 40
     SERVER_ERROR = 41
     SPIDER_ERROR = 42
@@ -103,7 +114,7 @@ class Reason(IntEnum):
 
     @property
     def label(self) -> str:
-        return self.name.lower().replace("_", " ").replace("robots txt", "robots.txt")
+        return self.name.lower().replace("_", " ").replace("robots txt", "robots.txt").replace("url rule", "URL rule")
 
 
 SCOPE_REASONS: Final = (
@@ -117,6 +128,9 @@ SCOPE_REASONS: Final = (
     Reason.NOFOLLOW,
 )
 """These follow from the settings, and are judged again when the settings change."""
+
+WITHHELD_REASONS: Final = (Reason.URL_RULE, Reason.PARKED)
+"""These follow from what the crawl has learned, and last until it learns better."""
 
 PASSING_REASONS: Final = (
     Reason.ROBOTS_TXT,

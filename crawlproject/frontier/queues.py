@@ -163,7 +163,7 @@ class Queues:
         self._table.site[url_id] = site.id
         self._table.touch(url_id)
 
-    def best(self, min_lane: int = Lane.SITEMAP) -> int | None:
+    def best(self, min_lane: int = Lane.LAST) -> int | None:
         """The URL to fetch now, if any. It stays queued until :meth:`take`."""
         now = self._clock()
         self._release(now)
@@ -227,7 +227,7 @@ class Queues:
         while (best := self._front(host)) is not None:
             lane, priority, score, url_id = best
             if self._affordable(url_id, host):
-                if -lane == Lane.SITEMAP and host.leases:  # a page in flight may refill the queue
+                if -lane <= Lane.SITEMAP and host.leases:  # a page in flight may refill the queue
                     return None
                 host_score = -self._host_score(host) if self._host_score else 0
                 return lane, priority, host_score, score, url_id, host.number

@@ -11,6 +11,7 @@ from zlib import crc32
 import numpy as np
 
 import strategies
+from crawlproject.frontier.duplicates.merging import merged_edges, merged_links
 from crawlproject.frontier.hosts import Host
 from crawlproject.frontier.model import NO_PARENT, CrawlError, Flag, Via
 from crawlproject.frontier.store import Store, StoredLinks
@@ -89,6 +90,11 @@ class Scoring:
     def fetched(self, url_id: int, url: str, links: StoredLinks, text: Callable[[], str]) -> list[Ids]:
         """Apply the strategy's answer to a page. Return the URLs whose scores have changed."""
         table = self._table
+        if original := table.original.item(url_id):  # to a strategy, a duplicate is a redirect to its original
+            links = StoredLinks(Via.REDIRECT, np.array([original - 1], np.int32), ())
+        elif table.original[links.ids].any():
+            ids, kept = merged_links(url_id, links.ids, table.original)
+            links = StoredLinks(links.via, ids, [links.anchors[i] for i in kept.tolist()] if links.anchors else ())
         included = (table.flags[links.ids] & Flag.INCLUDED) != 0
 
         def anchors() -> list[str]:
@@ -113,6 +119,10 @@ class Scoring:
             return [ids for change in changes if (ids := self._apply(change, url_id)) is not None]
         except Exception as error:
             raise self._fault(error) from error
+
+    def merged(self, url_id: int, url: str) -> None:
+        """A URL is taken for a duplicate without a fetch. What it has gathered goes to its original."""
+        self.fetched(url_id, url, StoredLinks(Via.REDIRECT, np.empty(0, np.int32), ()), str)
 
     def _apply(self, change: Add | Raise, page_id: int) -> Ids | None:
         if not isinstance(change, Add | Raise):
@@ -191,12 +201,13 @@ class Scoring:
 
     def _snapshot(self) -> Graph:
         table, size = self._table, self._table.size
-        included, version = table.flagged(Flag.INCLUDED), self._store.graph_version()
+        original, version = table.original[:size].copy(), self._store.graph_version()
+        included = table.flagged(Flag.INCLUDED) & (original == 0)
         small = self._links <= self.CACHED_EDGES
         cache: list[Edges] = []
 
         def edges() -> Iterator[Edges]:
-            chunks = (_within(chunk, included) for chunk in self._store.edges(version))
+            chunks = (_within(merged_edges(chunk, original), included) for chunk in self._store.edges(version))
             if small and not cache:
                 cache.extend(chunks)
             return iter(cache) if small else chunks

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from crawlproject.frontier import ledger
 from crawlproject.frontier.model import State, Via, Visit
 from crawlproject.frontier.store import Batch, Saved, StoredLinks, StoredPage
 from strategies.contract import Edges, Ids
 
-SCHEMA = """
+SCHEMA = f"""
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE urls (id INTEGER PRIMARY KEY, url TEXT NOT NULL);
 CREATE TABLE requests (url INTEGER PRIMARY KEY, request TEXT NOT NULL);
@@ -33,9 +34,11 @@ CREATE TABLE links (visit INTEGER NOT NULL, via INTEGER NOT NULL, source INTEGER
     current INTEGER NOT NULL, targets BLOB NOT NULL, anchors BLOB NOT NULL);
 CREATE INDEX links_by_source ON links (source);
 CREATE TABLE archives (name TEXT PRIMARY KEY, size INTEGER NOT NULL) WITHOUT ROWID;
-CREATE TABLE records (key INTEGER NOT NULL, archive TEXT NOT NULL, start INTEGER NOT NULL, size INTEGER NOT NULL);
+CREATE TABLE records (key INTEGER NOT NULL, archive TEXT NOT NULL, start INTEGER NOT NULL, size INTEGER NOT NULL,
+    payload INTEGER);
 CREATE INDEX records_by_key ON records (key);
-"""
+CREATE TABLE payloads (digest INTEGER PRIMARY KEY, record INTEGER NOT NULL, reference TEXT NOT NULL);
+{ledger.SCHEMA}"""
 
 
 class Record(NamedTuple):
@@ -44,6 +47,8 @@ class Record(NamedTuple):
     archive: str
     start: int
     size: int
+    payload: int | None = None
+    """For a revisit record: the number of the record that holds its body."""
 
 
 class StoredRobots(NamedTuple):
@@ -60,6 +65,7 @@ class SqliteStore:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
+        self.ledger = ledger.Ledger(connection)
         self._meta: dict[str, str] = {}
 
     @classmethod
@@ -114,6 +120,7 @@ class SqliteStore:
 
     def commit(self, batch: Batch) -> None:
         db = self._db
+        self.ledger.flush()
         for rows, ends_sweep in batch.log:
             if ends_sweep:
                 db.execute("DELETE FROM log WHERE id <= (SELECT max(id) FROM log WHERE ends_sweep)")
@@ -202,12 +209,25 @@ class SqliteStore:
     def put_archive(self, name: str, size: int) -> None:
         self._db.execute("REPLACE INTO archives VALUES (?, ?)", (name, size))
 
-    def add_record(self, key: int, record: Record) -> None:
-        self._db.execute("INSERT INTO records VALUES (?, ?, ?, ?)", (_signed(key), *record))
+    def add_record(self, key: int, record: Record) -> int:
+        """Return its number."""
+        return self._db.execute("INSERT INTO records VALUES (?,?,?,?,?)", (_signed(key), *record)).lastrowid or 0
+
+    def record(self, number: int) -> Record:
+        query = "SELECT archive, start, size, payload FROM records WHERE rowid = ?"
+        return Record(*self._db.execute(query, (number,)).fetchone())
+
+    def put_payload(self, digest: int, record: int, reference: Sequence[str]) -> None:
+        self._db.execute("REPLACE INTO payloads VALUES (?, ?, ?)", (digest, record, json.dumps(reference)))
+
+    def payload(self, digest: int) -> tuple[int, list[str]] | None:
+        """The number of a record with this body, and how a revisit record refers to it."""
+        row = self._db.execute("SELECT record, reference FROM payloads WHERE digest = ?", (digest,)).fetchone()
+        return (row[0], json.loads(row[1])) if row else None
 
     def records(self, key: int) -> list[Record]:
         """Every stored response for a URL, oldest first."""
-        query = "SELECT archive, start, size FROM records WHERE key = ? ORDER BY rowid"
+        query = "SELECT archive, start, size, payload FROM records WHERE key = ? ORDER BY rowid"
         return [Record(*row) for row in self._db.execute(query, (_signed(key),))]
 
 

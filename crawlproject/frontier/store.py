@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from crawlproject.frontier.ledger import Ledger
 from crawlproject.frontier.model import Via, Visit
 from crawlproject.frontier.table import LogEntry
 from strategies.contract import Edges, Ids
@@ -45,6 +46,8 @@ class Batch:
 
 class Store(Protocol):
     """Writes can be read back at once, and become durable together at :meth:`commit`."""
+
+    ledger: Ledger
 
     def load(self) -> Saved: ...
 

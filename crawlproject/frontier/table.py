@@ -24,6 +24,9 @@ _COLUMNS = {
     "kind": "u1",
     "lane": "i1",
     "score": "<f8",
+    "original": "<i4",
+    "lineage": "<u4",
+    "ancestors": "u1",
 }
 _OWN = "strategy."  # keeps a strategy's names apart from ours
 
@@ -57,6 +60,10 @@ class UrlTable:
     kind: NDArray[np.uint8]
     lane: NDArray[np.int8]
     score: Floats
+    original: Ids
+    """One more than the id of the page that it duplicates; else 0."""
+    lineage: NDArray[np.uint32]
+    ancestors: NDArray[np.uint8]
 
     def __init__(self, size: int = 0, log: Iterable[NDArray[np.void]] = ()) -> None:
         self.size = size

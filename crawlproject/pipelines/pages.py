@@ -73,7 +73,11 @@ class PagePipeline:
                 # Our spiders' URLs come from pages that are archived anyway, and replay needs them whole.
                 if self._crawl.spider is None:
                     exchange = _scrubbed(exchange, self._crawl.secrets.scrub)
-                self._crawl.archive.write(key, *warc.records(exchange))
+                is_whole = exchange.status == 200 and exchange.body and not exchange.truncated
+                if is_whole and self._crawl.options.policy.duplicates.enabled:
+                    self._crawl.archive.write_once(key, exchange)
+                else:
+                    self._crawl.archive.write(key, *warc.records(exchange))
 
 
 def _scrubbed(exchange: warc.Exchange, scrub: Callable[[str], str]) -> warc.Exchange:

@@ -1,11 +1,13 @@
 """An earlier crawl's PageRank, for the strategies that start from it."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crawlproject.frontier import folder
+from crawlproject.frontier.duplicates.merging import merged_edges
 from crawlproject.frontier.model import Flag
 from crawlproject.frontier.table import UrlTable
 from strategies.contract import Edges, Floats, Mask
@@ -41,14 +43,18 @@ def read(path: Path) -> Ranks:
             saved = store.load()
             table = UrlTable(saved.meta.get("urls", 0), saved.log)
             included, version = table.flagged(Flag.INCLUDED), store.graph_version()
-            keys = table.key[: table.size][included]
+            keys, original = table.key[: table.size][included], table.original
             del table
-            teleport = included.astype(np.float64)
+            teleport = (included & (original[: len(included)] == 0)).astype(np.float64)
+
+            def edges() -> Iterator[Edges]:
+                return (_within(merged_edges(chunk, original), included) for chunk in store.edges(version))
+
             if sum(len(chunk.targets) for chunk in store.edges(version)) <= CACHED_LINKS:
-                chunks = [_within(chunk, included) for chunk in store.edges(version)]
+                chunks = list(edges())
                 rank = pagerank(lambda: chunks, teleport, tolerance=1e-5)
             else:
-                rank = pagerank(lambda: (_within(c, included) for c in store.edges(version)), teleport, tolerance=1e-4)
+                rank = pagerank(edges, teleport, tolerance=1e-4)
     finally:
         store.close()
     return Ranks(keys, rank[included])

@@ -15,8 +15,11 @@ import numpy as np
 
 from crawlproject.formats import encoding, urls, warc
 from crawlproject.frontier import folder
+from crawlproject.frontier.duplicates.causes import Finding, findings
 from crawlproject.frontier.model import NO_PARENT, CrawlError, Flag, Reason, State, Via
+from crawlproject.frontier.sqlite import Record
 from crawlproject.frontier.table import UrlTable
+from crawlproject.results.nearest import nearest
 
 if TYPE_CHECKING:
     import networkx
@@ -57,6 +60,10 @@ class UrlStatus:
     depth: int
     found_on: str | None
     score: float
+    duplicate_of: str | None = None
+    """The page that it repeats: as fetched, or as a rule predicts."""
+    similar_to: str | None = None
+    """A page that it nearly repeats."""
 
 
 def open_crawl(path: str | os.PathLike[str]) -> CrawlResults:
@@ -91,12 +98,11 @@ class CrawlResults:
             records = self._store.records(urls.key(urls.link(url) or url))
             if not records:
                 return None
-            name, start, size = records[-1]
-            with (self._path / folder.ARCHIVE / Path(name).name).open("rb") as file:
-                file.seek(start)
-                member = file.read(size)
+            record = records[-1]
+            name, member = record.archive, self._member(record)
+            first = None if record.payload is None else self._member(self._store.record(record.payload))
         try:
-            exchange = warc.read(member)
+            exchange = warc.read(member, first)
             body = warc.content(exchange)
         except ValueError as error:
             raise CrawlError(f"The record of {url} in {name} cannot be read: {error}") from error
@@ -105,6 +111,35 @@ class CrawlResults:
             header, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1")
             headers[header] = f"{headers[header]}, {value}" if header in headers else value
         return StoredPage(exchange.url, exchange.status, headers, body, datetime.fromtimestamp(exchange.time, UTC))
+
+    def _member(self, record: Record) -> bytes:
+        with (self._path / folder.ARCHIVE / Path(record.archive).name).open("rb") as file:
+            file.seek(record.start)
+            return file.read(record.size)
+
+    def url(self, url: str) -> UrlStatus | None:
+        """What became of one URL; ``None`` if the crawl has never met it."""
+        with folder.explained(self._path):
+            url_id = self._id(url)
+            return None if url_id is None else self._status(url_id, self._store.url(url_id))
+
+    def _id(self, url: str) -> int | None:
+        address, table = urls.link(url) or url, self._table
+        for url_id in np.flatnonzero(table.key[: table.size] == np.uint64(urls.key(address))).tolist():
+            return int(url_id)
+        # Another project's URLs are keyed by their requests.
+        return next((url_id for url_id, text in enumerate(self._store.urls()) if text in (url, address)), None)
+
+    def nearest(self, url: str, count: int = 5) -> list[str]:
+        """The known URLs that are spelled most like this one."""
+        with folder.explained(self._path):
+            return nearest(url, self._store.urls(), count)
+
+    def findings(self, url: str | None = None) -> list[Finding]:
+        """The learned rules and parked families that withhold any URL, or this one. The largest come first."""
+        with folder.explained(self._path):
+            url_id = None if url is None else self._id(url)
+            return [] if url is not None and url_id is None else list(findings(self._store.ledger, url_id))
 
     def urls(self) -> Iterator[UrlStatus]:
         """Every known URL, in order of discovery."""
@@ -115,6 +150,7 @@ class CrawlResults:
         table, state = self._table, self._state(url_id)
         reason, parent = Reason(table.reason.item(url_id)), table.parent.item(url_id)
         visit = None if state == "queued" else next(self._store.latest_visits(url_id), None)
+        original, similar = table.original.item(url_id), self._store.ledger.similar(url_id) if visit else None
         return UrlStatus(
             url=url,
             state=state,
@@ -124,6 +160,8 @@ class CrawlResults:
             depth=table.depth.item(url_id),
             found_on=None if parent == NO_PARENT else self._store.url(parent),
             score=table.score.item(url_id),
+            duplicate_of=self._store.url(original - 1) if original else None,
+            similar_to=None if similar is None else self._store.url(similar),
         )
 
     def _state(self, url_id: int) -> str:

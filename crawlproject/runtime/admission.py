@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 from crawlproject.formats import urls
 from crawlproject.formats.html import MAX_ANCHOR
 from crawlproject.frontier.index import UNKNOWN
-from crawlproject.frontier.model import NO_PARENT, Reason, State
+from crawlproject.frontier.model import NO_PARENT, Flag, Reason, State
 from crawlproject.runtime.attempt import Attempt, describe
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.logins import Logins
@@ -89,6 +89,8 @@ class Admission:
             url_id = intake.add_task(key, text, source, explicit_slot(request), start=start, hop=hop)
         elif table.state.item(url_id) != State.QUEUED:
             intake.judge(url_id, text)
+        if request.method != "GET" or (request.dont_filter and not start):
+            table.mark(url_id, Flag.EXEMPT)
         intake.raise_priority(url_id, priority, first=True)
         self._tasks.keep(url_id, request, parent, hop=hop)
         if table.state.item(url_id) == State.SKIPPED:

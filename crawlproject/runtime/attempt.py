@@ -38,6 +38,8 @@ class Attempt:
     excused_until: float | None = None
     """Set when its failure is the host's: it is queued again for that time, and uses up no retry."""
     grace: CallLaterResult | None = None
+    duplicate_of: str | None = None
+    similar_to: str | None = None
 
     def got_response(self, response: Response, retry_codes: frozenset[int]) -> None:
         self.response = response

@@ -22,6 +22,7 @@ from crawlproject.engine.hooks import Engine, abandon_start
 from crawlproject.formats import urls, warc
 from crawlproject.frontier.archive import Archive
 from crawlproject.frontier.core import Frontier
+from crawlproject.frontier.duplicates.causes import Finding, findings
 from crawlproject.frontier.folder import ARCHIVE, Folder, explained
 from crawlproject.frontier.model import CrawlError, Errand
 from crawlproject.frontier.sqlite import SqliteStore
@@ -91,6 +92,8 @@ class Crawl:
         self.credentials: dict[str, bytes] = {}
         """Authorization headers by origin, from the seeds. They are never stored."""
         self.secrets = Secrets()
+        self.findings: list[Finding] = []
+        """The rules and parked families, once the crawl has closed."""
         self._uncommitted = 0
         self._committed_at = 0.0
         self._executor = ThreadPoolExecutor(1, "rerank")
@@ -191,6 +194,9 @@ class Crawl:
 
     def close(self) -> None:
         self.commit(closing=True)
+        if self.folder and self.error is None and not self.closed:
+            with self.guard():
+                self.findings = list(findings(self.store.ledger))
         self._release()
 
     def _release(self) -> None:

@@ -14,7 +14,7 @@ from twisted.python.failure import Failure
 
 from crawlproject.engine.hooks import Result, spawn
 from crawlproject.frontier.model import Errand, Lease, Links, Reason, State, Via, Visit
-from crawlproject.runtime import ending
+from crawlproject.runtime import copies, ending
 from crawlproject.runtime.admission import Admission
 from crawlproject.runtime.attempt import Attempt, describe
 from crawlproject.runtime.crashes import MAX_STRIKES, Crashes
@@ -228,6 +228,8 @@ class Dispatcher:
         if attempt.children:
             via = Via.REDIRECT if visit.reason == Reason.REDIRECTED and not visit.links else Via.LINK
             visit.links.append(Links(via, ids=list(attempt.children), anchors=list(attempt.children.values())))
+        if attempt.response is not None and not self._crawl.spider:
+            copies.examine(self._frontier, attempt, attempt.response, visit.links)
         visit.detail = self._secrets.scrub(visit.detail) if visit.detail else ""
         return visit
 

@@ -54,7 +54,7 @@ class Logins:
             self._wait_for_start = False
         if out_of_patience:
             self._running &= self._vital
-        return Lane.LOGIN if self.failed or self._running or self._roots or self._wait_for_start else Lane.SITEMAP
+        return Lane.LOGIN if self.failed or self._running or self._roots or self._wait_for_start else Lane.LAST
 
     @property
     def insists(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from crawlproject.frontier.ledger import Ledger
 from crawlproject.frontier.model import Via, Visit
 from crawlproject.frontier.store import Batch, Saved, StoredLinks, StoredPage
 from strategies.contract import Edges
@@ -13,6 +14,7 @@ class MemoryStore:
     """Keeps only what the frontier reads back: URLs and links. Each page is visited once, and nothing is resumed."""
 
     def __init__(self, pages: int, links: int) -> None:
+        self.ledger = Ledger.unused()  # a recorded graph has no content
         self._urls: list[str] = []
         self._visits = 0
         self._visit_of = np.full(pages, -1, np.int32)

@@ -27,6 +27,7 @@ from crawlproject.formats.seeds import BadSeed, SeedError
 from crawlproject.frontier.model import NO_PARENT, CrawlError, Kind, Lease, Links, Reason, State
 from crawlproject.items import Page
 from crawlproject.pipelines import LinkGraphPipeline, PagePipeline
+from crawlproject.runtime import copies
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.spider import FrontierSpider
@@ -148,6 +149,8 @@ class WebSpider(FrontierSpider):
         assert response.request is not None
         attempt = self._crawl.attempts[response.request]
         links = await self._reader.read(response, attempt)
+        with self._crawl.guard():
+            copies.examine(self._crawl.frontier, attempt, response, links)
         if item := self._item(attempt, links):
             yield item
             if 200 <= response.status < 300 and not attempt.visit.reason:
@@ -183,6 +186,8 @@ class WebSpider(FrontierSpider):
             fetched_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             noindex="noindex" in visit.robots,
             error=visit.detail or None,
+            duplicate_of=attempt.duplicate_of,
+            similar_to=attempt.similar_to,
         )
         item._attempt, item._links = attempt, links
         return item

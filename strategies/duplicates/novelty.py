@@ -137,7 +137,9 @@ class Novelty:
             if len(steps) - steps.count(1) <= (len(steps) > 3):  # a week's row, which may run into the next month
                 return ""
         own = self._own
-        return " ".join(w for w in words if w not in own and not (w.isdecimal() and (without_numbers or w.lstrip("0") in own)))
+        return " ".join(
+            w for w in words if w not in own and not (w.isdecimal() and (without_numbers or w.lstrip("0") in own))
+        )
 
 
 def _picture(address: str) -> str:

@@ -62,7 +62,7 @@ class Pages:
         found = min((self._ledger.filed(key, MAX_TWINS) for key in keys), key=len)
         for url_id in [plain, *found] if plain >= 0 and not kept else found:
             other = self.address(url_id)
-            if other.url != address.url and other.without(ignored) == kept and (page := self.get(url_id)):
+            if other.without(ignored) == kept and (page := self.get(url_id)):
                 yield page
 
     def lookalikes(self, page: Fetched) -> Iterator[Fetched]:

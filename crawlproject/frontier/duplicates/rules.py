@@ -48,7 +48,9 @@ class Rules:
         return rule
 
     def _keys(self, address: Address, name: str) -> tuple[int, int]:
-        return digest("shape", address.origin, address.shape, name), digest("section", address.origin, address.section, name)
+        return digest("shape", address.origin, address.shape, name), digest(
+            "section", address.origin, address.section, name
+        )
 
     def _deciding(self, address: Address, name: str) -> int | None:
         """The rule to go by, unless the parameter is known to matter or has never been suspected."""
@@ -73,8 +75,8 @@ class Rules:
             alias = Alias(*fields)
             for base in alias.others(address.base):
                 url = base + address.url[len(address.base) :]
-                # Another project's URLs are keyed by their requests, so they are found as twins of a near miss.
-                page = self._pages.get(self._index.get(urls.key(url))) or next(self._twins(parse(f"{url}#"), []), None)
+                # Another project's URLs are keyed by their requests, which the index cannot tell from the text.
+                page = self._pages.get(self._index.get(urls.key(url))) or next(self._twins(parse(url), []), None)
                 if page:
                     yield digest("alias", domain, *alias), page
 

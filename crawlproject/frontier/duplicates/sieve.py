@@ -70,7 +70,7 @@ class Sieve:
         scoring: Scoring,
         index: KeyIndex,
     ) -> None:
-        self._settings = rules
+        self.settings = rules
         self._table = table
         self._store = store
         self._ledger = store.ledger
@@ -83,7 +83,7 @@ class Sieve:
         self._traps = Traps(table, store, self._domain_of, self._requeue)
         self._shares = Shares(self._ledger)
         self._readings: dict[int, Reading] = {}
-        self._sightings = Sightings()
+        self._sightings = Sightings() if rules.enabled else Sightings(2)
         if rules.enabled and (stored := self._ledger.sightings(4 * self._sightings.slots)):
             self._sightings.restore(np.frombuffer(stored, "<u8"))
 
@@ -95,9 +95,9 @@ class Sieve:
     def admits(self, url_id: int, url: str) -> bool:
         """Whether the URL at the front is to be fetched now. If not, it has left the front."""
         table, lane = self._table, self._table.lane.item(url_id)
-        if not self._settings.enabled or lane > Lane.PAGE or table.kind.item(url_id) != Kind.PAGE:
+        if not self.settings.enabled or lane > Lane.PAGE or table.kind.item(url_id) != Kind.PAGE:
             return True
-        if table.has(url_id, _NEVER_WITHHELD) or any(pattern.search(url) for pattern in self._settings.exempt):
+        if table.has(url_id, _NEVER_WITHHELD) or any(pattern.search(url) for pattern in self.settings.exempt):
             return True
         self._ledger.trim()
         address, domain = parse(url), self._domain_of(url_id)
@@ -107,8 +107,8 @@ class Sieve:
             return True
         if match and match.holds:
             self._withhold(url_id, Reason.URL_RULE, [claim.key for claim in match.claims])
-            table.original[url_id] = (table.original.item(match.twin.id) or match.twin.id + 1)
-            self._scoring.merged(url_id, url)
+            table.original[url_id] = table.original.item(match.twin.id) or match.twin.id + 1
+            self._scoring.merged(url_id, url)  # the original has been fetched, so no queue changes
             return False
         cause, delay = self._traps.standing(url_id, address)
         if cause is not None:
@@ -131,14 +131,13 @@ class Sieve:
     def _requeue(self, url_id: int) -> None:
         table = self._table
         if table.reason.item(url_id) in WITHHELD_REASONS:
-            self.forget(url_id)
+            self._forget(url_id)
             table.lane[url_id] = Lane.PAGE
             self._queues.add(url_id)
         elif table.state.item(url_id) == State.QUEUED and table.lane.item(url_id) <= Lane.SLOWED:
             self._queues.set_lane(url_id, Lane.PAGE)
 
-    def forget(self, url_id: int) -> None:
-        """A URL is no longer withheld."""
+    def _forget(self, url_id: int) -> None:
         self._ledger.release(url_id)
         self._table.original[url_id] = 0
 
@@ -155,13 +154,12 @@ class Sieve:
 
     def catch_up(self) -> bool:
         """Return whether any parked URL has been queued again."""
-        return self._settings.enabled and self._traps.reopen()
+        return self.settings.enabled and self._traps.reopen()
 
     # After a fetch.
 
     def read(self, lease: Lease, content: Content, links: Sequence[Links]) -> Reading:
         """Look at a page that was served properly. Its visit may follow later."""
-        self.dropped(lease.id, sample=False)
         address, pages = parse(lease.url), self._pages
         texts = [url for group in links if group.via in LINKS for url in self._texts(group)]
         page = Fetched(lease.id, address, sign(content), texts)
@@ -197,18 +195,18 @@ class Sieve:
     def _texts(self, links: Links) -> Sequence[str]:
         return links.urls if links.ids is None else [self._store.url(url_id) for url_id in links.ids]
 
-    def dropped(self, url_id: int, *, sample: bool = True) -> Reading | None:
+    def dropped(self, url_id: int) -> Reading | None:
         """A lease has ended."""
-        if sample:
-            self._rules.samples.pop(url_id, None)
+        self._rules.samples.pop(url_id, None)
         self._pages.unfinished.pop(url_id, None)
         return self._readings.pop(url_id, None)
 
     def finish(self, lease: Lease, visit: Visit, stored: Sequence[StoredLinks]) -> None:
         """Learn from a visit, whose links have joined the frontier."""
         reading = self.dropped(lease.id)
-        if not self._settings.enabled:
+        if not self.settings.enabled:
             return
+        self._forget(lease.id)  # a withheld URL may have become a seed or an asset
         self._ledger.trim()
         links, anchors, texts = _NO_IDS, list[str](), list[str]()
         for given, (via, ids, kept_anchors) in zip(visit.links, stored, strict=True):
@@ -226,10 +224,11 @@ class Sieve:
         if twin and reading.original is None and reading.similar is None:
             reading.similar = twin.id
         self._pages.add(page, reading.similar, is_original=reading.original is None)
-        table.original[lease.id] = 0 if reading.original is None else reading.original + 1
+        if reading.original is not None:
+            table.original[lease.id] = reading.original + 1
 
         is_seed = table.has(lease.id, Flag.SEED)
-        novel = reading.is_novel or is_seed or any(pattern.search(lease.url) for pattern in self._settings.exempt)
+        novel = reading.is_novel or is_seed or any(pattern.search(lease.url) for pattern in self.settings.exempt)
         if not novel and reading.original is None:
             new = np.flatnonzero(table.parent[links] == lease.id).tolist()
             listed = ((texts[i], anchors[i] if anchors else "") for i in new)

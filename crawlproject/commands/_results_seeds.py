@@ -1,0 +1,48 @@
+"""``scrapy results seeds``."""
+
+from __future__ import annotations
+
+import argparse
+
+from scrapy.exceptions import UsageError
+
+from crawlproject.commands import _rows
+
+SUMMARY = (
+    "Propose seeds from different communities of a crawl's folder, a graph folder or an edge list. "
+    "Save the output, and give the file to -a seeds=."
+)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-n", "--limit", type=int, default=10, metavar="N", help="how many rows (default: 10)")
+    parser.add_argument(
+        "--method",
+        choices=("coverage", "communities"),
+        default="coverage",
+        help="greedy coverage of PageRank (default), or the hubs of HITS communities by Daneshpajouh et al.",
+    )
+
+
+def run(opts: argparse.Namespace) -> bool:
+    import numpy as np
+    from scipy.sparse import csr_array
+
+    from crawlproject.simulation import graphs
+    from strategies.graph.seeds import propose
+
+    if opts.limit < 1:
+        raise UsageError("--limit must be at least 1.")
+    graph = graphs.load(opts.folder)
+    links = csr_array((np.ones(len(graph.targets)), graph.targets, graph.offsets), shape=(len(graph), len(graph)))
+    seeds = propose(links, graph.rank_within(np.ones(len(graph), bool)), opts.method, opts.limit)
+    if opts.format != "text":
+        _rows.print_rows(({"url": graph.name(node), "score": gain} for node, gain in seeds), opts.format)
+        return True
+    total, count = sum(seed.gain for seed in seeds), f"{len(seeds)} seed{'s' * (len(seeds) != 1)}"
+    print(f"# {count} by {opts.method}, with {total:.1%} of the PageRank within two links")
+    if len(seeds) < opts.limit:
+        print(f"# There are no more: {'all is covered' if opts.method == 'coverage' else 'no community is left'}.")
+    for node, gain in seeds:
+        print(f"{_rows.printable(graph.name(node))}  # adds {gain:.1%}")
+    return True

@@ -1,0 +1,90 @@
+"""The real frontier and the real readers on a generated site, without Scrapy or sockets."""
+
+import re
+from random import Random
+
+from crawlproject.formats import content, html, urls
+from crawlproject.frontier.core import Frontier, Policy
+from crawlproject.frontier.duplicates.causes import findings
+from crawlproject.frontier.duplicates.sieve import SieveRules
+from crawlproject.frontier.hosts import Manners
+from crawlproject.frontier.model import Links, Reason, Via, Visit
+from crawlproject.frontier.scope import ScopeRules
+from crawlproject.frontier.sqlite import SqliteStore
+from strategies import Context
+from strategies.selection import STRATEGIES
+from tests.duplicates.sites import HOME
+
+ORDERS = [(strategy, flying) for strategy in ("auto", "bfs", "dfs", "random", "opic") for flying in (1, 8)]
+
+
+class Crawl:
+    """``site`` gives a URL's HTML, bytes that are no HTML in a tuple, or None. Pages in flight end in random order."""
+
+    def __init__(self, site, strategy="auto", flying=1, path=None, seeds=(f"{HOME}/",), scope="domain", **settings):
+        self.site, self.strategy, self.flying, self.path, self.seeds = site, strategy, flying, path, seeds
+        self.scope, self.fetched, self._random = scope, [], Random(0)
+        self.open(**settings)
+
+    def open(self, enabled=True, exempt=(), **policy):
+        path = self.path
+        self.store = SqliteStore.connect(path, create=not path.exists()) if path else SqliteStore.temporary()
+        policy = Policy(
+            manners=Manners(concurrency=self.flying),
+            scope=ScopeRules(form=self.scope),
+            duplicates=SieveRules(enabled=enabled, exempt=[re.compile(pattern) for pattern in exempt]),
+            **policy,
+        )
+        strategy = STRATEGIES[self.strategy](Context(random=Random(0)))
+        self.frontier = Frontier(self.store, strategy, policy, lambda: 0.0)
+        self._leases = []
+        for seed in self.seeds:
+            self.frontier.intake.add_seed(seed)
+
+    def crash(self, **settings):
+        self.store.close()
+        self.open(**settings)
+        return self
+
+    def restart(self, **settings):
+        self.frontier.commit(closing=True)
+        return self.crash(**settings)
+
+    def run(self, limit=5000):
+        frontier, leases = self.frontier, self._leases
+        while len(self.fetched) < limit:
+            while len(leases) < self.flying and (lease := frontier.lease()):
+                frontier.sent(lease)
+                leases.append(lease)
+            if leases:
+                self._fetch(leases.pop(self._random.randrange(len(leases))))
+            elif not frontier.catch_up():
+                break
+        return self
+
+    def _fetch(self, lease):
+        self.fetched.append(lease.url)
+        visit, page = Visit(), self.site(lease.url)
+        if isinstance(page, tuple):
+            shown = content.of_file(*page)
+        elif page is not None:
+            body, kind = (page, "text/html") if isinstance(page, bytes) else (page.encode(), "text/html; charset=utf-8")
+            links = html.parse(body, lease.url, kind).links
+            visit.links = [Links(Via.LINK, list(links), list(links.values()))] if links else []
+            shown = self.frontier.sieve.settings.enabled and content.of_page(body, lease.url, kind)
+        if page is not None and self.frontier.sieve.settings.enabled:
+            self.frontier.sieve.read(lease, shown, visit.links)
+        self.frontier.finish(lease, visit)
+
+    def id(self, url):
+        return self.frontier.intake.index.get(urls.key(url))
+
+    def original(self, url):
+        original = self.frontier.table.original.item(self.id(url))
+        return self.store.url(original - 1) if original else None
+
+    def count(self, reason: Reason):
+        return int((self.frontier.table.reason == reason).sum())
+
+    def findings(self):
+        return list(findings(self.store.ledger))
