@@ -37,7 +37,7 @@ _ATTRIBUTE = re.compile(
 )
 _BACKGROUND = re.compile(rb"""url\(\s*+(?:["']|&quot;)?+([^"'()\s]{1,2000}+)""")
 _TITLE = re.compile(rb"<title[^<>]*+>([^<]*+)", re.IGNORECASE)
-_SWITCH = re.compile(rb"""<[aA]\s[^<>?]*?(?i:href)=["']?+([^"'\s<>?]*+)\?[^<>]*+>([^<]*+)""")
+_SWITCH = re.compile(rb"""<[aA]\s[^<>?]*?(?i:href)=["']?+([^"'\s<>?]*+)(\??)[^<>]*+>([^<]*+)""")
 _ANCHOR = re.compile(rb"\x01([^\x00-\x02]*+)\x02?")
 _CAPTION = re.compile(rb"\x03[\x00-\x02 ]*+([^\x00-\x03]*+)")
 
@@ -66,7 +66,7 @@ def of_page(body: bytes, url: str, content_type: str = "") -> Content:
         text = text.replace(_PICTURE, _BREAK)
     pieces = _ANCHOR.split(text)
     anchors, alts = _blocks(_BREAK.join(pieces[1::2])), list(filter(None, found.alts))
-    if b"?" in markup and (switches := _switches(markup, url)):
+    if switches := _switches(markup, url):
         anchors = [anchor for anchor in anchors if anchor not in switches]
     title = _TITLE.search(markup)
     return Content(
@@ -87,8 +87,12 @@ def _blocks(text: bytes) -> list[bytes]:
 
 def _switches(markup: bytes, url: str) -> set[bytes]:
     """The labels of links to the page's own path, such as "Hide comments", which change with its parameters."""
-    base = url.partition("?")[0].encode(errors="replace")
-    return {b" ".join(label.split()) for path, label in _SWITCH.findall(markup) if base.endswith(path)}
+    base, mark, _ = url.encode(errors="replace").partition(b"?")
+    name = base.removesuffix(b"/").rpartition(b"/")[2] + b"/" * base.endswith(b"/")
+    if not mark and not any(start + b"?" in markup for start in (b'"', b"'", b'"/', name)):
+        return set()
+    links = _SWITCH.findall(markup)
+    return {b" ".join(label.split()) for path, query, label in links if (path or query) and base.endswith(path)}
 
 
 class _Embedded:

@@ -11,7 +11,7 @@ from strategies.duplicates.signatures import Signature
 SCHEMA = """
 CREATE TABLE signatures (url INTEGER PRIMARY KEY, text INTEGER NOT NULL, pieces INTEGER NOT NULL,
     ordered INTEGER NOT NULL, title INTEGER NOT NULL, pictures BLOB NOT NULL, captions INTEGER NOT NULL,
-    is_shell INTEGER NOT NULL, similar INTEGER);
+    identity INTEGER NOT NULL, is_shell INTEGER NOT NULL, similar INTEGER);
 CREATE TABLE sightings (id INTEGER PRIMARY KEY, hashes BLOB NOT NULL);
 CREATE TABLE filed (key INTEGER NOT NULL, url INTEGER NOT NULL, PRIMARY KEY (key, url)) WITHOUT ROWID;
 CREATE TABLE lessons (key INTEGER PRIMARY KEY, state TEXT NOT NULL);
@@ -45,7 +45,7 @@ class Ledger:
         return ledger
 
     def add_signature(self, url_id: int, signature: Signature, similar: int | None) -> None:
-        self._db.execute("REPLACE INTO signatures VALUES (?,?,?,?,?,?,?,?,?)", (url_id, *signature, similar))
+        self._db.execute("REPLACE INTO signatures VALUES (?,?,?,?,?,?,?,?,?,?)", (url_id, *signature, similar))
 
     def signature(self, url_id: int) -> Signature | None:
         row = self._db.execute("SELECT * FROM signatures WHERE url = ?", (url_id,)).fetchone()

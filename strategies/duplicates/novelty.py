@@ -43,7 +43,7 @@ class Seen(NamedTuple):
 
 
 class Sightings:
-    """The latest million or so hashes, in a table of fixed size. What it forgets seems new, which costs only fetches."""
+    """The latest million or so hashes, in a fixed table. What it forgets seems new, which costs only fetches."""
 
     def __init__(self, slots: int = 1 << 21) -> None:
         self.slots = slots
@@ -98,20 +98,20 @@ class Novelty:
         hashes = [digest(text) for text in texts if text]
         return bool(hashes) and bool(self._see(hashes).new.any())
 
-    def in_content(self, content: Content, *, has_facets: bool) -> bool:
-        """``has_facets`` says that the page is one of many filtered views of a list."""
+    def in_content(self, content: Content, links: Sequence[str]) -> bool:
         texts = [*content.prose, *content.scripts]
         extras = [*content.scripts, *map(_picture, content.pictures)]
         seen = self._see([*content.hashes, *map(digest, extras)])
         self.near = _near(content.prose, seen)
         unseen = [texts[i] for i in seen.new[: len(texts)].nonzero()[0].tolist()]
         # "41-60 of 137 results" is about the list, not in it.
-        is_summary = has_facets and len(unseen) <= SUMMARY_BLOCKS and all(len(t) <= SUMMARY_BYTES for t in unseen)
+        is_short = 0 < len(unseen) <= SUMMARY_BLOCKS and all(len(text) <= SUMMARY_BYTES for text in unseen)
+        is_summary = is_short and (has_facets(self._address, links) or _has_path_facets(self._address, links))
         for start in range(0, len(unseen), ENOUGH):
             blocks = unseen[start : start + ENOUGH]
             if any(len(block) > MAX_MASKED for block in blocks if block not in content.scripts):
                 return True
-            if self._any_new(self._masked(block.decode(errors="replace"), is_summary) for block in blocks):
+            if self._any_new(self.masked(block.decode(errors="replace"), is_summary) for block in blocks):
                 return True
         return bool(seen.new[len(texts) :].any())
 
@@ -125,10 +125,10 @@ class Novelty:
             if not link.origin.endswith(domain):
                 if domain.partition(":")[0] not in url.partition("?")[2]:  # else it shares this very page
                     yield url
-            elif not _is_kin(self._address, link):
-                yield self._masked(anchor, False)
+            elif not _is_kin(self._address, link) and not (len(anchor) < 3 and anchor.isdecimal()):  # as of a day
+                yield self.masked(anchor)
 
-    def _masked(self, text: str, without_numbers: bool) -> str:
+    def masked(self, text: str, without_numbers: bool = False) -> str:
         """The words that are neither the address's own, nor times, dates or tokens."""
         text = unescape(text)
         words = _WORD.findall((_PASSING.sub(" ", text) if _NUMBER.search(text) else text).lower())
@@ -142,9 +142,24 @@ class Novelty:
         )
 
 
+def has_facets(page: Address, links: Sequence[str]) -> bool:
+    """Whether a page is one of many filtered views of a list."""
+    if not page.parameters:
+        return False
+    start = f"{page.base}?"
+    return len({tuple(page.differences(parse(link))) for link in links if link.startswith(start)}) > 2
+
+
+def _has_path_facets(page: Address, links: Sequence[str]) -> bool:
+    own = {*page.base.split("/"), ""}
+    return sum(len(own ^ {*link.split("/"), ""}) == 1 for link in links) > 3
+
+
 def _picture(address: str) -> str:
     """A counter's cache-breaker is no new picture; nor is a relative one under a path that repeats itself."""
-    return "/".join(dict.fromkeys(_FILE_QUERY.sub("", address).split("/")))
+    parts = _FILE_QUERY.sub("", address).split("/")
+    words = {part for part in parts if not part.isdecimal()}
+    return "/".join([*sorted(words), *filter(str.isdecimal, parts)])
 
 
 def _is_kin(page: Address, link: Address) -> bool:

@@ -12,13 +12,15 @@ OTHER_VALUES = "&&"
 
 @dataclass(slots=True)
 class Rule:
-    """ "This difference between two addresses makes none between their pages." """
+    """The claim that some difference between two addresses makes none between their pages."""
 
     text: str
     contents: int = 0
     """On how many different pages it has held."""
     met: int = 0
     """To how many it could have been applied."""
+    other_values: int = 0
+    """How many values it has met beyond the first few."""
     pairs: dict[str, int] = field(default_factory=dict)
     """How many pairs agreed, by the parameter's value."""
     cosmetic: bool = False
@@ -51,6 +53,7 @@ class Rule:
         quota = _quota(self.met, 4, 0.75) if self.cosmetic else _quota(self.met, 20, 0.125)
         if not self.cosmetic and not among_switches:
             quota *= min(values, 2)  # one of the values may be the default, which proves nothing
+        quota += self.other_values.bit_length()  # endless values on a few pages need checking too
         if sum(self.pairs.values()) + len(under_way) >= quota:
             return False
         return value == OTHER_VALUES or done < ceil(quota / values)

@@ -19,6 +19,7 @@ MIN_RESIZED = 3
 SHELL_TEXT = 200
 MAX_PICTURES = 1024
 _BITS = (1 << 63) - 1  # what a store's integers hold
+_HALF = (1 << 31) - 1
 _PICTURE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|svg|bmp|tiff?)$", re.IGNORECASE)
 _CLOCK = re.compile(rb"(?<![\d:])\d\d?:(\d\d)(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm]\b)?")
 
@@ -54,10 +55,13 @@ class Signature(NamedTuple):
     pieces: int
     """Like ``text``, but blind to the order of links within a block, and to the labels of switches."""
     order: int
+    """Of the blocks in its high half, and of the pieces in its low half."""
     title: int
     pictures: bytes
     """Four bytes for each, sorted."""
     captions: int
+    identity: int
+    """Equal for a page and all that have been found to repeat it."""
     is_shell: bool
     """Scripts and hardly anything else: what a browser shows may depend on the address."""
 
@@ -84,15 +88,21 @@ def sign(content: Content) -> Signature:
     pictures = sorted({digest(picture) & 0xFFFF_FFFF for picture in content.pictures})
     if len(pictures) > MAX_PICTURES:
         pictures[MAX_PICTURES:] = [sum(pictures[MAX_PICTURES:]) & 0xFFFF_FFFF]
+    text = (scripts + sum(map(xxh3_64_intdigest, content.blocks))) & _BITS
     return Signature(
-        text=(scripts + sum(map(xxh3_64_intdigest, content.blocks))) & _BITS,
+        text=text,
         pieces=(scripts + sum(content.hashes) + sum(map(xxh3_64_intdigest, content.anchors))) & _BITS,
-        order=xxh3_64_intdigest(b"\0".join([*content.prose, *content.anchors])) & _BITS,
+        order=_order(content.blocks) << 31 | _order([*content.prose, *content.anchors]),
         title=xxh3_64_intdigest(content.title) & _BITS,
         pictures=b"".join([picture.to_bytes(4) for picture in pictures]),
         captions=content.captions,
+        identity=text,
         is_shell=bool(content.scripts) and len(pictures) < MIN_RESIZED and sum(map(len, content.prose)) < SHELL_TEXT,
     )
+
+
+def _order(blocks: Sequence[bytes]) -> int:
+    return xxh3_64_intdigest(b"\0".join(blocks)) & _HALF
 
 
 def compare(one: Signature, other: Signature) -> Likeness:
@@ -100,7 +110,8 @@ def compare(one: Signature, other: Signature) -> Likeness:
     if one.text != other.text and one.pieces != other.pieces:
         return Likeness.DIFFERENT
     if one.pictures == other.pictures:
-        return Likeness.REORDERED if one.pieces == other.pieces and one.order != other.order else Likeness.SAME
+        moves = one.order ^ other.order
+        return Likeness.REORDERED if (moves >> 31 if one.text == other.text else moves & _HALF) else Likeness.SAME
     if len(one.pictures) != len(other.pictures):
         return Likeness.DIFFERENT
     moved = len(set(memoryview(one.pictures).cast("I")) - set(memoryview(other.pictures).cast("I")))

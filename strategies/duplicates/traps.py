@@ -2,15 +2,15 @@
 
 A page is *barren* if it shows nothing new. A URL that a novel page links to needs no budget, so a chain of real
 pages is never cut. Any other is charged to two families: the URLs of its *shape*, and its *lineage*, which is all
-that was reached through barren pages from pages of one shape.
+that was reached through barren pages from pages that look alike.
 """
 
 from dataclasses import dataclass
 
 MAX_ANCESTORS = 24
 """Barren pages in a row along one path of links: two empty years of a calendar."""
-SHAPE_PATIENCE = 48
-LINEAGE_PATIENCE = 60
+SHAPE_PATIENCE = 40
+LINEAGE_PATIENCE = 48
 FACET_PATIENCE = 6
 """For a shape that combines parameters, each combination being a shape. It earns more by being useful."""
 FACET_LINEAGE_PATIENCE = 24
@@ -58,7 +58,7 @@ def exhausted(shape: Family, lineage: Family, ancestors: int, facets: int) -> Fa
 
 def is_suspect(shape: Family, lineage: Family, facets: int) -> bool:
     """Whether a URL should wait for all others. Filters wait from the start: the plain list has all that they show."""
-    return max(shape.streak, lineage.streak) >= SLOW_AFTER or (facets > 1 and lineage.barren > 0)
+    return max(shape.streak, lineage.streak) >= SLOW_AFTER or facets > 1
 
 
 @dataclass(slots=True)

@@ -103,16 +103,16 @@ class Rules:
         for key, value in claims:
             rule = self._rule(key)
             if rule.group(value) == OTHER_VALUES and self._ledger.file(digest("met", key, value)):
-                rule.met += 1  # endless values on a few pages need checking as much as endless pages do
+                rule.other_values += 1
                 self._ledger.put(key, rule)
             others = (claim for other, tests in self.samples.items() if other != url_id for claim in tests)
             under_way = [rule.group(claim.value) for claim in others if claim.key == key]
-            if not self._ledger.filed(digest("pair", key, twin.signature.pieces, value), 1):
+            if not self._ledger.filed(digest("pair", key, twin.signature.identity, value), 1):
                 wanted |= rule.wants_sample(value, under_way, among_switches=among_switches)
         return Match(twin, claims, all(self._rule(key).holds for key, _ in claims), wanted)
 
     def _meet(self, key: int, twin: Fetched) -> None:
-        if self._ledger.file(digest("met", key, twin.signature.pieces)):
+        if self._ledger.file(digest("met", key, twin.signature.identity)):
             rule = self._rule(key)
             rule.met += 1
             self._ledger.put(key, rule)
@@ -146,6 +146,7 @@ class Rules:
             names = address.differences(other.address)
             if likeness := self._pages.likeness(page, other):
                 repeated = repeated or other
+                page.signature = page.signature._replace(identity=repeated.signature.identity)
                 self._agree_on(page, other, names, likeness)
             elif len(names) == 1:
                 self._refute_parameter(page, other, names[0])
@@ -182,11 +183,11 @@ class Rules:
                     self._ledger.put(key, self._rule(key))
 
     def _agree(self, claim: Claim, page: Fetched, other: Fetched) -> None:
-        rule, content = self._rule(claim.key), other.signature.pieces
+        rule, content = self._rule(claim.key), other.signature.identity
         if not rule.refuted and self._ledger.file(digest("pair", claim.key, content, claim.value)):
             group = rule.group(claim.value)
             rule.pairs[group] = rule.pairs.get(group, 0) + 1
-            rule.contents += self._ledger.file(digest("held", claim.key, other.signature.title, content))
+            rule.contents += self._ledger.file(digest("held", claim.key, content))
             rule.example = rule.example or [page.address.url, other.address.url]
             self._ledger.put(claim.key, rule)
 

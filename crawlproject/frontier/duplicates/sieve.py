@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from crawlproject.formats import urls
+from crawlproject.formats.html import MAX_TITLE
 from crawlproject.frontier.duplicates.pages import LINKS, Fetched, Pages
 from crawlproject.frontier.duplicates.rules import Rules
 from crawlproject.frontier.duplicates.shares import Shares
@@ -20,8 +21,8 @@ from crawlproject.frontier.scoring import Scoring
 from crawlproject.frontier.store import Store, StoredLinks
 from crawlproject.frontier.table import UrlTable
 from strategies.contract import Ids
-from strategies.duplicates.addresses import Address, parse
-from strategies.duplicates.novelty import Novelty, Sightings, step
+from strategies.duplicates.addresses import parse
+from strategies.duplicates.novelty import Novelty, Sightings, has_facets, step
 from strategies.duplicates.signatures import Content, Likeness, digest, sign
 
 _NO_IDS: Ids = np.empty(0, np.int32)
@@ -48,6 +49,8 @@ class Reading:
     novelty: Novelty
     is_novel: bool
     relatives: list[Fetched]
+    kind: str = ""
+    """If it is barren: what it has in common with the other pages of its trap."""
     original: int | None = None
     similar: int | None = None
 
@@ -164,10 +167,15 @@ class Sieve:
         texts = [url for group in links if group.via in LINKS for url in self._texts(group)]
         page = Fetched(lease.id, address, sign(content), texts)
         novelty = Novelty(self._sightings, self._domain_of(lease.id), lease.id, address)
-        is_novel = novelty.in_content(content, has_facets=_has_facets(address, texts))
+        is_novel = novelty.in_content(content, texts)
         reading = self._readings[lease.id] = Reading(page, content.canonical, novelty, is_novel, [])
 
         others = list(pages.lookalikes(page))
+        if not is_novel:
+            title = "" if others else novelty.masked(content.title[:MAX_TITLE].decode(errors="replace"))
+            reading.kind = (
+                address.shape if has_facets(address, texts) else f"{address.section.partition('/*')[0]} {title}"
+            )
         parent = self._table.parent.item(lease.id)
         if parent >= 0 and (address.parameters or not is_novel):
             others += filter(None, [pages.get(parent)])
@@ -235,7 +243,7 @@ class Sieve:
             novel = reading.novelty.in_links(listed, domain) or self._cross_links(page, links, texts)
         if added := b"".join(hashes.astype("<u8").tobytes() for hashes in reading.novelty.added):
             self._ledger.add_sightings(added)
-        self._traps.fetched(lease.id, page.address, links, texts, novel=novel)
+        self._traps.fetched(lease.id, page.address, links, texts, None if novel else reading.kind)
 
         sites = set(table.site[links[(table.flags[links] & Flag.INCLUDED) != 0]].tolist())
         self._shares.fetched(domain, {_domain(self._hosts.sites[site].origin) for site in sites}, is_seed=is_seed)
@@ -264,10 +272,3 @@ def _domain(origin: str) -> str:
     """With its port, since two servers on one machine are two sites."""
     port = origin.rpartition(":")[2]
     return urls.registered_domain(urls.hostname(origin)) + (f":{port}" if port.isdecimal() else "")
-
-
-def _has_facets(address: Address, links: Sequence[str]) -> bool:
-    if not address.parameters:
-        return False
-    start = f"{address.base}?"
-    return len({tuple(address.differences(parse(link))) for link in links if link.startswith(start)}) > 2

@@ -10,7 +10,7 @@ from crawlproject.frontier.store import Store
 from crawlproject.frontier.table import UrlTable
 from strategies.contract import Ids
 from strategies.duplicates import traps
-from strategies.duplicates.addresses import Address, parse
+from strategies.duplicates.addresses import ABSENT, Address, parse
 from strategies.duplicates.signatures import digest
 from strategies.duplicates.traps import Family
 
@@ -26,8 +26,8 @@ class Standing(NamedTuple):
 
 
 class Traps:
-    """A URL's ``ancestors`` counts the barren pages in a row that led to it, and ``lineage`` names the first one's
-    shape. The flag ``VOUCHED`` frees it from both."""
+    """A URL's ``ancestors`` counts the barren pages in a row that led to it, and ``lineage`` names the kind of
+    the first one. The flag ``VOUCHED`` frees it from both."""
 
     def __init__(
         self, table: UrlTable, store: Store, domain_of: Callable[[int], str], requeue: Callable[[int], None]
@@ -43,15 +43,17 @@ class Traps:
         if not address.parameters:
             return []
         defaults = self._ledger.get(digest("defaults", self._domain_of(url_id), address.shape)) or {}
-        return sorted(name for name, value in address.parameters.items() if defaults.get(name) != value)
+        return sorted(
+            name for name, value in address.parameters.items() if defaults.get(name, ABSENT) not in (value, None)
+        )
 
-    def _own_lineage(self, url_id: int, address: Address) -> int:
-        return digest(self._domain_of(url_id), address.shape) & 0xFFFF_FFFF | 1
+    def _lineage(self, url_id: int, kind: str) -> int:
+        return digest(self._domain_of(url_id), kind) & 0xFFFF_FFFF | 1
 
     def _families(self, url_id: int, address: Address) -> list[tuple[int, Family]]:
         domain, facets = self._domain_of(url_id), self.facets(url_id, address)
         query = "?" + "&".join(f"{name}=" for name in facets) if facets else ""
-        lineage = self._table.lineage.item(url_id) or self._own_lineage(url_id, address)
+        lineage = self._table.lineage.item(url_id)
         names = {
             digest("family", domain, address.shape, query): f"URLs like {domain}{address.shape}{query}",
             digest("lineage", domain, lineage): f"URLs that barren pages lead to, from {address.url} on",
@@ -70,29 +72,38 @@ class Traps:
             return Standing(None if sampled else key)
         return Standing(delay=max(facets, 1) if traps.is_suspect(shape, lineage, facets) else 0)
 
-    def fetched(self, url_id: int, address: Address, links: Ids, texts: Sequence[str], *, novel: bool) -> None:
+    def fetched(self, url_id: int, address: Address, links: Ids, texts: Sequence[str], kind: str | None) -> None:
+        """``kind`` is ``None`` for a novel page, and else the same for barren pages that look alike."""
         table, parent = self._table, self._table.parent.item(url_id)
-        if address.parameters:
-            key = digest("defaults", self._domain_of(url_id), address.shape)
-            if self._ledger.get(key) is None and (parent == NO_PARENT or self._address(parent).path != address.path):
-                self._ledger.put(key, address.parameters)
-        if novel:
+        if address.parameters and (parent == NO_PARENT or self._address(parent).path != address.path):
+            self._entered(digest("defaults", self._domain_of(url_id), address.shape), address.parameters)
+        if kind is None:
             self._reward(url_id, address, links, texts)
             self._credit(url_id, address)
             return
         table.mark(url_id, Flag.BARREN)
         new = table.parent[links] == url_id
         is_free = table.has(url_id, Flag.VOUCHED) or not table.lineage.item(url_id)
-        if not is_free:
-            # A lineage is a trap only while it grows. A copy of a manual is finite, and may hold one new page.
-            charged = 2 if new.any() or address.parameters else 1
-            for key, family in self._families(url_id, address)[:charged]:
-                family.record(novel=False)
-                self._ledger.put(key, family)
+        shape, lineage = self._families(url_id, address)
+        charged = [] if is_free and new.any() else [shape]
+        # A lineage is a trap only while it grows. A copy of a manual is finite, and may hold one new page.
+        charged += [lineage] if not is_free and (new.any() or address.parameters) else []
+        for key, family in charged:
+            family.record(novel=False)
+            self._ledger.put(key, family)
         ancestors = 1 if is_free else min(table.ancestors.item(url_id) + 1, traps.MAX_ANCESTORS)
-        table.lineage[links[new]] = self._own_lineage(url_id, address) if is_free else table.lineage.item(url_id)
+        table.lineage[links[new]] = self._lineage(url_id, kind) if is_free else table.lineage.item(url_id)
         table.ancestors[links[new]] = ancestors
         table.touch(links[new])
+
+    def _entered(self, key: int, parameters: dict[str, str]) -> None:
+        """A parameter that differs between links from outside names the page, and is no filter: it gets ``None``."""
+        old = self._ledger.get(key)
+        new = {
+            name: value if parameters.get(name, value) == value else None for name, value in (old or parameters).items()
+        }
+        if new != old:
+            self._ledger.put(key, new)
 
     def redirected(self, source: int, target: int) -> None:
         table = self._table
@@ -117,7 +128,9 @@ class Traps:
 
     def _reward(self, url_id: int, address: Address, links: Ids, texts: Sequence[str]) -> None:
         table = self._table
-        for key, family in self._families(url_id, address) if self._is_accounted(url_id, address) else ():
+        shape, lineage = self._families(url_id, address)
+        # Most pages belong to no family that has ever been barren, and cost no account.
+        for key, family in (shape, lineage) if table.lineage.item(url_id) else [shape] * bool(shape[1].barren):
             if family.refused and key not in (due := self._ledger.get(_DUE) or []):
                 self._ledger.put(_DUE, [*due, key])
             family.record(novel=True)
@@ -128,17 +141,10 @@ class Traps:
         views = [i for i in views if len(facets := self.facets(url_id, parse(texts[i]))) > 1 and facets != own]
         if views:
             new = links[views][table.parent[links[views]] == url_id]
-            table.lineage[new], table.ancestors[new] = self._own_lineage(url_id, address), 0
+            table.lineage[new], table.ancestors[new] = self._lineage(url_id, address.shape), 0
             table.touch(new)
             links = np.delete(links, views)
         self.vouch(links)
-
-    def _is_accounted(self, url_id: int, address: Address) -> bool:
-        """Most pages belong to no family that has ever been barren, and should cost no account."""
-        if self._table.lineage.item(url_id):
-            return True
-        key = digest("lineage", self._domain_of(url_id), self._own_lineage(url_id, address))
-        return self._ledger.get(key, Family) is not None
 
     def _credit(self, url_id: int, address: Address) -> None:
         """A page of mere links is as good as the pages of another kind that it leads to."""
