@@ -49,7 +49,9 @@ def of_file(body: bytes) -> Content:
 
 
 def of_page(body: bytes, url: str, content_type: str = "") -> Content:
-    markup = decode(body, content_type)[0].encode(errors="replace").translate(None, _MARKS)
+    markup = body if body.isascii() else decode(body, content_type)[0].encode(errors="replace")
+    if any(mark in markup for mark in _MARKS):
+        markup = markup.translate(None, _MARKS)
     found = _Embedded(url)
     markup = _SPECIAL.sub(found.take, markup)
     if b"url(" in markup:
@@ -60,9 +62,8 @@ def of_page(body: bytes, url: str, content_type: str = "") -> Content:
     text = b" ".join(b"".join(parts).split())
     captions = 0
     if found.alts:
-        captions = len(
-            {alt or after.strip() for alt, after in zip(found.alts, _CAPTION.findall(text), strict=False)} - {b""}
-        )
+        pairs = zip(found.alts, _CAPTION.findall(text), strict=False)
+        captions = len({alt or after.strip() for alt, after in pairs} - {b""})
         text = text.replace(_PICTURE, _BREAK)
     pieces = _ANCHOR.split(text)
     anchors, alts = _blocks(_BREAK.join(pieces[1::2])), list(filter(None, found.alts))
@@ -89,7 +90,7 @@ def _switches(markup: bytes, url: str) -> set[bytes]:
     """The labels of links to the page's own path, such as "Hide comments", which change with its parameters."""
     base, mark, _ = url.encode(errors="replace").partition(b"?")
     name = base.removesuffix(b"/").rpartition(b"/")[2] + b"/" * base.endswith(b"/")
-    if not mark and not any(start + b"?" in markup for start in (b'"', b"'", b'"/', name)):
+    if not mark and not any(part.endswith((b'"', b"'", b'"/', name)) for part in markup.split(b"?")[:-1]):
         return set()
     links = _SWITCH.findall(markup)
     return {b" ".join(label.split()) for path, query, label in links if (path or query) and base.endswith(path)}

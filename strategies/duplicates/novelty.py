@@ -15,15 +15,17 @@ from strategies.duplicates.signatures import Content, digest
 
 Hashes = NDArray[np.uint64]
 
-ENOUGH = 4
-"""Masking is slow, so it stops once this many blocks of a page have proved new."""
+ENOUGH = 3
+"""Masking is slow, so it takes this many blocks at a time, and stops at the first that proves new."""
 MAX_MASKED = 2000
 """Bytes of a block that is still masked. No page says so much about its own address."""
 SUMMARY_BLOCKS, SUMMARY_BYTES = 2, 100
 FRAME_PAGES = 3
-"""A block on this many pages belongs to the site's frame."""
+"""A block on this many pages belongs to the site's frame. It is also the most that a count's two bits hold."""
 NEAR_SHARE, NEAR_BYTES = 0.85, 200
 
+_REST = (1 << 34) - 1
+_CHECK = ((1 << 63) - 1) ^ _REST
 _YEAR = r"(?:19|2[01])\d\d(?!\d)"
 _PASSING = re.compile(
     rf"(?<![A-Za-z0-9])(?:\d\d?:\d\d(?::\d\d(?:\.\d+)?)?|\d+\.\d+ ?m?s\b"  # a clock, a stopwatch
@@ -38,39 +40,47 @@ _FILE_QUERY = re.compile(r"(?<=\.gif|\.png|\.jpg|\.svg)\?.*")
 
 class Seen(NamedTuple):
     new: NDArray[np.bool_]
-    owners: NDArray[np.int32]
+    owners: NDArray[np.int64]
     """The page that showed each first; -1 for one that is new, or part of a frame."""
 
 
 class Sightings:
-    """The latest million or so hashes, in a fixed table. What it forgets seems new, which costs only fetches."""
+    """The latest million or so hashes, in a fixed table. What it forgets seems new, which costs only fetches.
 
-    def __init__(self, slots: int = 1 << 21) -> None:
+    An entry holds 29 bits of the hash, its first page and a count. A hash may be in either of two entries side by
+    side, or two blocks of one frame could push each other out for ever.
+    """
+
+    def __init__(self, slots: int = 1 << 20) -> None:
         self.slots = slots
-        self._checks = np.zeros(slots, np.uint32)
-        self._owners = np.zeros(slots, np.int32)
-        self._counts = np.zeros(slots, np.uint8)
+        self._entries = np.zeros(slots, np.int64)
+        self._view = memoryview(self._entries)
 
     def see(self, hashes: Hashes, page: int) -> Seen:
-        checks = (hashes >> np.uint64(32)).astype(np.uint32) | np.uint32(1)
-        first = (hashes & np.uint64(self.slots - 1)).astype(np.intp)
-        # Two places for each, or two blocks of one frame could push each other out for ever.
-        second = first ^ 1
-        in_first, in_second = self._checks[first] == checks, self._checks[second] == checks
-        new = ~(in_first | in_second)
-        older = self._owners[second] < self._owners[first]
-        at = np.where(in_second | (new & older), second, first)
-        counts = self._counts[at] * ~new
-        owners = np.where(new | (counts >= FRAME_PAGES), -1, self._owners[at] - 1)
-        self._checks[at], self._counts[at] = checks, np.minimum(counts + 1, FRAME_PAGES)
-        self._owners[at[new]] = page + 1
-        return Seen(new, owners)
+        values = hashes.view(np.int64)
+        first, checks = values & (self.slots - 1), values & _CHECK
+        one, other = self._entries[first], self._entries[first ^ 1]
+        in_other = (other & _CHECK) == checks
+        new = ~in_other & ((one & _CHECK) != checks)
+        takes_other = in_other | (new & ((other & _REST) < (one & _REST)))  # the older page's makes room
+        found = np.where(takes_other, other, one)
+        is_counted = (found & FRAME_PAGES) != FRAME_PAGES
+        self._entries[first ^ takes_other] = np.where(new, checks | (page << 2 | 1), found + is_counted)
+        return Seen(new, np.where(is_counted & ~new, (found & _REST) >> 2, -1))
+
+    def see_one(self, value: int, page: int) -> bool:
+        """Whether it is new. For a few hashes, numpy's overhead outweighs its speed."""
+        entries, at, check = self._view, value & (self.slots - 1), value & _CHECK
+        if check in (entries[at] & _CHECK, entries[at ^ 1] & _CHECK):
+            return False
+        entries[at ^ (entries[at ^ 1] & _REST < entries[at] & _REST)] = check | page << 2 | FRAME_PAGES
+        return True
 
     def restore(self, hashes: Hashes) -> None:
         """Who showed them is not kept, so they count as a frame's."""
-        for part in np.array_split(hashes, 8):  # in one go, those that share a place would not find the other
-            self.see(part, 0)
-        self._counts[self._checks != 0] = FRAME_PAGES
+        for _ in range(2):  # of those that want the same entry at once, only one gets it
+            self.see(hashes, 0)
+        self._entries[self._entries != 0] |= FRAME_PAGES
 
 
 class Novelty:
@@ -78,42 +88,47 @@ class Novelty:
 
     def __init__(self, sightings: Sightings, domain: str, page: int, address: Address) -> None:
         self._sightings = sightings
-        self._salt = np.uint64(digest(domain))
+        self._salt = digest(domain)
         self._page = page
         self._address = address
         self._own = set(_WORD.findall(unquote_plus(address.url).lower()))
         self._own |= {word.lstrip("0") for word in self._own}
-        self.added: list[Hashes] = []
+        self.added = bytearray()
         """The hashes that were new, to be stored."""
-        self.near: int | None = None
-        """A page that has nearly all of this one's own text."""
+        self._seen: Seen | None = None
 
     def _see(self, hashes: Sequence[int]) -> Seen:
-        salted = np.array(hashes, np.uint64) ^ self._salt
+        salted = np.array(hashes, np.uint64) ^ np.uint64(self._salt)
         seen = self._sightings.see(salted, self._page)
-        self.added.append(salted[seen.new])
+        self.added += salted[seen.new].astype("<u8", copy=False).tobytes()
         return seen
 
     def _any_new(self, texts: Iterable[str]) -> bool:
-        hashes = [digest(text) for text in texts if text]
-        return bool(hashes) and bool(self._see(hashes).new.any())
+        hashes = (digest(text) ^ self._salt for text in texts if text)
+        new = [value for value in hashes if self._sightings.see_one(value, self._page)]
+        self.added += b"".join(value.to_bytes(8, "little") for value in new)
+        return bool(new)
 
     def in_content(self, content: Content, links: Sequence[str]) -> bool:
         texts = [*content.prose, *content.scripts]
         extras = [*content.scripts, *map(_picture, content.pictures)]
         seen = self._see([*content.hashes, *map(digest, extras)])
-        self.near = _near(content.prose, seen)
+        self._seen = seen
         unseen = [texts[i] for i in seen.new[: len(texts)].nonzero()[0].tolist()]
         # "41-60 of 137 results" is about the list, not in it.
         is_short = 0 < len(unseen) <= SUMMARY_BLOCKS and all(len(text) <= SUMMARY_BYTES for text in unseen)
         is_summary = is_short and (has_facets(self._address, links) or _has_path_facets(self._address, links))
         for start in range(0, len(unseen), ENOUGH):
             blocks = unseen[start : start + ENOUGH]
-            if any(len(block) > MAX_MASKED for block in blocks if block not in content.scripts):
+            if any(len(block) > MAX_MASKED and block not in content.scripts for block in blocks):
                 return True
             if self._any_new(self.masked(block.decode(errors="replace"), is_summary) for block in blocks):
                 return True
         return bool(seen.new[len(texts) :].any())
+
+    def near(self, content: Content) -> int | None:
+        """A page that has nearly all of this one's own text, by what :meth:`in_content` saw."""
+        return self._seen and _near(content.prose, self._seen)
 
     def in_links(self, links: Iterable[tuple[str, str]], domain: str) -> bool:
         """For the links that the page was the first to show, with their text. A list of things is content."""
@@ -151,8 +166,11 @@ def has_facets(page: Address, links: Sequence[str]) -> bool:
 
 
 def _has_path_facets(page: Address, links: Sequence[str]) -> bool:
-    own = {*page.base.split("/"), ""}
-    return sum(len(own ^ {*link.split("/"), ""}) == 1 for link in links) > 3
+    return sum(_is_one_segment_apart(page.base, link) for link in links) > 3
+
+
+def _is_one_segment_apart(one: str, other: str) -> bool:
+    return len({*one.split("/"), ""} ^ {*other.split("/"), ""}) == 1
 
 
 def _picture(address: str) -> str:
@@ -166,13 +184,15 @@ def _is_kin(page: Address, link: Address) -> bool:
     """Whether a link leads on through the page's own family, so that its text says only where: "April", "7"."""
     if link.shape == page.shape or (link.path.startswith(page.path) and len(page.path) > 1):
         return True
+    if len(page.path) > 1 and _is_one_segment_apart(page.base, link.base):
+        return True
     same_folder = link.shape.rpartition("/")[0] == page.shape.rpartition("/")[0]
     return same_folder and "#" not in link.shape and not link.parameters
 
 
 def _near(prose: Sequence[bytes], seen: Seen) -> int | None:
     owners, new = seen.owners[: len(prose)], seen.new[: len(prose)]
-    if owners.max(initial=-1) < 0:
+    if np.count_nonzero(owners >= 0) <= np.count_nonzero(new) // 2:
         return None
     sizes = np.fromiter(map(len, prose), np.int64, len(prose))
     known = owners >= 0

@@ -80,7 +80,7 @@ class Likeness(IntEnum):
 
 
 def digest(*parts: object) -> int:
-    return xxh3_64_intdigest("\0".join(map(str, parts)).encode(errors="replace")) & _BITS
+    return xxh3_64_intdigest("\0".join(map(str, parts)).encode("utf-8", "replace")) & _BITS
 
 
 def sign(content: Content) -> Signature:

@@ -51,7 +51,7 @@ def exhausted(shape: Family, lineage: Family, ancestors: int, facets: int) -> Fa
     if shape.streak >= (min(FACET_PATIENCE + 2 * shape.novel, SHAPE_PATIENCE) if combined else SHAPE_PATIENCE):
         return shape
     # Useless relatives must not stop a shape that has been of use, nor one that a novel page has just led to.
-    if shape.novel or (not ancestors and shape.barren < FIRST_TRIES):
+    if shape.novel > 1 or (not ancestors and shape.barren < FIRST_TRIES):
         return None
     return lineage if lineage.streak >= (FACET_LINEAGE_PATIENCE if combined else LINEAGE_PATIENCE) else None
 

@@ -316,3 +316,14 @@ def shell(seed, length=300):
 
     site.urls = [HOME + items.url(n) for n in range(length)]
     return site
+
+
+TRAPS = {
+    "calendar": calendar,
+    "calendar with a page for each day": lambda seed: calendar(seed, days=True),
+    "growing paths": growing_paths,
+    "fresh tokens": fresh_tokens,
+    "facets": facets,
+    "soft 404s": soft_404s,
+    "sub-domains": subdomains,
+}

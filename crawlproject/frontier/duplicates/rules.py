@@ -1,6 +1,6 @@
 """Learns which differences between addresses make none between pages, and finds the URLs that need no fetch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from crawlproject.formats import urls
@@ -8,7 +8,7 @@ from crawlproject.frontier.duplicates.pages import Fetched, Pages
 from crawlproject.frontier.index import KeyIndex
 from crawlproject.frontier.ledger import Ledger
 from strategies.duplicates.addresses import ABSENT, ORDER, Address, Alias, parse
-from strategies.duplicates.rules import OTHER_VALUES, Rule
+from strategies.duplicates.rules import MIN_CONTENTS, OTHER_VALUES, Rule
 from strategies.duplicates.signatures import Likeness, digest
 
 MAX_NAMES = 32
@@ -58,15 +58,15 @@ class Rules:
         own, wide = self._ledger.get(own_key, Rule), self._ledger.get(wide_key, Rule)
         if own and own.refuted:
             return None
-        if wide and not wide.refuted and not (own and own.met > 1):
+        if wide and not wide.refuted and (own is None or _is_covered(own, wide)):
             return wide_key
         return own_key if own else None
 
-    def _suspects(self, address: Address) -> list[str]:
+    def _suspects(self, address: Address) -> dict[str, int]:
         names = self._ledger.get(digest("names", address.origin, address.section)) or ()
-        return [name for name in names if self._deciding(address, name) is not None]
+        return {name: key for name in names if (key := self._deciding(address, name)) is not None}
 
-    def _twins(self, address: Address, ignored: list[str]) -> Iterator[Fetched]:
+    def _twins(self, address: Address, ignored: Collection[str]) -> Iterator[Fetched]:
         return self._pages.twins(address, ignored, self._index.get(urls.key(address.base)))
 
     def _aliased(self, address: Address, domain: str) -> Iterator[tuple[int, Fetched]]:
@@ -83,15 +83,18 @@ class Rules:
     # Before a fetch.
 
     def match(self, url_id: int, address: Address, domain: str) -> Match | None:
-        if suspects := self._suspects(address):
-            for twin in self._twins(address, suspects):
+        suspects = self._suspects(address)
+        proven = [name for name, key in suspects.items() if self._rule(key).holds]
+        for ignored in filter(None, [proven, list(suspects)] if len(proven) < len(suspects) else [proven]):
+            for twin in self._twins(address, ignored):
                 names = address.differences(twin.address)
-                if not twin.signature.is_shell and set(names) <= set(suspects):
+                if not twin.signature.is_shell and set(names) <= set(ignored):
                     for name in names:
                         self._meet_parameter(address, name, twin)
                     claims = [Claim(key, _value(address, n)) for n in names if (key := self._deciding(address, n))]
-                    keys = filter(None, (self._deciding(address, name) for name in suspects))
-                    return self._match(url_id, twin, claims, sum(self._rule(key).cosmetic for key in keys) > 1)
+                    return self._match(
+                        url_id, twin, claims, sum(self._rule(key).cosmetic for key in suspects.values()) > 1
+                    )
         for key, twin in self._aliased(address, domain):
             if not twin.signature.is_shell:
                 self._meet(key, twin)
@@ -118,10 +121,10 @@ class Rules:
             self._ledger.put(key, rule)
 
     def _meet_parameter(self, address: Address, name: str, twin: Fetched) -> list[int]:
-        """Return the rules that this page is evidence for: a section's rule hears of one page of each shape."""
+        """Return the rules that this page is evidence for: a section's rule hears little of any one shape."""
         own, wide = self._suspect(address, name)
         self._meet(own, twin)
-        if self._rule(own).met > 1:
+        if not _is_covered(self._rule(own), self._rule(wide)):
             return [own]
         self._meet(wide, twin)
         return [own, wide]
@@ -237,6 +240,11 @@ class Rules:
                 self._refute(key, page, other)
                 known = self._ledger.get(list_key)
                 self._ledger.put(list_key, [fields for fields in known if digest("alias", domain, *fields) != key])
+
+
+def _is_covered(own: Rule, wide: Rule) -> bool:
+    """Whether a shape has too few pages to prove a rule of its own."""
+    return own.met <= (MIN_CONTENTS if wide.holds and not own.holds else 1)
 
 
 def _value(address: Address, name: str) -> str:

@@ -87,7 +87,7 @@ class Sieve:
         self._shares = Shares(self._ledger)
         self._readings: dict[int, Reading] = {}
         self._sightings = Sightings() if rules.enabled else Sightings(2)
-        if rules.enabled and (stored := self._ledger.sightings(4 * self._sightings.slots)):
+        if rules.enabled and (stored := self._ledger.sightings(8 * self._sightings.slots)):
             self._sightings.restore(np.frombuffer(stored, "<u8"))
 
     def _domain_of(self, url_id: int) -> str:
@@ -189,8 +189,8 @@ class Sieve:
                 break
             if likeness or (other.signature.key == page.signature.key and len(content.prose) > 1):
                 reading.similar = other.id
-        if reading.original is None and reading.similar is None and novelty.near not in (None, lease.id):
-            near = self._pages.get(novelty.near or 0)
+        if reading.original is None and reading.similar is None and (owner := novelty.near(content)) is not None:
+            near = self._pages.get(owner)
             reading.similar = near.id if near and near.signature.title == page.signature.title else None
         pages.unfinished[lease.id] = page
         return reading
@@ -241,8 +241,8 @@ class Sieve:
             new = np.flatnonzero(table.parent[links] == lease.id).tolist()
             listed = ((texts[i], anchors[i] if anchors else "") for i in new)
             novel = reading.novelty.in_links(listed, domain) or self._cross_links(page, links, texts)
-        if added := b"".join(hashes.astype("<u8").tobytes() for hashes in reading.novelty.added):
-            self._ledger.add_sightings(added)
+        if reading.novelty.added:
+            self._ledger.add_sightings(bytes(reading.novelty.added))
         self._traps.fetched(lease.id, page.address, links, texts, None if novel else reading.kind)
 
         sites = set(table.site[links[(table.flags[links] & Flag.INCLUDED) != 0]].tolist())
