@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-NAMES = ["speed", "frontier", "politeness", "order"]
+NAMES = ["speed", "frontier", "politeness", "order", "duplicates"]
 
 
 def main() -> None:

@@ -108,7 +108,7 @@ def scale(sizes=(100_000, 1_000_000), sample=3000) -> None:
         for size in sizes:
             for number in range(done, size):
                 url, signature = f"{sites.HOME}/item?id={number}", sign(Content(prose=[b"%d" % number]))
-                sieve._pages.add(Fetched(10**7 + number, parse(url), signature), None, is_original=True)
+                sieve._pages.add(Fetched(10**7 + number, parse(url), signature), "site.test", None, is_original=True)
             frontier.commit()
             done, timed.seconds, waiting = size, 0.0, rng.sample(range(10**8, 10**9), sample)
             while lease := frontier.lease():

@@ -42,9 +42,10 @@ def run(opts: argparse.Namespace) -> bool:
             lines = list(_lines(status, found))
         else:
             url = redact(opts.url)
-            row = {"url": url, "state": "unknown", "nearest": crawl.nearest(url)}
+            nearest = crawl.nearest(url)
+            row = {"url": url, "state": "unknown", "nearest": nearest}
             lines = [("URL", url), ("State", "unknown: it is no seed, and no fetched page links to it")]
-            lines += [("" if n else "Nearest", known) for n, known in enumerate(row["nearest"])]
+            lines += [("" if n else "Nearest", known) for n, known in enumerate(nearest)]
     if opts.format == "text":
         text = "".join(f"{title:<10} {_rows.printable(value)}\n" for title, value in lines)
         encoding = sys.stdout.encoding or "utf-8"

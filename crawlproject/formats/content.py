@@ -37,7 +37,7 @@ _ATTRIBUTE = re.compile(
 )
 _BACKGROUND = re.compile(rb"""url\(\s*+(?:["']|&quot;)?+([^"'()\s]{1,2000}+)""")
 _TITLE = re.compile(rb"<title[^<>]*+>([^<]*+)", re.IGNORECASE)
-_SWITCH = re.compile(rb"""<[aA]\s[^<>?]*?(?i:href)=["']?+([^"'\s<>?]*+)(\??)[^<>]*+>([^<]*+)""")
+_SWITCH = re.compile(rb"""<[aA]\s(?>[^<>?]*?(?i:href)=)["']?+([^"'\s<>?]*+)(\??)[^<>]*+>([^<]*+)""")
 _ANCHOR = re.compile(rb"\x01([^\x00-\x02]*+)\x02?")
 _CAPTION = re.compile(rb"\x03[\x00-\x02 ]*+([^\x00-\x03]*+)")
 

@@ -41,7 +41,7 @@ class Archive:
     def write_once(self, key: int, exchange: warc.Exchange) -> None:
         """A body that is in the archive already gets a revisit record."""
         reference = warc.reference(exchange)
-        digest = xxh3_64_intdigest(reference.digest) >> 1
+        digest = xxh3_64_intdigest(reference.digest.encode()) >> 1
         if found := self._store.payload(digest):
             number, first = found[0], warc.Reference(*found[1])
             # A finished file may have been moved away.

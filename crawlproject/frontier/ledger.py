@@ -81,7 +81,7 @@ class Ledger:
         if key not in self._lessons:
             row = self._db.execute("SELECT state FROM lessons WHERE key = ?", (key,)).fetchone()
             state = json.loads(row[0]) if row else None
-            self._lessons[key] = kind(**state) if kind and row else state
+            self._lessons[key] = kind(**state) if kind and state else state
         return self._lessons[key]
 
     def state(self, key: int) -> dict[str, Any]:

@@ -93,8 +93,9 @@ class Scoring:
         if original := table.original.item(url_id):  # to a strategy, a duplicate is a redirect to its original
             links = StoredLinks(Via.REDIRECT, np.array([original - 1], np.int32), ())
         elif table.original[links.ids].any():
-            ids, kept = merged_links(url_id, links.ids, table.original)
-            links = StoredLinks(links.via, ids, [links.anchors[i] for i in kept.tolist()] if links.anchors else ())
+            targets, kept = merged_links(url_id, links.ids, table.original)
+            texts = [links.anchors[i] for i in kept.tolist()] if links.anchors else ()
+            links = StoredLinks(links.via, targets, texts)
         included = (table.flags[links.ids] & Flag.INCLUDED) != 0
 
         def anchors() -> list[str]:

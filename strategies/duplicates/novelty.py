@@ -17,8 +17,8 @@ Hashes = NDArray[np.uint64]
 
 ENOUGH = 3
 """Masking is slow, so it takes this many blocks at a time, and stops at the first that proves new."""
-MAX_MASKED = 2000
-"""Bytes of a block that is still masked. No page says so much about its own address."""
+MAX_BLOCKS, MAX_MASKED, MAX_MASKED_SCRIPT = 300, 2000, 100_000
+"""More unseen blocks, or one of more bytes, are new without masking. No page says so much about its own address."""
 SUMMARY_BLOCKS, SUMMARY_BYTES = 2, 100
 FRAME_PAGES = 3
 """A block on this many pages belongs to the site's frame. It is also the most that a count's two bits hold."""
@@ -54,7 +54,7 @@ class Sightings:
     def __init__(self, slots: int = 1 << 20) -> None:
         self.slots = slots
         self._entries = np.zeros(slots, np.int64)
-        self._view = memoryview(self._entries)
+        self._view = self._entries.data
 
     def see(self, hashes: Hashes, page: int) -> Seen:
         values = hashes.view(np.int64)
@@ -104,7 +104,7 @@ class Novelty:
         return seen
 
     def _any_new(self, texts: Iterable[str]) -> bool:
-        hashes = (digest(text) ^ self._salt for text in texts if text)
+        hashes = (digest("masked", text) ^ self._salt for text in texts if text)
         new = [value for value in hashes if self._sightings.see_one(value, self._page)]
         self.added += b"".join(value.to_bytes(8, "little") for value in new)
         return bool(new)
@@ -120,7 +120,8 @@ class Novelty:
         is_summary = is_short and (has_facets(self._address, links) or _has_path_facets(self._address, links))
         for start in range(0, len(unseen), ENOUGH):
             blocks = unseen[start : start + ENOUGH]
-            if any(len(block) > MAX_MASKED and block not in content.scripts for block in blocks):
+            limits = (MAX_MASKED_SCRIPT if block in content.scripts else MAX_MASKED for block in blocks)
+            if start >= MAX_BLOCKS or any(len(block) > limit for block, limit in zip(blocks, limits, strict=True)):
                 return True
             if self._any_new(self.masked(block.decode(errors="replace"), is_summary) for block in blocks):
                 return True

@@ -25,6 +25,8 @@ class Rule:
     """How many pairs agreed, by the parameter's value."""
     cosmetic: bool = False
     """The parameter has been seen to reorder a list or resize its pictures, which explains what it is for."""
+    combined: bool = False
+    """It has held while another parameter changed too."""
     doubted: bool = False
     """A pair differed, but in other parameters too."""
     refuted: bool = False

@@ -41,11 +41,11 @@ class Pages:
         signature = self._ledger.signature(url_id)
         return signature and Fetched(url_id, self.address(url_id), signature)
 
-    def add(self, page: Fetched, similar: int | None, *, is_original: bool) -> None:
+    def add(self, page: Fetched, domain: str, similar: int | None, *, is_original: bool) -> None:
         ledger, address = self._ledger, page.address
         ledger.add_signature(page.id, page.signature, similar)
         if is_original:
-            ledger.file(page.signature.key, page.id)
+            ledger.file(digest(domain, page.signature.key), page.id)
         # Under keys that no rule affects, so that learning or withdrawing one moves nothing.
         if address.parameters or self._table.key.item(page.id) != urls.key(address.url):
             ledger.file(digest(address.base), page.id)
@@ -65,9 +65,9 @@ class Pages:
             if other.without(ignored) == kept and (page := self.get(url_id)):
                 yield page
 
-    def lookalikes(self, page: Fetched) -> Iterator[Fetched]:
-        """Originals with the same text and pictures."""
-        key = page.signature.key
+    def lookalikes(self, page: Fetched, domain: str) -> Iterator[Fetched]:
+        """Originals with the same text and pictures. Another domain's copy must not take over a page's importance."""
+        key = digest(domain, page.signature.key)
         yield from filter(None, map(self.get, self._ledger.filed(key, MAX_ORIGINALS)))
         yield from (other for other in self.unfinished.values() if other.signature.pieces == page.signature.pieces)
 

@@ -112,6 +112,8 @@ class Rules:
             under_way = [rule.group(claim.value) for claim in others if claim.key == key]
             if not self._ledger.filed(digest("pair", key, twin.signature.identity, value), 1):
                 wanted |= rule.wants_sample(value, under_way, among_switches=among_switches)
+        if len(claims) > 1 and not all(self._rule(key).combined for key, _ in claims):
+            wanted |= not any(len(tests) > 1 for other, tests in self.samples.items() if other != url_id)
         return Match(twin, claims, all(self._rule(key).holds for key, _ in claims), wanted)
 
     def _meet(self, key: int, twin: Fetched) -> None:
@@ -180,10 +182,11 @@ class Rules:
             self._name(page.address, name)
             for key in self._meet_parameter(page.address, name, other):
                 self._agree(Claim(key, _value(page.address, name)), page, other)
-            if likeness != Likeness.SAME and len(names) == 1:
-                for key in self._keys(page.address, name):
-                    self._rule(key).cosmetic = True
-                    self._ledger.put(key, self._rule(key))
+            for key in self._keys(page.address, name):
+                rule = self._rule(key)
+                rule.cosmetic |= len(names) == 1 and likeness != Likeness.SAME
+                rule.combined |= len(names) > 1
+                self._ledger.put(key, rule)
 
     def _agree(self, claim: Claim, page: Fetched, other: Fetched) -> None:
         rule, content = self._rule(claim.key), other.signature.identity

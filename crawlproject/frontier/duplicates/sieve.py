@@ -47,8 +47,8 @@ class Reading:
     page: Fetched
     canonical: str | None
     novelty: Novelty
-    is_novel: bool
     relatives: list[Fetched]
+    is_novel: bool = False
     kind: str = ""
     """If it is barren: what it has in common with the other pages of its trap."""
     original: int | None = None
@@ -163,36 +163,36 @@ class Sieve:
 
     def read(self, lease: Lease, content: Content, links: Sequence[Links]) -> Reading:
         """Look at a page that was served properly. Its visit may follow later."""
-        address, pages = parse(lease.url), self._pages
+        address, domain = parse(lease.url), self._domain_of(lease.id)
         texts = [url for group in links if group.via in LINKS for url in self._texts(group)]
         page = Fetched(lease.id, address, sign(content), texts)
-        novelty = Novelty(self._sightings, self._domain_of(lease.id), lease.id, address)
-        is_novel = novelty.in_content(content, texts)
-        reading = self._readings[lease.id] = Reading(page, content.canonical, novelty, is_novel, [])
-
-        others = list(pages.lookalikes(page))
-        if not is_novel:
-            title = "" if others else novelty.masked(content.title[:MAX_TITLE].decode(errors="replace"))
-            reading.kind = (
-                address.shape if has_facets(address, texts) else f"{address.section.partition('/*')[0]} {title}"
-            )
-        parent = self._table.parent.item(lease.id)
-        if parent >= 0 and (address.parameters or not is_novel):
-            others += filter(None, [pages.get(parent)])
+        lookalikes = list(self._pages.lookalikes(page, domain))
+        named = [self._table.parent.item(lease.id)] if address.parameters else []
         if content.canonical and content.canonical != lease.url:
-            others += filter(None, [pages.get(self._index.get(urls.key(content.canonical)))])
-        reading.relatives = [other for other in others if other.id != lease.id]
-        for other in reading.relatives:
-            likeness = pages.likeness(page, other)
+            named.append(self._index.get(urls.key(content.canonical)))
+        others = [*lookalikes, *filter(None, map(self._pages.get, named))]
+        relatives = [other for other in others if other.id != lease.id and self._domain_of(other.id) == domain]
+        novelty = Novelty(self._sightings, domain, lease.id, address)
+        reading = self._readings[lease.id] = Reading(page, content.canonical, novelty, relatives)
+        self._pages.unfinished[lease.id] = page
+
+        for other in relatives:
+            likeness = self._pages.likeness(page, other)
             if likeness > Likeness.RESIZED and (original := self._original(other.id)) != lease.id:
                 reading.original, reading.similar = original, None
                 break
-            if likeness or (other.signature.key == page.signature.key and len(content.prose) > 1):
+            if likeness:
                 reading.similar = other.id
-        if reading.original is None and reading.similar is None and (owner := novelty.near(content)) is not None:
-            near = self._pages.get(owner)
-            reading.similar = near.id if near and near.signature.title == page.signature.title else None
-        pages.unfinished[lease.id] = page
+        if reading.original is None:
+            reading.is_novel = novelty.in_content(content, texts)
+            if reading.similar is None and (owner := novelty.near(content)) not in (None, lease.id):
+                near = self._pages.get(owner or 0)
+                reading.similar = near.id if near and near.signature.title == page.signature.title else None
+        if not reading.is_novel:
+            title = "" if lookalikes else novelty.masked(content.title[:MAX_TITLE].decode(errors="replace"))
+            reading.kind = (
+                address.shape if has_facets(address, texts) else f"{address.section.partition('/*')[0]} {title}"
+            )
         return reading
 
     def _original(self, url_id: int) -> int:
@@ -222,7 +222,7 @@ class Sieve:
                 self._traps.redirected(lease.id, ids.item(0))
             elif via == Via.LISTED:
                 self._traps.vouch(ids)
-            elif via == Via.LINK:
+            elif via == Via.LINK and not texts:
                 links, anchors = ids, list(kept_anchors)
                 texts = list(given.urls) if len(given.urls) == len(ids) else list(map(self._store.url, ids.tolist()))
         if reading is None or visit.state not in (State.DONE, State.AWAITING):
@@ -231,7 +231,7 @@ class Sieve:
         twin = self._rules.learn(page, domain, reading.relatives, reading.canonical)
         if twin and reading.original is None and reading.similar is None:
             reading.similar = twin.id
-        self._pages.add(page, reading.similar, is_original=reading.original is None)
+        self._pages.add(page, domain, reading.similar, is_original=reading.original is None)
         if reading.original is not None:
             table.original[lease.id] = reading.original + 1
 
