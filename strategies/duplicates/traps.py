@@ -10,7 +10,7 @@ from dataclasses import dataclass
 MAX_ANCESTORS = 24
 """Barren pages in a row along one path of links: two empty years of a calendar."""
 SHAPE_PATIENCE = 40
-LINEAGE_PATIENCE = 48
+LINEAGE_PATIENCE = 40
 FACET_PATIENCE = 6
 """For a shape that combines parameters, each combination being a shape. It earns more by being useful."""
 FACET_LINEAGE_PATIENCE = 24

@@ -149,6 +149,10 @@ class Traps:
     def _credit(self, url_id: int, address: Address) -> None:
         """A page of mere links is as good as the pages of another kind that it leads to."""
         table = self._table
+        if not table.lineage.item(url_id):
+            return
+        if ("#" in address.shape or address.parameters) and self._families(url_id, address)[0][1].novel < 2:
+            return  # the first page of a numbered kind is new if only for its template
         for _ in range(MAX_CREDITED):
             url_id = table.parent.item(url_id)
             while url_id != NO_PARENT and table.reason.item(url_id) == Reason.REDIRECTED:
