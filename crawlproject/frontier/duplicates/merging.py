@@ -21,6 +21,10 @@ def merged_edges(chunk: Edges, original: Ids) -> Edges:
     moved, sources = original[chunk.targets], chunk.sources[rows]
     targets = np.where(moved > 0, moved - 1, chunk.targets)
     keep = (original[sources] == 0) & (targets != sources)
-    pairs = np.unique(rows[keep] << 32 | targets[keep])
-    degrees = np.bincount(pairs >> 32, minlength=len(chunk.sources))
-    return Edges(chunk.sources, degrees.astype(np.int32), (pairs & 0xFFFF_FFFF).astype(np.int32))
+    affected = np.zeros(len(chunk.sources), bool)
+    affected[rows[moved > 0]] = True
+    suspects = np.flatnonzero(keep & affected[rows])  # only these can be repeats, and sorting is slow
+    keep[suspects] = False
+    keep[suspects[np.unique(rows[suspects] << 32 | targets[suspects], return_index=True)[1]]] = True
+    degrees = np.bincount(rows[keep], minlength=len(chunk.sources))
+    return Edges(chunk.sources, degrees.astype(np.int32), targets[keep].astype(np.int32))
