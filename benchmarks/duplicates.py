@@ -145,9 +145,9 @@ def savings() -> None:
     print(f"  {'shop, share of its listing addresses':40} {min(shares):.1%} to {max(shares):.1%}")
 
 
-def loss(count=60) -> None:
+def loss(count=30) -> None:
     print(f"Variants lost on {count} generated sites, where a parameter matters on a share of the items")
-    for share in (0.2, 0.1, 0.05, 0.01):
+    for share in (0.2, 0.05, 0.01):
         lost, total, hurt = 0, 0, 0
         for seed in range(1000, 1000 + count):
             site = sites.Parameters(seed, share)

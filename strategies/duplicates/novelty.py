@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from html import unescape
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
@@ -118,6 +118,8 @@ class Novelty:
         # "41-60 of 137 results" is about the list, not in it.
         is_short = 0 < len(unseen) <= SUMMARY_BLOCKS and all(len(text) <= SUMMARY_BYTES for text in unseen)
         is_summary = is_short and (has_facets(self._address, links) or _has_path_facets(self._address, links))
+        if is_short:
+            self._own.update(map(str, _positions(self._address, links)))
         for start in range(0, len(unseen), ENOUGH):
             blocks = unseen[start : start + ENOUGH]
             limits = (MAX_MASKED_SCRIPT if block in content.scripts else MAX_MASKED for block in blocks)
@@ -166,6 +168,18 @@ def has_facets(page: Address, links: Sequence[str]) -> bool:
     return len({tuple(page.differences(parse(link))) for link in links if link.startswith(start)}) > 2
 
 
+def _positions(page: Address, links: Sequence[str]) -> Iterator[int]:
+    """How a list that is paged by offset says where it is: at ``?start=100``, "Page 6" and "101 to 120"."""
+    start = f"{page.base}?"
+    views = [parse(link) for link in links if link.startswith(start)]
+    for name, value in islice(page.parameters.items(), 20):
+        if _NUMBER.fullmatch(value):
+            others = {int(other) for view in views if _NUMBER.fullmatch(other := view.parameters.get(name, ""))}
+            offset = int(value)
+            if (size := min((abs(other - offset) for other in others - {offset}), default=0)) > 1:
+                yield from (offset // size + 1, offset + 1, offset + size)
+
+
 def _has_path_facets(page: Address, links: Sequence[str]) -> bool:
     return sum(_is_one_segment_apart(page.base, link) for link in links) > 3
 
@@ -199,7 +213,7 @@ def _near(prose: Sequence[bytes], seen: Seen) -> int | None:
     known = owners >= 0
     owner = int(owners[np.argmax(sizes * known)])
     shared = int(sizes[owners == owner].sum())
-    return owner if shared >= max(NEAR_BYTES, NEAR_SHARE * int(sizes[known | new].sum())) else None
+    return owner if shared >= max(NEAR_BYTES, NEAR_SHARE * (shared + int(sizes[new].sum()))) else None
 
 
 def step(page: Address, link: Address) -> int | None:

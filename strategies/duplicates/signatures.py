@@ -127,6 +127,11 @@ def same_links(one: Address, links: Iterable[str], other: Address, others: Itera
         return True
     names = one.differences(other) if one.base == other.base else ()
     selves = _places(one, [one.url], names, False) | _places(other, [other.url], names, False)
+    if not names:  # a quick way out for translations and versions, whose links stay within their own tree
+        ours, theirs = ours - theirs, theirs - ours
+        bases = ({link.partition("?")[0] for link in found} - {one.base, other.base} for found in (ours, theirs))
+        if one.origin == other.origin and not resized and next(bases) != next(bases):
+            return False
     return _places(one, ours, names, resized) - selves == _places(other, theirs, names, resized) - selves
 
 

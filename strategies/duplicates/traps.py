@@ -48,6 +48,8 @@ def exhausted(shape: Family, lineage: Family, ancestors: int, facets: int) -> Fa
     if ancestors >= MAX_ANCESTORS:
         return lineage
     combined = facets > 1
+    if not combined and lineage.barren < SLOW_AFTER:  # a list of dull pages that lead nowhere has an end
+        return None
     if shape.streak >= (min(FACET_PATIENCE + 2 * shape.novel, SHAPE_PATIENCE) if combined else SHAPE_PATIENCE):
         return shape
     # Useless relatives must not stop a shape that has been of use, nor one that a novel page has just led to.

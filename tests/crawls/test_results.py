@@ -41,6 +41,8 @@ def test_a_small_site_is_read_back(serve, crawl):
         "found_on": url(),
         "noindex": False,
         "error": None,
+        "duplicate_of": None,
+        "similar_to": None,
     }
 
     with open_crawl(run.folder) as results:

@@ -291,6 +291,18 @@ def subdomains(seed):
     return entered("http://first.site.test/", page)
 
 
+def empty_pages(seed):
+    """A pager that goes on past the end of its list."""
+    name, size = word(Random(seed)), [1, 20, 50][seed % 3]
+
+    def page(url):
+        number = int(split(url)[1][name]) // size
+        pager = "".join(link(f"/list?{name}={n * size}", n + (size > 1)) for n in range(max(1, number - 3), number + 4))
+        return html("List", f"<p>Page {number + (size > 1)}: nothing here</p>{pager}")
+
+    return entered(f"/list?{name}={size}", page)
+
+
 def chain(seed, length, body):
     """Numbered pages, each linked only from the one before."""
     items = Items(Random(seed), length)
@@ -324,6 +336,7 @@ TRAPS = {
     "growing paths": growing_paths,
     "fresh tokens": fresh_tokens,
     "facets": facets,
+    "empty pages of a list": empty_pages,
     "soft 404s": soft_404s,
     "sub-domains": subdomains,
 }

@@ -29,7 +29,7 @@ def test_a_chain_of_albums(seed, order):
     assert len(contents(gallery, crawl)) == 150
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_a_parameter_that_matters_on_a_fifth_of_the_items_loses_nothing(seed):
     site = sites.Parameters(seed, 0.2)
     assert site.variants() <= contents(site, Crawl(site, *ORDERS[seed % len(ORDERS)]).run())

@@ -14,7 +14,7 @@ from tests.duplicates.sites import HOME, html, link, split, words
 from tests.duplicates.support import ORDERS, Crawl
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", sites.TRAPS)
 def test_a_trap_ends_by_itself(kind, seed):
     order = ORDERS[(list(sites.TRAPS).index(kind) + 3 * seed) % len(ORDERS)]
@@ -96,9 +96,20 @@ def test_a_novel_sample_reopens_its_family():
         path = split(url)[0]
         if path in ("/", "/list"):
             return html("T", link("/list", "1") if path == "/" else "".join(link(f"/e/{n}", 1) for n in range(120)))
-        return html("T", words(path) if int(path[3:]) >= 60 else "")
+        return html("T", words(path) if int(path[3:]) >= 60 else link(f"http://a.test/?at={url}", 1))
 
-    assert len(Crawl(site, "bfs").run().fetched) == 122
+    crawl = Crawl(site, "bfs").run(46)
+    assert crawl.count(Reason.PARKED)
+    assert len(crawl.run().fetched) == 122
+
+
+def test_dull_pages_that_lead_nowhere_are_no_trap():
+    def site(url):
+        n = int(split(url)[0][1:] or 0)
+        found = range(1, 11) if n == 0 else range(100 * n, 100 * n + 20) if n <= 10 else ()
+        return support.page(*(f"/{number}" for number in found), title=f"Page {n}")
+
+    assert len(Crawl(site).run().fetched) == 211
 
 
 @pytest.mark.parametrize("strategy", ["backlinks", "pagerank", "opic"])

@@ -87,7 +87,7 @@ class Traps:
         shape, lineage = self._families(url_id, address)
         charged = [] if is_free and new.any() else [shape]
         # A lineage is a trap only while it grows. A copy of a manual is finite, and may hold one new page.
-        charged += [lineage] if not is_free and (new.any() or address.parameters) else []
+        charged += [lineage] if not is_free and (new.any() or len(self.facets(url_id, address)) > 1) else []
         for key, family in charged:
             family.record(novel=False)
             self._ledger.put(key, family)
