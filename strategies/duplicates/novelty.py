@@ -33,6 +33,7 @@ _PASSING = re.compile(
     rf"|(?:\d\d?\.? )?[^\W\d]{{1,12}}+\.? (?:\d\d?, )?{_YEAR}"  # the word beside a year is a month, in any language
     rf"|{TOKEN})"
 )
+_LONE_DAYS = ("1", "28", "29", "30", "31")  # those that can have a week's row to themselves
 _WORD = re.compile(r"\d+|[^\W\d_]+")
 _NUMBER = re.compile(r"\d{1,18}")
 _FILE_QUERY = re.compile(r"(?<=\.gif|\.png|\.jpg|\.svg)\?.*")
@@ -150,7 +151,7 @@ class Novelty:
         """The words that are neither the address's own, nor times, dates or tokens."""
         text = unescape(text)
         words = _WORD.findall((_PASSING.sub(" ", text) if _NUMBER.search(text) else text).lower())
-        if len(words) > 1 and all(word.isdecimal() and len(word) < 3 for word in words):
+        if (len(words) > 1 or text in _LONE_DAYS) and all(word.isdecimal() and len(word) < 3 for word in words):
             steps = [int(after) - int(before) for before, after in pairwise(words)]
             if len(steps) - steps.count(1) <= (len(steps) > 3):  # a week's row, which may run into the next month
                 return ""
@@ -223,4 +224,4 @@ def step(page: Address, link: Address) -> int | None:
     ours, theirs = (_NUMBER.findall(address.url, len(address.origin)) for address in (page, link))
     if len(ours) != 1 or len(theirs) != 1 or len(page.parameters) > 1:
         return None
-    return int(theirs[0]) - int(ours[0])
+    return abs(int(theirs[0]) - int(ours[0]))

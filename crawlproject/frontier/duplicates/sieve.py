@@ -255,16 +255,18 @@ class Sieve:
 
         A generator's links follow from the address (the next month, ten pages on) or are the same everywhere.
         """
-        table, found = self._table, False
+        table, address, found = self._table, page.address, False
         known = (table.parent[links] != page.id) & (links != table.parent.item(page.id))
-        for i in np.flatnonzero(known)[: self.MAX_CROSS_LINKS].tolist():
-            if (distance := step(page.address, parse(texts[i]))) is not None:
-                keys = digest("step", page.address.origin, page.address.shape, distance), digest("link", texts[i])
-                rare = [key for key in keys if len(self._ledger.filed(key, self.COMMON)) < self.COMMON]
-                for key in rare:
-                    self._ledger.file(key, page.id)
-                found |= len(rare) == len(keys)
+        for text, is_known in zip(texts[: self.MAX_CROSS_LINKS], known.tolist(), strict=False):
+            if (distance := step(address, parse(text))) is not None:
+                is_odd = self._is_rare(digest("step", address.origin, address.shape, distance), page.id)
+                found |= is_known and self._is_rare(digest("link", text), page.id) and is_odd
         return found
+
+    def _is_rare(self, key: int, url_id: int) -> bool:
+        if is_rare := len(self._ledger.filed(key, self.COMMON)) < self.COMMON:
+            self._ledger.file(key, url_id)
+        return is_rare
 
 
 @lru_cache(urls.HOST_CACHE_SIZE)
