@@ -6,6 +6,7 @@
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 from random import Random
 
@@ -134,7 +135,12 @@ def savings() -> None:
         **sites.TRAPS,
     }
     for name, make in makers.items():
-        counts = [len(Crawl(make(seed), *order).run(1000).fetched) for seed in range(3) for order in ORDERS]
+        counts = []
+        for seed, order in product(range(3), ORDERS):
+            site = make(seed)
+            fetched = Crawl(site, *order).run(1000).fetched
+            assert name in sites.TRAPS or len(set(map(site.content, fetched)) - {None}) == site.count
+            counts.append(len(fetched))
         print(f"  {name:40} {min(counts)} to {max(counts)}", flush=True)
     shares = []
     for shop in map(sites.Shop, range(3)):

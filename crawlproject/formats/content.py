@@ -92,8 +92,11 @@ def _switches(markup: bytes, url: str) -> set[bytes]:
     name = base.removesuffix(b"/").rpartition(b"/")[2] + b"/" * base.endswith(b"/")
     if not mark and not any(part.endswith((b'"', b"'", b'"/', name)) for part in markup.split(b"?")[:-1]):
         return set()
-    links = _SWITCH.findall(markup)
-    return {b" ".join(label.split()) for path, query, label in links if (path or query) and base.endswith(path)}
+    links = [
+        (query, label) for path, query, label in _SWITCH.findall(markup) if (path or query) and base.endswith(path)
+    ]
+    has_switches = mark or any(query for query, _ in links)
+    return {b" ".join(label.split()) for _, label in links} if has_switches else set()
 
 
 class _Embedded:

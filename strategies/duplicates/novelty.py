@@ -212,8 +212,9 @@ def _near(prose: Sequence[bytes], seen: Seen) -> int | None:
         return None
     sizes = np.fromiter(map(len, prose), np.int64, len(prose))
     known = owners >= 0
-    owner = int(owners[np.argmax(sizes * known)])
-    shared = int(sizes[owners == owner].sum())
+    pages, which = np.unique(owners[known], return_inverse=True)
+    totals = np.bincount(which, sizes[known])
+    owner, shared = int(pages[totals.argmax()]), int(totals.max())
     return owner if shared >= max(NEAR_BYTES, NEAR_SHARE * (shared + int(sizes[new].sum()))) else None
 
 
