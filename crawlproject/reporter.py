@@ -184,6 +184,8 @@ class Reporter:
             yield printable(f"{title}   {one.text}: {one.saved:,} {verb} ({one.evidence})")
         if len(found) > self.MAX_FINDINGS:
             yield f"         and {len(found) - self.MAX_FINDINGS:,} more: scrapy results rules {self._folder}"
+        if any(one.kind != "rule" for one in found):
+            yield "         If the parked URLs are real pages, resume with -s CRAWL_DUPLICATES=False."
 
     def _command(self) -> str:
         """The command that resumes this crawl, without any password that was typed."""

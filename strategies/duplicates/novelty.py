@@ -20,6 +20,8 @@ ENOUGH = 3
 MAX_BLOCKS, MAX_MASKED, MAX_MASKED_SCRIPT = 300, 2000, 100_000
 """More unseen blocks, or one of more bytes, are new without masking. No page says so much about its own address."""
 SUMMARY_BLOCKS, SUMMARY_BYTES = 2, 100
+DATA_BLOCKS = 5
+"""A page has a clock or a token or two. So many unseen ones are its content: a timetable, a list of checksums."""
 FRAME_PAGES = 3
 """A block on this many pages belongs to the site's frame. It is also the most that a count's two bits hold."""
 NEAR_SHARE, NEAR_BYTES = 0.85, 200
@@ -33,8 +35,10 @@ _PASSING = re.compile(
     rf"|(?:\d\d?\.? )?[^\W\d]{{1,12}}+\.? (?:\d\d?, )?{_YEAR}"  # the word beside a year is a month, in any language
     rf"|{TOKEN})"
 )
+_DATUM = re.compile(rf"(?<![A-Za-z0-9])(?:\d\d?:\d\d|{TOKEN})")
+_DATED = re.compile(rf"(?<![A-Za-z0-9]){_YEAR}")
 _LONE_DAYS = ("1", "28", "29", "30", "31")  # those that can have a week's row to themselves
-_WORD = re.compile(r"\d+|[^\W\d_]+")
+_WORD = re.compile(r"\d+|[^\W\d_]+|[\U0001f300-\U0001faff]")  # an emoji is a word too
 _NUMBER = re.compile(r"\d{1,18}")
 _FILE_QUERY = re.compile(r"(?<=\.gif|\.png|\.jpg|\.svg)\?.*")
 
@@ -112,7 +116,7 @@ class Novelty:
 
     def in_content(self, content: Content, links: Sequence[str]) -> bool:
         texts = [*content.prose, *content.scripts]
-        extras = [*content.scripts, *map(_picture, content.pictures)]
+        extras = [*content.scripts, *(_picture(picture, self._own) for picture in content.pictures)]
         seen = self._see([*content.hashes, *map(digest, extras)])
         self._seen = seen
         unseen = [texts[i] for i in seen.new[: len(texts)].nonzero()[0].tolist()]
@@ -121,6 +125,8 @@ class Novelty:
         is_summary = is_short and (has_facets(self._address, links) or _has_path_facets(self._address, links))
         if is_short:
             self._own.update(map(str, _positions(self._address, links)))
+        if sum(map(_is_data, unseen[:MAX_BLOCKS])) >= DATA_BLOCKS:
+            return True
         for start in range(0, len(unseen), ENOUGH):
             blocks = unseen[start : start + ENOUGH]
             limits = (MAX_MASKED_SCRIPT if block in content.scripts else MAX_MASKED for block in blocks)
@@ -161,6 +167,11 @@ class Novelty:
         )
 
 
+def _is_data(block: bytes) -> bool:
+    text = block[:SUMMARY_BYTES].decode(errors="replace")
+    return _DATUM.search(text) is not None and not _DATED.search(text)  # a day's empty hours may repeat its date
+
+
 def has_facets(page: Address, links: Sequence[str]) -> bool:
     """Whether a page is one of many filtered views of a list."""
     if not page.parameters:
@@ -189,9 +200,14 @@ def _is_one_segment_apart(one: str, other: str) -> bool:
     return len({*one.split("/"), ""} ^ {*other.split("/"), ""}) == 1
 
 
-def _picture(address: str) -> str:
-    """A counter's cache-breaker is no new picture; nor is a relative one under a path that repeats itself."""
-    parts = _FILE_QUERY.sub("", address).split("/")
+def _picture(address: str, own: set[str]) -> str:
+    """A counter's cache-breaker is no new picture; nor is a relative one under a path that repeats itself.
+
+    But a parameter that holds a number from the page's address, as in ``photo.jpg?id=7``, chooses the picture.
+    """
+    plain = _FILE_QUERY.sub("", address)
+    values = [part.partition("=")[2] for part in address[len(plain) + 1 :].split("&")]
+    parts = plain.split("/") + [value for value in values if value.isdecimal() and value in own]
     words = {part for part in parts if not part.isdecimal()}
     return "/".join([*sorted(words), *filter(str.isdecimal, parts)])
 

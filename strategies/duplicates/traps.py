@@ -7,8 +7,11 @@ that was reached through barren pages from pages that look alike.
 
 from dataclasses import dataclass
 
+from strategies.duplicates.addresses import Address
+
 MAX_ANCESTORS = 24
 """Barren pages in a row along one path of links: two empty years of a calendar."""
+INDEX_LEVELS = 4
 SHAPE_PATIENCE = 40
 LINEAGE_PATIENCE = 40
 FACET_PATIENCE = 6
@@ -41,6 +44,19 @@ class Family:
         """Count a URL that is to be parked. The 4th, 8th, 16th and so on are fetched all the same."""
         self.refused += 1
         return self.refused >= 4 and self.refused.bit_count() == 1
+
+
+def may_scout(lineage: Family, ancestors: int) -> bool:
+    """Whether a barren page's first link downwards goes ahead of the budgets.
+
+    A tree of indexes such as /2015/01/15/ has all its content in its leaves, and its upper levels would use them up.
+    """
+    return ancestors <= INDEX_LEVELS and lineage.streak < LINEAGE_PATIENCE + 2 * INDEX_LEVELS
+
+
+def is_below(address: Address, parent: Address) -> bool:
+    folder = parent.base.rstrip("/") + "/"
+    return not address.parameters and len(address.base) > len(folder) and address.base.startswith(folder)
 
 
 def exhausted(shape: Family, lineage: Family, ancestors: int, facets: int) -> Family | None:

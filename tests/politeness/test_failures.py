@@ -74,6 +74,7 @@ def test_pages_that_always_fail_are_given_up_and_a_later_run_tries_them(crawl, s
     good = {name: chain(12) if name == "last" else wide(12) for name in bad}
     web = Web(serve, **{name: good[name] | bad[name] for name in bad})
     settings = {"RETRY_TIMES": 2, "DOWNLOAD_TIMEOUT": 2, "CRAWL_STRATEGY": "bfs"}
+    settings["DOWNLOAD_DELAY"] = 0.01  # with no gap to keep, the HTTP client itself repeats a dropped request
     run = crawl(*web.seeds, **settings)
     assert run.status == 0, run
     assert web.fetched(run) == {name: sorted(set(good[name]) - set(bad[name])) for name in bad}

@@ -119,8 +119,11 @@ class Sieve:
             return False
         if match or self._shares.is_spent(domain):  # a suspected copy waits, while other pages test the rule
             delay = max(delay, 1)
-        if delay and lane == Lane.PAGE:
-            self._queues.set_lane(url_id, max(Lane.SLOWED + 1 - delay, Lane.LAST))
+        later = max(Lane.SLOWED + 1 - delay, Lane.LAST) if delay and lane == Lane.PAGE else lane
+        if match and lane <= Lane.SLOWED:  # those other pages may have been slowed too
+            later = Lane.LAST
+        if later != lane:
+            self._queues.set_lane(url_id, later)
             self._queues.stir(self._queues.host_of(url_id))
             return False
         return True

@@ -15,6 +15,7 @@ from strategies.duplicates.signatures import digest
 from strategies.duplicates.traps import Family
 
 MAX_CREDITED = 3
+MAX_TEMPLATES = 3
 _DUE = digest("families to reopen")
 
 
@@ -64,13 +65,23 @@ class Traps:
         if self._table.has(url_id, Flag.VOUCHED) or not self._table.lineage.item(url_id):
             return Standing()
         (shape_key, shape), (lineage_key, lineage) = self._families(url_id, address)
+        ancestors = self._table.ancestors.item(url_id)
+        if traps.may_scout(lineage, ancestors) and self._is_first_step_down(url_id, address):
+            return Standing()
         facets = len(self.facets(url_id, address))
-        if family := traps.exhausted(shape, lineage, self._table.ancestors.item(url_id), facets):
+        if family := traps.exhausted(shape, lineage, ancestors, facets):
             key = shape_key if family is shape else lineage_key
             sampled = family.wants_sample()
             self._ledger.put(key, family)
             return Standing(None if sampled else key)
         return Standing(delay=max(facets, 1) if traps.is_suspect(shape, lineage, facets) else 0)
+
+    def _is_first_step_down(self, url_id: int, address: Address) -> bool:
+        """Whether a URL is the first that its parent showed below itself. A page's new links have ids in a row."""
+        parents = self._table.parent
+        if (parent := parents.item(url_id)) == NO_PARENT or not traps.is_below(address, above := self._address(parent)):
+            return False
+        return parents.item(url_id - 1) != parent or not traps.is_below(self._address(url_id - 1), above)
 
     def fetched(self, url_id: int, address: Address, links: Ids, texts: Sequence[str], kind: str | None) -> None:
         """``kind`` is ``None`` for a novel page, and else the same for barren pages that look alike."""
@@ -151,7 +162,8 @@ class Traps:
         table = self._table
         if not table.lineage.item(url_id):
             return
-        if ("#" in address.shape or address.parameters) and self._families(url_id, address)[0][1].novel < 2:
+        (_, shape), (_, lineage) = self._families(url_id, address)
+        if ("#" in address.shape or address.parameters) and shape.novel < 2 and lineage.novel <= MAX_TEMPLATES:
             return  # the first page of a numbered kind is new if only for its template
         for _ in range(MAX_CREDITED):
             url_id = table.parent.item(url_id)
