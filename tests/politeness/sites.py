@@ -4,6 +4,7 @@ import time
 
 from crawlproject.results import open_crawl
 from tests.support import Reply, page
+from tests.support.server import prose
 
 # The crawler and the server read one clock, but the crawler's stored times pass through the wall clock.
 SLACK = 0.002
@@ -18,7 +19,7 @@ def wide(pages):
 def chain(pages):
     """A home page that links to /1, which links to /2, and so on."""
     paths = ["/", *(f"/{number}" for number in range(1, pages + 1))]
-    return {path: page(*paths[index + 1 : index + 2]) for index, path in enumerate(paths)}
+    return {path: page(*paths[index + 1 : index + 2], text=prose(path)) for index, path in enumerate(paths)}
 
 
 def robots(*lines):

@@ -6,6 +6,7 @@ import random
 import socket
 import socketserver
 import ssl
+import string
 import threading
 import time
 from collections.abc import Iterable
@@ -61,6 +62,12 @@ def page(*links, title="Page", text=""):
     return f"<!doctype html>\n<html>{head}<body>{text}\n{anchors}</body></html>"
 
 
+def prose(key):
+    """A paragraph of its own for each key. A long chain of pages without one would pass for a trap."""
+    rng = random.Random(repr(key))
+    return f"<p>{' '.join(''.join(rng.choices(string.ascii_lowercase, k=6)) for _ in range(8))}</p>"
+
+
 def redirect(to, status=302):
     return Reply(status, {"Location": to})
 
@@ -83,7 +90,9 @@ def site(n, links=5, seed=0):
     targets = [[paths[int(n * rng.random() ** 3)] for _ in range(links)] for _ in paths]
     for number in range(1, n):
         targets[rng.randrange(number)].append(paths[number])
-    return {path: page(*found, title=f"Page {path}") for path, found in zip(paths, targets, strict=True)}
+    return {
+        path: page(*found, title=f"Page {path}", text=prose(path)) for path, found in zip(paths, targets, strict=True)
+    }
 
 
 def static(folder):
