@@ -11,7 +11,7 @@ from zlib import crc32
 import numpy as np
 
 import strategies
-from crawlproject.frontier.duplicates.merging import merged_edges, merged_links
+from crawlproject.frontier.duplicates.merging import merged_links, seen_edges
 from crawlproject.frontier.hosts import Host
 from crawlproject.frontier.model import NO_PARENT, CrawlError, Flag, Via
 from crawlproject.frontier.store import Store, StoredLinks
@@ -208,7 +208,7 @@ class Scoring:
         cache: list[Edges] = []
 
         def edges() -> Iterator[Edges]:
-            chunks = (_within(merged_edges(chunk, original), included) for chunk in self._store.edges(version))
+            chunks = (seen_edges(chunk, original, included) for chunk in self._store.edges(version))
             if small and not cache:
                 cache.extend(chunks)
             return iter(cache) if small else chunks
@@ -273,12 +273,3 @@ def _finite(values: Any) -> Any:
     if not (values - values == 0 if isinstance(values, float | int) else np.isfinite(values).all()):
         raise ValueError("it returned NaN or infinity")
     return values
-
-
-def _within(chunk: Edges, included: Any) -> Edges:
-    keep = included[chunk.targets]
-    if keep.all():
-        return chunk
-    kept_before = np.concatenate([[0], np.cumsum(keep)])
-    degrees = np.diff(kept_before[np.cumsum(chunk.degrees)], prepend=0)
-    return Edges(chunk.sources, degrees.astype(np.int32), chunk.targets[keep])

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawlproject.frontier import folder
-from crawlproject.frontier.duplicates.merging import merged_edges
+from crawlproject.frontier.duplicates.merging import seen_edges
 from crawlproject.frontier.model import Flag
 from crawlproject.frontier.table import UrlTable
-from strategies.contract import Edges, Floats, Mask
+from strategies.contract import Edges, Floats
 from strategies.graph.pagerank import pagerank
 
 CACHED_LINKS = 50_000_000  # 200 MB; a larger graph is read again for each sweep
@@ -48,7 +48,7 @@ def read(path: Path) -> Ranks:
             teleport = (included & (original[: len(included)] == 0)).astype(np.float64)
 
             def edges() -> Iterator[Edges]:
-                return (_within(merged_edges(chunk, original), included) for chunk in store.edges(version))
+                return (seen_edges(chunk, original, included) for chunk in store.edges(version))
 
             if sum(len(chunk.targets) for chunk in store.edges(version)) <= CACHED_LINKS:
                 chunks = list(edges())
@@ -58,11 +58,3 @@ def read(path: Path) -> Ranks:
     finally:
         store.close()
     return Ranks(keys, rank[included])
-
-
-def _within(chunk: Edges, included: Mask) -> Edges:
-    keep = included[chunk.targets]
-    rows = np.repeat(np.arange(len(chunk.sources)), chunk.degrees)
-    return Edges(
-        chunk.sources, np.bincount(rows[keep], minlength=len(chunk.sources)).astype(np.int32), chunk.targets[keep]
-    )

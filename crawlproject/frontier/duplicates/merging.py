@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from strategies.contract import Edges, Ids
+from strategies.contract import Edges, Ids, Mask
 
 
 def merged_links(source: int, links: Ids, original: Ids) -> tuple[Ids, Ids]:
@@ -28,3 +28,14 @@ def merged_edges(chunk: Edges, original: Ids) -> Edges:
     keep[suspects[np.unique(rows[suspects] << 32 | targets[suspects], return_index=True)[1]]] = True
     degrees = np.bincount(rows[keep], minlength=len(chunk.sources))
     return Edges(chunk.sources, degrees.astype(np.int32), targets[keep].astype(np.int32))
+
+
+def seen_edges(chunk: Edges, original: Ids, included: Mask) -> Edges:
+    """Merged, and without the links that leave the crawl's scope."""
+    chunk = merged_edges(chunk, original)
+    keep = included[chunk.targets]
+    if keep.all():
+        return chunk
+    kept_before = np.concatenate([[0], np.cumsum(keep)])
+    degrees = np.diff(kept_before[np.cumsum(chunk.degrees)], prepend=0)
+    return Edges(chunk.sources, degrees.astype(np.int32), chunk.targets[keep])
