@@ -30,7 +30,6 @@ from crawlproject.frontier.redirects import Redirects
 from crawlproject.frontier.scope import Scope, ScopeRules
 from crawlproject.frontier.scoring import Earlier, Scoring
 from crawlproject.frontier.store import Batch, Store, StoredLinks
-from crawlproject.frontier.table import UrlTable
 from strategies import Strategy
 
 _NO_LINKS = StoredLinks(Via.LINK, np.empty(0, np.int32), ())
@@ -79,7 +78,7 @@ class Frontier:
         self.errands_needed = False
         self.progress_at = clock()
 
-        self.table = UrlTable(meta.get("urls", 0), saved.log)
+        self.table = saved.table()
         self.hosts = Hosts(policy.manners, clock)
         self.hosts.restore(saved.sites, saved.hosts, crashed=self.crashed)
         self.budget = Budget(policy.max_pages, policy.max_pages_per_host)

@@ -103,6 +103,13 @@ def read(path: Path) -> SqliteStore:
         return SqliteStore.connect(path / STATE, read_only=True)
 
 
+@contextmanager
+def reading(path: Path) -> Iterator[SqliteStore]:
+    """:func:`read` for one piece of work, whose errors are explained too."""
+    with closing(read(path)) as store, explained(path):
+        yield store
+
+
 class Folder:
     """A folder opened for crawling, by one process at a time."""
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from crawlproject.frontier.ledger import Ledger
 from crawlproject.frontier.model import Via, Visit
-from crawlproject.frontier.table import LogEntry
+from crawlproject.frontier.table import LogEntry, UrlTable
 from strategies.contract import Edges, Ids
 
 
@@ -34,6 +34,10 @@ class Saved:
     log: Iterable[NDArray[np.void]] = ()
     sites: Iterable[dict[str, Any]] = ()
     hosts: Iterable[tuple[str, dict[str, Any]]] = ()
+
+    def table(self) -> UrlTable:
+        """Replay the log, which can be read only once."""
+        return UrlTable(self.meta.get("urls", 0), self.log)
 
 
 @dataclass

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from crawlproject.frontier import folder
 from crawlproject.frontier.duplicates.merging import seen_edges
 from crawlproject.frontier.model import Flag
-from crawlproject.frontier.table import UrlTable
 from strategies.contract import Edges, Floats
 from strategies.graph.pagerank import pagerank
 
@@ -37,24 +36,19 @@ class Ranks:
 
 def read(path: Path) -> Ranks:
     """Rank every URL that was in a crawl's scope, fetched or not. Raise :class:`CrawlError` if it cannot be read."""
-    store = folder.read(path)
-    try:
-        with folder.explained(path):
-            saved = store.load()
-            table = UrlTable(saved.meta.get("urls", 0), saved.log)
-            included, version = table.flagged(Flag.INCLUDED), store.graph_version()
-            keys, original = table.key[: table.size][included], table.original
-            del table
-            teleport = (included & (original[: len(included)] == 0)).astype(np.float64)
+    with folder.reading(path) as store:
+        table = store.load().table()
+        included, version = table.flagged(Flag.INCLUDED), store.graph_version()
+        keys, original = table.key[: table.size][included], table.original
+        del table
+        teleport = (included & (original[: len(included)] == 0)).astype(np.float64)
 
-            def edges() -> Iterator[Edges]:
-                return (seen_edges(chunk, original, included) for chunk in store.edges(version))
+        def edges() -> Iterator[Edges]:
+            return (seen_edges(chunk, original, included) for chunk in store.edges(version))
 
-            if sum(len(chunk.targets) for chunk in store.edges(version)) <= CACHED_LINKS:
-                chunks = list(edges())
-                rank = pagerank(lambda: chunks, teleport, tolerance=1e-5)
-            else:
-                rank = pagerank(edges, teleport, tolerance=1e-4)
-    finally:
-        store.close()
+        if sum(len(chunk.targets) for chunk in store.edges(version)) <= CACHED_LINKS:
+            chunks = list(edges())
+            rank = pagerank(lambda: chunks, teleport, tolerance=1e-5)
+        else:
+            rank = pagerank(edges, teleport, tolerance=1e-4)
     return Ranks(keys, rank[included])

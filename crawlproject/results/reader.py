@@ -89,8 +89,7 @@ class CrawlResults:
 
     @cached_property
     def _table(self) -> UrlTable:
-        saved = self._store.load()
-        return UrlTable(saved.meta.get("urls", 0), saved.log)
+        return self._store.load().table()
 
     def page(self, url: str) -> StoredPage | None:
         """The latest response stored for a URL. For a redirect, that is the redirect itself."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from crawlproject.frontier import folder
 from crawlproject.frontier.model import NO_PARENT, Flag, Via
-from crawlproject.frontier.table import UrlTable
 from crawlproject.simulation.web import GraphError, WebGraph
 from strategies.contract import Ids
 
@@ -15,27 +14,22 @@ REDIRECT_DOUBLINGS = 6  # enough for chains of 64 hops
 
 def read(path: Path) -> WebGraph:
     """Only fetched pages count, since the others' links are unknown. A link to a redirect leads to its target."""
-    store = folder.read(path)
-    try:
-        with folder.explained(path):
-            saved = store.load()
-            table = UrlTable(saved.meta.get("urls", 0), saved.log)
-            included, texts = table.flagged(Flag.INCLUDED), list(store.urls())
-            leads_to = np.arange(table.size, dtype=np.int32)
-            titles: dict[int, str] = {}
-            links: list[Ids] = []
-            anchors: list[str] = []
-            words: dict[str, str] = {}  # one copy of each anchor text, as menus repeat on every page
-            for page in store.pages():
-                via, ids, own = page.links
-                if via == Via.REDIRECT:
-                    leads_to[page.id] = ids[0]
-                elif included[page.id]:
-                    titles[page.id] = page.title
-                    links.append(ids)
-                    anchors += [words.setdefault(text, text) for text in own] or [""] * len(ids)
-    finally:
-        store.close()
+    with folder.reading(path) as store:
+        table = store.load().table()
+        included, texts = table.flagged(Flag.INCLUDED), list(store.urls())
+        leads_to = np.arange(table.size, dtype=np.int32)
+        titles: dict[int, str] = {}
+        links: list[Ids] = []
+        anchors: list[str] = []
+        words: dict[str, str] = {}  # one copy of each anchor text, as menus repeat on every page
+        for page in store.pages():
+            via, ids, own = page.links
+            if via == Via.REDIRECT:
+                leads_to[page.id] = ids[0]
+            elif included[page.id]:
+                titles[page.id] = page.title
+                links.append(ids)
+                anchors += [words.setdefault(text, text) for text in own] or [""] * len(ids)
     if not titles:
         raise GraphError(f"{path} holds no fetched pages.")
 
