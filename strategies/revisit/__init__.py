@@ -1,0 +1,1 @@
+"""When to come back to a page, and whether it has changed."""
