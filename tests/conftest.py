@@ -3,12 +3,15 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.crawls import Crawls
+from tests.support.nginx import Nginx
+from tests.support.redis import RedisServer
 from tests.support.server import Server, make_certificate
 
 # The same examples on every run, however busy the machine is.
@@ -117,3 +120,29 @@ def chromium():
         "executable_path": need(shutil.which("chromium"), "chromium"),
         "args": [f"--host-resolver-rules={rules}", "--no-proxy-server", "--disable-quic", "--disable-gpu"],
     }
+
+
+@pytest.fixture
+def redis_server(tmp_path_factory):
+    """redis_server(*args) starts a RedisServer, with these added to its command line."""
+    program = need(shutil.which("redis-server"), "redis-server")
+    with ExitStack() as stack:
+
+        def redis_server(*args):
+            server = RedisServer(program, tmp_path_factory.mktemp("redis"), args)
+            return stack.enter_context(closing(server)).start()
+
+        yield redis_server
+
+
+@pytest.fixture
+def nginx(tmp_path_factory):
+    """nginx(folder, directives="") starts an Nginx that serves the folder."""
+    program = need(shutil.which("nginx") or shutil.which("/usr/sbin/nginx"), "nginx-light")
+    with ExitStack() as stack:
+
+        def nginx(folder, directives=""):
+            server = Nginx(program, tmp_path_factory.mktemp("nginx"), folder, directives)
+            return stack.enter_context(closing(server)).start()
+
+        yield nginx

@@ -7,6 +7,7 @@ from http.client import HTTPConnection, IncompleteRead
 from types import SimpleNamespace
 
 import pytest
+import redis
 import scrapy
 
 from tests.support import DROP, Reply, endless, page, site, static
@@ -23,8 +24,8 @@ class Follower(scrapy.Spider):
         yield from response.follow_all(css="a")
 
 
-def get(connection, path):
-    connection.request("GET", path)
+def get(connection, path, headers=None):
+    connection.request("GET", path, headers=headers or {})
     return connection.getresponse()
 
 
@@ -137,3 +138,30 @@ def test_a_hang_or_an_early_end_fails_the_test(serve, crawl):
     assert run.status == -9
     with pytest.raises(pytest.fail.Exception, match="never held"):
         run.wait_until(lambda: False)
+
+
+def test_redis_comes_back_with_its_port_and_files(redis_server):
+    server, locked = redis_server("--appendonly", "yes"), redis_server("--requirepass", "secret")
+    server.client().set("key", "kept")
+    assert locked.client(password="secret").get("key") is None
+    assert server.client().info()["process_id"] == server.pid
+    server.kill()
+    with pytest.raises(redis.ConnectionError):
+        server.client().ping()
+    server.start()
+    with redis.from_url(server.url) as client:
+        assert client.get("key") == b"kept"
+    with pytest.raises(pytest.fail.Exception, match="no-such-option"):
+        redis_server("--no-such-option", "1")
+
+
+def test_nginx_serves_a_private_folder_and_logs_each_answer(nginx, tmp_path):
+    tmp_path.chmod(0o700)
+    (tmp_path / "index.html").write_text("inside")
+    server = nginx(tmp_path, "location = /gone { return 410; }")
+    assert (server.url("/a"), server.log) == (f"http://127.0.0.1:{server.port}/a", [])
+    first = get(HTTPConnection(server.host, server.port), "/?a%20b")
+    assert (first.read(), first.headers["Content-Type"]) == (b"inside", "text/html")
+    get(HTTPConnection(server.host, server.port), "/", {"If-None-Match": first.headers["ETag"]})
+    get(HTTPConnection(server.host, server.port), "/gone")
+    assert server.log == [("GET", "/?a%20b", 200), ("GET", "/", 304), ("GET", "/gone", 410)]
