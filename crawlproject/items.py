@@ -27,6 +27,8 @@ class Page(Item):
     error = Field()
     duplicate_of = Field()
     similar_to = Field()
+    change = Field()
+    redirects_to = Field()
 
     # For our pipelines. They are not fields, so no feed sees them.
     _attempt: Attempt | None = None

@@ -5,27 +5,30 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
-from crawlproject.formats import urls
+from crawlproject.formats import durations, urls, versions
 from crawlproject.frontier.core import Policy
 from crawlproject.frontier.duplicates.sieve import SieveRules
 from crawlproject.frontier.hosts import Manners
-from crawlproject.frontier.model import CrawlError
+from crawlproject.frontier.model import CrawlError, Mode
+from crawlproject.frontier.revisit.rules import Intervals, RevisitRules
 from crawlproject.frontier.scope import FORMS, ScopeRules
-from strategies import Strategy
+from strategies import RevisitPolicy, Strategy, revisit
 from strategies.selection import DEFAULT, STRATEGIES
 from strategies.selection.focused import Focused
 from strategies.selection.historical import Historical
+
+T = TypeVar("T")
 
 DEFAULTS: dict[str, Any] = {
     "CRAWL_STRATEGY": DEFAULT,
@@ -43,6 +46,12 @@ DEFAULTS: dict[str, Any] = {
     "CRAWL_DUPLICATES": None,
     "CRAWL_DUPLICATES_EXEMPT": (),
     "CRAWL_MODE": "continue",
+    "CRAWL_REVISIT": revisit.DEFAULT,
+    "CRAWL_REVISIT_MIN": None,
+    "CRAWL_REVISIT_MAX": None,
+    "CRAWL_REVISIT_IMPORTANCE": True,
+    "CRAWL_WATCH_RATE": None,
+    "CRAWL_IGNORE": (),
     "CRAWL_DELAY_FACTOR": 0,
     "CRAWL_MAX_WAIT": 120,
     "CRAWL_POLITENESS_KEY": "host",
@@ -74,6 +83,7 @@ class Options:
     folder: Path | None
     policy: Policy
     assets: bool
+    ignore: list[str]
     max_wait: float
     concurrency: int
     obey_robots: bool
@@ -86,7 +96,6 @@ class Options:
     def read(cls, settings: BaseSettings, *, own_spider: bool) -> Options:
         """Raise :class:`SettingError` for the first bad value."""
         read = _Reader(settings)
-        read.choice("CRAWL_MODE", ["continue"])
         read.choice("CRAWL_BACKEND", ["embedded"])
         read.number("DOWNLOAD_TIMEOUT")
         for name in ("DOWNLOAD_MAXSIZE", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ITEMCOUNT"):
@@ -106,11 +115,13 @@ class Options:
                 manners=_manners(read),
                 scope=_scope(read, own_spider),
                 duplicates=_duplicates(read, own_spider),
+                revisits=_revisits(read, has_folder=bool(folder), own_spider=own_spider),
                 max_pages=read.count("CRAWL_MAX_PAGES"),
                 max_pages_per_host=read.count("CRAWL_MAX_PAGES_PER_HOST"),
                 may_stop_early=any(read.number(name) for name in _LIMITS),
             ),
             assets=read.flag("CRAWL_ASSETS"),
+            ignore=[_parsed("CRAWL_IGNORE", css, _selector) for css in read.items("CRAWL_IGNORE")],
             max_wait=read.number("CRAWL_MAX_WAIT"),
             concurrency=read.count("CONCURRENT_REQUESTS"),
             obey_robots=read.flag("ROBOTSTXT_OBEY"),
@@ -145,15 +156,73 @@ def unknown_names(settings: BaseSettings) -> list[str]:
 
 
 def strategy_class(value: Any, name: str = "CRAWL_STRATEGY") -> type[Strategy]:
+    return _class(name, value, STRATEGIES, Strategy)
+
+
+def _class(name: str, value: Any, known: Mapping[str, type[T]], base: type[T]) -> type[T]:
     if isinstance(value, str) and "." not in value:
-        return STRATEGIES[_choice(name, value, STRATEGIES, "the dotted path of a class")]
+        return known[_choice(name, value, known, "the dotted path of a class")]
     try:
         found = load_object(value)
     except Exception as error:
         raise SettingError(name, value, f"which cannot be loaded: {type(error).__name__}: {error}") from error
-    if not (isinstance(found, type) and issubclass(found, Strategy)):
-        raise SettingError(name, value, "which is not a subclass of strategies.Strategy.")
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise SettingError(name, value, f"which is not a subclass of strategies.{base.__name__}.")
     return found
+
+
+def _revisits(read: _Reader, *, has_folder: bool, own_spider: bool) -> RevisitRules:
+    mode = Mode(read.choice("CRAWL_MODE", list(Mode)))
+    if not has_folder and (mode == Mode.REFRESH or (mode == Mode.WATCH and not own_spider)):
+        raise SettingError("CRAWL_MODE", mode.value, "which needs CRAWL_DIR: the folder of the crawl to keep fresh.")
+    if mode != Mode.CONTINUE and read.value("CRAWL_COVERAGE"):
+        raise SettingError("CRAWL_MODE", mode.value, "which CRAWL_COVERAGE would stop at once. Remove one of the two.")
+    if mode == Mode.WATCH and read.count("CRAWL_MAX_PAGES_PER_HOST"):
+        raise SettingError("CRAWL_MODE", mode.value, "so CRAWL_MAX_PAGES_PER_HOST would end a host's visits for good.")
+    rate, least = read.value("CRAWL_WATCH_RATE"), _intervals(read, "CRAWL_REVISIT_MIN")
+    if mode == Mode.WATCH and rate is None:  # else a site of ten pages would be fetched every ten seconds
+        least = {**least, re.compile(""): least.get(re.compile(""), 3600.0)}
+    greatest = _intervals(read, "CRAWL_REVISIT_MAX")
+    for pattern in least.keys() & greatest.keys() if read.value("CRAWL_REVISIT_MIN") else ():
+        if least[pattern] > greatest[pattern]:
+            raise SettingError(
+                "CRAWL_REVISIT_MIN", read.value("CRAWL_REVISIT_MIN"), "which is above CRAWL_REVISIT_MAX."
+            )
+    return RevisitRules(
+        mode=mode,
+        policy=_class("CRAWL_REVISIT", read.value("CRAWL_REVISIT"), revisit.POLICIES, RevisitPolicy),
+        least=least,
+        greatest=greatest,
+        by_importance=read.flag("CRAWL_REVISIT_IMPORTANCE"),
+        rate=1.0 if rate is None else _parsed("CRAWL_WATCH_RATE", rate, durations.per_second),
+    )
+
+
+def _intervals(read: _Reader, name: str) -> Intervals:
+    """One duration for all URLs, or ``{pattern: duration}``. The empty pattern is for the rest."""
+    value = read.value(name)
+    if value is None:
+        return {}
+    by_pattern = read.mapping(name) if isinstance(value, Mapping) or str(value).lstrip()[:1] == "{" else {"": value}
+    return {
+        _pattern(name, pattern): _parsed(f"{name}[{pattern!r}]" if pattern else name, duration, durations.seconds)
+        for pattern, duration in sorted(by_pattern.items(), key=lambda item: item[0] == "")
+    }
+
+
+def _selector(css: Any) -> str:
+    try:
+        versions.check_selector(str(css))
+    except ValueError as error:
+        raise ValueError(f"which is not a CSS selector: {error}") from None
+    return str(css)
+
+
+def _parsed(name: str, value: Any, parse: Callable[[Any], T]) -> T:
+    try:
+        return parse(value)
+    except ValueError as error:
+        raise SettingError(name, value, str(error)) from None
 
 
 def _coverage(read: _Reader, strategy: type[Strategy]) -> float:
@@ -297,11 +366,11 @@ class _Reader:
 
     def flag(self, name: str) -> bool:
         try:
-            return self.settings.getbool(name)
+            return self.settings.getbool(name, bool(DEFAULTS.get(name)))
         except (ValueError, TypeError):
             raise SettingError(name, self.value(name), "but must be True or False.") from None
 
-    def _list(self, name: str) -> list[Any]:
+    def items(self, name: str) -> list[Any]:
         value = self.value(name)
         if isinstance(value, str):
             with suppress(ValueError):  # "[0]" is JSON too, but is meant as a pattern
@@ -310,10 +379,10 @@ class _Reader:
         return list(value) if isinstance(value, list | tuple | set | frozenset) else [value] if value else []
 
     def words(self, name: str) -> list[str]:
-        return [word for item in self._list(name) for word in re.split(r"[\s,]+", str(item)) if word]
+        return [word for item in self.items(name) for word in re.split(r"[\s,]+", str(item)) if word]
 
     def patterns(self, name: str) -> list[re.Pattern[str]]:
-        return [_pattern(name, item) for item in self._list(name)]  # not split at commas, as in \d{1,3}
+        return [_pattern(name, item) for item in self.items(name)]  # not split at commas, as in \d{1,3}
 
     def mapping(self, name: str) -> Mapping[Any, Any]:
         value = self.value(name) or {}

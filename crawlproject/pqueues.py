@@ -11,7 +11,7 @@ from scrapy.pqueues import QueueProtocol
 from scrapy.utils.misc import build_from_crawler
 
 from crawlproject.engine.hooks import abandon_start
-from crawlproject.frontier.model import CrawlError
+from crawlproject.frontier.model import CrawlError, Mode
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.dispatch import Dispatcher
 
@@ -56,6 +56,8 @@ class StrategyQueue:
         self._dispatcher = Dispatcher(self._crawl)
         if crawler.settings["CRAWL_DIR"]:
             logger.warning("CRAWL_DIR has no effect under Scrapy's scheduler. Use JOBDIR, or crawlproject.Addon.")
+        if self._crawl.options.policy.revisits.mode != Mode.CONTINUE:
+            logger.warning("CRAWL_MODE has no effect under Scrapy's scheduler. Use crawlproject.Addon.")
         # The scheduler drops a duplicate before the queue sees it, but as a link it still counts.
         crawler.signals.connect(self._request_dropped, signals.request_dropped)
         crawler.signals.connect(self._spider_closed, signals.spider_closed)

@@ -21,7 +21,7 @@ from scrapy.utils.log import get_scrapy_root_handler
 
 from crawlproject.formats import urls
 from crawlproject.frontier.folder import ARCHIVE
-from crawlproject.frontier.model import PASSING_REASONS, Flag, Kind, Reason, State
+from crawlproject.frontier.model import PASSING_REASONS, Change, Flag, Kind, Mode, Reason, State
 from crawlproject.runtime import ending
 from crawlproject.runtime.attempt import Attempt, printable
 from crawlproject.runtime.crawl import Crawl
@@ -102,18 +102,23 @@ class Reporter:
             *(limits or ["no page budget"]),
             f"at least {policy.manners.delay:g} s between requests to a host" if policy.manners.delay else "no delay",
         ]
+        if frontier.mode == Mode.WATCH:
+            facts.append(_rate(policy.revisits.rate))
+            return f"Watching {self._folder} until stopped (run {frontier.run}): {', '.join(facts)}."
         if frontier.resumed:
-            return f"Resuming {self._folder} (run {frontier.run}, {self._queued()}): {', '.join(facts)}."
+            verb = "Resuming" if frontier.mode == Mode.CONTINUE else "Refreshing"
+            return f"{verb} {self._folder} (run {frontier.run}, {self._queued()}): {', '.join(facts)}."
         return f"Crawling into {self._folder}: {', '.join(facts)}."
 
     def _queued(self) -> str:
-        return f"{self._crawl.frontier.queues.pending:,} queued"
+        return f"{self._crawl.frontier.pending:,} queued"
 
     def _progress(self) -> None:
         frontier = self._crawl.frontier
         now, pages = frontier.clock(), frontier.budget.spent
         # Often at first, then once a minute.
-        if now - self._told_at >= min((now - self._started) / 5, self.MAX_SECONDS):
+        is_asleep = frontier.mode == Mode.WATCH and pages == self._told_pages
+        if now - self._told_at >= min((now - self._started) / 5, self.MAX_SECONDS) and not is_asleep:
             rate = (pages - self._told_pages) / (now - self._told_at)
             logger.info("%s, %.1f a second; %s.", _pages(pages), rate, self._queued())
             self._told_at, self._told_pages = now, pages
@@ -151,6 +156,12 @@ class Reporter:
         total = int((fetched & (table.kind[: table.size] == Kind.PAGE)).sum())
         in_all = f" ({total:,} in all)" if frontier.resumed else ""
         yield f"Fetched  {_pages(frontier.budget.spent - self._spent_before)} in {_time(now - self._started)}{in_all}"
+        if frontier.revisits:
+            found = self._crawl.changes_found
+            news = ", ".join(
+                f"{found[kind]:,} {kind.name.lower()}" for kind in (Change.NEW, Change.CHANGED, Change.GONE)
+            )
+            yield f"Changes  {news} in this run: scrapy results changes {shlex.quote(str(self._folder))}"
         if self._statuses:
             yield "Errors   " + ", ".join(f"{n:,} HTTP {status}" for status, n in self._statuses.most_common())
         yield f"Left     {self._queued()}"
@@ -172,7 +183,7 @@ class Reporter:
         yield f"Results  {kept}" + (f", items in {feeds}" if feeds else "")
         if frontier.queues.pending and frontier.scoring.satisfied:
             yield f"Go on    with a higher CRAWL_COVERAGE or none, and -s CRAWL_DIR={self._folder}"
-        elif frontier.queues.pending or reason == "shutdown":
+        elif frontier.pending or reason == "shutdown":
             yield f"Go on    {self._command()}"
         elif np.isin(why[state == State.FAILED], PASSING_REASONS).any():
             yield f"Retry    {self._command()}"
@@ -232,6 +243,12 @@ def _parts(feed: str) -> int:
 
 def _pages(count: int) -> str:
     return f"{count:,} page{'s' * (count != 1)}"
+
+
+def _rate(per_second: float) -> str:
+    units = {"a second": 1, "a minute": 60, "an hour": 3600, "a day": 86_400}
+    unit = next((unit for unit, seconds in units.items() if per_second * seconds >= 1), "a day")
+    return f"up to {per_second * units[unit]:.4g} {unit}"
 
 
 def _time(seconds: float) -> str:

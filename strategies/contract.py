@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from random import Random
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
@@ -167,6 +168,18 @@ class Strategy:
         doesn't depend on which of two pages in flight arrives first.
         """
         return ()
+
+    def revisited(self, page: Page, before: Ids) -> Iterable[Change]:
+        """The same for a page that is visited again, changed or not. ``before`` are the links that it had.
+
+        By default :meth:`fetched` is shown the links that it has gained.
+        """
+        gained = ~np.isin(page.links, before)
+        if not gained.any():
+            return ()
+        return self.fetched(
+            replace(page, links=page.links[gained], _anchors=lambda: list(compress(page.anchors, gained)))
+        )
 
     def host_score(self, host: Host) -> float:
         """Of the ready hosts, the highest goes first. Between equals, their best URLs decide."""

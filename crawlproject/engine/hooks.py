@@ -13,7 +13,7 @@ from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Response
 from scrapy.utils.defer import _schedule_coro
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
 from crawlproject.frontier.model import CrawlError
@@ -55,9 +55,11 @@ class Engine:
                     "scrapy-crawl-strategies needs Scrapy 2.19."
                 ) from None
 
-    def watch(self, downloaded: Callable[[Request, Result], None], done: Callable[[Request], None]) -> None:
+    def watch(self, downloaded: Callable[[Request, Result], bool], done: Callable[[Request], None]) -> None:
         """Report each scheduled request as it leaves the downloader, and again once its items have been
-        through the pipelines and its requests have been scheduled. Meanwhile keep :attr:`cause` true."""
+        through the pipelines and its requests have been scheduled. Meanwhile keep :attr:`cause` true.
+
+        A result for which ``downloaded`` returns false never reaches the spider."""
         engine, causes = self._engine, self._causes
         handle, process = engine._handle_downloader_output, engine.scraper._process_spidermw_output_async
 
@@ -67,7 +69,8 @@ class Engine:
                 done(request)
                 return outcome
 
-            downloaded(request, result)
+            if not downloaded(request, result):
+                return succeed(None).addBoth(finish)
             cause = causes[id(result)] = Cause(request, result)
             self.cause = cause if isinstance(result, Request) else None
             try:

@@ -32,6 +32,8 @@ _CHUNK = 1 << 16
 _END = b"\r\n\r\n"
 _RENAMED = b"X-Crawler-"  # keeps a header's value on record where no HTTP parser acts on it
 _SAME_PAYLOAD = b"http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
+_NOT_MODIFIED = b"http://netpreserve.org/warc/1.1/revisit/server-not-modified"
+_SAME_CONTENT = b"urn:scrapy-crawl-strategies:revisit:same-content"  # the standard allows profiles of one's own
 _REFERS_TO = (b"WARC-Refers-To", b"WARC-Refers-To-Target-URI", b"WARC-Refers-To-Date")
 _REASONS = {status.value: status.phrase.encode() for status in HTTPStatus}
 
@@ -105,10 +107,29 @@ def records(exchange: Exchange, own: Reference | None = None, first: Reference |
     kind, body = (b"revisit", b"") if first else (b"response", exchange.body)
     block = _response_head(exchange) + body
     response = _record(kind, response_id, fields, b"application/http; msgtype=response", block)
+    return response, _request(exchange, shared, response_id)
 
-    fields = [*shared, (b"WARC-Concurrent-To", response_id)]
-    block = _request_head(exchange, url)
-    return response, _record(b"request", _new_id(), fields, b"application/http; msgtype=request", block)
+
+def unchanged(exchange: Exchange, first: Reference) -> tuple[bytes, bytes]:
+    """The records of a visit that found the page of `first` again: by a 304, or with only noise in other bytes.
+
+    The block is empty. With the 304's headers in it, replay tools would serve an empty 304.
+    """
+    response_id, url, date, _ = map(str.encode, reference(exchange))
+    shared = [(b"WARC-Date", date), (b"WARC-Target-URI", url)]
+    fields = [
+        *shared,
+        (b"WARC-Payload-Digest", first.digest.encode()),
+        (b"WARC-Profile", _NOT_MODIFIED if exchange.status == 304 else _SAME_CONTENT),
+        *zip(_REFERS_TO, map(str.encode, first), strict=False),
+    ]
+    revisit = _record(b"revisit", response_id, fields, b"application/http; msgtype=response", b"")
+    return revisit, _request(exchange, shared, response_id)
+
+
+def _request(exchange: Exchange, shared: list[Header], response_id: bytes) -> bytes:
+    fields, block = [*shared, (b"WARC-Concurrent-To", response_id)], _request_head(exchange, shared[1][1])
+    return _record(b"request", _new_id(), fields, b"application/http; msgtype=request", block)
 
 
 def read(member: bytes, first: bytes | None = None) -> Exchange:
@@ -118,9 +139,10 @@ def read(member: bytes, first: bytes | None = None) -> Exchange:
     Raises ValueError, naming the damage.
     """
     fields, block, rest = _open_record(member, b"response" if first is None else b"revisit")
-    status_line, headers, body = _split_message(block)
-    if first is not None:
-        body = read(first).body
+    original = None if first is None else _open_record(first, b"response")[1]
+    status_line, headers, body = _split_message(block or original or b"")
+    if original and block:
+        body = _split_message(original)[2]
     try:
         protocol, status, *_ = status_line.split(b" ")
         exchange = Exchange(

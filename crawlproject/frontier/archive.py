@@ -38,17 +38,34 @@ class Archive:
         self._append(response + request)
         return number
 
-    def write_once(self, key: int, exchange: warc.Exchange) -> None:
-        """A body that is in the archive already gets a revisit record."""
+    def write_body(self, key: int, exchange: warc.Exchange, *, once: bool) -> tuple[int, int]:
+        """Return the record's number, and the digest that finds its body.
+
+        With ``once``, a body that is in the archive already gets a revisit record.
+        """
         reference = warc.reference(exchange)
         digest = xxh3_64_intdigest(reference.digest.encode()) >> 1
-        if found := self._store.payload(digest):
+        if once and (found := self._store.payload(digest)):
             number, first = found[0], warc.Reference(*found[1])
             # A finished file may have been moved away.
             if first.digest == reference.digest and (self._path / self._store.record(number).archive).exists():
-                self.write(key, *warc.records(exchange, reference, first), number)
-                return
-        self._store.put_payload(digest, self.write(key, *warc.records(exchange, reference)), reference)
+                return self.write(key, *warc.records(exchange, reference, first), number), digest
+        number = self.write(key, *warc.records(exchange, reference))
+        self._store.put_payload(digest, number, reference)
+        return number, digest
+
+    def write_unchanged(self, key: int, exchange: warc.Exchange, digest: int) -> int:
+        number, first = self._payload(digest)
+        return self.write(key, *warc.unchanged(exchange, first), number)
+
+    def exchange(self, digest: int) -> warc.Exchange:
+        """The response that holds a body. ``OSError`` or ``ValueError`` if it cannot be read."""
+        return warc.read(member(self._path, self._store.record(self._payload(digest)[0])))
+
+    def _payload(self, digest: int) -> tuple[int, warc.Reference]:
+        found = self._store.payload(digest)
+        assert found is not None
+        return found[0], warc.Reference(*found[1])
 
     def _start_file(self) -> None:
         self.flush()
@@ -84,6 +101,12 @@ class Archive:
             self._file = None
             if not self._size:
                 (self._path / self._name).unlink()
+
+
+def member(path: Path, record: Record) -> bytes:
+    with (path / Path(record.archive).name).open("rb") as file:
+        file.seek(record.start)
+        return file.read(record.size)
 
 
 def sync(path: Path) -> None:

@@ -19,6 +19,10 @@ class Budget:
     def exhausted(self) -> bool:
         return 0 < self.pages <= self.spent + len(self._places)
 
+    @property
+    def left(self) -> int:
+        return max(self.pages - self.spent - len(self._places), 0)
+
     def host_exhausted(self, host: Host) -> bool:
         return 0 < self.pages_per_host <= host.spent + host.reserved
 

@@ -8,18 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from crawlproject.formats import urls
 from crawlproject.frontier.budget import Budget
 from crawlproject.frontier.duplicates.sieve import Sieve, SieveRules
 from crawlproject.frontier.hosts import Hosts, Manners
 from crawlproject.frontier.intake import Intake
 from crawlproject.frontier.model import (
+    LANES,
     PASSING_REASONS,
+    Change,
     Errand,
     Flag,
     Kind,
     Lane,
     Lease,
     Links,
+    Mode,
     Reason,
     State,
     Via,
@@ -27,10 +31,16 @@ from crawlproject.frontier.model import (
 )
 from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.redirects import Redirects
+from crawlproject.frontier.revisit.agenda import Agenda
+from crawlproject.frontier.revisit.copies import Standing
+from crawlproject.frontier.revisit.memory import Memory
+from crawlproject.frontier.revisit.revisits import Refresh, Revisits, Watch
+from crawlproject.frontier.revisit.rules import RevisitRules
 from crawlproject.frontier.scope import Scope, ScopeRules
 from crawlproject.frontier.scoring import Earlier, Scoring
-from crawlproject.frontier.store import Batch, Store, StoredLinks
+from crawlproject.frontier.store import Batch, Run, Store, StoredLinks
 from strategies import Strategy
+from strategies.contract import Ids
 
 _NO_LINKS = StoredLinks(Via.LINK, np.empty(0, np.int32), ())
 
@@ -40,6 +50,7 @@ class Policy:
     manners: Manners = field(default_factory=Manners)
     scope: ScopeRules = field(default_factory=ScopeRules)
     duplicates: SieveRules = field(default_factory=SieveRules)
+    revisits: RevisitRules = field(default_factory=RevisitRules)
     max_pages: int = 0
     max_pages_per_host: int = 0
     may_stop_early: bool = True
@@ -47,7 +58,7 @@ class Policy:
 
 
 class Frontier:
-    """Opening a store continues its last run, or starts the next if that one has ended.
+    """Opening a store continues its last run, or starts the next if that one has ended or had another mode.
 
     Between two calls the state is consistent, so it may be committed at any time. What was leased
     at a commit is queued again when it is loaded: a crash repeats a little work and loses none.
@@ -72,9 +83,12 @@ class Frontier:
         """Small JSON data that the frontier's users want committed with it."""
         self.resumed = bool(meta.get("urls"))
         self.crashed: bool = meta.get("open", False)
-        self.new_run: bool = meta.get("ended", True)
+        self.mode = policy.revisits.mode
+        self.new_run: bool = meta.get("ended", True) or meta["mode"] != self.mode
         self.run: int = meta.get("run", 0) + self.new_run
+        self._started: float = clock() if self.new_run else meta["started"]
         self.ended = False
+        self.stop_reason = ""
         self.errands_needed = False
         self.progress_at = clock()
 
@@ -86,7 +100,8 @@ class Frontier:
         self.scoring = Scoring(strategy, self.table, store, executor, earlier)
         self.queues = Queues(self.table, self.hosts, self.budget, self.scoring.host_score)
         self.intake = Intake(self.table, store, self.hosts, self.scope, self.queues, self.scoring)
-        self.redirects = Redirects(self.table, store)
+        self.redirects = Redirects(self.table, store, lambda i: bool(self.revisits and self.revisits.is_stale(i)))
+        self.memory = Memory(policy.revisits.policy, store.copies, self.hosts, meta.get("revisits"))
         self.sieve = Sieve(
             policy.duplicates, self.table, store, self.hosts, self.queues, self.scoring, self.intake.index
         )
@@ -94,6 +109,14 @@ class Frontier:
         self._may_stop_early = policy.may_stop_early
         if self.resumed:
             self._resume(meta)
+        self.revisits = self._start_revisits(policy.revisits, meta.get("spent", 0) * self.new_run, executor)
+
+    def _start_revisits(self, rules: RevisitRules, last_run_pages: int, executor: Executor | None) -> Revisits | None:
+        if self.mode == Mode.CONTINUE:
+            return None
+        agenda = Agenda(rules, self.table, self.store, self.hosts, self.memory, self.run)
+        parts = agenda, self.table, self.hosts, self.queues, self.budget
+        return Watch(*parts, rules, executor) if self.mode == Mode.WATCH else Refresh(*parts, last_run_pages)
 
     def _resume(self, meta: dict[str, Any]) -> None:
         self.scope.seed_addresses.update(meta["seed_addresses"])
@@ -127,10 +150,14 @@ class Frontier:
         lane[state == State.AWAITING] = Lane.CONTINUED
         if self.new_run:
             again = np.isin(reason, PASSING_REASONS)
+            if self.mode != Mode.CONTINUE:  # those take their turns as revisits
+                again[self.store.copies.summaries(np.flatnonzero(again).tolist())["id"]] = False
+                again |= np.isin(reason, PASSING_REASONS) & table.flagged(Flag.MEMORY_REQUEST | Flag.LOGIN)
             table.flags[: table.size][again] &= ~np.uint16(Flag.PAID)
             lane[again & (lane == Lane.CONTINUED)] = Lane.PAGE
             unfinished |= again
         lane[lane == Lane.LOGIN] = Lane.PAGE
+        lane[lane == Lane.DUE] = Lane.SITEMAP  # the other URLs of that lane were revisits
         state[unfinished], reason[unfinished] = State.QUEUED, int(Reason.NONE)
         lost = (state == State.QUEUED) & table.flagged(Flag.MEMORY_REQUEST)
         state[lost], reason[lost] = State.SKIPPED, int(Reason.REQUEST_NOT_STORED)
@@ -152,7 +179,8 @@ class Frontier:
             url = self.store.url(url_id)
             if self.resumed and (reason := self.intake.still_wanted(url_id, url)):
                 self.queues.take(url_id)
-                self.table.set_state(url_id, State.SKIPPED, reason)
+                self.budget.release(url_id, spend=False)
+                self._settle(url_id, State.SKIPPED, reason)
                 continue
             if not self.sieve.admits(url_id, url):
                 continue
@@ -167,6 +195,8 @@ class Frontier:
                 # Only a page is the strategy's choice: seeds and assets are fetched anyway.
                 is_chosen = self.table.kind.item(url_id) == Kind.PAGE and not self.table.has(url_id, Flag.SEED)
                 host.lease_limit = self.scoring.in_flight(host) if is_chosen else host.concurrency
+            if self.revisits:
+                self.revisits.leased(url_id)
             host.leases += 1
             host.unsent += 1
             return Lease(url_id, url, self.table.kind.item(url_id), site, host)
@@ -174,7 +204,20 @@ class Frontier:
 
     def _best(self, min_lane: int) -> int | None:
         # A satisfied strategy starts no more pages, but those that have started get their assets and retries.
-        return self.queues.best(max(min_lane, Lane.ASSET) if self.scoring.satisfied else min_lane)
+        if self.revisits is None:
+            return self.queues.best(max(min_lane, Lane.ASSET) if self.scoring.satisfied else min_lane)
+        min_lane = max(min_lane, self.revisits.min_lane())
+        best = self.queues.best(min_lane)
+        return self.queues.best(min_lane) if self.revisits.prepare(best) else best
+
+    def next_time(self) -> float:
+        """When something may next become ready."""
+        return min(self.queues.next_time(), self.revisits.next_time() if self.revisits else inf)
+
+    @property
+    def pending(self) -> int:
+        """How many URLs this run has yet to visit."""
+        return self.queues.pending + (self.revisits.unplanned if self.revisits else 0)
 
     def has_ready(self, min_lane: int = Lane.LAST) -> bool:
         return self._best(min_lane) is not None
@@ -224,23 +267,29 @@ class Frontier:
         table, url_id = self.table, lease.id
         redirected = visit.reason == Reason.REDIRECTED
         self._release(lease, spend=visit.is_page and not redirected and visit.state != State.SKIPPED)
-        table.set_state(url_id, visit.state, visit.reason)
+        is_known = table.has(url_id, Flag.VOTED) or (
+            table.has(url_id, Flag.REVISIT) and table.has(url_id, Flag.VISITED)
+        )
+        before = self.store.links(url_id) if is_known and (self.revisits or visit.change) else None
+        self._settle(url_id, visit.state, visit.reason)
         if table.has(url_id, Flag.SEED):
             self.intake.adopt_seed(url_id)
         stored = [self.intake.add_links(url_id, links) for links in visit.links]
         if visit.moved_to:
             self.intake.add_links(url_id, Links(Via.REDIRECT, [visit.moved_to]))
-        self.store.add_visit(url_id, self.run, self.clock(), visit, stored)
         self.sieve.finish(lease, visit, stored)
+        followed = _followed(before or []) if visit.keeps_links else _followed(stored)
+        visit.keeps_links |= visit.change == Change.UNCHANGED and _same(before or [], stored)
+        self._record(lease, visit, stored)
 
-        followed = _followed(stored)
         if visit.state in (State.DONE, State.AWAITING):
-            if table.has(url_id, Flag.INCLUDED) and not table.has(url_id, Flag.VOTED):
-                lease.host.fetched += 1
-                for ids in self.scoring.fetched(url_id, lease.url, followed, visit.text):
+            if table.has(url_id, Flag.INCLUDED) and (before is not None or not is_known):
+                lease.host.fetched += before is None
+                old = None if before is None else _followed(before).ids
+                for ids in self.scoring.fetched(url_id, lease.url, followed, visit.text, old):
                     self.queues.reorder(ids)
             table.mark(url_id, Flag.VISITED if redirected else Flag.VISITED | Flag.VOTED)
-        if followed.via == Via.REDIRECT:
+        if redirected and followed.via == Via.REDIRECT:
             self._continue(url_id, followed.ids.item(0), visit)
         else:
             self.redirects.forget(url_id)
@@ -250,12 +299,49 @@ class Frontier:
         self.free_host(lease)
         self.progress_at = self.clock()
 
+    def _settle(self, url_id: int, state: int, reason: Reason) -> None:
+        table = self.table
+        table.set_state(url_id, state, reason)
+        if table.has(url_id, Flag.REVISIT):
+            table.unmark(url_id, Flag.REVISIT)
+            table.lane[url_id] = LANES[table.kind.item(url_id)]
+
+    def _record(self, lease: Lease, visit: Visit, stored: list[StoredLinks]) -> None:
+        """Log a visit, and keep what it says of when to come back."""
+        found, copy = visit.change, visit.copy
+        if (
+            lease.kind != Kind.PAGE
+            or not visit.is_page
+            or (copy and copy.standing != Standing.PRESENT and found == Change.UNCHANGED)
+        ):
+            visit.change = Change.NONE  # only pages are reported
+        number = self.store.add_visit(lease.id, self.run, self.clock(), visit, stored)
+        visit.change = found
+        if copy:
+            if found and copy.standing == Standing.PRESENT:
+                copy.visit = number
+            self.memory.visited(lease.id, lease.site, self.run, visit, copy)
+        dated = [self.memory.listed(self._ids(links), links.dates) for links in visit.links if links.dates]
+        if self.revisits:
+            self.revisits.visited(lease.id)
+            self.revisits.listed([url_id for ids in dated for url_id in ids])
+            self.revisits.has_news |= self.memory.trust_changed
+            self.memory.trust_changed = False
+            for links in stored:
+                if links.via == Via.SITEMAP:
+                    self.revisits.found_sitemaps(links.ids)
+
+    def _ids(self, links: Links) -> Ids:
+        return self.intake.index.find(list(map(urls.key, links.urls)))
+
     def _continue(self, source: int, target: int, visit: Visit) -> None:
         """A redirect's target goes next, and so takes the place in the budget that its source gave back."""
         table = self.table
         is_plain_url = not table.has(target, Flag.STORED_REQUEST | Flag.MEMORY_REQUEST)  # else Scrapy counts the hops
         if is_plain_url and self.redirects.follow(source, target, sets_cookie=visit.sets_cookie):
             self.queues.add(target)
+        elif is_plain_url and self.revisits and table.reason.item(target) == Reason.REDIRECTED:
+            self.revisits.ask_for(target)  # where it led may no longer hold
         if table.state.item(target) == State.QUEUED:
             self.intake.raise_priority(target, table.priority.item(source))
             self.queues.set_lane(target, max(table.lane.item(target), Lane.CONTINUED))
@@ -276,6 +362,8 @@ class Frontier:
             "urls": self.table.size,
             "run": self.run,
             "spent": self.budget.spent,
+            "mode": self.mode,
+            "started": self._started,
             "ended": self.ended,
             "open": not closing,
             "scope": self.scope.rules.fingerprint(),
@@ -283,9 +371,15 @@ class Frontier:
             "judged": self._judged_at_growth == self.scope.growth,
             "seed_addresses": sorted(self.scope.seed_addresses),
             "strategy": self.scoring.save(),
+            "revisits": self.memory.save(),
             "notes": self.notes,
         }
-        self.store.commit(Batch(meta, self.table.changes(complete=closing), *self.hosts.changes()))
+        run = Run(self.run, self.mode, self._started, self.clock() if self.ended else None, self.stop_reason)
+        self.store.commit(Batch(meta, self.table.changes(complete=closing), *self.hosts.changes(), run))
+
+
+def _same(old: list[StoredLinks], new: list[StoredLinks]) -> bool:
+    return [(via, ids.tobytes()) for via, ids, _ in old] == [(via, ids.tobytes()) for via, ids, _ in new]
 
 
 def _followed(stored: list[StoredLinks]) -> StoredLinks:

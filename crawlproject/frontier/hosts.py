@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, ClassVar
@@ -110,7 +110,17 @@ class Host:
 class Site:
     """A scheme, host name and port, reached through one download slot. It is what can be down."""
 
-    STORED: ClassVar = ("origin", "slot", "address", "paused_until", "trouble", "failures", "good_page")
+    STORED: ClassVar = (
+        "origin",
+        "slot",
+        "address",
+        "paused_until",
+        "trouble",
+        "failures",
+        "good_page",
+        "listings",
+        "lifetimes",
+    )
 
     id: int
     origin: str
@@ -122,6 +132,9 @@ class Site:
     """How many times in a row it has been found down."""
     good_page: int | None = None
     """The id of the latest page that it served."""
+    listings: Sequence[float] | None = None
+    lifetimes: Sequence[float] | None = None
+    """How true its sitemaps' dates and its cache headers have proved."""
 
     host: Host | None = None
     prepared_until: float = 0.0

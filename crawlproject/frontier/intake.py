@@ -8,6 +8,7 @@ from crawlproject.formats import urls
 from crawlproject.frontier.hosts import Hosts
 from crawlproject.frontier.index import UNKNOWN, KeyIndex
 from crawlproject.frontier.model import (
+    LANES,
     NO_PARENT,
     SCOPE_REASONS,
     WITHHELD_REASONS,
@@ -36,7 +37,6 @@ _KINDS = {
     Via.NOFOLLOW: Kind.UNWANTED,
     Via.MALFORMED: Kind.UNWANTED,
 }
-_LANES = {Kind.PAGE: Lane.PAGE, Kind.ASSET: Lane.ASSET, Kind.SITEMAP: Lane.SITEMAP}
 
 
 class Intake:
@@ -221,7 +221,7 @@ class Intake:
         if table.kind.item(url_id) == Kind.UNWANTED:
             table.kind[url_id] = Kind.PAGE
         kind = table.kind.item(url_id)
-        table.lane[url_id] = _LANES[kind] if lane is None else lane
+        table.lane[url_id] = LANES[kind] if lane is None else lane
         table.boost[url_id] = self._scope.boost(url)
         if kind == Kind.PAGE:
             self._include(url_id, url)
@@ -246,6 +246,8 @@ class Intake:
             if was == Kind.UNWANTED or not self._verdict(url_id, url, kind, depth):
                 table.kind[url_id], table.depth[url_id] = kind, depth
                 self.judge(url_id, url)
+        elif table.has(url_id, Flag.REVISIT):
+            return
         elif state in (State.QUEUED, State.LEASED) and was != kind and not self._verdict(url_id, url, kind, depth):
             if kind == Kind.PAGE:
                 self._include(url_id, url)
@@ -271,7 +273,7 @@ class Intake:
 
     def _change_kind(self, url_id: int, kind: int) -> None:
         self._table.kind[url_id] = kind
-        self._queues.set_lane(url_id, _LANES[kind])
+        self._queues.set_lane(url_id, LANES[kind])
 
     def _lower_all(self, ids: Ids, depth: int) -> None:
         for url_id in ids[self._table.depth[ids] > depth].tolist():

@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -36,13 +35,6 @@ class Ledger:
         self._db = connection
         self._lessons: dict[int, Any] = {}
         self._changed: set[int] = set()
-
-    @classmethod
-    def unused(cls) -> "Ledger":
-        ledger = cls(sqlite3.connect(":memory:", check_same_thread=False))
-        ledger._db.executescript(SCHEMA)
-        weakref.finalize(ledger, ledger._db.close)
-        return ledger
 
     def add_signature(self, url_id: int, signature: Signature, similar: int | None) -> None:
         self._db.execute("REPLACE INTO signatures VALUES (?,?,?,?,?,?,?,?,?,?)", (url_id, *signature, similar))

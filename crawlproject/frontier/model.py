@@ -4,17 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import TYPE_CHECKING, Final
 
 if TYPE_CHECKING:
     from crawlproject.frontier.hosts import Host, Site
+    from crawlproject.frontier.revisit.copies import Copy
 
 NO_PARENT: Final = -1
 
 
 class CrawlError(Exception):
     """A crawl cannot start or go on. The message names the cause, for the user."""
+
+
+class Mode(StrEnum):
+    CONTINUE = "continue"
+    REFRESH = "refresh"
+    WATCH = "watch"
 
 
 class State:
@@ -55,6 +62,10 @@ class Flag:
     """A barren page found it, but a novel one links to it too."""
     EXEMPT: Final = 4096
     """Its request is more than its URL, so no rule about URLs may withhold it."""
+    REVISIT: Final = 8192
+    """It is queued or leased only to see whether it has changed. That is forgotten when the crawl stops."""
+    LISTING: Final = 16384
+    """It has been read as a sitemap or a feed, whatever it was wanted for."""
 
 
 class Kind:
@@ -70,20 +81,27 @@ class Kind:
 class Lane:
     """The coarsest order: a higher lane goes first, whatever the priorities and scores."""
 
-    LAST: Final = -8
-    SLOWED: Final = -2
+    LAST: Final = -9
+    SLOWED: Final = -3
     """From here down: suspected copies and traps, and domains beyond their share. They go one at a time."""
-    SITEMAP: Final = -1
+    SITEMAP: Final = -2
+    REVISIT: Final = -1
     PAGE: Final = 0
     SEED: Final = 1
-    ASSET: Final = 2
-    CONTINUED: Final = 3
+    DUE: Final = 2
+    """A revisit whose turn has come before the next new page's."""
+    ASSET: Final = 3
+    CONTINUED: Final = 4
     """A retry or a redirect, which keeps its task's place in the budget."""
-    LOGIN: Final = 4
+    LOGIN: Final = 5
+
+
+LANES: Final = {Kind.PAGE: Lane.PAGE, Kind.ASSET: Lane.ASSET, Kind.SITEMAP: Lane.SITEMAP}
+REVISIT_LANES: Final = (Lane.REVISIT, Lane.DUE)
 
 
 class Reason(IntEnum):
-    """Why a URL was skipped or failed, or how it was done."""
+    """How a URL was done; from 10 on, why it was skipped; from 40 on, why it failed."""
 
     NONE = 0
     REDIRECTED = 1
@@ -143,6 +161,17 @@ PASSING_REASONS: Final = (
 """These may not last, so each new run tries again."""
 
 
+class Change(IntEnum):
+    """What a visit found, compared with the one before."""
+
+    NONE = 0
+    """Nothing to compare: a failure, or a URL that has never been a page."""
+    NEW = 1
+    CHANGED = 2
+    GONE = 3
+    UNCHANGED = 4
+
+
 class Via(IntEnum):
     """How a page refers to a URL."""
 
@@ -167,6 +196,8 @@ class Links:
     """For URLs that are told apart by something other than their text."""
     ids: Sequence[int] | None = None
     """For URLs that have already joined the frontier, in place of ``urls``."""
+    dates: Sequence[float | None] = ()
+    """When each last changed, by a sitemap or a feed."""
 
 
 @dataclass(slots=True)
@@ -189,6 +220,15 @@ class Visit:
     """False for a seed that turned out to be a sitemap, which is free of the budget."""
     links: list[Links] = field(default_factory=list)
     text: Callable[[], str] = str
+    change: Change = Change.NONE
+    news: str = ""
+    """How it has changed, if not in its content."""
+    keeps_links: bool = False
+    """It has not read the page, so the links of the visit before still hold."""
+    record: int | None = None
+    """The number of its response in the archive."""
+    copy: Copy | None = None
+    """What to keep for the next visit; ``None`` for a request that is never to be repeated."""
 
     def end(self, state: int, reason: Reason, detail: str = "") -> None:
         self.state, self.reason, self.detail = state, reason, detail

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.frontier.model import State
+from crawlproject.frontier.model import REVISIT_LANES, Lane, State
 from crawlproject.frontier.table import UrlTable
 from strategies.contract import Ids
 
@@ -20,9 +20,13 @@ _LAST: Entry = (inf, 0, 0, 0)
 
 
 def entry(table: UrlTable, url_id: int) -> Entry:
-    score, boost = table.score.item(url_id), table.boost.item(url_id)
-    boosted = score * boost if score > 0 else score / boost
-    return -table.lane.item(url_id), -table.priority.item(url_id), -boosted, url_id
+    lane: int = table.lane.item(url_id)
+    if lane in REVISIT_LANES and url_id < len(table.urgency):
+        boosted = table.urgency.item(url_id)
+    else:
+        score, boost = table.score.item(url_id), table.boost.item(url_id)
+        boosted = score * boost if score > 0 else score / boost
+    return -lane, -table.priority.item(url_id), -boosted, url_id
 
 
 def sort_keys(table: UrlTable, ids: NDArray[Any]) -> list[NDArray[Any]]:
@@ -30,7 +34,11 @@ def sort_keys(table: UrlTable, ids: NDArray[Any]) -> list[NDArray[Any]]:
     score, boost = table.score[ids], table.boost[ids]
     if (boost != 1).any():
         score = np.where(score > 0, score * boost, score / boost)
-    return [-table.lane[ids], -table.priority[ids], -score, ids]
+    lane = table.lane[ids]
+    if len(table.urgency):
+        again = ((lane == Lane.REVISIT) | (lane == Lane.DUE)) & (ids < len(table.urgency))
+        score[again] = table.urgency[ids[again]]
+    return [-lane, -table.priority[ids], -score, ids]
 
 
 def entries(keys: list[NDArray[Any]]) -> list[Entry]:
@@ -120,6 +128,8 @@ class Queue:
 
     def _refill(self, table: UrlTable) -> None:
         ids = self._queued(table)
+        if len(ids) > self.pending:  # a URL that came back before its first membership was dropped
+            ids = np.unique(ids)
         self._members = array("i", ids.astype(np.intc).tobytes())
         keys, count = sort_keys(table, ids), self._front_size()
         chosen = _smallest(keys, count)

@@ -53,6 +53,7 @@ class Queues:
         # Each site's host, and each host's ``Queue.threshold`` or more: they sift a page's links in bulk.
         self._host_numbers = np.zeros(1024, np.int32)
         self._thresholds = np.full(1024, inf)
+        self._revisits = 1
         self.pending = 0
         """How many URLs are queued or deferred."""
         self.deadline: Callable[[], float] = lambda: inf
@@ -111,16 +112,41 @@ class Queues:
 
     def load(self) -> None:
         """Fill the queues from the table."""
-        ids = self._queued()
+        self._extend(self._queued())
+        self.reorder_all()
+
+    def _by_host(self, ids: Ids) -> Iterator[tuple[Host, Ids]]:
         for site_id in np.flatnonzero(np.bincount(self._table.site[ids])).tolist():
             self._host(self._hosts.sites[site_id])
         numbers = self._host_numbers[self._table.site[ids]]
         order = np.argsort(numbers, kind="stable")
         present, starts = np.unique(numbers[order], return_index=True)
         for number, members in zip(present.tolist(), np.split(ids[order], starts)[1:], strict=True):
-            self._hosts.hosts[number].queue.extend(members)
-        self.pending = len(ids)
-        self.reorder_all()
+            yield self._hosts.hosts[number], members
+
+    def _extend(self, ids: Ids) -> None:
+        self.pending += len(ids)
+        for host, members in self._by_host(ids):
+            host.queue.extend(members)
+            self._stirred.add(host)
+
+    def add_revisits(self, ids: Ids, lane: int) -> None:
+        """Queue URLs that are at rest. They go in this order, after those of earlier calls."""
+        table = self._table
+        if len(table.urgency) < table.size:
+            table.urgency = np.pad(table.urgency, (0, table.size))
+        table.urgency[ids] = -np.arange(self._revisits, self._revisits + len(ids))
+        self._revisits += len(ids)
+        table.begin_revisits(ids, lane)
+        self._extend(ids)
+
+    def withdraw(self, ids: Ids) -> None:
+        """Take back revisits that are still queued."""
+        self._table.end_revisits(ids)
+        self.pending -= len(ids)
+        for host, members in self._by_host(ids):
+            host.queue.pending -= len(members)
+            self._stirred.add(host)
 
     def reorder_all(self) -> None:
         """Any score may have changed. Find every host's best URL in a few passes over the table."""
@@ -231,7 +257,7 @@ class Queues:
                     return None
                 host_score = -self._host_score(host) if self._host_score else 0
                 return lane, priority, host_score, score, url_id, host.number
-            if -lane != Lane.CONTINUED:
+            if -lane not in (Lane.CONTINUED, Lane.DUE):
                 if not self._budget.host_exhausted(host):
                     self._over_budget.add(host)
                 return None

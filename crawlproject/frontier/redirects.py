@@ -1,5 +1,6 @@
 """Tells a redirect worth following from a loop."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from crawlproject.frontier.index import UNKNOWN
@@ -19,7 +20,8 @@ class _Chain(NamedTuple):
 class Redirects:
     """Each hop is a URL of its own, fetched once; so only the chains in progress are kept here."""
 
-    def __init__(self, table: UrlTable, store: Store) -> None:
+    def __init__(self, table: UrlTable, store: Store, is_stale: Callable[[int], bool]) -> None:
+        self._is_stale = is_stale
         self._table = table
         self._store = store
         self._chains: dict[int, _Chain] = {}
@@ -43,6 +45,8 @@ class Redirects:
             return "redirect loop"
         for _ in range(limit):  # the loop's other hops may have been fetched on their own
             if target == UNKNOWN or self._table.reason.item(target) != Reason.REDIRECTED or self._is_gate(target):
+                break
+            if self._is_stale(target):  # the site may have turned its redirect round
                 break
             target = next((ids.item(0) for via, ids, _ in self._store.links(target) if via == Via.REDIRECT), UNKNOWN)
             if target in chain.hops:

@@ -102,14 +102,14 @@ class Scope:
                 return Reason.MALFORMED
             if (address := _literal(origin)) and not self.may_connect("", address):
                 return Reason.PRIVATE_ADDRESS
-        if rules.deny and any(_matches(pattern, url) for pattern in rules.deny):
+        if rules.deny and any(matches(pattern, url) for pattern in rules.deny):
             return Reason.DENIED
         if not is_page:
             if kind == Kind.SITEMAP and self._barren[origin] >= MAX_BARREN_SITEMAPS and not self._is_promising(url):
                 return Reason.OUT_OF_SCOPE
             return Reason.TOO_DEEP if depth > MAX_NESTING else Reason.NONE
         if not seed:
-            if rules.allow and not any(_matches(pattern, url) for pattern in rules.allow):
+            if rules.allow and not any(matches(pattern, url) for pattern in rules.allow):
                 return Reason.NOT_ALLOWED
             if rules.skip_media and _is_media(url, origin):
                 return Reason.MEDIA_FILE
@@ -145,7 +145,7 @@ class Scope:
     def boost(self, url: str) -> float:
         factor = 1.0
         for pattern, value in self.rules.boost.items():
-            if _matches(pattern, url):
+            if matches(pattern, url):
                 factor *= value
         return min(max(factor, 1e-30), 1e30)
 
@@ -198,6 +198,6 @@ def _is_media(url: str, origin: str) -> bool:
     return path.endswith(".tar.gz") or _MEDIA.fullmatch(path, path.rfind(".") + 1) is not None
 
 
-def _matches(pattern: re.Pattern[str], url: str) -> bool:
+def matches(pattern: re.Pattern[str], url: str) -> bool:
     """A pattern such as "/café/" could never match an address, which is all ASCII."""
     return pattern.search(url if pattern.pattern.isascii() else unquote(url)) is not None

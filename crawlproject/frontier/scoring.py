@@ -87,8 +87,13 @@ class Scoring:
         except Exception as error:
             raise self._fault(error) from error
 
-    def fetched(self, url_id: int, url: str, links: StoredLinks, text: Callable[[], str]) -> list[Ids]:
-        """Apply the strategy's answer to a page. Return the URLs whose scores have changed."""
+    def fetched(
+        self, url_id: int, url: str, links: StoredLinks, text: Callable[[], str], before: Ids | None = None
+    ) -> list[Ids]:
+        """Apply the strategy's answer to a page. Return the URLs whose scores have changed.
+
+        ``before`` are the links of a page that the strategy has seen already.
+        """
         table = self._table
         if original := table.original.item(url_id):  # to a strategy, a duplicate is a redirect to its original
             links = StoredLinks(Via.REDIRECT, np.array([original - 1], np.int32), ())
@@ -114,9 +119,13 @@ class Scoring:
             text,
         )
         self._pages += 1
-        self._links += len(page.links)
+        if before is not None:
+            before = merged_links(url_id, before, table.original)[0] if not original else links.ids
+            before = before[(table.flags[before] & Flag.INCLUDED) != 0]
+        self._links += len(page.links) - (0 if before is None else len(before))
         try:
-            changes = list(self.strategy.fetched(page) or ())  # first, so that all of them read the same numbers
+            answer = self.strategy.fetched(page) if before is None else self.strategy.revisited(page, before)
+            changes = list(answer or ())  # first, so that all of them read the same numbers
             return [ids for change in changes if (ids := self._apply(change, url_id)) is not None]
         except Exception as error:
             raise self._fault(error) from error
@@ -173,7 +182,7 @@ class Scoring:
             return False
         self._reranking = None
         work = len(job.graph) + self.SITE_WORK * int(job.graph.site.max(initial=0))
-        self._next_rerank = self._pages + max(1, int(self.GROWTH * self._pages), work // self.WORK_PER_PAGE)
+        self._next_rerank = self._pages + max(1, int(self._growth()), work // self.WORK_PER_PAGE)
         try:
             numbers = job.result.result()
             for name, values in numbers.items():
@@ -187,11 +196,14 @@ class Scoring:
             self._table.touch_all()
         return "score" in numbers
 
+    def _growth(self) -> float:
+        return self.GROWTH * min(self._pages, self._table.size)  # revisits count as pages, and never end
+
     def _start(self) -> _Reranking:
         graph, twin = self._snapshot(), copy(self.strategy)
         before, twin.state = deepcopy(twin.state), deepcopy(twin.state)
         if self._executor is not None and self._table.size + self._links >= self.BACKGROUND_SIZE:
-            due = self._pages + max(1, int(self.GROWTH * self._pages / 4))
+            due = self._pages + max(1, int(self._growth() / 4))
             return _Reranking(graph, twin, before, self._executor.submit(twin.rerank, graph), due)
         result: Future[Mapping[str, Any]] = Future()
         try:

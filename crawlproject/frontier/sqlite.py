@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from crawlproject.frontier import ledger
 from crawlproject.frontier.model import State, Via, Visit
-from crawlproject.frontier.store import Batch, Saved, StoredLinks, StoredPage
+from crawlproject.frontier.revisit import copies
+from crawlproject.frontier.store import Batch, Run, Saved, StoredLinks, StoredPage
 from strategies.contract import Edges, Ids
 
 SCHEMA = f"""
@@ -28,8 +29,11 @@ CREATE TABLE robots (origin TEXT PRIMARY KEY, run INTEGER NOT NULL, time REAL NO
     body BLOB NOT NULL);
 CREATE TABLE visits (id INTEGER PRIMARY KEY, url INTEGER NOT NULL, run INTEGER NOT NULL, time REAL NOT NULL,
     state INTEGER NOT NULL, reason INTEGER NOT NULL, detail TEXT NOT NULL, status INTEGER, title TEXT NOT NULL,
-    content_type TEXT NOT NULL, size INTEGER NOT NULL, robots TEXT NOT NULL);
+    content_type TEXT NOT NULL, size INTEGER NOT NULL, robots TEXT NOT NULL, change INTEGER NOT NULL, record INTEGER);
 CREATE INDEX visits_by_url ON visits (url);
+CREATE INDEX changes_by_run ON visits (run) WHERE change BETWEEN 1 AND 3;
+CREATE TABLE runs (id INTEGER PRIMARY KEY, mode TEXT NOT NULL, started REAL NOT NULL, ended REAL,
+    reason TEXT NOT NULL);
 CREATE TABLE links (visit INTEGER NOT NULL, via INTEGER NOT NULL, source INTEGER NOT NULL,
     current INTEGER NOT NULL, targets BLOB NOT NULL, anchors BLOB NOT NULL);
 CREATE INDEX links_by_source ON links (source);
@@ -38,7 +42,7 @@ CREATE TABLE records (key INTEGER NOT NULL, archive TEXT NOT NULL, start INTEGER
     payload INTEGER);
 CREATE INDEX records_by_key ON records (key);
 CREATE TABLE payloads (digest INTEGER PRIMARY KEY, record INTEGER NOT NULL, reference TEXT NOT NULL);
-{ledger.SCHEMA}"""
+{ledger.SCHEMA}{copies.SCHEMA}"""
 
 
 class Record(NamedTuple):
@@ -66,6 +70,8 @@ class SqliteStore:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
         self.ledger = ledger.Ledger(connection)
+        self.copies = copies.CopyTable(connection)
+        self._run: Run | None = None
         self._meta: dict[str, str] = {}
 
     @classmethod
@@ -131,8 +137,13 @@ class SqliteStore:
         db.executemany("REPLACE INTO hosts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in batch.hosts.items()])
         meta = {name: json.dumps(value) for name, value in batch.meta.items()}
         db.executemany("REPLACE INTO meta VALUES (?, ?)", meta.items() - self._meta.items())
+        if batch.run != self._run:
+            db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", batch.run)
         db.commit()
-        self._meta = meta
+        self._meta, self._run = meta, batch.run
+
+    def runs(self) -> list[Run]:
+        return [Run(*row) for row in self._db.execute("SELECT * FROM runs ORDER BY id")]
 
     def add_urls(self, first_id: int, texts: Sequence[str]) -> None:
         self._db.executemany("INSERT INTO urls VALUES (?, ?)", enumerate(texts, first_id))
@@ -157,17 +168,30 @@ class SqliteStore:
         row = self._db.execute("SELECT run, time, used, body FROM robots WHERE origin = ?", (origin,)).fetchone()
         return StoredRobots(*row) if row else None
 
-    def add_visit(self, url_id: int, run: int, time: float, visit: Visit, links: Sequence[StoredLinks]) -> None:
+    def add_visit(self, url_id: int, run: int, time: float, visit: Visit, links: Sequence[StoredLinks]) -> int:
         db = self._db
-        outcome = visit.state, int(visit.reason), _storable(visit.detail), visit.status
+        outcome = visit.state, int(visit.reason), _storable(visit.news or visit.detail), visit.status
         content = visit.title, visit.content_type, visit.size, " ".join(visit.robots)
-        values = url_id, run, time, *outcome, *content
-        visit_id = db.execute("INSERT INTO visits VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid
+        values = url_id, run, time, *outcome, *content, int(visit.change), visit.record
+        visit_id = db.execute("INSERT INTO visits VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid or 0
+        if visit.keeps_links:
+            return visit_id
         db.execute("UPDATE links SET current = 0 WHERE source = ?", (url_id,))
         for via, ids, anchors in links:
             packed = zlib.compress(json.dumps(list(anchors)).encode(), 1) if any(anchors) else b""
             row = visit_id, int(via), url_id, ids.astype("<i4", copy=False).tobytes(), packed
             db.execute("INSERT INTO links VALUES (?, ?, ?, 1, ?, ?)", row)
+        return visit_id
+
+    def recall(self, number: int, visit: Visit) -> None:
+        """Fill in what an earlier visit read, for a page that has not been sent again."""
+        query = "SELECT status, title, content_type, size, robots FROM visits WHERE id = ?"
+        *content, robots = self._db.execute(query, (number,)).fetchone()
+        (visit.status, visit.title, visit.content_type, visit.size), visit.robots = content, robots.split()
+
+    def count_changes(self, run: int) -> dict[int, int]:
+        query = "SELECT change, count(*) FROM visits WHERE run = ? AND change BETWEEN 1 AND 3 GROUP BY change"
+        return dict(self._db.execute(query, (run,)))
 
     def latest_visits(self, url_id: int | None = None) -> Iterator[sqlite3.Row]:
         """Each URL's latest visit, or one URL's."""
@@ -195,10 +219,10 @@ class SqliteStore:
     def pages(self) -> Iterator[StoredPage]:
         rows = self._db.execute(
             """SELECT urls.id, urls.url, title, coalesce(via, 0), coalesce(targets, x''), anchors
-            FROM visits JOIN urls ON urls.id = visits.url
-            LEFT JOIN links ON source = visits.url AND visit = visits.id AND via <= ?
-            WHERE visits.id IN (SELECT max(id) FROM visits GROUP BY url) AND state IN (?, ?) ORDER BY visits.id""",
-            (Via.REDIRECT, State.DONE, State.AWAITING),
+            FROM (SELECT min(id) AS first, max(id) AS last FROM visits WHERE state IN (?, ?) GROUP BY url)
+            JOIN visits ON visits.id = last JOIN urls ON urls.id = visits.url
+            LEFT JOIN links ON source = visits.url AND current AND via <= ? ORDER BY first""",
+            (State.DONE, State.AWAITING, Via.REDIRECT),
         )
         return (StoredPage(url_id, url, title, _links(*links)) for url_id, url, title, *links in rows)
 

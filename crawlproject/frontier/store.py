@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from crawlproject.frontier.ledger import Ledger
 from crawlproject.frontier.model import Via, Visit
+from crawlproject.frontier.revisit.copies import CopyTable
 from crawlproject.frontier.table import LogEntry, UrlTable
 from strategies.contract import Edges, Ids
 
@@ -24,6 +25,15 @@ class StoredPage(NamedTuple):
     url: str
     title: str
     links: StoredLinks
+
+
+class Run(NamedTuple):
+    id: int
+    mode: str
+    started: float
+    ended: float | None
+    reason: str
+    """Why it last stopped; empty while it goes on, and after a crash."""
 
 
 @dataclass
@@ -46,12 +56,14 @@ class Batch:
     log: Iterable[LogEntry]
     sites: Mapping[int, dict[str, Any]]
     hosts: Mapping[str, dict[str, Any]]
+    run: Run
 
 
 class Store(Protocol):
     """Writes can be read back at once, and become durable together at :meth:`commit`."""
 
     ledger: Ledger
+    copies: CopyTable
 
     def load(self) -> Saved: ...
 
@@ -61,11 +73,11 @@ class Store(Protocol):
 
     def url(self, url_id: int) -> str: ...
 
-    def add_visit(self, url_id: int, run: int, time: float, visit: Visit, links: Sequence[StoredLinks]) -> None:
-        """Its links replace those of the URL's earlier visits in the graph."""
+    def add_visit(self, url_id: int, run: int, time: float, visit: Visit, links: Sequence[StoredLinks]) -> int:
+        """Return its number. Unless it keeps them, its links replace those of the URL's earlier visits."""
 
     def links(self, url_id: int) -> list[StoredLinks]:
-        """The links of a URL's latest visit."""
+        """A URL's current links."""
 
     def graph_version(self) -> int:
         """A mark of the graph as it is now, for :meth:`edges`."""

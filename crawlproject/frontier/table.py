@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.frontier.model import CrawlError
+from crawlproject.frontier.model import LANES, CrawlError, Flag, Reason, State
 from strategies.contract import Floats, Ids, Mask
 
 MAX_URLS = 2_000_000_000  # ids are 32 bits wide
@@ -27,6 +27,7 @@ _COLUMNS = {
     "original": "<i4",
     "lineage": "<u4",
     "ancestors": "u1",
+    "before": "u1",
 }
 _OWN = "strategy."  # keeps a strategy's names apart from ours
 
@@ -64,6 +65,8 @@ class UrlTable:
     """One more than the id of the page that it duplicates; else 0."""
     lineage: NDArray[np.uint32]
     ancestors: NDArray[np.uint8]
+    before: NDArray[np.uint8]
+    """The reason that it had before it was queued for a revisit."""
 
     def __init__(self, size: int = 0, log: Iterable[NDArray[np.void]] = ()) -> None:
         self.size = size
@@ -83,6 +86,9 @@ class UrlTable:
         self._logged = size
         self._sweep_at = 0
         self._sweep_owed = 0
+        self.urgency = np.zeros(0, np.float64)
+        """Takes the place of the score in the lanes of revisits. It is not logged."""
+        self.end_revisits(np.flatnonzero(self.flagged(Flag.REVISIT)).astype(np.int32))
 
     def _put(self, name: str, column: NDArray[Any]) -> None:
         self._columns[name] = column
@@ -129,6 +135,21 @@ class UrlTable:
         self.state[url_id] = state
         self.reason[url_id] = int(reason)
         self._touched.append(url_id)
+
+    def begin_revisits(self, ids: Ids, lane: int) -> None:
+        self.before[ids], self.reason[ids] = self.reason[ids], int(Reason.NONE)
+        self.state[ids], self.lane[ids] = State.QUEUED, lane
+        self.flags[ids] = self.flags[ids] & ~np.uint16(Flag.PAID) | Flag.REVISIT
+        self.touch(ids)
+
+    def end_revisits(self, ids: Ids) -> None:
+        """Put URLs back as they were before they were queued for a revisit."""
+        reason = self.reason[ids] = self.before[ids]
+        done, skipped = reason < Reason.OUT_OF_SCOPE, reason < Reason.DOWNLOAD_ERROR
+        self.state[ids] = np.select([done, skipped], [State.DONE, State.SKIPPED], State.FAILED)
+        self.lane[ids] = np.array([LANES[kind] for kind in sorted(LANES)])[self.kind[ids]]
+        self.flags[ids] &= ~np.uint16(Flag.REVISIT)
+        self.touch(ids)
 
     def touch(self, ids: Ids | int) -> None:
         if isinstance(ids, np.ndarray):

@@ -13,6 +13,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Headers, Response
 
 from crawlproject.formats import urls, warc
+from crawlproject.frontier.model import Change, Visit
 from crawlproject.items import Page
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
@@ -61,23 +62,33 @@ class PagePipeline:
 
     def _store(self, attempt: Attempt) -> None:
         if attempt in self._held:
-            self._write(self._held[attempt])
+            self._write(self._held[attempt], attempt)
         elif attempt.response is not None:  # from the HTTP cache
-            self._write(_exchange(attempt.response, attempt.request))
+            self._write(_exchange(attempt.response, attempt.request), attempt)
         self._held[attempt] = None
 
-    def _write(self, exchange: warc.Exchange | None) -> None:
-        if exchange is not None and self._crawl.archive and not self._crawl.error:
-            with self._crawl.guard():  # a failed write must stop the page from counting as done
-                key = urls.key(urls.link(exchange.url) or exchange.url)
-                # Our spiders' URLs come from pages that are archived anyway, and replay needs them whole.
-                if self._crawl.spider is None:
-                    exchange = _scrubbed(exchange, self._crawl.secrets.scrub)
-                is_whole = exchange.status == 200 and exchange.body and not exchange.truncated
-                if is_whole and self._crawl.options.policy.duplicates.enabled:
-                    self._crawl.archive.write_once(key, exchange)
-                else:
-                    self._crawl.archive.write(key, *warc.records(exchange))
+    def _write(self, exchange: warc.Exchange | None, attempt: Attempt | None = None) -> None:
+        crawl, archive = self._crawl, self._crawl.archive
+        if exchange is None or archive is None or crawl.error or (attempt and not attempt.is_archived):
+            return
+        with crawl.guard():  # a failed write must stop the page from counting as done
+            key = urls.key(urls.link(exchange.url) or exchange.url)
+            # Our spiders' URLs come from pages that are archived anyway, and replay needs them whole.
+            if crawl.spider is None:
+                exchange = _scrubbed(exchange, crawl.secrets.scrub)
+            visit, copy = (attempt.visit, attempt.copy) if attempt else (Visit(), None)
+            is_page = exchange.status == 304 or 200 <= exchange.status < 300
+            if is_page and visit.change == Change.UNCHANGED and copy and copy.payload is not None:
+                visit.record = archive.write_unchanged(key, exchange, copy.payload)
+                return
+            digest = None
+            if exchange.status == 200 and exchange.body and not exchange.truncated:
+                once = crawl.options.policy.duplicates.enabled or crawl.frontier.revisits is not None
+                visit.record, digest = archive.write_body(key, exchange, once=once)
+            else:
+                visit.record = archive.write(key, *warc.records(exchange))
+            if copy and is_page:
+                copy.payload = digest
 
 
 def _scrubbed(exchange: warc.Exchange, scrub: Callable[[str], str]) -> warc.Exchange:

@@ -1,18 +1,13 @@
 """An earlier crawl's PageRank, for the strategies that start from it."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.frontier import folder
-from crawlproject.frontier.duplicates.merging import seen_edges
+from crawlproject.frontier import folder, importance
 from crawlproject.frontier.model import Flag
-from strategies.contract import Edges, Floats
-from strategies.graph.pagerank import pagerank
-
-CACHED_LINKS = 50_000_000  # 200 MB; a larger graph is read again for each sweep
+from strategies.contract import Floats
 
 
 class Ranks:
@@ -38,17 +33,7 @@ def read(path: Path) -> Ranks:
     """Rank every URL that was in a crawl's scope, fetched or not. Raise :class:`CrawlError` if it cannot be read."""
     with folder.reading(path) as store:
         table = store.load().table()
-        included, version = table.flagged(Flag.INCLUDED), store.graph_version()
-        keys, original = table.key[: table.size][included], table.original
+        included, rank = table.flagged(Flag.INCLUDED), importance.ranking(table, store)
+        keys = table.key[: table.size][included]
         del table
-        teleport = (included & (original[: len(included)] == 0)).astype(np.float64)
-
-        def edges() -> Iterator[Edges]:
-            return (seen_edges(chunk, original, included) for chunk in store.edges(version))
-
-        if sum(len(chunk.targets) for chunk in store.edges(version)) <= CACHED_LINKS:
-            chunks = list(edges())
-            rank = pagerank(lambda: chunks, teleport, tolerance=1e-5)
-        else:
-            rank = pagerank(edges, teleport, tolerance=1e-4)
-    return Ranks(keys, rank[included])
+        return Ranks(keys, rank()[included])

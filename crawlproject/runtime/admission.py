@@ -77,7 +77,7 @@ class Admission:
         url_id = intake.index.get(key)
         if url_id == UNKNOWN and seen:
             return url_id, Verdict.DUPLICATE
-        if url_id != UNKNOWN and not self._is_wanted_again(url_id):
+        if url_id != UNKNOWN and not self._is_wanted_again(url_id) and not self._revisit(url_id):
             intake.raise_priority(url_id, priority)
             self._tasks.made_again(url_id, parent)
             return url_id, Verdict.DUPLICATE
@@ -104,6 +104,11 @@ class Admission:
             return True
         under_way = self._table.state.item(url_id) in (State.LEASED, State.DEFERRED)
         return self._logins.must_repeat(url_id) and not under_way
+
+    def _revisit(self, url_id: int) -> bool:
+        """A request that could not be stored can be revisited only when its spider makes it again."""
+        revisits = self._crawl.frontier.revisits
+        return revisits is not None and self._table.has(url_id, Flag.MEMORY_REQUEST) and revisits.ask_for(url_id)
 
     def _learn(self, request: Request, parent: Attempt | None) -> None:
         if self._crawl.folder:

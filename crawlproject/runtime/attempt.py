@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 
 from scrapy import Request
 from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
-from scrapy.http import Response
+from scrapy.http import Response, TextResponse
 from scrapy.utils.asyncio import CallLaterResult
 
 from crawlproject.engine.connections import AddressRefused
 from crawlproject.formats import urls
 from crawlproject.frontier.model import Lease, Reason, State, Visit
+from crawlproject.frontier.revisit.copies import Copy
 
 MAX_DETAIL = 300
 
@@ -40,6 +41,17 @@ class Attempt:
     grace: CallLaterResult | None = None
     duplicate_of: str | None = None
     similar_to: str | None = None
+    copy: Copy | None = None
+    """What the visit before has left, as this one brings it up to date."""
+    not_modified: bool = False
+    is_archived: bool = True
+
+    @property
+    def content_type(self) -> str:
+        response = self.response
+        if isinstance(response, TextResponse) and "playwright" in response.flags and "html" in self.visit.content_type:
+            return f"text/html; charset={response.encoding}"  # the rendered page has been encoded anew
+        return self.visit.content_type
 
     def got_response(self, response: Response, retry_codes: frozenset[int]) -> None:
         self.response = response

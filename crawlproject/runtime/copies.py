@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from scrapy.http import Response, TextResponse
+from scrapy.http import Response
 
 from crawlproject.formats import content, html
 from crawlproject.frontier.core import Frontier
-from crawlproject.frontier.model import Flag, Kind, Links
+from crawlproject.frontier.model import Change, Flag, Kind, Links
 from crawlproject.runtime.attempt import Attempt
 
 
@@ -17,13 +17,12 @@ def examine(frontier: Frontier, attempt: Attempt, response: Response, links: Seq
         return
     if response.status != 200 or visit.reason or not visit.is_page:
         return
-    content_type = visit.content_type
-    if not html.is_html(content_type, response.body):
-        shown = content.of_file(response.body)
+    if visit.change == Change.UNCHANGED:
+        return
+    if html.is_html(visit.content_type, response.body):
+        shown = content.of_page(response.body, lease.url, attempt.content_type)
     else:
-        if "playwright" in response.flags and isinstance(response, TextResponse):
-            content_type = f"text/html; charset={response.encoding}"
-        shown = content.of_page(response.body, lease.url, content_type)
+        shown = content.of_file(response.body)
     reading = frontier.sieve.read(lease, shown, links)
     attempt.duplicate_of, attempt.similar_to = (
         None if url_id is None else frontier.store.url(url_id) for url_id in (reading.original, reading.similar)

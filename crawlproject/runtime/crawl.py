@@ -5,9 +5,11 @@ from __future__ import annotations
 import logging
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -25,10 +27,12 @@ from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.duplicates.causes import Finding, findings
 from crawlproject.frontier.folder import ARCHIVE, Folder, explained
 from crawlproject.frontier.model import CrawlError, Errand
+from crawlproject.frontier.revisit.rules import RevisitRules
 from crawlproject.frontier.sqlite import SqliteStore
 from crawlproject.options import Options, idle_names, unknown_names
 from crawlproject.results import ranks
 from crawlproject.runtime.attempt import Attempt
+from crawlproject.runtime.changes import Changes
 from crawlproject.runtime.robots import RobotsCache
 from crawlproject.runtime.secrets import Secrets
 from crawlproject.runtime.spider import FrontierSpider
@@ -94,6 +98,7 @@ class Crawl:
         self.secrets = Secrets()
         self.findings: list[Finding] = []
         """The rules and parked families, once the crawl has closed."""
+        self.changes_found = Counter[int]()
         self._uncommitted = 0
         self._committed_at = 0.0
         self._executor = ThreadPoolExecutor(1, "rerank")
@@ -106,6 +111,9 @@ class Crawl:
             with explained(path):
                 self.frontier = self._open_frontier()
                 self.robots = RobotsCache(self.store, self.frontier.run, self.frontier.clock)
+                self.changes = self.archive and Changes(
+                    self.frontier, self.store, self.archive, self.options.ignore, own_spider=self.spider is not None
+                )
                 self._commit()  # marks the folder as open, so that a crash is known for one
         except BaseException:
             self._release()
@@ -119,16 +127,17 @@ class Crawl:
         earlier = ranks.read(self.options.previous) if self.options.previous else None
         strategy = _start_strategy(self.options, earlier)
         epoch = time.time() - time.monotonic()  # dates that can be stored, on a clock that never jumps
-        frontier = Frontier(
-            self.store, strategy, self.options.policy, lambda: epoch + time.monotonic(), self._executor, earlier
-        )
-        frontier.notes["spider"] = name
+        policy = self.options.policy
+        if self.folder is None:  # as in `scrapy fetch`, and for the middlewares alone
+            policy = replace(policy, revisits=RevisitRules())
+        frontier = Frontier(self.store, strategy, policy, lambda: epoch + time.monotonic(), self._executor, earlier)
+        frontier.notes |= {"spider": name, "ignore": self.options.ignore}
         scope = {name: str(self.crawler.settings[name] or "") for name in _SCOPE_SETTINGS}
         for setting, before in frontier.notes.get("scope", scope).items():
             if before and not scope[setting]:
                 logger.warning("%s was %s last time. It is not given now, so it no longer applies.", setting, before)
         frontier.notes["scope"] = scope
-        if frontier.resumed:
+        if frontier.resumed and not (frontier.revisits and frontier.new_run):  # whose feed is of that run alone
             _warn_of_feeds(self.crawler.settings.getdict("FEEDS"))
         return frontier
 
@@ -197,6 +206,7 @@ class Crawl:
         if self.folder and self.error is None and not self.closed:
             with self.guard():
                 self.findings = list(findings(self.store.ledger))
+                self.changes_found.update(self.store.count_changes(self.frontier.run))
         self._release()
 
     def _release(self) -> None:

@@ -13,7 +13,7 @@ from scrapy.utils.asyncio import CallLaterResult, call_later, create_looping_cal
 from twisted.python.failure import Failure
 
 from crawlproject.engine.hooks import Result, spawn
-from crawlproject.frontier.model import Errand, Lease, Links, Reason, State, Via, Visit
+from crawlproject.frontier.model import Errand, Flag, Lease, Links, Reason, State, Via, Visit
 from crawlproject.runtime import copies, ending
 from crawlproject.runtime.admission import Admission
 from crawlproject.runtime.attempt import Attempt, describe
@@ -74,6 +74,7 @@ class Dispatcher:
                 lost,
             )
         self._frontier.ended = reason not in ("shutdown", "memusage_exceeded", ERROR)
+        self._frontier.stop_reason = reason
         self._crawl.close()
 
     # Requests go out.
@@ -117,6 +118,8 @@ class Dispatcher:
             return None
         attempt = self._crawl.attempts[request] = Attempt(lease, request)
         self._out.add(attempt)
+        if self._crawl.changes:
+            self._crawl.changes.prepare(attempt)
         if strikes:
             self._alone = attempt
         if not self._crawl.polite:
@@ -140,7 +143,7 @@ class Dispatcher:
         self._engine.wake()
 
     def _set_alarm(self) -> None:
-        at = self._frontier.queues.next_time()
+        at = self._frontier.next_time()
         if at < self._alarm_at:
             if self._alarm:
                 self._alarm.cancel()
@@ -153,13 +156,13 @@ class Dispatcher:
 
     # Results come back.
 
-    def _downloaded(self, request: Request, result: Result) -> None:
+    def _downloaded(self, request: Request, result: Result) -> bool:
         if (attempt := self._crawl.attempts.get(request)) is None:
-            return
+            return True
         with self._crawl.guard():
             if isinstance(result, Request):
                 attempt.got_redirect(result)
-                return
+                return True
             if isinstance(result, Response):
                 attempt.got_response(result, self._crawl.options.retry_codes)
                 if self._keeps_requests:
@@ -169,8 +172,12 @@ class Dispatcher:
                 self._crawl.cut_short |= self._engine.closing and isinstance(result.value, CancelledError)
                 attempt.got_error(result.value or Exception())
             self._crashes.parsing(attempt.lease.id)
+            changes = self._crawl.changes
+            if changes and isinstance(result, Response) and not changes.examine(attempt, result):
+                return False
             if not self._crawl.spider:
                 attempt.grace = call_later(self.GRACE, self._end_grace, attempt)
+        return True
 
     def _end_grace(self, attempt: Attempt) -> None:
         with self._crawl.guard():
@@ -228,12 +235,16 @@ class Dispatcher:
         if attempt.children:
             via = Via.REDIRECT if visit.reason == Reason.REDIRECTED and not visit.links else Via.LINK
             visit.links.append(Links(via, ids=list(attempt.children), anchors=list(attempt.children.values())))
+        visit.detail = self._secrets.scrub(visit.detail) if visit.detail else ""
+        if self._crawl.changes:
+            self._crawl.changes.conclude(attempt)
         if attempt.response is not None and not self._crawl.spider:
             copies.examine(self._frontier, attempt, attempt.response, visit.links)
-        visit.detail = self._secrets.scrub(visit.detail) if visit.detail else ""
         return visit
 
     def _finish(self, lease: Lease, visit: Visit) -> None:
+        if visit.copy is None and self._frontier.table.has(lease.id, Flag.REVISIT):  # its request never left
+            visit.copy, visit.keeps_links = self._crawl.store.copies.get(lease.id), True
         self._frontier.finish(lease, visit)
         self.tasks.ended(lease.id)
         self._logins.ended(lease, visit)

@@ -2,7 +2,9 @@
 
 import logging
 import time
+from math import inf
 
+from crawlproject.frontier.model import Mode
 from crawlproject.frontier.queues import Wait
 from crawlproject.runtime.attempt import printable
 from crawlproject.runtime.crawl import Crawl
@@ -24,11 +26,15 @@ class Ending:
     def __init__(self, crawl: Crawl) -> None:
         self._frontier = crawl.frontier
         self._max_wait = crawl.options.max_wait
+        self._wake = crawl.engine.wake
         self._told_at = 0.0
         self._frontier.queues.deadline = self._deadline
 
     def _deadline(self) -> float:
-        return self._frontier.progress_at + self._max_wait
+        return inf if self._is_watching() else self._frontier.progress_at + self._max_wait
+
+    def _is_watching(self) -> bool:
+        return self._frontier.mode == Mode.WATCH and not self._frontier.budget.exhausted
 
     def reason(self) -> str | None:
         frontier = self._frontier
@@ -47,7 +53,12 @@ class Ending:
                 self._told_at = now
                 logger.info("Waiting for %s", describe(wait, now))
             return None
-        if not frontier.queues.pending:
+        if self._is_watching():
+            return None
+        if frontier.revisits and frontier.revisits.top_up():
+            self._wake()
+            return None
+        if not frontier.pending and frontier.mode != Mode.WATCH:
             return FINISHED
         has_limit = frontier.budget.pages or frontier.budget.pages_per_host or frontier.scoring.satisfied
         return BUDGET_REACHED if has_limit and not given_up else INCOMPLETE

@@ -1,11 +1,12 @@
 """The simulator's store."""
 
+import weakref
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from crawlproject.frontier.ledger import Ledger
 from crawlproject.frontier.model import Via, Visit
+from crawlproject.frontier.sqlite import SqliteStore
 from crawlproject.frontier.store import Batch, Saved, StoredLinks, StoredPage
 from strategies.contract import Edges
 
@@ -14,7 +15,9 @@ class MemoryStore:
     """Keeps only what the frontier reads back: URLs and links. Each page is visited once, and nothing is resumed."""
 
     def __init__(self, pages: int, links: int) -> None:
-        self.ledger = Ledger.unused()  # a recorded graph has no content
+        unused = SqliteStore.temporary()  # a recorded graph has no content
+        weakref.finalize(self, unused.close)
+        self.ledger, self.copies = unused.ledger, unused.copies
         self._urls: list[str] = []
         self._visits = 0
         self._visit_of = np.full(pages, -1, np.int32)
@@ -34,7 +37,7 @@ class MemoryStore:
     def url(self, url_id: int) -> str:
         return self._urls[url_id]
 
-    def add_visit(self, url_id: int, run: int, time: float, visit: Visit, links: Sequence[StoredLinks]) -> None:
+    def add_visit(self, url_id: int, run: int, time: float, visit: Visit, links: Sequence[StoredLinks]) -> int:
         number = self._visits
         end = self._offsets.item(number)
         for group in links:
@@ -42,6 +45,7 @@ class MemoryStore:
             self._targets[start:end] = group.ids
         self._visit_of[url_id], self._sources[number], self._offsets[number + 1] = number, url_id, end
         self._visits += 1
+        return number
 
     def links(self, url_id: int) -> list[StoredLinks]:
         number = self._visit_of.item(url_id)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from scrapy.http import Response, TextResponse
+from scrapy.http import Response
 from scrapy.utils.asyncio import run_in_thread
 
 from crawlproject.formats import css, html, sitemaps, urls
@@ -50,6 +50,9 @@ class Reader:
         if "download_stopped" in response.flags:
             visit.end(State.DONE, Reason.MEDIA_BODY, f"not downloaded: {visit.content_type}")
             return []
+        if attempt.not_modified:
+            visit.is_page = not self._frontier.table.has(attempt.lease.id, Flag.LISTING)
+            return self._site_sitemaps(attempt)
         is_html = html.is_html(visit.content_type, response.body)
         if not 200 <= response.status < 300:
             if kind == Kind.PAGE and is_html:
@@ -60,6 +63,7 @@ class Reader:
         # Servers label sitemaps as HTML too, but only those that claim to be one are worth a look.
         if (kind == Kind.SITEMAP or self._is_seed(attempt)) and _is_sitemap(response, attempt):
             visit.is_page = False
+            self._frontier.table.mark(attempt.lease.id, Flag.LISTING)
             return await self._sitemap(response, attempt)
         if kind == Kind.SITEMAP:
             return self._found_page(attempt, "a sitemap") if is_html else await self._sitemap(response, attempt)
@@ -91,10 +95,7 @@ class Reader:
         return sorted(directives(metas, tags, self._options.robots_agent))
 
     def _page(self, response: Response, attempt: Attempt) -> list[Links]:
-        visit, body = attempt.visit, response.body
-        content_type = visit.content_type
-        if "playwright" in response.flags and isinstance(response, TextResponse):
-            content_type = f"text/html; charset={response.encoding}"  # the rendered page has been encoded anew
+        visit, body, content_type = attempt.visit, response.body, attempt.content_type
         refresh = header(response, b"Refresh")
         page = html.parse(body, response.url, content_type, assets=self._options.assets, refresh=refresh)
         visit.title, visit.text = page.title, partial(html.text, body, content_type)
@@ -139,7 +140,8 @@ class Reader:
         attempt.visit.detail = sitemap.problem
         if sitemap.problem:
             logger.info("Sitemap %s: %s", response.url, sitemap.problem)
-        return [Links(Via.LISTED, list(sitemap.pages)), Links(Via.SITEMAP, list(sitemap.sitemaps))]
+        groups = {Via.LISTED: sitemap.pages, Via.SITEMAP: sitemap.sitemaps}
+        return [Links(via, list(dated), dates=list(dated.values())) for via, dated in groups.items()]
 
     def _site_sitemaps(self, attempt: Attempt) -> list[Links]:
         """Those that robots.txt names. They join with a site's first page, so that a host of assets has none."""

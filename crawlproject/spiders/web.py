@@ -24,7 +24,7 @@ from crawlproject.addon import Addon
 from crawlproject.engine import connections
 from crawlproject.formats import seeds, sitemaps, urls
 from crawlproject.formats.seeds import BadSeed, SeedError
-from crawlproject.frontier.model import NO_PARENT, CrawlError, Kind, Lease, Links, Reason, State
+from crawlproject.frontier.model import NO_PARENT, Change, CrawlError, Kind, Lease, Links, Reason, State, Via
 from crawlproject.items import Page
 from crawlproject.pipelines import LinkGraphPipeline, PagePipeline
 from crawlproject.runtime import copies
@@ -150,6 +150,8 @@ class WebSpider(FrontierSpider):
         attempt = self._crawl.attempts[response.request]
         links = await self._reader.read(response, attempt)
         with self._crawl.guard():
+            if self._crawl.changes:
+                self._crawl.changes.conclude(attempt)
             copies.examine(self._crawl.frontier, attempt, response, links)
         if item := self._item(attempt, links):
             yield item
@@ -172,7 +174,10 @@ class WebSpider(FrontierSpider):
 
     def _item(self, attempt: Attempt, links: list[Links]) -> Page | None:
         lease, visit = attempt.lease, attempt.visit
-        if lease.kind != Kind.PAGE or not visit.is_page or visit.reason == Reason.REDIRECTED:
+        is_news = visit.change in (Change.NEW, Change.CHANGED, Change.GONE)
+        is_fetched = not attempt.not_modified and visit.reason != Reason.REDIRECTED
+        is_item = is_news or (is_fetched and self._crawl.frontier.revisits is None)
+        if lease.kind != Kind.PAGE or not visit.is_page or not is_item:
             visit.links.extend(links)
             return None
         item = Page(
@@ -185,9 +190,11 @@ class WebSpider(FrontierSpider):
             found_on=self._found_on(lease),
             fetched_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             noindex="noindex" in visit.robots,
-            error=visit.detail or None,
+            error=None if visit.reason == Reason.REDIRECTED else visit.detail or None,
             duplicate_of=attempt.duplicate_of,
             similar_to=attempt.similar_to,
+            change=visit.change.name.lower() if is_news else None,
+            redirects_to=next((group.urls[0] for group in links if group.via == Via.REDIRECT), None),
         )
         item._attempt, item._links = attempt, links
         return item

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 
-from strategies.contract import Add, Change, Page, Strategy
+import numpy as np
+
+from strategies.contract import Add, Change, Ids, Page, Strategy
 
 
 class Backlinks(Strategy):
@@ -8,3 +10,7 @@ class Backlinks(Strategy):
 
     def fetched(self, page: Page) -> Iterator[Change]:
         yield Add(page.links, 1.0)
+
+    def revisited(self, page: Page, before: Ids) -> Iterator[Change]:
+        yield Add(np.setdiff1d(page.links, before), 1.0)
+        yield Add(np.setdiff1d(before, page.links), -1.0)

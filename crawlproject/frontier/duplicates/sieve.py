@@ -15,7 +15,19 @@ from crawlproject.frontier.duplicates.shares import Shares
 from crawlproject.frontier.duplicates.traps import Traps
 from crawlproject.frontier.hosts import Hosts
 from crawlproject.frontier.index import KeyIndex
-from crawlproject.frontier.model import WITHHELD_REASONS, Flag, Kind, Lane, Lease, Links, Reason, State, Via, Visit
+from crawlproject.frontier.model import (
+    WITHHELD_REASONS,
+    Change,
+    Flag,
+    Kind,
+    Lane,
+    Lease,
+    Links,
+    Reason,
+    State,
+    Via,
+    Visit,
+)
 from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.scoring import Scoring
 from crawlproject.frontier.store import Store, StoredLinks
@@ -26,7 +38,7 @@ from strategies.duplicates.novelty import Novelty, Sightings, has_facets, step
 from strategies.duplicates.signatures import Content, Likeness, digest, sign
 
 _NO_IDS: Ids = np.empty(0, np.int32)
-_NEVER_WITHHELD = Flag.SEED | Flag.EXEMPT | Flag.MEMORY_REQUEST | Flag.LOGIN | Flag.VISITED
+_NEVER_WITHHELD = Flag.SEED | Flag.EXEMPT | Flag.MEMORY_REQUEST | Flag.LOGIN | Flag.VISITED | Flag.REVISIT
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,6 +198,8 @@ class Sieve:
                 break
             if likeness:
                 reading.similar = other.id
+        if self._table.has(lease.id, Flag.VOTED):
+            return reading
         if reading.original is None:
             reading.is_novel = novelty.in_content(content, texts)
             if reading.similar is None and (owner := novelty.near(content)) not in (None, lease.id):
@@ -216,6 +230,9 @@ class Sieve:
         """Learn from a visit, whose links have joined the frontier."""
         reading = self.dropped(lease.id)
         if not self.settings.enabled:
+            return
+        if self._table.has(lease.id, Flag.VOTED):
+            self._revisited(lease.id, visit, reading)
             return
         self._forget(lease.id)  # a withheld URL may have become a seed or an asset
         self._ledger.trim()
@@ -252,6 +269,14 @@ class Sieve:
         self._shares.fetched(domain, {_domain(self._hosts.sites[site].origin) for site in sites}, is_seed=is_seed)
         if self._shares.total.pages % self.REVIEW_PAGES == 0:  # a crawl of many hosts is never idle
             self._traps.reopen()
+
+    def _revisited(self, url_id: int, visit: Visit, reading: Reading | None) -> None:
+        """It teaches no rule or trap: it would be compared with other pages as they were, and with itself."""
+        if visit.change in (Change.NEW, Change.CHANGED, Change.GONE):
+            original = reading.original if reading else None
+            self._table.original[url_id] = 0 if original is None else original + 1
+            if reading:
+                self._pages.add(reading.page, self._domain_of(url_id), reading.similar, is_original=original is None)
 
     def _cross_links(self, page: Fetched, links: Ids, texts: Sequence[str]) -> bool:
         """Whether a page links to known pages of its kind in a way that is its own, so that its links are content.

@@ -1,0 +1,265 @@
+"""Puts known pages back into the queues, and shares the budget between them and new ones."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from math import inf
+
+import numpy as np
+
+from crawlproject.frontier.budget import Budget
+from crawlproject.frontier.hosts import Hosts
+from crawlproject.frontier.model import Flag, Kind, Lane, State
+from crawlproject.frontier.queues import Queues
+from crawlproject.frontier.revisit.agenda import Agenda
+from crawlproject.frontier.revisit.rules import DAY, RevisitRules
+from crawlproject.frontier.table import UrlTable
+from strategies.contract import Ids
+from strategies.revisit.planning import batch_size
+
+_NO_IDS: Ids = np.empty(0, np.int32)
+
+
+class Revisits:
+    """A planned revisit waits in a lane below the new pages. Each new page that is leased lifts one above them,
+    with a place in the budget, so each kind gets at least half of the visits that it has use for.
+
+    A plan is never stored: what is left of a run follows from the copies.
+    """
+
+    MIN_SITEMAPS = 10
+    STALE_SECONDS = 60.0
+
+    def __init__(self, agenda: Agenda, table: UrlTable, hosts: Hosts, queues: Queues, budget: Budget) -> None:
+        self._agenda = agenda
+        self._table = table
+        self._hosts = hosts
+        self._queues = queues
+        self._budget = budget
+        self._planned = _NO_IDS
+        self._order: Iterator[int] = iter(())
+        self._site_order: dict[int, Iterator[int]] = {}
+        self._sitemap_turns = 0.0
+        self._leases = 0
+        """Since the latest plan."""
+        self.has_news = False
+        """Whether hints have come that the plan doesn't know."""
+
+    # What a refresh and a watch do in their own ways.
+
+    def prepare(self, front: int | None) -> bool:
+        """Before each lease, given the URL that would go next. Return whether the queues have changed."""
+        raise NotImplementedError
+
+    def top_up(self) -> bool:
+        """The run is about to end. Return whether more has been queued."""
+        return False
+
+    def min_lane(self) -> int:
+        return Lane.LAST
+
+    def next_time(self) -> float:
+        return inf
+
+    @property
+    def unplanned(self) -> int:
+        """How many URLs the run has yet to visit, besides those in the queues."""
+        return 0
+
+    # Plans.
+
+    def _waiting(self) -> Ids:
+        table, ids = self._table, self._planned
+        is_queued = np.isin(table.state[ids], (State.QUEUED, State.DEFERRED))
+        return ids.compress(is_queued & (table.flags[ids] & Flag.REVISIT != 0))
+
+    def _plan(self, count: int, visits_per_day: float) -> bool:
+        """A site that has yet to work off its last share gets no more, or a slow one would fill every plan."""
+        table, waiting, due = self._table, self._waiting(), self._agenda.due()
+        if len(waiting):
+            due = due[~np.isin(table.site[due], table.site[waiting], kind="table")]
+        chosen = self._agenda.choose(due, count, visits_per_day)
+        self._queues.add_revisits(chosen, Lane.REVISIT)
+        ids = self._planned = np.concatenate([waiting, chosen])
+        by_site = ids[np.argsort(table.site[ids], kind="stable")]
+        sites, starts = np.unique(table.site[by_site], return_index=True)
+        self._site_order = dict(zip(sites.tolist(), map(_each, np.split(by_site, starts)[1:]), strict=True))
+        self._order, self._leases, self.has_news = _each(ids), 0, False
+        return len(chosen) > 0
+
+    def _withdraw(self) -> None:
+        table, ids = self._table, self._planned
+        self._queues.withdraw(ids[(table.state[ids] == State.QUEUED) & (table.lane[ids] == Lane.REVISIT)])
+
+    def _hurry_unread_sitemaps(self) -> None:
+        table, size = self._table, self._table.size
+        unread = (table.lane[:size] == Lane.SITEMAP) & (table.state[:size] == State.QUEUED)
+        self.found_sitemaps(np.flatnonzero(unread).astype(np.int32))
+
+    def found_sitemaps(self, ids: Ids) -> None:
+        """Sitemaps go first, for their dates; but only so many, since they are free of the budget."""
+        for url_id in _each(ids):
+            if self._sitemap_turns < 1:
+                break
+            if self._table.state.item(url_id) == State.QUEUED and self._table.lane.item(url_id) == Lane.SITEMAP:
+                self._queues.set_lane(url_id, Lane.DUE)
+                self._sitemap_turns -= 1
+
+    def visited(self, url_id: int) -> None:
+        self._agenda.update([url_id])
+
+    def listed(self, ids: list[int]) -> None:
+        self._agenda.update(ids)
+        self.has_news |= bool(ids)
+
+    def is_stale(self, url_id: int) -> bool:
+        return self._agenda.is_stale(url_id, self.STALE_SECONDS)
+
+    def ask_for(self, url_id: int) -> bool:
+        """A redirect or a spider wants a known URL. Return whether it has been queued for a revisit."""
+        if self._table.state.item(url_id) != State.DONE or not self.is_stale(url_id):
+            return False
+        self._queues.add_revisits(np.array([url_id], np.int32), Lane.PAGE)
+        return True
+
+    # The two kinds take turns.
+
+    def leased(self, url_id: int) -> None:
+        table = self._table
+        self._leases += 1
+        is_new_page = table.kind.item(url_id) == Kind.PAGE and not table.has(url_id, Flag.REVISIT)
+        if is_new_page and table.lane.item(url_id) <= Lane.SEED and not self._budget.exhausted:
+            own = self._site_order.get(table.site.item(url_id), iter(()))
+            if not self._lift(own) and not self._lift(self._order):
+                self._none_to_lift()
+
+    def _none_to_lift(self) -> None:
+        pass
+
+    def _lift(self, ids: Iterator[int]) -> bool:
+        table = self._table
+        for url_id in ids:
+            if table.state.item(url_id) != State.QUEUED or table.lane.item(url_id) != Lane.REVISIT:
+                continue
+            site, host = self._hosts.sites[table.site.item(url_id)], self._queues.host_of(url_id)
+            is_held = site.trouble or host.trouble or host.ready_at > self._queues.deadline()
+            if not is_held and not self._budget.host_exhausted(host):  # else the place might never be used
+                self._queues.set_lane(url_id, Lane.DUE)
+                if not self._queues.is_free(url_id):
+                    self._budget.take(url_id, host)
+                    return True
+        return False
+
+
+class Refresh(Revisits):
+    """Each known URL once; within a budget, the most valuable ones."""
+
+    def __init__(
+        self, agenda: Agenda, table: UrlTable, hosts: Hosts, queues: Queues, budget: Budget, last_run_pages: int
+    ) -> None:
+        super().__init__(agenda, table, hosts, queues, budget)
+        agenda.rank(None)
+        # The next run is expected to come as late as this one did, and to get as far.
+        days = min(max(agenda.idle_days(), 1 / DAY), 365)
+        self._visits_per_day = (budget.pages or last_run_pages or agenda.size or 1) / days
+        self._sitemap_turns = max(self.MIN_SITEMAPS, budget.pages // 10) if budget.pages else inf
+        due = agenda.due()
+        known = due[self._table.flags[due] & Flag.LISTING != 0]
+        known = agenda.choose(known, int(min(len(known), self._sitemap_turns * 0.8)), self._visits_per_day)
+        self._queues.add_revisits(known, Lane.DUE)
+        self._sitemap_turns -= len(known)
+        self._hurry_unread_sitemaps()
+        self.top_up()
+        self._leases = agenda.size  # the first news need not wait
+
+    def prepare(self, front: int | None) -> bool:
+        if not self.has_news or self._leases < batch_size(self._agenda.size):
+            return False
+        if front is None or self._table.lane.item(front) > Lane.SEED:  # such as a sitemap, with more news
+            return False
+        self._withdraw()
+        self._planned = self._planned[self._table.lane[self._planned] == Lane.REVISIT]
+        self.top_up()
+        return True
+
+    def top_up(self) -> bool:
+        """Redirects and assets cost nothing, and a host may be down, so a plan can fall short of its budget."""
+        budget = self._budget
+        is_exact = budget.pages and not budget.pages_per_host  # what a host's budget will cut off is not known yet
+        return self._plan(budget.left if is_exact else self._agenda.size, self._visits_per_day)
+
+    @property
+    def unplanned(self) -> int:
+        return len(self._agenda.due())
+
+
+class Watch(Revisits):
+    """New and known pages at one steady rate, without end."""
+
+    SLACK = 0.05
+    """Seconds by which a late page may be made up for. No more: a stall must not end in a burst."""
+    NAP = 60.0
+    PLAN_SECONDS_PER_URL = 2e-6
+    """Keeps plans that find nothing to a small share of the time."""
+
+    def __init__(
+        self,
+        agenda: Agenda,
+        table: UrlTable,
+        hosts: Hosts,
+        queues: Queues,
+        budget: Budget,
+        rules: RevisitRules,
+        executor: Executor | None,
+    ) -> None:
+        super().__init__(agenda, table, hosts, queues, budget)
+        self._rate = rules.rate
+        self._shortest = min(rules.greatest.values(), default=inf) / DAY
+        self._executor = executor
+        self._clock = self._hosts.clock
+        self._turn_at = self._plan_at = self._clock()
+        self._unranked = 0
+        self._agenda.rank(None)
+        self._next_plan()
+
+    def min_lane(self) -> int:
+        return Lane.LAST if self._clock() >= self._turn_at else Lane.ASSET
+
+    def next_time(self) -> float:
+        now = self._clock()
+        return self._turn_at if self._turn_at > now else max(self._plan_at, now + self.SLACK)
+
+    def prepare(self, front: int | None) -> bool:
+        return front is None and self._clock() >= max(self._turn_at, self._plan_at) and self._next_plan()
+
+    def _none_to_lift(self) -> None:
+        if self._clock() >= self._plan_at and self._next_plan():
+            self._lift(self._order)
+
+    def _next_plan(self) -> bool:
+        agenda = self._agenda
+        if self._unranked >= max(agenda.size, 20):
+            self._unranked = 0
+            agenda.rank(self._executor)
+        self._sitemap_turns = self.MIN_SITEMAPS
+        self._hurry_unread_sitemaps()
+        if self._plan(batch_size(agenda.size, self._rate * DAY, self._shortest), self._rate * DAY):
+            return True
+        self._plan_at = self._clock() + max(min(agenda.next_due(), self.NAP), self._least_pause())
+        return False
+
+    def _least_pause(self) -> float:
+        return self.PLAN_SECONDS_PER_URL * self._agenda.size
+
+    def visited(self, url_id: int) -> None:
+        super().visited(url_id)
+        self._plan_at = min(self._plan_at, self._clock() + self._least_pause())  # its site may have run dry
+
+    def leased(self, url_id: int) -> None:
+        if self._table.lane.item(url_id) < Lane.ASSET:
+            self._turn_at = max(self._turn_at, self._clock() - self.SLACK) + 1 / self._rate
+            self._unranked += 1
+        super().leased(url_id)
+
+
+def _each(ids: Ids) -> Iterator[int]:
+    return map(int, ids)

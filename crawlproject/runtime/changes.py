@@ -1,0 +1,198 @@
+"""Asks conditionally, and compares each answer with the copy from the visit before."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+
+import numpy as np
+from scrapy.http import Response, TextResponse
+from xxhash import xxh3_64_intdigest
+
+from crawlproject.formats import caching, versions, warc
+from crawlproject.frontier.archive import Archive
+from crawlproject.frontier.core import Frontier
+from crawlproject.frontier.model import Change, Flag, Kind, Reason, State
+from crawlproject.frontier.revisit.copies import Copy, Standing
+from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.runtime.attempt import Attempt, header
+from strategies.revisit import changes
+from strategies.revisit.changes import Version
+
+GONE = (404, 410)
+TEMPORARY = (302, 303, 307)
+_CONDITIONS = "_crawl_conditions"
+_CONFIRMS = "_crawl_confirms"
+
+
+class Changes:
+    """:meth:`prepare` sees a request as it leaves, :meth:`examine` its response, and :meth:`conclude` the visit."""
+
+    TRUST_SECONDS = 30 * 86_400.0
+    """After this long a page is fetched whole, in case its validator stays the same whatever it shows."""
+
+    def __init__(
+        self, frontier: Frontier, store: SqliteStore, archive: Archive, ignore: list[str], *, own_spider: bool
+    ) -> None:
+        self._frontier = frontier
+        self._table = table = frontier.table
+        self._store = store
+        self._archive = archive
+        self._ignore = ignore
+        self._own_spider = own_spider
+        self.keeps_fingerprints = not own_spider
+        self._firsts: dict[int, Version] = {}
+        """Answers that differ from their copies, while a second fetch shows what of that is noise."""
+        self._gated = set(np.unique(table.site[: table.size][table.flagged(Flag.SETS_COOKIE)]).tolist())
+
+    def prepare(self, attempt: Attempt) -> None:
+        request, url_id = attempt.request, attempt.lease.id
+        for name in request.meta.pop(_CONDITIONS, ()):  # a retry or a redirect has inherited them
+            request.headers.pop(name, None)
+        if request.meta.get(_CONFIRMS) != url_id:
+            request.meta.pop(_CONFIRMS, None)
+        if request.method != "GET" or request.body:
+            return
+        attempt.copy = copy = self._store.copies.get(url_id) or Copy()
+        if copy.standing != Standing.ABSENT:
+            attempt.visit.keeps_links = True  # until the page has been read
+        if copy.tried:
+            request.meta["dont_cache"] = True
+        is_plain = _CONFIRMS in request.meta or request.meta.get("playwright") or not self._may_skip(attempt)
+        is_trusted = abs(time.time() - copy.downloaded) < self.TRUST_SECONDS
+        if copy.standing == Standing.PRESENT and copy.visit and is_trusted and not is_plain:
+            conditions = {"If-None-Match": copy.etag, "If-Modified-Since": copy.modified}
+            conditions = {name: value for name, value in conditions.items() if value and name not in request.headers}
+            request.headers.update(conditions)
+            request.meta[_CONDITIONS] = list(conditions)
+
+    def _may_skip(self, attempt: Attempt) -> bool:
+        """Another spider's page is also fetched again for the requests that its callback makes."""
+        return self._own_spider or self._table.has(attempt.lease.id, Flag.REVISIT)
+
+    def examine(self, attempt: Attempt, response: Response) -> bool:
+        """Return whether the spider is to see the response. If not, the attempt may be set to be retried."""
+        copy, visit, status = attempt.copy, attempt.visit, response.status
+        first = self._firsts.pop(attempt.lease.id, None)
+        if copy is None or visit.state != State.DONE:
+            return True
+        was_conditional = bool(attempt.request.meta.get(_CONDITIONS))
+        if was_conditional and status in (400, 412, 431):  # it chokes on its own validator
+            return self._ask_again(attempt)
+        if was_conditional and status == 304:
+            assert copy.visit is not None
+            self._store.recall(copy.visit, visit)
+            visit.change, attempt.not_modified = Change.UNCHANGED, True
+            copy.fresh_for = _lifetime(response) or copy.fresh_for
+        elif 200 <= status < 300:
+            if not self._compare(attempt, response, copy, first):
+                return self._ask_again(attempt)
+        elif status in GONE:
+            was_page = copy.standing in (Standing.PRESENT, Standing.DETOURED)
+            visit.change = Change.GONE if was_page else Change.UNCHANGED
+            return self._own_spider or visit.change == Change.GONE or not self._may_skip(attempt)
+        if visit.change == Change.UNCHANGED and not self._own_spider and self._may_skip(attempt):
+            return False
+        visit.keeps_links &= not 200 <= status < 300
+        return True
+
+    def _ask_again(self, attempt: Attempt) -> bool:
+        """In the host's next turn, and within the same place in the budget."""
+        attempt.retry = attempt.request.copy()
+        attempt.retry.meta[_CONFIRMS] = attempt.lease.id
+        attempt.is_archived = False
+        return False
+
+    def _compare(self, attempt: Attempt, response: Response, copy: Copy, first: Version | None) -> bool:
+        """Return whether the answer is conclusive."""
+        visit, digest, new = attempt.visit, _digest(response), None
+        is_content = attempt.lease.kind == Kind.PAGE and "download_stopped" not in response.flags
+        if copy.standing in (Standing.ABSENT, Standing.MOVED):
+            visit.change = Change.NEW
+        elif digest == copy.digest:
+            visit.change = Change.UNCHANGED
+        elif not is_content or (old := self._old(attempt, copy)) is None:
+            visit.change = Change.CHANGED
+        else:
+            new = self._version(attempt, response)
+            if first is not None:
+                changed, copy.noise = changes.confirm(old, first, new, copy.noise)
+            else:
+                changed = changes.differs(old, new, copy.noise)
+                if changed and isinstance(response, TextResponse) and _CONFIRMS not in attempt.request.meta:
+                    self._firsts[attempt.lease.id] = new
+                    return False
+            visit.change = Change.CHANGED if changed else Change.UNCHANGED
+        if visit.change != Change.UNCHANGED:
+            keep = self.keeps_fingerprints and is_content
+            copy.fingerprint = changes.fingerprint(new or self._version(attempt, response)) if keep else b""
+            copy.digest, copy.payload = digest, None
+        now, date = time.time(), header(response, b"Date")
+        copy.etag = caching.etag((response.headers.get(b"ETag") or b"").decode("latin-1"))
+        copy.modified = caching.last_modified(header(response, b"Last-Modified"), date, now)
+        copy.downloaded, copy.fresh_for = now, _lifetime(response)
+        return True
+
+    def _version(self, attempt: Attempt, response: Response) -> Version:
+        return self._read(response.body, attempt, attempt.content_type, time.time())
+
+    def _read(self, body: bytes, attempt: Attempt, kind: str, when: float) -> Version:
+        return Version(versions.lines(body, attempt.lease.url, kind, self._ignore, scripts=not self._own_spider), when)
+
+    def _old(self, attempt: Attempt, copy: Copy) -> Version | bytes | None:
+        if copy.payload is not None:
+            with suppress(OSError, ValueError):  # a finished file may have been moved away
+                old = self._archive.exchange(copy.payload)
+                kind = next((value for name, value in old.headers if name.lower() == b"content-type"), b"")
+                return self._read(warc.content(old), attempt, kind.decode("latin-1"), old.time)
+        return copy.fingerprint or None
+
+    def conclude(self, attempt: Attempt) -> None:
+        """Once the visit's outcome is known. It may be called again, in case that has become a failure."""
+        copy, visit = attempt.copy, attempt.visit
+        self._firsts.pop(attempt.lease.id, None)
+        if copy is not None and visit.state != State.DONE:  # even in a pipeline: it is still news at the next visit
+            visit.change, visit.copy = Change.NONE, self._store.copies.get(attempt.lease.id) or Copy()
+            visit.keeps_links = visit.copy.standing != Standing.ABSENT and not visit.links
+        if copy is None or visit.copy is not None:
+            return
+        visit.copy = copy
+        if visit.reason == Reason.REDIRECTED:
+            self._redirected(attempt, copy)
+        elif visit.status in GONE:
+            copy.standing, copy.payload, visit.keeps_links = Standing.ABSENT, None, False
+        elif visit.change:
+            noindex = "noindex" in visit.robots
+            if noindex != copy.noindex and visit.change != Change.NEW:
+                visit.change, visit.news = Change.CHANGED, "now says noindex" if noindex else "no longer says noindex"
+            copy.standing, copy.noindex = Standing.PRESENT, noindex
+
+    def _redirected(self, attempt: Attempt, copy: Copy) -> None:
+        visit, site = attempt.visit, attempt.lease.site.id
+        visit.keeps_links = False
+        if visit.sets_cookie:
+            self._gated.add(site)
+        may_return = visit.status in TEMPORARY and site in self._gated
+        if copy.standing == Standing.DETOURED and not self._table.has(attempt.lease.id, Flag.REVISIT):
+            return
+        if copy.standing == Standing.PRESENT and may_return:
+            copy.standing = Standing.DETOURED
+            return
+        if copy.standing in (Standing.PRESENT, Standing.DETOURED):
+            visit.change, visit.news = Change.CHANGED, f"now redirects to {visit.detail}"
+        else:  # where a redirect leads is no content, and often holds a token
+            visit.change = Change.UNCHANGED
+        copy.standing, copy.payload = Standing.MOVED, None
+
+
+def _digest(response: Response) -> int:
+    if "download_stopped" not in response.flags:
+        return xxh3_64_intdigest(response.body) >> 1
+    told = (header(response, name) for name in (b"ETag", b"Last-Modified", b"Content-Length"))
+    return xxh3_64_intdigest(repr(list(told)).encode()) >> 1
+
+
+def _lifetime(response: Response) -> float:
+    if b"Cache-Control" not in response.headers and b"Expires" not in response.headers:
+        return 0.0
+    return caching.lifetime(*(header(response, name) for name in (b"Cache-Control", b"Expires", b"Date")))
