@@ -25,6 +25,7 @@ _TAGS = {
     b"/a": _CLOSE,
 }
 _TAGS |= {name.upper(): mark for name, mark in _TAGS.items()}
+_PLAIN_TAGS = {name: mark.strip(_OPEN + _CLOSE) for name, mark in _TAGS.items()}
 _TAG = re.compile(rb"<([/!?]?+[A-Za-z][A-Za-z0-9]*+)[^>]*+>?")
 _SPECIAL = re.compile(
     rb"<(?=[!sSiIvVeEoOlL]|[aA][uU])(?:!--(?s:.*?)(?:-->|\Z)"
@@ -57,9 +58,7 @@ def of_page(body: bytes, url: str, content_type: str = "") -> Content:
     if b"url(" in markup:
         found.sources += _BACKGROUND.findall(markup)
 
-    parts = _TAG.split(markup)
-    parts[1::2] = map(_TAGS.get, parts[1::2], repeat(_BREAK))
-    text = b" ".join(b"".join(parts).split())
+    text = b" ".join(_marked(markup, _TAGS).split())
     captions = 0
     if found.alts:
         pairs = zip(found.alts, _CAPTION.findall(text), strict=False)
@@ -80,6 +79,26 @@ def of_page(body: bytes, url: str, content_type: str = "") -> Content:
         title=title[1].strip() if title else b"",
         canonical=found.canonical,
     )
+
+
+def flatten(markup: bytes) -> bytes:
+    """The text of markup that has no comments or scripts, with a zero byte wherever a block starts or ends."""
+    return _marked(markup, _PLAIN_TAGS)
+
+
+def picture(written: bytes) -> tuple[bytes, bytes]:
+    """The source and the alternative text among an embedding tag's attributes."""
+    attributes = _attributes(written)
+    alt = b" ".join(attributes.pop(b"alt", b"").split())
+    # A lazy picture's src is a placeholder, and a srcset only offers more sizes.
+    lazy = attributes.get(b"data-src") or attributes.get(b"data-original")
+    return lazy or attributes.get(b"src") or next(filter(None, attributes.values()), b""), alt
+
+
+def _marked(markup: bytes, marks: dict[bytes, bytes]) -> bytes:
+    parts = _TAG.split(markup)
+    parts[1::2] = map(marks.get, parts[1::2], repeat(_BREAK))
+    return b"".join(parts)
 
 
 def _blocks(text: bytes) -> list[bytes]:
@@ -120,11 +139,9 @@ class _Embedded:
             if href := _attributes(written).get(b"href"):
                 self.canonical = urls.link(tags.unescape(href.decode(errors="replace")), self._url)
         elif name:
-            attributes = _attributes(written)
-            self.alts.append(b" ".join(attributes.pop(b"alt", b"").split()))
-            # A lazy picture's src is a placeholder, and a srcset only offers more sizes.
-            lazy = attributes.get(b"data-src") or attributes.get(b"data-original")
-            if source := lazy or attributes.get(b"src") or next(filter(None, attributes.values()), b""):
+            source, alt = picture(written)
+            self.alts.append(alt)
+            if source:
                 self.sources.append(source)
             return _PICTURE
         return b""

@@ -1,10 +1,9 @@
-"""Is a page a duplicate of another, and has it changed?
+"""Is a page a duplicate of another?
 
-Both are asked of exact hashes of its blocks. Simhash and minhash take two short pages in one large frame for the same.
+That is asked of exact hashes of its blocks. Simhash and minhash take two short pages in one large frame for the same.
 """
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -21,7 +20,6 @@ MAX_PICTURES = 1024
 _BITS = (1 << 63) - 1  # what a store's integers hold
 _HALF = (1 << 31) - 1
 _PICTURE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|svg|bmp|tiff?)$", re.IGNORECASE)
-_CLOCK = re.compile(rb"(?<![\d:])\d\d?:(\d\d)(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm]\b)?")
 
 
 @dataclass(slots=True)
@@ -144,23 +142,3 @@ def _places(page: Address, links: Iterable[str], names: Collection[str], resized
             kept = (item for item in link.without(names).items() if not any(echo in item[1] for echo in echoes))
             places.add(("" if link.origin == page.origin else link.origin, link.path, frozenset(kept)))
     return places
-
-
-def changes(old: Content, old_time: float, new: Content, new_time: float) -> tuple[list[bytes], list[bytes]]:
-    """The blocks and pictures that went, and those that came, between two fetches at these Unix times.
-
-    A block whose only change is a clock that shows the time of each fetch is in neither list.
-    """
-    before, after = (Counter([*content.blocks, *map(str.encode, content.pictures)]) for content in (old, new))
-    gone = [(block, _without_clock(block, old_time)) for block in (before - after).elements()]
-    come = [(block, _without_clock(block, new_time)) for block in (after - before).elements()]
-    excused = {rest for _, rest in gone} & {rest for _, rest in come}
-    return [block for block, rest in gone if rest not in excused], [b for b, rest in come if rest not in excused]
-
-
-def _without_clock(block: bytes, time: float) -> bytes:
-    def mask(match: re.Match[bytes]) -> bytes:
-        # The site's time zone is unknown, but all differ from UTC by quarters of an hour.
-        return b"\0" if (int(match[1]) - int(time // 60) + 1) % 15 <= 2 else match[0]
-
-    return _CLOCK.sub(mask, block)

@@ -1,35 +1,190 @@
-"""Has a page changed between two fetches?"""
+"""Has a page changed between two fetches?
 
-import re
+It has if its ordered lines differ, other than in clocks and in noise: what differs between two immediate fetches.
+Similarity measures won't do, since one edited price must count.
+"""
+
+import json
+import struct
+import zlib
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from xxhash import xxh32_digest
+from xxhash import xxh32_intdigest
 
-_CLOCK = re.compile(rb"(?<![\d:])\d\d?:(\d\d)(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm]\b)?")
+from strategies.revisit import clocks
+from strategies.revisit.clocks import Dial, Stamp
+from strategies.revisit.noise import Stretch, Template, Text, Wording, fit, learn, same_order
+
+MAX_LINES = 16_384
+"""A longer page's fingerprint has one hash for its middle, where noise then counts as change."""
+MAX_NOISE = 4_096  # bytes
+NOISE_SECONDS = 8 * 86_400
+PROVEN_NOISE_SECONDS = 32 * 86_400
+"""Noise must be seen again after so long, which bounds the time for which it can hide an edit."""
+
+_HEAD = struct.Struct("<II")
+_DIAL = struct.Struct("<IIB")
+_STAMP = struct.Struct("<Ib?")
+_HALF = MAX_LINES // 2
 
 
 class Version(NamedTuple):
     lines: Sequence[bytes]
     time: float
+    """The Unix time of the fetch."""
 
 
 def fingerprint(version: Version) -> bytes:
-    def mask(match: re.Match[bytes]) -> bytes:
-        return b"\0" if (int(match[1]) - int(version.time // 60) + 1) % 15 <= 2 else match[0]
-
-    return b"".join(xxh32_digest(_CLOCK.sub(mask, line)) for line in version.lines)
+    """What stands for a version whose text is not kept: four bytes for each line, and a few for each clock."""
+    hashes = list(map(xxh32_intdigest, version.lines))
+    middle = hashes[_HALF:-_HALF]
+    del hashes[_HALF:-_HALF]
+    parts = [_HEAD.pack(len(hashes), xxh32_intdigest(_pack(middle)) if middle else 0), _pack(hashes)]
+    for dial in clocks.dials(*version).values():
+        parts += [_DIAL.pack(dial.line, dial.rest, len(dial.stamps)), *(_STAMP.pack(*stamp) for stamp in dial.stamps)]
+    return b"".join(parts)
 
 
 def differs(old: Version | bytes, new: Version, noise: bytes = b"") -> bool:
+    """Whether ``new`` may be a change, which :func:`confirm` then decides.
+
+    ``old`` is the version that was last reported, or its fingerprint. It must stay so while this says no: then an edit
+    that was taken for noise is reported late, and not lost.
+    """
     if isinstance(old, Version) and old.lines == new.lines:
         return False
-    return (old if isinstance(old, bytes) else fingerprint(old)) != fingerprint(new)
+    before, after = _texts(old, new)
+    if before.hashes == after.hashes:
+        return False
+    known = _Noise.load(noise)
+    if known is None or not -clocks.SLACK <= new.time - known.time < known.seconds:
+        return True
+    one, other = fit(known.template, before), fit(known.template, after)
+    if one is None or other is None or not same_order(known.template, one, other):
+        return True
+    return any(a == b for a, b in zip(known.values, other.values, strict=False))
 
 
 def confirm(old: Version | bytes, first: Version, second: Version, noise: bytes = b"") -> tuple[bool, bytes]:
-    if isinstance(old, Version):
-        return any(a != b and b == c for a, b, c in zip(old.lines, first.lines, second.lines, strict=False)) or len(
-            old.lines
-        ) != len(first.lines), b""
-    return differs(old, second), b""
+    """Whether a change remains once what differs between two immediate fetches is excused; and the new ``noise``."""
+    before, earlier, latest = _texts(old, first, second)
+    if earlier.hashes == latest.hashes:
+        return before.hashes != latest.hashes, b""
+    template = learn(before, earlier, latest)
+    was, between, now = (fit(template, text) for text in (before, earlier, latest))
+    if between is None or now is None:  # the gaps of a repetitive page may be ambiguous
+        return before.hashes not in (earlier.hashes, latest.hashes), b""
+    changed = was is None or not (same_order(template, was, now) or same_order(template, was, between))
+
+    known = _Noise.load(noise)
+    again = known is not None and _outline(known.template) == _outline(template)
+    if known is not None and again:
+        exact = known.template._replace(wordings=[wording for wording in known.template.wordings if wording.exact])
+        # Without the old text, the earlier noise is all that remembers the words around a token.
+        changed |= before.lines is None and fit(exact, earlier) is None and fit(exact, latest) is None
+        again = _exact(known.template) == _exact(template)
+    if again:
+        return changed, _Noise(template, second.time, PROVEN_NOISE_SECONDS, []).dump()
+    # What held still from the old version to the first fetch looks like an edit between the two.
+    still = was is not None and any(a == b for a, b in zip(was.values, between.values, strict=False))
+    return changed, _Noise(template, second.time, 0 if still else NOISE_SECONDS, now.values).dump()
+
+
+def _outline(template: Template) -> list[int]:
+    return [stretch.total for stretch in template.stretches]
+
+
+def _exact(template: Template) -> list[Wording]:
+    return [wording for wording in template.wordings if wording.exact]
+
+
+class _Noise(NamedTuple):
+    template: Template
+    time: float
+    seconds: int
+    values: Sequence[int]
+    """What last filled the gaps of noise that was seen only once. A gap that keeps its value was an edit."""
+
+    def dump(self) -> bytes:
+        data = zlib.compress(json.dumps(self, separators=(",", ":")).encode())
+        return data if len(data) <= MAX_NOISE else b""
+
+    @classmethod
+    def load(cls, data: bytes) -> "_Noise | None":
+        try:
+            (stretches, wordings, shuffled), *rest = json.loads(zlib.decompress(data))
+            wordings = [Wording(gap, at, [Stretch(*s) for s in words], exact) for gap, at, words, exact in wordings]
+            return cls(Template([Stretch(*stretch) for stretch in stretches], wordings, shuffled), *rest)
+        except (zlib.error, ValueError, TypeError):
+            return None
+
+
+def _pack(hashes: Sequence[int]) -> bytes:
+    return struct.pack(f"<{len(hashes)}I", *hashes)
+
+
+def _unpack(data: bytes) -> tuple[list[int], int, list[Dial]]:
+    """A fingerprint's hashes, that of its middle, and its dials. A damaged one equals no page."""
+    try:
+        count, middle = _HEAD.unpack_from(data)
+        hashes = list(struct.unpack_from(f"<{count}I", data, _HEAD.size))
+        dials, position = [], _HEAD.size + 4 * count
+        while position < len(data):
+            line, rest, count = _DIAL.unpack_from(data, position)
+            start, position = position + _DIAL.size, position + _DIAL.size + count * _STAMP.size
+            dials.append(Dial(line, rest, [Stamp(*stamp) for stamp in _STAMP.iter_unpack(data[start:position])]))
+    except struct.error:
+        return [-1], 0, []
+    return hashes, middle, dials
+
+
+def _texts(old: Version | bytes, *fetches: Version) -> list[Text]:
+    """The versions, with the clocks of each set to those of the one before."""
+    versions = [old, *fetches] if isinstance(old, Version) else list(fetches)
+    hashes = [list(map(xxh32_intdigest, version.lines)) for version in versions]
+    dials = [clocks.dials(*version) for version in versions]
+    lines: list[Sequence[bytes] | None] = [*_without_clocks(versions, dials)]
+    listed, middle = [list(found.values()) for found in dials], 0
+    if not isinstance(old, Version):
+        old_hashes, middle, old_dials = _unpack(old)
+        hashes, listed, lines = [old_hashes, *hashes], [old_dials, *listed], [None, *lines]
+    written = list(map(set, hashes))
+    names: dict[int, int] = {}
+    for n in range(1, len(hashes)):
+        gone = [dial for dial in listed[n - 1] if dial.line not in written[n]]
+        come = [dial for dial in listed[n] if dial.line not in written[n - 1]]
+        names |= {new: names.get(earlier, earlier) for new, earlier in _ticks(gone, come).items()}
+        hashes[n] = [names.get(digest, digest) for digest in hashes[n]]
+    if middle:
+        theirs = hashes[-1][_HALF:-_HALF]
+        hashes[0][_HALF:_HALF] = theirs if xxh32_intdigest(_pack(theirs)) == middle else [middle]
+    return list(map(Text, hashes, lines))
+
+
+def _ticks(gone: Sequence[Dial], come: Sequence[Dial]) -> dict[int, int]:
+    """For each new line that differs from an old one only in its clocks, the hash of that."""
+    waiting: defaultdict[int, deque[Dial]] = defaultdict(deque)
+    for dial in gone:
+        waiting[dial.rest].append(dial)
+    ticks = {}
+    for dial in come:
+        if waiting[dial.rest] and all(
+            map(Stamp.follows, dial.stamps, (earlier := waiting[dial.rest].popleft()).stamps)
+        ):
+            ticks[dial.line] = earlier.line
+    return ticks
+
+
+def _without_clocks(versions: Sequence[Version], dials: Sequence[dict[int, Dial]]) -> list[list[bytes]]:
+    """For comparing the words of a line that has both a clock and noise."""
+    texts = [list(version.lines) for version in versions]
+    if any(dials):
+        common = set(texts[0]).intersection(*texts)
+        own = (b"\n".join(line for line in text if line not in common) for text in texts)
+        fixed = set.intersection(*map(clocks.stamps, own)) if len(texts) > 1 else set()
+        for text, found in zip(texts, dials, strict=True):
+            for n, dial in found.items():
+                text[n] = clocks.masked(text[n], dial, fixed)
+    return texts

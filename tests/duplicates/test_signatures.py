@@ -1,4 +1,4 @@
-"""The three questions: is a page a duplicate, is it novel, has it changed?"""
+"""Is a page a duplicate, and is it novel?"""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from crawlproject.formats.content import of_file, of_page
 from strategies.duplicates.addresses import Alias, parse
 from strategies.duplicates.novelty import Novelty, Sightings
-from strategies.duplicates.signatures import Likeness, changes, compare, same_links, sign
+from strategies.duplicates.signatures import Likeness, compare, same_links, sign
 from tests.duplicates.sites import html, words
 
 URL = "http://site.test/a/page"
@@ -101,18 +101,6 @@ def test_a_full_table_forgets_the_oldest_and_a_restored_one_remembers():
     restored = Sightings()
     restored.restore(hashes)
     assert not restored.see(hashes, 0).new.any()
-
-
-def test_a_price_is_a_change_and_a_clock_is_not():
-    noon = 1_800_014_400.0  # 12:00 UTC
-
-    def page(price, clock, opens="9:05"):
-        return read(f"<p>Tea: {price}<p>It is {clock}<p>We open at {opens}")
-
-    old = page(3, "17:30:02")
-    assert changes(old, noon, page(3, "18:07:40"), noon + 37 * 60) == ([], [])
-    assert changes(old, noon, page(4, "18:07:40"), noon + 37 * 60) == ([b"Tea: 3"], [b"Tea: 4"])
-    assert changes(old, noon, page(3, "17:30:02", "9:20"), noon) == ([b"We open at 9:05"], [b"We open at 9:20"])
 
 
 @pytest.mark.parametrize(
