@@ -8,10 +8,10 @@ import sys
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
-from crawlproject.commands import _rows, _simulate_order
+from crawlproject.commands import _rows, _simulate_order, _simulate_revisit
 
 FAILED, INTERRUPTED = 1, 130
-SIMULATIONS = {"order": _simulate_order}
+SIMULATIONS = {"order": _simulate_order, "revisit": _simulate_revisit}
 """Each module has a ``SUMMARY``, ``add_options(parser)``, and ``run(options)``, which says whether all went well."""
 
 
@@ -22,7 +22,7 @@ class Command(ScrapyCommand):
         return f"{'|'.join(SIMULATIONS)} [options]"
 
     def short_desc(self) -> str:
-        return "Compare crawl strategies on a recorded or generated web"
+        return "Compare crawl strategies or revisit policies on a recorded or generated web"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)

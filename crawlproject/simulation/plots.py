@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import NullFormatter, PercentFormatter, StrMethodFormatter
 
 from crawlproject.simulation import measures
+from crawlproject.simulation.changes import Changes
+from crawlproject.simulation.revisit import Revisited
 from crawlproject.simulation.web import WebGraph
 from strategies.contract import Floats, Ids
 from strategies.graph import metrics
@@ -55,6 +57,42 @@ def draw(graph: WebGraph, orders: Mapping[str, Ids], path: Path, title: str, hot
     agreement.margins(x=0.2)
     agreement.invert_yaxis()
     figure.legend(loc="outside lower center", ncols=min(len(orders), 6), frameon=False)
+    figure.suptitle(title, parse_math=False)
+    figure.savefig(path, dpi=110)
+
+
+def draw_revisits(changes: Changes, runs: Mapping[str, Revisited], path: Path, title: str) -> None:
+    """How stale each policy leaves the copies, and where it spends its visits."""
+    figure = Figure(figsize=(11, 8), layout="constrained")
+    (stale, age), (course, spent) = figure.subplots(2, 2, height_ratios=(2, 3))
+    counts = np.array([len(times) for times in changes.times])
+    kinds = np.unique(np.log2(counts + 1).astype(int), return_inverse=True)[1]  # pages that change about as often
+    sizes = np.bincount(kinds)
+    days = np.linspace(0, changes.days, 25)
+    styles = cycle({"color": colour, "linestyle": line} for line in ("-", "--", "-.") for colour in _COLOURS)
+    for row, (name, run) in enumerate(runs.items()):
+        style: dict[str, Any] = _YARDSTICKS["bfs"] if name == "uniform" else next(styles)
+        stale.bar_label(stale.barh(row, 1 - run.freshness, color=style["color"]), fmt="{:.2%}", padding=3)
+        age.bar_label(age.barh(row, run.age, color=style["color"]), fmt="{:.3g}", padding=3)
+        course.plot((days[1:] + days[:-1]) / 2, 1 - run.staleness(days), label=name, **style)
+        visits = np.bincount(kinds, run.visits) / sizes
+        spent.plot(np.bincount(kinds, counts) / sizes, visits, marker="o", markersize=3, **style)
+
+    stale.set(title="Share of time that a copy is stale")
+    stale.xaxis.set_major_formatter(PercentFormatter(1))
+    age.set(title="Average age of a copy, in days")
+    for axes in (stale, age):
+        axes.set_yticks(range(len(runs)), [name.rpartition(".")[2] for name in runs])
+        axes.margins(x=0.15)
+        axes.invert_yaxis()
+    course.set(title="Freshness over time", xlabel="days", xlim=(0, changes.days))
+    course.yaxis.set_major_formatter(PercentFormatter(1))
+    spent.set(title="Where the visits go", xlabel="changes of a page", ylabel="visits to it", xscale="symlog")
+    spent.set(xlim=(0, None), ylim=(0, None))
+    spent.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
+    for axes in (course, spent):
+        axes.grid(alpha=0.3)
+    figure.legend(loc="outside lower center", ncols=min(len(runs), 6), frameon=False)
     figure.suptitle(title, parse_math=False)
     figure.savefig(path, dpi=110)
 

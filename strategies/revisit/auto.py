@@ -1,19 +1,37 @@
-"""The default policy."""
+"""The default policy. docs/revisit-policies.md says how its numbers were chosen."""
 
 from __future__ import annotations
 
-from strategies.revisit.classic import Optimal
-from strategies.revisit.contract import History
+from strategies.contract import Floats
+from strategies.revisit import rates
+from strategies.revisit.contract import Copies, History, RevisitPolicy
 
 
-class Auto(Optimal):
-    """Cho's priority, with a rate that favours recent visits, as changes come in bursts."""
+class Auto(RevisitPolicy):
+    """Cho's priority, for rates that are uncertain and changes that come in bursts.
 
-    patience = 6.0
+    Its numbers count visits and gaps, not days, so it does as well with a round of minutes as with one of weeks.
+    """
+
+    patience = 4.0
 
     def rate(self, history: History) -> float:
-        changes = watched = 0.0
+        """Changes seen for each quiet day: three parts from about the last 20 visits, and one from the last two.
+
+        A gap that held a change counts as no time. So a page that is never found unchanged gets a very high rate,
+        and few visits are wasted on it.
+        """
+        if rates.too_little(history.gaps, history.changed):
+            return rates.UNKNOWN
+        changes = quiet = recent_changes = recent_quiet = 0.0
         for gap, changed in zip(history.gaps, history.changed, strict=True):
-            changes = changes * 0.95 + changed
-            watched = watched * 0.95 + (gap / 2 if changed else gap)
-        return (changes + 0.2) / (watched + 10)
+            time = 0.0 if changed else gap
+            changes, quiet = 0.95 * changes + changed, 0.95 * quiet + time
+            recent_changes, recent_quiet = 0.4 * recent_changes + changed, 0.4 * recent_quiet + time
+        gap = max(sum(history.gaps) / len(history.gaps), rates.SECOND)
+        return 0.75 * (changes + 0.4) / (quiet + 0.7 * gap) + 0.25 * recent_changes / (recent_quiet + 0.3 * gap)
+
+    def urgency(self, copies: Copies) -> Floats:
+        """wLt² / (1 + Lt/3)² is, up to scale, Cho's priority averaged over rates with a gamma distribution."""
+        changes = rates.filled(copies.rate, copies.waited) * copies.waited
+        return copies.importance * copies.waited * changes / (1 + changes / 3) ** 2

@@ -47,8 +47,11 @@ class RevisitPolicy:
     """No page waits longer than this many average intervals, unless the user sets a greatest interval for it."""
 
     def rate(self, history: History) -> float:
-        """Return a page's changes a day. It is asked after each visit, and kept until the next."""
-        return rates.positive_estimate(history.gaps, history.changed)
+        """Return a page's changes a day. It is asked after each visit, and kept until the next.
+
+        This one is Cho's estimate. It is never 0, and is once a month until there is something to go by.
+        """
+        return rates.learned(history.gaps, history.changed) or 1 / 30
 
     def urgency(self, copies: Copies) -> Floats:
         """Return a number for every page. The highest is visited first; only the order counts."""

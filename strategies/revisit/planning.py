@@ -92,8 +92,8 @@ def _due(waited: Floats, greatest: Floats, ready: Mask, count: int, speed: float
         ahead = np.arange(len(tight))
         excess = math.ceil(np.minimum(ahead - tight, ahead + 1).max(initial=0))
         if excess:
-            pages = pages[ready[pages] & (room < len(pages))]  # noqa: PLW2901
-            chosen.append(pages[_lowest(slack[pages], min(excess, count))])
+            pressed = pages[ready[pages] & (room < len(pages))]
+            chosen.append(pressed[_lowest(slack[pressed], min(excess, count))])
     due = np.sort(np.concatenate(chosen)) if chosen else bounded[:0]
     return due[_lowest(slack[due], count)]
 

@@ -5,9 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
+from strategies.contract import Floats
+
 SECOND = 1 / 86_400
-UNKNOWN = 1 / 30
-"""The rate of a page that has not been revisited."""
+UNKNOWN = 0.0
+"""In place of a rate, for a page of which too little has been seen."""
 
 
 def estimate(gaps: Sequence[float], changed: Sequence[bool]) -> float:
@@ -33,6 +37,19 @@ def estimate(gaps: Sequence[float], changed: Sequence[bool]) -> float:
     return rate
 
 
-def positive_estimate(gaps: Sequence[float], changed: Sequence[bool]) -> float:
-    """Never 0, which would be the end of a page's visits: one that has not changed yet counts half a change."""
-    return estimate(gaps, changed) or 0.5 / (sum(gaps) + 0.5 / UNKNOWN)
+def learned(gaps: Sequence[float], changed: Sequence[bool]) -> float:
+    """The estimate, or ``UNKNOWN``. A page that has not changed yet counts half a change, so that its visits go on."""
+    if too_little(gaps, changed):
+        return UNKNOWN
+    return estimate(gaps, changed) or 0.5 / max(sum(gaps) * (1 + 1 / len(gaps)), SECOND)
+
+
+def too_little(gaps: Sequence[float], changed: Sequence[bool]) -> bool:
+    """A few trial runs within an hour say nothing of the usual gap, by which an unchanged page's rate is guessed."""
+    return len(gaps) < 8 and sum(gaps) < 1 / 24 and not any(changed)
+
+
+def filled(rate: Floats, waited: Floats) -> Floats:
+    """Take each ``UNKNOWN`` as one change in two rounds. A guess in days would starve new pages in a fast watch."""
+    interval = max(2 * float(waited.mean()), SECOND)  # the average page is halfway to its next visit
+    return np.where(rate == UNKNOWN, 0.5 / interval, rate)

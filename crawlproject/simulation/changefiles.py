@@ -1,0 +1,184 @@
+"""Files with a page and a value on each line: the time of a change, or a weight."""
+
+import csv
+import math
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from crawlproject.formats.durations import DAY
+from crawlproject.frontier.model import CrawlError
+from crawlproject.simulation.changes import Changes
+from crawlproject.simulation.textfiles import TextFile, shown
+from strategies.contract import Floats
+
+SAMPLE_LINES = 200
+SEPARATORS = ("\t", ";", ",", "|", " ")
+
+_UNIX = re.compile(r"(\d{9,10}|\d{12,13}|\d{15,16}|\d{18,19})(?:[.,](\d+))?")  # seconds, down to nanoseconds
+_DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ]+(\d\d?)(:.*?))?(?: ?(?:UTC|GMT))?")
+_PAGE_TITLE = re.compile(r"(?:page)?(?:url|uri|address)|page(?:id|name)?")
+
+
+class _Value(NamedTuple):
+    parse: Callable[[str], float | None]
+    title: re.Pattern[str]
+    wanted: str
+
+
+def load(path: Path) -> Changes:
+    """A file, or a folder with a ``changes`` file and perhaps ``urls``, whose line i names the page with id i.
+
+    The history lasts from its first change to its last. A line without a time names a page that never changes.
+    """
+    listing = None
+    if path.is_dir():
+        listing = _member(path, "urls")
+        if (found := _member(path, "changes")) is None:
+            raise CrawlError(f"{path} has no changes.tsv or changes.csv, with a page and a time on each line.")
+        path = found
+    names = [line.strip() for _, line in TextFile(listing).lines()] if listing else []
+    ids = _ids(names)
+    times: list[set[float]] = [set() for _ in names]
+    file = TextFile(path)
+    for number, name, time in _pairs(file, _TIME):
+        if name not in ids:
+            if listing:
+                raise file.error(number, f"{shown(name)} is neither in {listing.name} nor an id below {len(names):,}.")
+            ids[name] = len(names)
+            names.append(name)
+            times.append(set())
+        if time is not None:
+            times[ids[name]].add(time)
+    start, end = min(min(page) for page in times if page), max(max(page) for page in times if page)
+    if start == end:
+        raise CrawlError(f"{path} covers no time: all its changes are at one moment.")
+    return Changes(names, [[(time - start) / DAY for time in sorted(page)] for page in times], (end - start) / DAY)
+
+
+def weights(path: Path, changes: Changes) -> Floats:
+    """Each page's importance, scaled to a mean of 1. A page that the file leaves out has 1 before that."""
+    file, found = TextFile(path), np.ones(len(changes))
+    ids = {name: page for page, name in enumerate(changes.names)}
+    if not any(name.isdigit() for name in ids):
+        ids = _ids(list(changes.names))
+    for number, name, weight in _pairs(file, _WEIGHT):
+        if name not in ids:
+            raise file.error(number, f"the history has no page {shown(name)}.")
+        found[ids[name]] = 1 if weight is None else weight
+    if not found.any():
+        raise CrawlError(f"All the weights in {path} are 0.")
+    found /= found.max()
+    found /= found.mean()
+    return found
+
+
+def _ids(names: list[str]) -> dict[str, int]:
+    return {key: page for page, name in enumerate(names) for key in (name, str(page))}
+
+
+def _member(folder: Path, stem: str) -> Path | None:
+    names = (f"{stem}.{kind}{packed}" for kind in ("tsv", "csv", "txt") for packed in ("", ".gz", ".bz2", ".xz"))
+    return next((folder / name for name in names if (folder / name).is_file()), None)
+
+
+def _pairs(file: TextFile, value: _Value) -> Iterator[tuple[int, str, float | None]]:
+    """Each line's number, page and value."""
+    separator = max(SEPARATORS, key=lambda separator: _first_rows(file, separator, value))
+    above: list[tuple[int, list[str]]] = []
+    rows = _rows(file, separator)
+    for number, cells in rows:
+        above.append((number, cells))
+        if _has_pair(cells, value):
+            break
+    else:
+        if not above:
+            raise CrawlError(f"{file.path} is empty.")
+        number, cells = above[:2][-1]
+        raise file.error(number, f"expected a page and {value.wanted}, but found {shown(separator.join(cells))}.")
+    page, column, header = _columns(file, above, value)
+    for number, cells in (*(row for row in above if row[0] > header[0]), *rows):
+        if cells == header[1]:  # joined files repeat their header
+            continue
+        name, text = (cells[index] if index < len(cells) else "" for index in (page, column))
+        if not name or (not text and any(map(_time, name.split()[1:]))):
+            raise file.error(number, f"expected a page and {value.wanted}, but found {shown(' '.join(cells))}.")
+        if (parsed := value.parse(text)) is None and text:
+            raise file.error(number, f"expected {value.wanted}, but found {shown(text)}.")
+        yield number, name, parsed
+
+
+def _columns(
+    file: TextFile, rows: list[tuple[int, list[str]]], value: _Value
+) -> tuple[int, int, tuple[int, list[str]]]:
+    """The page's column, the value's, and the header. ``rows`` end with the first that has a value."""
+    number, first = rows[-1]
+    valued = [index for index, cell in enumerate(first) if value.parse(cell) is not None]
+    for header in reversed(rows[:-1]):
+        titles = [re.sub(r"[\W_]", "", cell.lower()) for cell in header[1]]
+        named = [index for index in valued if index < len(titles) and value.title.search(titles[index])]
+        if named or any(title.isalpha() for title in titles[valued[-1] : valued[-1] + 1]):
+            break
+    else:
+        header, titles, named = (0, []), [], []
+    column = named[0] if named else valued[-1]
+    others = [index for index, cell in enumerate(first) if cell and index != column]
+    pages = [index for index in others if index < len(titles) and _PAGE_TITLE.fullmatch(titles[index])]
+    if not pages and len(others) > 1:
+        raise file.error(number, f"which of these is the page? Head its column page or url: {shown(' '.join(first))}.")
+    return (pages or others)[0], column, header
+
+
+def _first_rows(file: TextFile, separator: str, value: _Value) -> int:
+    """How many of the first rows make sense with this separator."""
+    with suppress(CrawlError):
+        return sum(_has_pair(cells, value) for _, cells in islice(_rows(file, separator), SAMPLE_LINES))
+    return 0
+
+
+def _has_pair(cells: list[str], value: _Value) -> bool:
+    return sum(map(bool, cells)) > 1 and any(value.parse(cell) is not None for cell in cells)
+
+
+def _rows(file: TextFile, separator: str) -> Iterator[tuple[int, list[str]]]:
+    for number, line in file.lines():
+        try:
+            cells = line.split(maxsplit=1) if separator == " " else next(csv.reader([line], delimiter=separator))
+        except csv.Error as error:
+            raise file.error(number, f"{error}.") from error
+        cells = [cell.strip().strip('"') for cell in cells]
+        if any(cells) and not line.lower().startswith("sep="):
+            yield number, cells
+
+
+def _time(text: str) -> float | None:
+    """Unix time, in UTC unless it names a zone. 01/02/2024 could be either of two days, and is no time."""
+    if unix := _UNIX.fullmatch(text):
+        return float(f"{unix[1]}.{unix[2] or 0}") / 1000.0 ** ((len(unix[1]) - 9) // 3)
+    with suppress(ValueError, OverflowError):
+        if date := _DATE.fullmatch(text):
+            year, month, day, hour, rest = date.groups()
+            moment = datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{hour or 0:0>2}{rest or ''}")
+        elif text.endswith("GMT"):  # as in Last-Modified
+            moment = parsedate_to_datetime(text)
+        else:
+            return None
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return None
+
+
+def _weight(text: str) -> float | None:
+    with suppress(ValueError):
+        return float(text) if 0 <= float(text) < math.inf else None
+    return None
+
+
+_TIME = _Value(_time, re.compile("time|date|when|change|modified"), "a time such as 2024-01-31 12:00 or 1706702400")
+_WEIGHT = _Value(_weight, re.compile("weight|importance|score|rank"), "a weight such as 2 or 0.5")
