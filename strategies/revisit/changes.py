@@ -5,29 +5,36 @@ Similarity measures won't do, since one edited price must count.
 """
 
 import json
+import re
 import struct
 import zlib
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from xxhash import xxh32_intdigest
 
 from strategies.revisit import clocks
 from strategies.revisit.clocks import Dial, Stamp
-from strategies.revisit.noise import Stretch, Template, Text, Wording, fit, learn, same_order
+from strategies.revisit.noise import Stretch, Template, Text, Wording, fit, is_other_link, learn, same_order
 
 MAX_LINES = 16_384
 """A longer page's fingerprint has one hash for its middle, where noise then counts as change."""
+MAX_TOKEN_LINES = 1_024
 MAX_NOISE = 4_096  # bytes
 NOISE_SECONDS = 8 * 86_400
 PROVEN_NOISE_SECONDS = 32 * 86_400
 """Noise must be seen again after so long, which bounds the time for which it can hide an edit."""
 
-_HEAD = struct.Struct("<II")
+_HEAD = struct.Struct("<III")
 _DIAL = struct.Struct("<IIB")
 _STAMP = struct.Struct("<Ib?")
 _HALF = MAX_LINES // 2
+# What may be a token is drawn wider than what surely is, since a token's length and letters vary.
+_MAY_HAVE_TOKEN = re.compile(rb"\d(?:[\w+/=-]{5}|(?<=[\w+/=-]{6}))")
+_RUN = re.compile(rb"[\w+/=-]{6,}+")
+_SURELY_TOKEN = re.compile(rb"[0-9a-fA-F]{10}|[\w+/=-]{24}")
 
 
 class Version(NamedTuple):
@@ -37,11 +44,15 @@ class Version(NamedTuple):
 
 
 def fingerprint(version: Version) -> bytes:
-    """What stands for a version whose text is not kept: four bytes for each line, and a few for each clock."""
+    """What stands for a version whose text is not kept: four bytes for each line, and a few for clocks and tokens."""
     hashes = list(map(xxh32_intdigest, version.lines))
     middle = hashes[_HALF:-_HALF]
     del hashes[_HALF:-_HALF]
-    parts = [_HEAD.pack(len(hashes), xxh32_intdigest(_pack(middle)) if middle else 0), _pack(hashes)]
+    around = [_around_tokens(line) for line in islice(filter(_MAY_HAVE_TOKEN.search, version.lines), MAX_TOKEN_LINES)]
+    parts = [
+        _HEAD.pack(len(hashes), len(around), xxh32_intdigest(_pack(middle)) if middle else 0),
+        _pack(hashes + around),
+    ]
     for dial in clocks.dials(*version).values():
         parts += [_DIAL.pack(dial.line, dial.rest, len(dial.stamps)), *(_STAMP.pack(*stamp) for stamp in dial.stamps)]
     return b"".join(parts)
@@ -77,12 +88,14 @@ def confirm(old: Version | bytes, first: Version, second: Version, noise: bytes 
     if between is None or now is None:  # the gaps of a repetitive page may be ambiguous
         return before.hashes not in (earlier.hashes, latest.hashes), b""
     changed = was is None or not (same_order(template, was, now) or same_order(template, was, between))
+    if not changed and not isinstance(old, Version):
+        changed = _edited_beside_token(_unpack(old).around, first.lines, second.lines)
 
     known = _Noise.load(noise)
     again = known is not None and _outline(known.template) == _outline(template)
     if known is not None and again:
         exact = known.template._replace(wordings=[wording for wording in known.template.wordings if wording.exact])
-        # Without the old text, the earlier noise is all that remembers the words around a token.
+        # Without the old text, the earlier noise remembers the words around a counter.
         changed |= before.lines is None and fit(exact, earlier) is None and fit(exact, latest) is None
         again = _exact(known.template) == _exact(template)
     if again:
@@ -90,6 +103,27 @@ def confirm(old: Version | bytes, first: Version, second: Version, noise: bytes 
     # What held still from the old version to the first fetch looks like an edit between the two.
     still = was is not None and any(a == b for a, b in zip(was.values, between.values, strict=False))
     return changed, _Noise(template, second.time, 0 if still else NOISE_SECONDS, now.values).dump()
+
+
+def _around_tokens(line: bytes) -> int:
+    return xxh32_intdigest(_RUN.sub(_blank_token, clocks.without_stamps(line) if b":" in line else line))
+
+
+def _blank_token(run: re.Match[bytes]) -> bytes:
+    return b"\0" if _MAY_HAVE_TOKEN.search(run[0]) else run[0]
+
+
+def _edited_beside_token(around: Sequence[int], first: Sequence[bytes], second: Sequence[bytes]) -> bool:
+    """Whether two lines differ only in a token, and the rest of them is new to a fingerprint."""
+    known, ours, theirs = set(around), set(first), set(second)
+    earlier = {_around_tokens(line): line for line in first if line not in theirs}
+    for line in second if len(around) < MAX_TOKEN_LINES else ():
+        if line not in ours and (rest := _around_tokens(line)) in earlier and rest not in known:
+            other = earlier.pop(rest)
+            tokens = set(_RUN.findall(line)).symmetric_difference(_RUN.findall(other))
+            if tokens and all(map(_SURELY_TOKEN.search, tokens)) and not is_other_link(line, other):
+                return True
+    return False
 
 
 def _outline(template: Template) -> list[int]:
@@ -125,19 +159,28 @@ def _pack(hashes: Sequence[int]) -> bytes:
     return struct.pack(f"<{len(hashes)}I", *hashes)
 
 
-def _unpack(data: bytes) -> tuple[list[int], int, list[Dial]]:
-    """A fingerprint's hashes, that of its middle, and its dials. A damaged one equals no page."""
+class _Fingerprint(NamedTuple):
+    hashes: list[int]
+    middle: int
+    """The hash of the hashes that were left out, if any."""
+    around: list[int]
+    """For each line that may have a token, the hash of its other words."""
+    dials: list[Dial]
+
+
+def _unpack(data: bytes) -> _Fingerprint:
+    """A damaged fingerprint equals no page."""
     try:
-        count, middle = _HEAD.unpack_from(data)
-        hashes = list(struct.unpack_from(f"<{count}I", data, _HEAD.size))
-        dials, position = [], _HEAD.size + 4 * count
+        lines, others, middle = _HEAD.unpack_from(data)
+        hashes = list(struct.unpack_from(f"<{lines + others}I", data, _HEAD.size))
+        dials, position = [], _HEAD.size + 4 * len(hashes)
         while position < len(data):
             line, rest, count = _DIAL.unpack_from(data, position)
             start, position = position + _DIAL.size, position + _DIAL.size + count * _STAMP.size
             dials.append(Dial(line, rest, [Stamp(*stamp) for stamp in _STAMP.iter_unpack(data[start:position])]))
     except struct.error:
-        return [-1], 0, []
-    return hashes, middle, dials
+        return _Fingerprint([-1], 0, [], [])
+    return _Fingerprint(hashes[:lines], middle, hashes[lines:], dials)
 
 
 def _texts(old: Version | bytes, *fetches: Version) -> list[Text]:
@@ -148,7 +191,7 @@ def _texts(old: Version | bytes, *fetches: Version) -> list[Text]:
     lines: list[Sequence[bytes] | None] = [*_without_clocks(versions, dials)]
     listed, middle = [list(found.values()) for found in dials], 0
     if not isinstance(old, Version):
-        old_hashes, middle, old_dials = _unpack(old)
+        old_hashes, middle, _, old_dials = _unpack(old)
         hashes, listed, lines = [old_hashes, *hashes], [old_dials, *listed], [None, *lines]
     written = list(map(set, hashes))
     names: dict[int, int] = {}

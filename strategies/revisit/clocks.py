@@ -77,12 +77,16 @@ def dials(lines: Sequence[bytes], time: float) -> dict[int, Dial]:
         beside = clocks[n] or clocks.get(n + 1) or clocks.get(n - 1) or []
         stamps = [_stamp(match, beside, time) for match in matches]
         if any(stamp.zone != NO_ZONE for stamp in stamps):
-            result[n] = Dial(xxh32_intdigest(lines[n]), xxh32_intdigest(_STAMP.sub(b"\0", lines[n])), stamps)
+            result[n] = Dial(xxh32_intdigest(lines[n]), xxh32_intdigest(without_stamps(lines[n])), stamps)
     return result
 
 
 def stamps(line: bytes) -> set[bytes]:
     return {match[0] for match in _STAMP.finditer(line)}
+
+
+def without_stamps(line: bytes) -> bytes:
+    return _STAMP.sub(b"\0", line)
 
 
 def masked(line: bytes, dial: Dial, fixed: set[bytes]) -> bytes:

@@ -73,14 +73,15 @@ def learn(old: Text, first: Text, second: Text) -> Template:
     wordings = []
     for n, (left, right) in enumerate(gaps):
         for offset, words, exact in _wordings([first.lines[i] for i in left], [second.lines[j] for j in right]):
-            if not exact and old.lines is not None and old_gaps is not None:
+            pair = first.lines[left[offset]], second.lines[right[offset]]
+            if not exact and old.lines is None:
+                words = _common_ends(*pair)
+            elif not exact and old.lines is not None and old_gaps is not None:
                 span = old_gaps[n]
                 before = old.lines[span[offset]] if -len(span) <= offset < len(span) else b""
-                three = before, first.lines[left[offset]], second.lines[right[offset]]
-                if _is_chance(words, *three):
-                    words = _common_ends(*three)
-                    if not any(stretch.length for stretch in words):
-                        continue
+                words = _common_ends(before, *pair) if _is_chance(words, before, *pair) else words
+            if not any(stretch.length for stretch in words):
+                continue
             wordings.append(Wording(n, offset, words, exact))
     return Template(stretches, wordings, shuffled)
 
@@ -211,10 +212,10 @@ def _wordings(first: Sequence[bytes], second: Sequence[bytes]) -> Iterator[tuple
             if len(first) != len(second) and 2 * shared <= len(other):
                 break
             if shared and gaps:
-                yield offset, stretches, all(tokens) and not _is_other_link(first[offset], second[offset])
+                yield offset, stretches, all(tokens) and not is_other_link(first[offset], second[offset])
 
 
-def _is_other_link(one: bytes, other: bytes) -> bool:
+def is_other_link(one: bytes, other: bytes) -> bool:
     return one.startswith(LINK) and one.partition(b"?")[0] != other.partition(b"?")[0]
 
 

@@ -155,7 +155,15 @@ def test_a_price_in_the_same_paragraph_as_noise(noise):
     assert confirm(old, fetch(4, 10), fetch(4, 11))[0]
     assert differs(old, fetch(4, 20), known) and differs(fingerprint(old), fetch(4, 20), known)
     if "hex" in noise:
-        assert confirm(fingerprint(old), fetch(4, 20), fetch(4, 21), known)[0]
+        assert confirm(fingerprint(old), fetch(4, 20), fetch(4, 21))[0]
+
+
+def test_noise_remembers_the_words_around_a_counter_for_a_fingerprint():
+    def fetch(price, views):
+        return version(f"Tea ${price}, seen {views} times")
+
+    old = fingerprint(fetch(3, 1))
+    assert confirm(old, fetch(4, 7), fetch(4, 8), confirm(old, fetch(3, 4), fetch(3, 5))[1])[0]
 
 
 def test_a_price_in_a_shuffled_list(kept):
@@ -196,14 +204,14 @@ def test_noise_that_is_seen_twice_lasts_longer_but_not_for_good(kept):
 def test_what_is_stored_is_small_and_holds_no_text():
     fetch = shop(NOISES["token"])
     stored = fingerprint(fetch(0)), confirm(fetch(0), fetch(1), fetch(2))[1]
-    assert len(stored[0]) == 8 + 4 * 6 and len(stored[1]) < 150
+    assert len(stored[0]) == 12 + 4 * 7 and len(stored[1]) < 150
     assert not any(word in data for data in stored for word in (b"Tea", b"Request"))
 
 
 @pytest.mark.parametrize("at", [-1e18, 0, 1e18, float("nan"), float("inf")])
 def test_damaged_state_and_absurd_times_raise_nothing(at):
     new = version("It is 12:00 on 2027-01-15", at)
-    assert differs(b"", new, b"junk") and differs(b"\xff" * 11, new)
+    assert differs(b"", new, b"junk") and differs(b"\xff" * 15, new)
     assert confirm(fingerprint(new), version("a 1", at), version("a 2", at), b"junk")[0] in (True, False)
 
 
