@@ -8,9 +8,9 @@ import sys
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
-from crawlproject.commands import _results_rules, _results_seeds, _results_why, _rows
+from crawlproject.commands import _results_changes, _results_rules, _results_seeds, _results_why, _rows
 
-QUESTIONS = {"why": _results_why, "rules": _results_rules, "seeds": _results_seeds}
+QUESTIONS = {"why": _results_why, "changes": _results_changes, "rules": _results_rules, "seeds": _results_seeds}
 """Each module has a ``SUMMARY``, ``add_options(parser)``, and ``run(options)``, which says whether it had an answer."""
 
 
@@ -40,6 +40,8 @@ class Command(ScrapyCommand):
 
         if opts.question is None:
             raise UsageError
+        if len(args) == 1 and getattr(opts, "url", "") is None:  # argparse misses an optional URL after an option
+            opts.url = args.pop()
         if args:
             raise UsageError(f"unrecognized arguments: {' '.join(args)}. See: scrapy results {opts.question} -h")
         try:

@@ -107,6 +107,10 @@ class SqliteStore:
     def has_changes(self) -> bool:
         return self._db.in_transaction
 
+    def select(self, query: str, **values: object) -> Iterator[Any]:
+        """For the questions that only readers ask."""
+        return self._db.execute(query, values)
+
     def meta(self) -> dict[str, Any]:
         return {name: json.loads(value) for name, value in self._db.execute("SELECT name, value FROM meta")}
 

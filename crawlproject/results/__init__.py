@@ -2,6 +2,17 @@
 
 from crawlproject.frontier.duplicates.causes import Finding
 from crawlproject.frontier.model import CrawlError
+from crawlproject.results.history import PageChange, PageVersion, RunStatus
 from crawlproject.results.reader import CrawlResults, StoredPage, UrlStatus, open_crawl
 
-__all__ = ["CrawlError", "CrawlResults", "Finding", "StoredPage", "UrlStatus", "open_crawl"]
+__all__ = [
+    "CrawlError",
+    "CrawlResults",
+    "Finding",
+    "PageChange",
+    "PageVersion",
+    "RunStatus",
+    "StoredPage",
+    "UrlStatus",
+    "open_crawl",
+]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import starmap
 from pathlib import Path
@@ -14,11 +14,15 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from crawlproject.formats import encoding, urls, warc
+from crawlproject.formats.versions import lines
 from crawlproject.frontier import folder
 from crawlproject.frontier.duplicates.causes import Finding, findings
 from crawlproject.frontier.model import NO_PARENT, CrawlError, Flag, Reason, State, Via
 from crawlproject.frontier.sqlite import Record
 from crawlproject.frontier.table import UrlTable
+from crawlproject.results import history
+from crawlproject.results.diffs import unified
+from crawlproject.results.history import PageChange, PageVersion, RunStatus
 from crawlproject.results.nearest import nearest
 
 if TYPE_CHECKING:
@@ -91,13 +95,21 @@ class CrawlResults:
     def _table(self) -> UrlTable:
         return self._store.load().table()
 
-    def page(self, url: str) -> StoredPage | None:
-        """The latest response stored for a URL. For a redirect, that is the redirect itself."""
+    def page(self, url: str, version: int | None = None) -> StoredPage | None:
+        """The latest response stored for a URL, or one of its :meth:`versions`, by number.
+
+        For a redirect, that is the redirect itself. ``None`` if the archive has no such response.
+        """
         with folder.explained(self._path):
-            records = self._store.records(urls.key(urls.link(url) or url))
-            if not records:
-                return None
-            record = records[-1]
+            if version is None:
+                records = self._store.records(urls.key(urls.link(url) or url))
+            else:
+                numbers = [found.record for found in self.versions(url) if found.number == version]
+                records = [self._store.record(number) for number in numbers if number is not None]
+        return self._read(url, records[-1]) if records else None
+
+    def _read(self, url: str, record: Record) -> StoredPage:
+        with folder.explained(self._path):
             name, member = record.archive, self._member(record)
             first = None if record.payload is None else self._member(self._store.record(record.payload))
         try:
@@ -115,6 +127,53 @@ class CrawlResults:
         with (self._path / folder.ARCHIVE / Path(record.archive).name).open("rb") as file:
             file.seek(record.start)
             return file.read(record.size)
+
+    def runs(self) -> list[RunStatus]:
+        """The crawl's runs, oldest first."""
+        with folder.explained(self._path):
+            return history.runs(self._store)
+
+    def changes(self, *, since: datetime | timedelta | None = None, run: int | None = None) -> Iterator[PageChange]:
+        """The pages that were found new, changed or gone: by default in the latest run. Each URL comes once.
+
+        ``since`` is a time, which is local unless it has a zone, or a length of time before now.
+        """
+        if isinstance(since, timedelta):
+            since = datetime.now(UTC) - since
+        with folder.explained(self._path):
+            if since is None and run is None:
+                run = max((known.number for known in self.runs()), default=0)
+            yield from history.changes(self._store, None if since is None else since.timestamp(), run)
+
+    def versions(self, url: str) -> list[PageVersion]:
+        """One for each time that a page was found new, changed or gone, oldest first. :meth:`page` reads them."""
+        with folder.explained(self._path):
+            url_id = self._id(url)
+            return [] if url_id is None else history.versions(self._store, url_id)
+
+    def diff(self, old: PageVersion | None, new: PageVersion) -> list[str]:
+        """The lines of a unified diff of what two versions show, without the parts that the crawl ignores."""
+        with folder.explained(self._path):
+            ignore = self._store.meta().get("notes", {}).get("ignore", ())
+        pages = [self._shown(version) for version in (old, new)]
+        for scripts in (False, True):  # a change may lie in a script alone
+            before, after = (
+                lines(page.body, page.url, page.headers.get("content-type", ""), ignore, scripts=scripts)
+                if page
+                else []
+                for page in pages
+            )
+            if before != after:
+                return list(unified(before, after))
+        return []
+
+    def _shown(self, version: PageVersion | None) -> StoredPage | None:
+        if version is None or not version.has_content:
+            return None
+        if version.record is None:
+            raise CrawlError(f"Version {version.number} of {version.url} was not archived, so it cannot be compared.")
+        with folder.explained(self._path):
+            return self._read(version.url, self._store.record(version.record))
 
     def url(self, url: str) -> UrlStatus | None:
         """What became of one URL; ``None`` if the crawl has never met it."""
