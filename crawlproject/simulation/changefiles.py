@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +24,8 @@ SEPARATORS = ("\t", ";", ",", "|", " ")
 
 _UNIX = re.compile(r"(\d{9,10}|\d{12,13}|\d{15,16}|\d{18,19})(?:[.,](\d+))?")  # seconds, down to nanoseconds
 _DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ]+(\d\d?)(:.*?))?(?: ?(?:UTC|GMT))?")
+_ID = re.compile(r"\d{1,15}(?:\.0+)?")  # a data frame with a gap writes 7 as 7.0
+_NO_NAME = re.compile(r"|nan|n/a|null|#.*", re.IGNORECASE)
 _PAGE_TITLE = re.compile(r"(?:page)?(?:url|uri|address)|page(?:id|name)?")
 
 
@@ -104,15 +106,17 @@ def _pairs(file: TextFile, value: _Value) -> Iterator[tuple[int, str, float | No
         number, cells = above[:2][-1]
         raise file.error(number, f"expected a page and {value.wanted}, but found {shown(separator.join(cells))}.")
     page, column, header = _columns(file, above, value)
-    for number, cells in (*(row for row in above if row[0] > header[0]), *rows):
+    # Above the first value, a lone cell of several words is a title, and not a page that never changes.
+    first = [(number, cells) for number, cells in above if number > header[0] and not _is_title(cells)]
+    for number, cells in chain(first, rows):
         if cells == header[1]:  # joined files repeat their header
             continue
         name, text = (cells[index] if index < len(cells) else "" for index in (page, column))
-        if not name or (not text and any(map(_time, name.split()[1:]))):
+        if _NO_NAME.fullmatch(name) or (not text and any(map(_time, name.split()[1:]))):
             raise file.error(number, f"expected a page and {value.wanted}, but found {shown(' '.join(cells))}.")
         if (parsed := value.parse(text)) is None and text:
             raise file.error(number, f"expected {value.wanted}, but found {shown(text)}.")
-        yield number, name, parsed
+        yield number, str(int(float(name))) if _ID.fullmatch(name) else name, parsed
 
 
 def _columns(
@@ -141,6 +145,10 @@ def _first_rows(file: TextFile, separator: str, value: _Value) -> int:
     with suppress(CrawlError):
         return sum(_has_pair(cells, value) for _, cells in islice(_rows(file, separator), SAMPLE_LINES))
     return 0
+
+
+def _is_title(cells: list[str]) -> bool:
+    return not any(cells[1:]) and " " in cells[0] and not _time(cells[0].split(maxsplit=1)[1])
 
 
 def _has_pair(cells: list[str], value: _Value) -> bool:
@@ -180,5 +188,5 @@ def _weight(text: str) -> float | None:
     return None
 
 
-_TIME = _Value(_time, re.compile("time|date|when|change|modified"), "a time such as 2024-01-31 12:00 or 1706702400")
+_TIME = _Value(_time, re.compile("time|date|when|change|modified"), "a Unix or year-first time (2024-01-31 12:00)")
 _WEIGHT = _Value(_weight, re.compile("weight|importance|score|rank"), "a weight such as 2 or 0.5")
