@@ -17,7 +17,7 @@ demo: .venv/product-installed
 # More workers than cores, since most tests wait on timers.
 test: .venv/dev-installed
 	@sh tests/support/system-packages.sh
-	$(BIN)/python -m pytest -n 6 $(ARGS)
+	$(BIN)/python -m pytest -n 8 $(ARGS)
 
 check: .venv/dev-installed
 	$(BIN)/ruff check

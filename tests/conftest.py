@@ -1,5 +1,6 @@
 """Fixtures and policy shared by every test."""
 
+import gc
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.crawls import Crawls
+from tests.support import forks
+from tests.support.crawls import Crawls, environment
 from tests.support.nginx import Nginx
 from tests.support.redis import RedisServer
 from tests.support.server import Server, make_certificate
@@ -23,6 +25,27 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("repeatable")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: takes ten seconds or more, so it is started first")
+    if hasattr(config, "workerinput"):
+        return
+    # xdist would hand out the tests in long rows, and so all the slow ones to its first worker.
+    config.option.maxschedchunk = 1
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the workers already fill the cores
+    if not os.environ.get("CRAWL_TEST_FRESH"):
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        os.environ["TEST_FORK_SERVERS"] = stack.enter_context(forks.servers(environment))
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # all that is loaded by now stays, so the collector need not walk it again and again
 
 
 def fail_skips_in_ci(report):

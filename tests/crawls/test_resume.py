@@ -38,6 +38,7 @@ def hold(server, number, seconds, then=lambda: None):
     server.routes = route
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments_lose_nothing(serve, crawl):
     rng, routes = random.Random(2), site(900)
     routes = {path: body + rng.randbytes(rng.randrange(8000)).hex() for path, body in routes.items()}
@@ -119,6 +120,7 @@ def test_a_time_limit_ends_the_run(serve, crawl):
     assert len(server.pages) == len(set(server.pages)) == before + 100
 
 
+@pytest.mark.slow
 def test_a_page_that_kills_the_process_is_given_up(serve, crawl):
     others = [f"/{n}" for n in range(20)]
     server = serve({"/": page(*others[:10], "/poison", *others[10:]), **dict.fromkeys([*others, "/poison"], page())})

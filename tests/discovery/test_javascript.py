@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from crawlproject.spiders.web import WebSpider
 from tests.discovery.support import known, ok
 from tests.support.server import redirect
@@ -20,6 +22,7 @@ def scripted(*links):
     return f"<link rel=icon href=data:,><body><script>for (const href of {json.dumps(links)}) {make}</script>"
 
 
+@pytest.mark.slow
 def test_scripted_links_are_crawled_in_our_order_and_the_crawl_resumes(serve, crawl, chromium):
     server = serve({"/robots.txt": "User-agent: *\nDisallow: /private", "/a": scripted("/hub"), "/hub": scripted()})
     server.routes |= {

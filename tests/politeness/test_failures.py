@@ -29,6 +29,7 @@ def refuse_for(server, routes, seconds):
     [{}, {"spider": Follow, "addon": True, "CONCURRENT_REQUESTS_PER_DOMAIN": 4, "TWISTED_REACTOR_ENABLED": False}],
     ids=["ours", "add-on"],
 )
+@pytest.mark.slow
 def test_an_outage_longer_than_the_retries_costs_no_page(crawl, serve, project):
     shapes = {"chain": chain(20), "wide": wide(20)}
     sites = {
@@ -51,6 +52,7 @@ def test_an_outage_longer_than_the_retries_costs_no_page(crawl, serve, project):
         assert sum(request.status not in (200, 404) for request in server.requests) <= (60 if project else 8), name
 
 
+@pytest.mark.slow
 def test_back_off_doubles_and_ends_with_the_outage(crawl, serve):
     routes = wide(30)
     server = serve(lambda request: Reply(503) if 2 < len(server.requests) <= 8 else routes.get(request.path))
@@ -62,6 +64,7 @@ def test_back_off_doubles_and_ends_with_the_outage(crawl, serve):
     assert pauses[10] < 1, "most pages came at full speed"
 
 
+@pytest.mark.slow
 def test_pages_that_always_fail_are_given_up_and_a_later_run_tries_them(crawl, serve):
     ten = [f"/{number}" for number in range(1, 11)]
     bad = {

@@ -116,6 +116,7 @@ def test_gaps_and_pauses_outlive_the_process(crawl, serve):
     assert web["pauses"].gaps()[1] >= 6 - SLACK
 
 
+@pytest.mark.slow
 def test_gaps_and_pauses_outlive_a_kill(crawl, serve):
     web = Web(
         serve,

@@ -64,6 +64,7 @@ BY_MIDDLEWARE = {"spider": Follow, "DOWNLOADER_MIDDLEWARES": {"tests.politeness.
 
 
 @pytest.mark.parametrize("pool", [{"spider": Proxied}, BY_MIDDLEWARE], ids=["spider", "middleware"])
+@pytest.mark.slow
 def test_each_proxy_keeps_its_own_pace_and_pause(crawl, serve, pool):
     routes = wide(24)
     refusing, *others = proxies = [serve(proxy(routes, 1, 6)), serve(proxy(routes)), serve(proxy(routes))]

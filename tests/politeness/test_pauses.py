@@ -4,6 +4,8 @@ import re
 import time
 from email.utils import formatdate
 
+import pytest
+
 from tests.politeness.sites import SLACK, Web, at_first, chain, gaps_after, pages_of, robots, statuses, wait, wide
 from tests.support import Reply, page
 
@@ -20,6 +22,7 @@ def rate_limited(routes, seconds, refusal):
     return route
 
 
+@pytest.mark.slow
 def test_the_whole_host_pauses_and_no_retry_is_used_up(crawl, serve):
     # The server's clock is a day behind.
     then = time.time() - 86_400
@@ -47,6 +50,7 @@ def test_a_page_that_is_always_refused_lets_the_others_through(crawl, serve):
     run.wait_until(lambda: {"/3", "/4", "/5", "/6"} <= set(server.paths), timeout=40)
 
 
+@pytest.mark.slow
 def test_a_run_does_not_hang_on_hosts_that_keep_it_waiting(crawl, serve):
     web = Web(
         serve,

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.forks import Fork
+
 ROOT = Path(__file__).parents[2]
 OFFLINE = Path(__file__).parent / "offline"
 TIMEOUT = 90
@@ -18,13 +20,10 @@ TIMEOUT = 90
 class Run:
     """One process, running or ended. Its repr ends with its output, so a failed assert shows that."""
 
-    def __init__(self, command, cwd, env, files, folder):
+    def __init__(self, process, files, folder):
+        self.process = process
         self.folder = folder
         self._files = files
-        with (files / "stdout").open("wb") as stdout, (files / "stderr").open("wb") as stderr:
-            self.process = subprocess.Popen(
-                command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
-            )
 
     def __repr__(self):
         return f"<Run with status {self.status}: {self.output[-3000:]}>"
@@ -91,7 +90,11 @@ class Run:
 
 
 class Crawls:
-    """Runs crawls from one working folder. They share `folder` as CRAWL_DIR, so a second one resumes."""
+    """Runs crawls from one working folder. They share `folder` as CRAWL_DIR, so a second one resumes.
+
+    Under pytest, a `python -m` is forked from a warm interpreter (see forks.py). It gets a new one if `fresh` is set,
+    or if `env` has a PYTHON* variable. Set `fresh` to test start-up, or a variable that a library reads on import.
+    """
 
     def __init__(self, base):
         self.cwd = base / "cwd"
@@ -99,6 +102,7 @@ class Crawls:
         self.folder = base / "crawl"
         self.hosts = {}  # name -> address, or None for a name that doesn't resolve
         self.env = {}
+        self.fresh = False
         self.runs = []
         self._base = base
 
@@ -148,6 +152,8 @@ class Crawls:
     def close(self):
         for run in self.runs:
             run.kill()
+            if isinstance(run.process, Fork):
+                run.process.close()
 
     def _new_files(self):
         files = self._base / f"run-{len(self.runs) + 1}"
@@ -155,23 +161,41 @@ class Crawls:
         return files
 
     def _spawn(self, args, files, project=None, folder=None):
-        # A proxy on loopback would carry traffic past the guard.
-        env = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy") and "SCRAPY" not in k}
-        env.pop("PYTHONDONTWRITEBYTECODE", None)  # else each process would compile the product anew
-        env |= {
+        args = list(map(str, args))
+        env = environment(self._base) | {
             "PYTHONPATH": os.pathsep.join(map(str, (OFFLINE, ROOT, files))),
-            "PYTHONUNBUFFERED": "1",
             "TEST_HOSTS": json.dumps(self.hosts),
             "TEST_REFUSED": str(files / "refused"),
-            # Scrapy's cookie middleware would download the public suffix list; this selects the bundled one.
-            "TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS": "",
-            "TLDEXTRACT_CACHE": str(self._base / "tldextract"),
         }
         if project:
             env["SCRAPY_SETTINGS_MODULE"] = project
-        run = Run([sys.executable, *map(str, args)], self.cwd, env | self.env, files, folder)
+        env |= self.env
+        servers = os.environ.get("TEST_FORK_SERVERS")
+        fresh = self.fresh or args[0] != "-m" or any(name.startswith("PYTHON") for name in self.env)
+        with (files / "stdout").open("wb") as stdout, (files / "stderr").open("wb") as stderr:
+            if servers and not fresh:
+                process = Fork(servers, len(self.runs), args, self.cwd, env, stdout.name, stderr.name)
+            else:
+                streams = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
+                process = subprocess.Popen([sys.executable, *args], cwd=self.cwd, env=env, **streams)
+        run = Run(process, files, folder)
         self.runs.append(run)
         return run
+
+
+def environment(scratch):
+    """What every guarded interpreter starts with."""
+    # A proxy on loopback would carry traffic past the guard.
+    env = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy") and "SCRAPY" not in k}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # else each process would compile the product anew
+    return env | {
+        "PYTHONPATH": str(OFFLINE),
+        "PYTHONUNBUFFERED": "1",
+        "OPENBLAS_NUM_THREADS": "1",  # a process with threads is not safe to fork
+        # Scrapy's cookie middleware would download the public suffix list; this selects the bundled one.
+        "TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS": "",
+        "TLDEXTRACT_CACHE": str(scratch / "tldextract"),
+    }
 
 
 def _present(settings):

@@ -1,9 +1,13 @@
 """The places where the harness could make other tests pass for the wrong reason."""
 
 import errno
+import json
+import os
+import signal
 import socket
 import time
 from http.client import HTTPConnection, IncompleteRead
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -98,10 +102,57 @@ def test_the_guard_stops_before_the_socket(address):
     assert reached == [("127.0.0.1", 80)]
 
 
-def test_every_process_has_the_guard(crawl):
+@pytest.mark.parametrize("fresh", [True, False])
+def test_every_process_has_the_guard(crawl, fresh):
+    crawl.fresh = fresh
     names = "s.getaddrinfo, s.gethostbyname, s.socket.connect, s.socket.connect_ex, s.socket.sendto"
-    run = crawl.python("-c", f"import socket as s; print(*{{f.__module__ for f in ({names})}})")
-    assert run.output == "sitecustomize\n"
+    (crawl.cwd / "probe.py").write_text(f"import socket as s; print(*{{f.__module__ for f in ({names})}})")
+    assert crawl.python("-m", "probe").output == "sitecustomize\n"
+
+
+PROBE = """
+import atexit, json, os, random, signal, sys, threading
+import numpy
+
+print(json.dumps({
+    "own": [os.getpid(), hash("text"), random.random(), numpy.random.random()],
+    "same": [
+        __name__, sys.argv, [path for path in sys.path if "run-" not in path], os.getcwd(), os.environ["GIVEN"],
+        sys.stdin.read(), sys.stdout.encoding, sorted(os.listdir("/proc/self/fd")),
+        [str(signal.getsignal(number)) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGCHLD)],
+        [name for name in ("crawlproject", "strategies", "twisted.internet.reactor") if name in sys.modules],
+    ],
+}))
+atexit.register(print, "at exit", file=sys.stderr)
+threading.Timer(0.05, print, ["thread"], {"file": sys.stderr}).start()
+sys.exit(7)
+"""
+
+
+def test_a_forked_run_is_like_a_fresh_one_and_shares_no_randomness(crawl):
+    (crawl.cwd / "probe.py").write_text(PROBE)
+    crawl.env["GIVEN"] = "é"
+    seen = []
+    for fresh in (False, False, False, True):
+        crawl.fresh = fresh
+        run = crawl.python("-m", "probe", "a b")
+        assert (run.status, run.output.splitlines()[:2]) == (7, ["thread", "at exit"]), run
+        seen.append(json.loads(run.stdout))
+        assert seen[-1]["own"][0] == run.process.pid
+    assert [each["same"] for each in seen] == [seen[-1]["same"]] * 4
+    pids, hashes, *draws = zip(*(each["own"] for each in seen), strict=True)
+    assert all(len(set(values)) == 4 for values in (pids, *draws))
+    assert hashes[0] != hashes[1] != hashes[2] or "PYTHONHASHSEED" in os.environ
+
+
+def test_a_run_can_be_stopped_and_continued(serve, crawl):
+    server = serve({"/": Reply(delay=60)})
+    run = crawl.start(server.url(), spider=Follower).wait_until(lambda: server.pages)
+    status = Path(f"/proc/{run.process.pid}/status")
+    run.signal(signal.SIGSTOP).wait_until(lambda: "(stopped)" in status.read_text())
+    assert run.status is None
+    run.signal(signal.SIGCONT).wait_until(lambda: "(stopped)" not in status.read_text())
+    assert run.signal(signal.SIGUSR1).wait().status == -signal.SIGUSR1
 
 
 @pytest.mark.parametrize("reactor", [True, False])
