@@ -111,6 +111,7 @@ class _References:
     def __init__(self, url: str) -> None:
         self._base = urls.resolve(url) or "about:blank"
         self._folder = urls.resolve(".", self._base)
+        self._has_base = False
         self.asides: list[bytes] = []
         self.scripts: list[tuple[bool, bytes]] = []
 
@@ -120,8 +121,7 @@ class _References:
         if name in (b"a", b"area", b"base"):
             href = b"".join(found.groups(b"")).strip() if (found := _HREF.search(written)) else b""
             if name == b"base":
-                self._base = urls.resolve(tags.value(href.decode(errors="replace")), self._base) or self._base
-                self._folder = urls.resolve(".", self._base)
+                self._rebase(href)
             elif href and href[0] != ord("#"):
                 return self._mark(LINK + self._address(href))
         elif name == b"meta":
@@ -141,6 +141,12 @@ class _References:
 
     def take_background(self, match: re.Match[bytes]) -> bytes:
         return match[0] + b"".join(self._mark(b"picture: " + self._address(url)) for url in _STYLE.findall(match[0]))
+
+    def _rebase(self, href: bytes) -> None:
+        """Only the first <base> counts, and not a long one, which every link would repeat."""
+        if href and not self._has_base and len(href) <= html.MAX_BASE:
+            self._base = urls.resolve(tags.value(href.decode(errors="replace")), self._base) or self._base
+            self._folder, self._has_base = urls.resolve(".", self._base), True
 
     def _mark(self, line: bytes) -> bytes:
         self.asides.append(line)

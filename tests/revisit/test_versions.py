@@ -56,6 +56,10 @@ def test_what_counts(template, counts):
     assert (read(template.format(1)) != read(template.format(2))) == counts
 
 
+def test_only_the_first_base_counts():
+    assert read("<base href=/a/><base href=b/><a href=c></a>") == ["link: http://h.test/a/c"]
+
+
 def test_scripts_count_on_request():
     assert read("<p>Hi<script>price(3)</script>", scripts=True) == ["Hi", "script: price(3)"]
 
