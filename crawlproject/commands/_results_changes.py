@@ -132,7 +132,8 @@ def _pair(versions: list[PageVersion], opts: argparse.Namespace) -> tuple[PageVe
         return None
     # A page that comes back is compared with what it last showed.
     earlier = [v for v in versions[: found[0].number - 1] if v.has_content or not found[-1].has_content]
-    return earlier[-1] if earlier else None, found[-1]
+    # In a period that starts before the first fetch, that is the oldest version to compare with.
+    return next(iter(earlier[-1:] or found[:-1]), None), found[-1]
 
 
 def _show(crawl: CrawlResults, version: PageVersion) -> None:

@@ -93,7 +93,7 @@ def test_a_diff_shows_the_edit_as_plain_text(shop, ask):
         r" Bye \x1b[2J",
     ]
     assert out == ask("--diff", url("/tea")).out == ask("--format", "text", url("/tea#top")).out
-    for choice in (["--between", "1", "3"], ["--since", shop[2].isoformat()]):
+    for choice in (["--between", "1", "3"], ["--since", shop[2].isoformat()], ["--since", "1d"]):
         assert "-Green tea costs 3.50 a cup.\n+Green tea costs 3.70" in ask(url("/tea"), *choice).out
     row = json.loads(ask(url("/tea"), "--run", "2", "--format", "jsonl").out)
     assert (row["compared_with"], row["number"]) == (1, 2) and "+Green tea costs 3.60 a cup." in row["diff"]
