@@ -180,14 +180,11 @@ def _revisits(read: _Reader, *, has_folder: bool, own_spider: bool) -> RevisitRu
     if mode == Mode.WATCH and read.count("CRAWL_MAX_PAGES_PER_HOST"):
         raise SettingError("CRAWL_MODE", mode.value, "so CRAWL_MAX_PAGES_PER_HOST would end a host's visits for good.")
     rate, least = read.value("CRAWL_WATCH_RATE"), _intervals(read, "CRAWL_REVISIT_MIN")
+    greatest = _intervals(read, "CRAWL_REVISIT_MAX")
+    if any(least[pattern] > greatest[pattern] for pattern in least.keys() & greatest.keys()):
+        raise SettingError("CRAWL_REVISIT_MIN", read.value("CRAWL_REVISIT_MIN"), "which is above CRAWL_REVISIT_MAX.")
     if mode == Mode.WATCH and rate is None:  # else a site of ten pages would be fetched every ten seconds
         least = {**least, re.compile(""): least.get(re.compile(""), 3600.0)}
-    greatest = _intervals(read, "CRAWL_REVISIT_MAX")
-    for pattern in least.keys() & greatest.keys() if read.value("CRAWL_REVISIT_MIN") else ():
-        if least[pattern] > greatest[pattern]:
-            raise SettingError(
-                "CRAWL_REVISIT_MIN", read.value("CRAWL_REVISIT_MIN"), "which is above CRAWL_REVISIT_MAX."
-            )
     return RevisitRules(
         mode=mode,
         policy=_class("CRAWL_REVISIT", read.value("CRAWL_REVISIT"), revisit.POLICIES, RevisitPolicy),

@@ -106,7 +106,8 @@ class Reporter:
             facts.append(_rate(policy.revisits.rate))
             return f"Watching {self._folder} until stopped (run {frontier.run}): {', '.join(facts)}."
         if frontier.resumed:
-            verb = "Resuming" if frontier.mode == Mode.CONTINUE else "Refreshing"
+            refresh = "Refreshing" if frontier.new_run else "Resuming the refresh of"
+            verb = "Resuming" if frontier.mode == Mode.CONTINUE else refresh
             return f"{verb} {self._folder} (run {frontier.run}, {self._queued()}): {', '.join(facts)}."
         return f"Crawling into {self._folder}: {', '.join(facts)}."
 

@@ -6,7 +6,7 @@ from crawlproject.formats.retry_after import http_date
 
 MAX_ETAG = 1024
 MAX_LIFETIME = 365 * 86_400.0
-FUTURE = 86_400.0  # a wrong time zone is common, and harmless
+FUTURE = 120.0  # seconds by which two clocks may differ
 
 # Many servers leave out the quotes, and expect their tag back as it was.
 _ETAG = re.compile(r"[!-~][ -~]*")

@@ -111,11 +111,14 @@ def records(exchange: Exchange, own: Reference | None = None, first: Reference |
 
 
 def unchanged(exchange: Exchange, first: Reference) -> tuple[bytes, bytes]:
-    """The records of a visit that found the page of `first` again: by a 304, or with only noise in other bytes.
+    """The records of a visit that found the page of `first` again: the same bytes, a 304, or only other noise.
 
-    The block is empty. With the 304's headers in it, replay tools would serve an empty 304.
+    For the last two the block is empty. With the 304's headers in it, replay tools would serve an empty 304.
     """
-    response_id, url, date, _ = map(str.encode, reference(exchange))
+    own = reference(exchange)
+    if exchange.status != 304 and own.digest == first.digest:
+        return records(exchange, own, first)
+    response_id, url, date, _ = map(str.encode, own)
     shared = [(b"WARC-Date", date), (b"WARC-Target-URI", url)]
     fields = [
         *shared,

@@ -47,8 +47,7 @@ class Archive:
         digest = xxh3_64_intdigest(reference.digest.encode()) >> 1
         if once and (found := self._store.payload(digest)):
             number, first = found[0], warc.Reference(*found[1])
-            # A finished file may have been moved away.
-            if first.digest == reference.digest and (self._path / self._store.record(number).archive).exists():
+            if first.digest == reference.digest and self.holds(digest):
                 return self.write(key, *warc.records(exchange, reference, first), number), digest
         number = self.write(key, *warc.records(exchange, reference))
         self._store.put_payload(digest, number, reference)
@@ -57,6 +56,10 @@ class Archive:
     def write_unchanged(self, key: int, exchange: warc.Exchange, digest: int) -> int:
         number, first = self._payload(digest)
         return self.write(key, *warc.unchanged(exchange, first), number)
+
+    def holds(self, digest: int) -> bool:
+        """A finished file may have been moved away."""
+        return (self._path / self._store.record(self._payload(digest)[0]).archive).exists()
 
     def exchange(self, digest: int) -> warc.Exchange:
         """The response that holds a body. ``OSError`` or ``ValueError`` if it cannot be read."""

@@ -42,6 +42,8 @@ class PagePipeline:
         if self._crawl.archive is None:
             logger.warning("PagePipeline stores nothing: it needs CRAWL_DIR, and crawlproject's add-on or scheduler.")
             return
+        if self._crawl.changes:
+            self._crawl.changes.keeps_bodies = True
         self._crawler.signals.connect(self._response_downloaded, signals.response_downloaded)
         self._crawl.on_attempt_end.append(self._attempt_ended)
 
@@ -78,8 +80,9 @@ class PagePipeline:
                 exchange = _scrubbed(exchange, crawl.secrets.scrub)
             visit, copy = (attempt.visit, attempt.copy) if attempt else (Visit(), None)
             is_page = exchange.status == 304 or 200 <= exchange.status < 300
-            if is_page and visit.change == Change.UNCHANGED and copy and copy.payload is not None:
-                visit.record = archive.write_unchanged(key, exchange, copy.payload)
+            payload = copy.payload if copy and is_page and visit.change == Change.UNCHANGED else None
+            if payload is not None and (exchange.status == 304 or archive.holds(payload)):
+                visit.record = archive.write_unchanged(key, exchange, payload)
                 return
             digest = None
             if exchange.status == 200 and exchange.body and not exchange.truncated:

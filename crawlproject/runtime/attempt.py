@@ -43,6 +43,8 @@ class Attempt:
     similar_to: str | None = None
     copy: Copy | None = None
     """What the visit before has left, as this one brings it up to date."""
+    is_revisit: bool = False
+    """It is fetched only to see whether it has changed, and not for the requests that its callback makes."""
     not_modified: bool = False
     is_archived: bool = True
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from contextlib import suppress
 
 import numpy as np
+from scrapy import Request
 from scrapy.http import Response, TextResponse
 from xxhash import xxh3_64_intdigest
 
 from crawlproject.formats import caching, versions, warc
+from crawlproject.formats.directives import directives
 from crawlproject.frontier.archive import Archive
 from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.model import Change, Flag, Kind, Reason, State
@@ -21,8 +24,9 @@ from strategies.revisit.changes import Version
 
 GONE = (404, 410)
 TEMPORARY = (302, 303, 307)
+REFUSALS = (400, 412, 431)
 _CONDITIONS = "_crawl_conditions"
-_CONFIRMS = "_crawl_confirms"
+_ASKS_AGAIN = "_crawl_asks_again"
 
 
 class Changes:
@@ -30,6 +34,8 @@ class Changes:
 
     TRUST_SECONDS = 30 * 86_400.0
     """After this long a page is fetched whole, in case its validator stays the same whatever it shows."""
+    MAX_REFUSALS = 3
+    """A site that rejects this many conditional requests in a row gets no more from this process."""
 
     def __init__(
         self, frontier: Frontier, store: SqliteStore, archive: Archive, ignore: list[str], *, own_spider: bool
@@ -40,17 +46,17 @@ class Changes:
         self._archive = archive
         self._ignore = ignore
         self._own_spider = own_spider
-        self.keeps_fingerprints = not own_spider
+        self.keeps_bodies = False
+        """Set by the pipeline that archives them."""
+        self._refusals = Counter[int]()
         self._firsts: dict[int, Version] = {}
         """Answers that differ from their copies, while a second fetch shows what of that is noise."""
         self._gated = set(np.unique(table.site[: table.size][table.flagged(Flag.SETS_COOKIE)]).tolist())
 
     def prepare(self, attempt: Attempt) -> None:
         request, url_id = attempt.request, attempt.lease.id
-        for name in request.meta.pop(_CONDITIONS, ()):  # a retry or a redirect has inherited them
-            request.headers.pop(name, None)
-        if request.meta.get(_CONFIRMS) != url_id:
-            request.meta.pop(_CONFIRMS, None)
+        _drop_conditions(request)  # a retry or a redirect has inherited them
+        asks_again = request.meta.pop(_ASKS_AGAIN, False)
         if request.method != "GET" or request.body:
             return
         attempt.copy = copy = self._store.copies.get(url_id) or Copy()
@@ -58,28 +64,40 @@ class Changes:
             attempt.visit.keeps_links = True  # until the page has been read
         if copy.tried:
             request.meta["dont_cache"] = True
-        is_plain = _CONFIRMS in request.meta or request.meta.get("playwright") or not self._may_skip(attempt)
-        is_trusted = abs(time.time() - copy.downloaded) < self.TRUST_SECONDS
-        if copy.standing == Standing.PRESENT and copy.visit and is_trusted and not is_plain:
+        attempt.is_revisit = self._table.has(url_id, Flag.REVISIT) or copy.standing == Standing.DETOURED
+        if attempt.is_revisit and not asks_again and self._may_ask_conditionally(attempt, copy):
             conditions = {"If-None-Match": copy.etag, "If-Modified-Since": copy.modified}
             conditions = {name: value for name, value in conditions.items() if value and name not in request.headers}
             request.headers.update(conditions)
             request.meta[_CONDITIONS] = list(conditions)
 
-    def _may_skip(self, attempt: Attempt) -> bool:
-        """Another spider's page is also fetched again for the requests that its callback makes."""
-        return self._own_spider or self._table.has(attempt.lease.id, Flag.REVISIT)
+    def _may_ask_conditionally(self, attempt: Attempt, copy: Copy) -> bool:
+        meta = attempt.request.meta
+        if meta.get("playwright") or meta.get("retry_times") or attempt.lease.id in self._firsts:
+            return False  # a browser needs the page; and a validator may be what made the server fail
+        has_copy = copy.standing == Standing.PRESENT and copy.visit is not None
+        lacks_body = self.keeps_bodies and copy.payload is None
+        is_trusted = abs(time.time() - copy.downloaded) < self.TRUST_SECONDS
+        return has_copy and not lacks_body and is_trusted and self._refusals[attempt.lease.site.id] < self.MAX_REFUSALS
+
+    def _has_own_callback(self, attempt: Attempt) -> bool:
+        """Ours knows what to do with an unchanged page. A subclass of our spider may make requests of its own."""
+        return self._own_spider and not self._table.has(attempt.lease.id, Flag.STORED_REQUEST | Flag.MEMORY_REQUEST)
 
     def examine(self, attempt: Attempt, response: Response) -> bool:
         """Return whether the spider is to see the response. If not, the attempt may be set to be retried."""
         copy, visit, status = attempt.copy, attempt.visit, response.status
         first = self._firsts.pop(attempt.lease.id, None)
+        was_conditional = _drop_conditions(attempt.request)  # a callback may build on this request
         if copy is None or visit.state != State.DONE:
             return True
-        was_conditional = bool(attempt.request.meta.get(_CONDITIONS))
-        if was_conditional and status in (400, 412, 431):  # it chokes on its own validator
+        if was_conditional and status in REFUSALS:  # it chokes on its own validator
+            self._refusals[attempt.lease.site.id] += 1
             return self._ask_again(attempt)
         if was_conditional and status == 304:
+            self._refusals.pop(attempt.lease.site.id, None)
+            if self._has_own_callback(attempt) and not copy.noindex and _forbids_indexing(response):
+                return self._ask_again(attempt)  # a validator covers only the body
             assert copy.visit is not None
             self._store.recall(copy.visit, visit)
             visit.change, attempt.not_modified = Change.UNCHANGED, True
@@ -90,8 +108,7 @@ class Changes:
         elif status in GONE:
             was_page = copy.standing in (Standing.PRESENT, Standing.DETOURED)
             visit.change = Change.GONE if was_page else Change.UNCHANGED
-            return self._own_spider or visit.change == Change.GONE or not self._may_skip(attempt)
-        if visit.change == Change.UNCHANGED and not self._own_spider and self._may_skip(attempt):
+        if visit.change == Change.UNCHANGED and attempt.is_revisit and not self._has_own_callback(attempt):
             return False
         visit.keeps_links &= not 200 <= status < 300
         return True
@@ -99,14 +116,15 @@ class Changes:
     def _ask_again(self, attempt: Attempt) -> bool:
         """In the host's next turn, and within the same place in the budget."""
         attempt.retry = attempt.request.copy()
-        attempt.retry.meta[_CONFIRMS] = attempt.lease.id
+        attempt.retry.meta[_ASKS_AGAIN] = True
         attempt.is_archived = False
         return False
 
     def _compare(self, attempt: Attempt, response: Response, copy: Copy, first: Version | None) -> bool:
         """Return whether the answer is conclusive."""
         visit, digest, new = attempt.visit, _digest(response), None
-        is_content = attempt.lease.kind == Kind.PAGE and "download_stopped" not in response.flags
+        is_page = attempt.lease.kind == Kind.PAGE and not self._table.has(attempt.lease.id, Flag.LISTING)
+        is_content = is_page and "download_stopped" not in response.flags
         if copy.standing in (Standing.ABSENT, Standing.MOVED):
             visit.change = Change.NEW
         elif digest == copy.digest:
@@ -119,12 +137,14 @@ class Changes:
                 changed, copy.noise = changes.confirm(old, first, new, copy.noise)
             else:
                 changed = changes.differs(old, new, copy.noise)
-                if changed and isinstance(response, TextResponse) and _CONFIRMS not in attempt.request.meta:
+                if changed and isinstance(response, TextResponse):
                     self._firsts[attempt.lease.id] = new
                     return False
             visit.change = Change.CHANGED if changed else Change.UNCHANGED
+            if not changed and isinstance(old, Version):  # its bytes never match, so it must not depend on the archive
+                copy.fingerprint = copy.fingerprint or changes.fingerprint(old)
         if visit.change != Change.UNCHANGED:
-            keep = self.keeps_fingerprints and is_content
+            keep = is_content and (not self._own_spider or bool(copy.noise))
             copy.fingerprint = changes.fingerprint(new or self._version(attempt, response)) if keep else b""
             copy.digest, copy.payload = digest, None
         now, date = time.time(), header(response, b"Date")
@@ -137,7 +157,8 @@ class Changes:
         return self._read(response.body, attempt, attempt.content_type, time.time())
 
     def _read(self, body: bytes, attempt: Attempt, kind: str, when: float) -> Version:
-        return Version(versions.lines(body, attempt.lease.url, kind, self._ignore, scripts=not self._own_spider), when)
+        scripts = not self._has_own_callback(attempt)
+        return Version(versions.lines(body, attempt.lease.url, kind, self._ignore, scripts=scripts), when)
 
     def _old(self, attempt: Attempt, copy: Copy) -> Version | bytes | None:
         if copy.payload is not None:
@@ -153,7 +174,8 @@ class Changes:
         self._firsts.pop(attempt.lease.id, None)
         if copy is not None and visit.state != State.DONE:  # even in a pipeline: it is still news at the next visit
             visit.change, visit.copy = Change.NONE, self._store.copies.get(attempt.lease.id) or Copy()
-            visit.keeps_links = visit.copy.standing != Standing.ABSENT and not visit.links
+            was_read = bool(visit.links) and 200 <= (visit.status or 0) < 300
+            visit.keeps_links = visit.copy.standing != Standing.ABSENT and not was_read
         if copy is None or visit.copy is not None:
             return
         visit.copy = copy
@@ -183,6 +205,19 @@ class Changes:
         else:  # where a redirect leads is no content, and often holds a token
             visit.change = Change.UNCHANGED
         copy.standing, copy.payload = Standing.MOVED, None
+
+
+def _drop_conditions(request: Request) -> bool:
+    """Return whether we had made the request conditional."""
+    names = request.meta.pop(_CONDITIONS, ())
+    for name in names:
+        request.headers.pop(name, None)
+    return bool(names)
+
+
+def _forbids_indexing(response: Response) -> bool:
+    tags = [value.decode("latin-1") for value in response.headers.getlist(b"X-Robots-Tag")]
+    return bool(tags) and "noindex" in directives((), tags, "")
 
 
 def _digest(response: Response) -> int:

@@ -24,7 +24,7 @@ from crawlproject.addon import Addon
 from crawlproject.engine import connections
 from crawlproject.formats import seeds, sitemaps, urls
 from crawlproject.formats.seeds import BadSeed, SeedError
-from crawlproject.frontier.model import NO_PARENT, Change, CrawlError, Kind, Lease, Links, Reason, State, Via
+from crawlproject.frontier.model import NO_PARENT, Change, CrawlError, Kind, Lease, Links, Mode, Reason, State, Via
 from crawlproject.items import Page
 from crawlproject.pipelines import LinkGraphPipeline, PagePipeline
 from crawlproject.runtime import copies
@@ -62,7 +62,8 @@ class WebSpider(FrontierSpider):
         spider._seeds = spider._read_seeds()
         if isinstance(domains := kwargs.get("allowed_domains"), str):  # Scrapy would take each letter for a domain
             vars(spider)["allowed_domains"] = domains.replace(",", " ").split()
-        if not crawler.settings["CRAWL_DIR"] and not crawler.settings["JOBDIR"]:
+        is_refresh = str(crawler.settings["CRAWL_MODE"]).strip().lower() == Mode.REFRESH  # of a new folder: a mistake
+        if not crawler.settings["CRAWL_DIR"] and not crawler.settings["JOBDIR"] and not is_refresh:
             if not spider.seeds and not spider.start_urls and type(spider).start is WebSpider.start:
                 raise CrawlError(_NO_SEEDS)
             crawler.settings.set("CRAWL_DIR", str(_new_folder(spider.name)), "cmdline")
@@ -155,12 +156,13 @@ class WebSpider(FrontierSpider):
             copies.examine(self._crawl.frontier, attempt, response, links)
         if item := self._item(attempt, links):
             yield item
-            if 200 <= response.status < 300 and not attempt.visit.reason:
-                output = self.parse(response)
-                async for extra in as_async_generator(
-                    iterate_spider_output(await output if isawaitable(output) else output)
-                ):
-                    yield extra
+        # After a stop, an unchanged page may have to make again the requests that could not be stored.
+        is_wanted = item or (attempt.lease.kind == Kind.PAGE and attempt.visit.is_page and not attempt.is_revisit)
+        if is_wanted and 200 <= response.status < 300 and not attempt.visit.reason:
+            output = self.parse(response)
+            output = await output if isawaitable(output) else output
+            async for extra in as_async_generator(iterate_spider_output(output)):
+                yield extra
 
     def parse(self, response: Response, **kwargs: Any) -> Any:
         """Override it to yield your own items from each page that was fetched whole. Links are followed anyway."""

@@ -43,6 +43,8 @@ def test_a_small_site_is_read_back(serve, crawl):
         "error": None,
         "duplicate_of": None,
         "similar_to": None,
+        "change": "new",
+        "redirects_to": None,
     }
 
     with open_crawl(run.folder) as results:

@@ -1,7 +1,10 @@
 """A site whose pages can be edited, and which answers conditional requests."""
 
 import json
+from collections import Counter
 from zlib import crc32
+
+from warcio import ArchiveIterator
 
 from tests.support.server import Reply, page, prose
 
@@ -14,12 +17,25 @@ class Site:
         self.pages = {"/": page(*self.paths, title="Home")}
         self.pages |= {path: product(path) for path in self.paths}
 
+    @classmethod
+    def of(cls, pages):
+        """These pages, and a home page that links to them."""
+        site = cls(1)
+        site.pages = {"/": page(*pages, title="Home"), **pages}
+        return site
+
     def __call__(self, request):
         body = self.pages.get(request.path)
         if not isinstance(body, str):
             return body(request) if callable(body) else body
-        etag = f'"{crc32(body.encode())}"'
-        return Reply(304 if request.headers["If-None-Match"] == etag else 200, {"ETag": etag}, body)
+        return tagged(body)(request)
+
+
+def tagged(body, headers=()):
+    """A route with an ETag."""
+    etag = f'"{crc32(body.encode() if isinstance(body, str) else body)}"'
+    headers = {"ETag": etag, **dict(headers)}
+    return lambda request: Reply(304 if request.headers["If-None-Match"] == etag else 200, headers, body)
 
 
 def product(path, *links, price="19.99", extra=""):
@@ -35,6 +51,25 @@ def news(run, server):
     """A feed as {path: change}."""
     assert len({item["url"] for item in run.items}) == len(run.items)
     return {item["url"].removeprefix(server.url("")): item["change"] for item in run.items}
+
+
+def record_types(file):
+    with file.open("rb") as stream:
+        found = [(r.rec_headers["WARC-Target-URI"], r.rec_type) for r in ArchiveIterator(stream)]
+    return Counter(kind for url, kind in found if url and "robots" not in url and kind != "request")
+
+
+def check_archive(folder):
+    """What `warcio check` does, and that each revisit record names a response."""
+    responses = set()
+    for file in sorted(folder.glob("archive/*.warc.gz")):
+        with file.open("rb") as stream:
+            for record in ArchiveIterator(stream, check_digests=True):
+                record.content_stream().read()
+                assert record.digest_checker.passed is not False, record.digest_checker.problems
+                if record.rec_type == "response":
+                    responses.add(record.rec_headers["WARC-Record-ID"])
+                assert record.rec_type != "revisit" or record.rec_headers["WARC-Refers-To"] in responses
 
 
 def reported(crawl, server, *args):

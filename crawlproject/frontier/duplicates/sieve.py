@@ -29,6 +29,7 @@ from crawlproject.frontier.model import (
     Visit,
 )
 from crawlproject.frontier.queues import Queues
+from crawlproject.frontier.revisit.copies import Standing
 from crawlproject.frontier.scoring import Scoring
 from crawlproject.frontier.store import Store, StoredLinks
 from crawlproject.frontier.table import UrlTable
@@ -187,6 +188,7 @@ class Sieve:
             named.append(self._index.get(urls.key(content.canonical)))
         others = [*lookalikes, *filter(None, map(self._pages.get, named))]
         relatives = [other for other in others if other.id != lease.id and self._domain_of(other.id) == domain]
+        relatives = [other for other in relatives if self._is_still_there(other.id)]
         novelty = Novelty(self._sightings, domain, lease.id, address)
         reading = self._readings[lease.id] = Reading(page, content.canonical, novelty, relatives)
         self._pages.unfinished[lease.id] = page
@@ -211,6 +213,11 @@ class Sieve:
                 address.shape if has_facets(address, texts) else f"{address.section.partition('/*')[0]} {title}"
             )
         return reading
+
+    def _is_still_there(self, url_id: int) -> bool:
+        """A page that has moved must not become a copy of its old address."""
+        copy = None if url_id in self._pages.unfinished else self._store.copies.get(url_id)
+        return copy is None or copy.standing in (Standing.PRESENT, Standing.DETOURED)
 
     def _original(self, url_id: int) -> int:
         if (reading := self._readings.get(url_id)) and reading.original is not None:
@@ -275,8 +282,19 @@ class Sieve:
         if visit.change in (Change.NEW, Change.CHANGED, Change.GONE):
             original = reading.original if reading else None
             self._table.original[url_id] = 0 if original is None else original + 1
+            old = self._ledger.signature(url_id)
+            if old and (reading is None or original is not None or reading.page.signature.key != old.key):
+                self._disown_copies(url_id, original)
             if reading:
                 self._pages.add(reading.page, self._domain_of(url_id), reading.similar, is_original=original is None)
+
+    def _disown_copies(self, url_id: int, original: int | None) -> None:
+        """Fetched copies show what the page used to. Those that a rule withholds are only its other names."""
+        table = self._table
+        copies = np.flatnonzero(table.original[: table.size] == url_id + 1).astype(np.int32)
+        is_name = table.reason[copies] == Reason.URL_RULE
+        table.original[copies] = np.where(is_name, (url_id if original is None else original) + 1, 0)
+        table.touch(copies)
 
     def _cross_links(self, page: Fetched, links: Ids, texts: Sequence[str]) -> bool:
         """Whether a page links to known pages of its kind in a way that is its own, so that its links are content.
