@@ -28,7 +28,7 @@ settings.load_profile("repeatable")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: takes ten seconds or more, so it is started first")
+    config.addinivalue_line("markers", "slow: takes ten seconds or more on a busy machine, so it is started first")
     if hasattr(config, "workerinput"):
         return
     # xdist would hand out the tests in long rows, and so all the slow ones to its first worker.

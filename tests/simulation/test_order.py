@@ -31,6 +31,7 @@ def average(graph, name, **options):
         ("pydocs", 0.643, 0.804, {"opic": 0.28, "pagerank": -0.05}),
     ],
 )
+@pytest.mark.slow
 def test_reference_values(data, name, bfs, omniscient, gaps):
     """They come from prototypes that share no code with the product."""
     graph = graphs.load(data / "graphs" / name)

@@ -37,9 +37,14 @@ def paths(order):
     return [url.removeprefix(SITE) for url in order]
 
 
-def gap_closed(graph, **options):
+def gap_measure(graph):
+    """A function from auto's options to the share of the gap that it closes on this graph."""
     bfs, best = (average_cumulative_pagerank(graph, simulate(graph, s).order) for s in (Strategy, Omniscient))
-    return (average_cumulative_pagerank(graph, simulate(graph, Auto, **options).order) - bfs) / (best - bfs)
+
+    def gap_closed(**options):
+        return (average_cumulative_pagerank(graph, simulate(graph, Auto, **options).order) - bfs) / (best - bfs)
+
+    return gap_closed
 
 
 @pytest.mark.parametrize(
@@ -172,12 +177,13 @@ def test_the_size_of_the_chunks_of_edges_changes_nothing(monkeypatch):
 
 def test_a_graph_without_urls_is_ordered_by_its_links():
     web = synthetic.generate(1500)
-    assert gap_closed(WebGraph(offsets=web.offsets, targets=web.targets, seeds=web.seeds)) > 0.3
+    assert gap_measure(WebGraph(offsets=web.offsets, targets=web.targets, seeds=web.seeds))() > 0.3
 
 
 def test_an_earlier_crawl_helps():
     web = synthetic.generate(1500)
-    assert gap_closed(web, earlier=web.earlier(lacking=0.2)) > gap_closed(web) + 0.03
+    gap_closed = gap_measure(web)
+    assert gap_closed(earlier=web.earlier(lacking=0.2)) > gap_closed() + 0.03
 
 
 def test_an_earlier_crawl_of_other_pages_changes_nothing():
@@ -194,7 +200,9 @@ def test_a_page_that_has_become_important_since_the_earlier_crawl_goes_early():
 
 
 @pytest.mark.parametrize("name", ["hollins", "uic", "wikispeedia", "polblogs"])
+@pytest.mark.slow
 def test_most_of_the_gap_is_closed_on_real_graphs(data, name):
     graph = graphs.load(data / "graphs" / name)
-    assert gap_closed(graph) > 0.65
-    assert gap_closed(graph, earlier=graph.earlier(lacking=0.2)) > 0.85
+    gap_closed = gap_measure(graph)
+    assert gap_closed() > 0.65
+    assert gap_closed(earlier=graph.earlier(lacking=0.2)) > 0.85
