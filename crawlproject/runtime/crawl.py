@@ -111,9 +111,10 @@ class Crawl:
             with explained(path):
                 self.frontier = self._open_frontier()
                 self.robots = RobotsCache(self.store, self.frontier.run, self.frontier.clock)
-                self.changes = self.archive and Changes(
-                    self.frontier, self.store, self.archive, self.options.ignore, own_spider=self.spider is not None
-                )
+                self.changes: Changes | None = None
+                if self.archive:
+                    ignore, is_ours = self.options.ignore, self.spider is not None
+                    self.changes = Changes(self.frontier, self.store, self.archive, ignore, own_spider=is_ours)
                 self._commit()  # marks the folder as open, so that a crash is known for one
         except BaseException:
             self._release()
