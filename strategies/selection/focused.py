@@ -3,7 +3,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from strategies.contract import Add, Change, Context, Floats, Graph, Page, Raise, Strategy, Url
+from strategies.contract import Add, Change, Context, Floats, Graph, Ids, Page, Raise, Strategy, Url
 from strategies.selection.topic import Topic
 
 
@@ -43,6 +43,10 @@ class Focused(Strategy):
         yield Raise(page.links, near, "near")
         yield Raise(page.links, anchors, "anchor")
         yield Raise(page.links, anchors + near)  # until the next re-ranking adds up all kinds
+
+    def revisited(self, page: Page, before: Ids) -> Iterator[Change]:
+        yield from super().revisited(page, before)
+        yield Add(np.setdiff1d(before, page.links), -1.0, "backlinks")
 
     def rerank(self, graph: Graph) -> dict[str, Floats]:
         backlinks = graph["backlinks"].astype(np.float64)

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import ClassVar, Literal
 
-from strategies.contract import Change, Page, Raise, Strategy, Url
+from strategies.contract import Change, Ids, Page, Raise, Strategy, Url
 from strategies.graph.pagerank import DAMPING
 
 
@@ -24,6 +24,9 @@ class Historical(Strategy):
             # An old page's rank already holds this share, unless the link to it is new as well.
             share = page["score"] if page.is_redirect else DAMPING * page["score"] / len(page.links)
             yield Raise(page.links[page.new], share)
+
+    def revisited(self, page: Page, before: Ids) -> Iterator[Change]:
+        return self.fetched(page)  # a new link's share depends on the old ones too
 
 
 class HistoricalZero(Historical):

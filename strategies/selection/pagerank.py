@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from strategies.contract import Add, Change, Floats, Graph, Page, Strategy, Url
+from strategies.contract import Add, Change, Floats, Graph, Ids, Page, Strategy, Url
 from strategies.graph.pagerank import DAMPING, pagerank
 
 
@@ -17,6 +17,9 @@ class PartialPageRank(Strategy):
 
     def fetched(self, page: Page) -> Iterator[Change]:
         yield Add(page.links, DAMPING * page["score"] / max(len(page.links), 1))
+
+    def revisited(self, page: Page, before: Ids) -> Iterator[Change]:
+        yield Add(np.setdiff1d(page.links, before), DAMPING * page["score"] / max(len(page.links), 1))
 
     def rerank(self, graph: Graph) -> dict[str, Floats]:
         teleport = graph.included.astype(np.float64)

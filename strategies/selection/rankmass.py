@@ -3,7 +3,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from strategies.contract import Add, Change, Floats, Graph, Page, Raise, Strategy, Url
+from strategies.contract import Add, Change, Floats, Graph, Ids, Page, Strategy, Url
 from strategies.graph.pagerank import DAMPING, spread
 
 
@@ -12,9 +12,10 @@ class RankMass(Strategy):
 
     A page's rank is the sum over all paths from a seed to it. A URL's score is the mass of the paths that have
     reached it and wait there. A fetch collects that mass, and passes 85% of it on along the links.
+    If a revisit finds other links, all that the page has passed on is taken back, and goes along those.
     """
 
-    numbers: ClassVar[Mapping[str, str]] = {"redirect": "u1"}
+    numbers: ClassVar[Mapping[str, str]] = {"redirect": "u1", "handled": "f8"}
     SWEEPS = 20
 
     @property
@@ -36,27 +37,37 @@ class RankMass(Strategy):
         return 1.0
 
     def fetched(self, page: Page) -> Iterator[Change]:
-        mass, links = page["score"], len(page.links)
-        passed = mass * (1 if page.is_redirect else DAMPING) if links else 0.0
+        yield from self._pass_on(page, page["score"], page.links, is_redirect=page.is_redirect)
+        if page.is_redirect != page["redirect"]:
+            yield Add(page.id, 1 if page.is_redirect else -1, "redirect")
+
+    def revisited(self, page: Page, before: Ids) -> Iterator[Change]:
+        if page.is_redirect != page["redirect"] or not np.array_equal(page.links, before):
+            yield from self._pass_on(page, -page["handled"], before, is_redirect=bool(page["redirect"]))
+            yield from self._pass_on(page, page["handled"], page.links, is_redirect=page.is_redirect)
+        yield from self.fetched(page)
+
+    def _pass_on(self, page: Page, mass: float, links: Ids, *, is_redirect: bool) -> Iterator[Change]:
+        passed = mass * (1 if is_redirect else DAMPING) if len(links) else 0.0
         # A seed without links may be a sitemap, and would be "all the rank" before any of its pages is fetched.
-        is_page = not page.is_redirect and (links > 0 or page.depth > 0)
+        is_page = not is_redirect and (len(links) > 0 or page.depth > 0)
         self._count(collected=mass * is_page, waiting=passed - mass)
         yield Add(page.id, -mass)
-        yield Add(page.links, passed / max(links, 1))
-        if page.is_redirect:
-            yield Raise(page.id, 1, "redirect")
+        yield Add(page.id, mass, "handled")
+        yield Add(links, passed / max(len(links), 1))
 
     def rerank(self, graph: Graph) -> dict[str, Floats]:
         """Collect and pass on what has reached pages since they were fetched: the paper's windowed variant."""
-        score, is_page = graph["score"], graph["redirect"] == 0
+        score, handled, is_page = graph["score"], graph["handled"], graph["redirect"] == 0
         for _ in range(self.SWEEPS):
             mass = score * graph.fetched
-            if mass.sum() <= 0.01 * score.sum():
+            if np.abs(mass).sum() <= 0.01 * np.abs(score).sum():  # what was taken back is negative
                 break
             self._count(collected_later=mass[is_page].sum())
+            handled = handled + mass
             score = score - mass + spread(graph.edges(), mass * np.where(is_page, DAMPING, 1))
         self._count(waiting_later=score.sum() - graph["score"].sum())
-        return {"score": score}
+        return {"score": score, "handled": handled}
 
     def _count(self, **amounts: float) -> None:
         for name, amount in amounts.items():

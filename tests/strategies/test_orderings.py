@@ -47,7 +47,7 @@ def test_random_gives_old_and_new_urls_the_same_chance():
 
 def test_opic_meets_the_test_vector():
     links = [[1], [3], [0, 1, 3], []]
-    numbers = {"score": np.full(4, 0.25), "history": np.zeros(4)}
+    numbers = {"score": np.full(4, 0.25), "history": np.zeros(4), "visited": np.zeros(4)}
     opic, everyone, zeros = Opic(Context()), np.ones(4, bool), np.zeros(4, np.int32)
     graph = Graph(
         included=everyone, fetched=everyone, depth=zeros, parent=zeros, site=zeros, edges=list, _numbers=numbers
