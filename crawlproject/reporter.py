@@ -154,6 +154,7 @@ class Reporter:
             yield f"{_ENDINGS.get(reason, f'Stopped: {reason}')}."
 
         fetched = np.isin(state, (State.DONE, State.AWAITING, State.FAILED)) & (why != Reason.REDIRECTED)
+        fetched |= table.flagged(Flag.REVISIT) & table.flagged(Flag.VOTED)  # it is queued, but not for the first time
         total = int((fetched & (table.kind[: table.size] == Kind.PAGE)).sum())
         in_all = f" ({total:,} in all)" if frontier.resumed else ""
         yield f"Fetched  {_pages(frontier.budget.spent - self._spent_before)} in {_time(now - self._started)}{in_all}"

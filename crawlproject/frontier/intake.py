@@ -327,6 +327,6 @@ class Intake:
 
     def boost_queued(self) -> None:
         table = self._table
-        for url_id in map(int, np.flatnonzero(table.state[: table.size] == State.QUEUED)):
+        for url_id in map(int, np.flatnonzero(table.boost[: table.size])):  # all that were ever queued, for revisits
             table.boost[url_id] = self._scope.boost(self._store.url(url_id)) if self._scope.rules.boost else 1
         table.touch_all()

@@ -127,7 +127,11 @@ class Queues:
     def _extend(self, ids: Ids) -> None:
         self.pending += len(ids)
         for host, members in self._by_host(ids):
-            host.queue.extend(members)
+            if 64 * len(members) < host.queue.pending:  # too few to pay for sorting a long queue anew
+                for item in entries(sort_keys(self._table, members)):
+                    host.queue.add(item)
+            else:
+                host.queue.extend(members)
             self._stirred.add(host)
 
     def add_revisits(self, ids: Ids, lane: int) -> None:
@@ -235,8 +239,9 @@ class Queues:
         budget = self._budget
         if not budget.exhausted and not budget.host_exhausted(host):
             return True
-        if self._table.lane.item(url_id) == Lane.SITEMAP:  # free, but its pages could not be fetched
-            return False
+        lane = self._table.lane.item(url_id)
+        if lane == Lane.SITEMAP or (lane == Lane.REVISIT and self._table.kind.item(url_id) == Kind.SITEMAP):
+            return False  # free, but its pages could not be fetched
         return budget.holds(url_id) or self.is_free(url_id)
 
     def _any_affordable(self, held: list[Ids], host: Host) -> bool:

@@ -105,10 +105,11 @@ class Agenda:
         left = (rows["least"] - self._waited(rows))[self._wanted()]
         return float(left[left > 0].min(initial=inf)) * DAY
 
-    def idle_days(self) -> float:
-        """Since the latest visit of an earlier run."""
+    def days_since_last_run(self) -> float:
+        """From the first visit of the latest earlier run that made any."""
         rows = self._rows[: self.size]
-        return float(self._waited(rows[rows["run"] < self._run]).min(initial=inf))
+        earlier = rows["run"][rows["run"] < self._run]
+        return float(self._waited(rows[rows["run"] == earlier.max()]).max()) if len(earlier) else inf
 
     def _waited(self, rows: NDArray[np.void]) -> Floats:
         days: Floats = np.maximum(self._memory.now() - rows["tried"], 0) / DAY
@@ -126,19 +127,26 @@ class Agenda:
         weight = np.where(rows["standing"] == Standing.PRESENT, 1, self.NO_PAGE) * rows["rank"] * table.boost[ids]
         weight[table.flags[ids] & Flag.LISTING != 0] = weight.max()  # one request that tells of many pages
         weight /= weight.mean()
-        self._heed_hints(rows, waited, weight, greatest)
+        alarms = self._heed_hints(rows, waited, weight)
+        alarms = alarms[np.argsort(-(weight * waited)[alarms], kind="stable")]
+        if len(alarms) > count:  # a flood of them leaves the other pages a quarter
+            alarms = alarms[: count - count // 4]
         copies = Copies(rate=rows["rate"].astype(np.float64), waited=waited, importance=weight)
         pace = {"visits_per_day": visits_per_day, "interval": self.size / visits_per_day}
         policy, least = self._memory.policy, np.zeros(len(ids))
-        chosen: Ids = ids[
-            self._memory.guarded(lambda: planning.plan(policy, copies, least, greatest, count=count, **pace))
-        ]
+        plan = self._memory.guarded(lambda: planning.plan(policy, copies, least, greatest, count=count, **pace))
+        if len(alarms):  # they yield only to the pages that the user's greatest interval cannot leave to the next plan
+            is_pressing = (greatest - waited)[plan] < count / visits_per_day
+            plan = np.concatenate([plan[is_pressing], alarms, plan])
+            plan = plan[np.sort(np.unique(plan, return_index=True)[1])[:count]]
+        chosen: Ids = ids[plan]
         return chosen
 
-    def _heed_hints(self, rows: NDArray[np.void], waited: Floats, weight: Floats, greatest: Floats) -> None:
+    def _heed_hints(self, rows: NDArray[np.void], waited: Floats, weight: Floats) -> planning.Positions:
+        """Lower the weights of the pages that are said to be unchanged. Return those that are said to have changed."""
         hinted = np.flatnonzero((rows["claim"] != 0) | (rows["fresh_for"] > waited * DAY))
         if not len(hinted):
-            return
+            return hinted
         site_ids, claim = self._table.site[rows["id"][hinted]], rows["claim"][hinted]
         trust = np.zeros((len(self._hosts.sites), 3))
         for site_id in np.flatnonzero(np.bincount(site_ids)).tolist():
@@ -148,4 +156,4 @@ class Agenda:
         heeded, listed, cached = trust[site_ids].T
         is_fresh = rows["fresh_for"][hinted] > waited[hinted] * DAY
         weight[hinted] *= 1 - np.maximum(listed * (claim < 0), cached * is_fresh)
-        greatest[hinted[(claim > 0) & (heeded > 0)]] = 0  # overdue
+        return hinted.compress((claim > 0) & (heeded > 0))

@@ -82,7 +82,8 @@ def history(gaps: bytes) -> History:
 _NAMES = [field.name for field in fields(Copy)]
 _values = attrgetter(*_NAMES)
 _PUT = f"REPLACE INTO copies VALUES (?{', ?' * len(_NAMES)})"
-_CLAIM = "CASE WHEN listed IS NULL THEN 0 WHEN listed = listed_then THEN -1 ELSE 1 END"
+# After a failed visit the claim rests, or a broken page would go first again and again.
+_CLAIM = "CASE WHEN listed IS NULL OR tried > seen THEN 0 WHEN listed = listed_then THEN -1 ELSE 1 END"
 SUMMARY = np.dtype(
     [
         ("id", "i4"),

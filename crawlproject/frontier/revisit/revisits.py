@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from math import inf
+from math import ceil, inf
 
 import numpy as np
 
 from crawlproject.frontier.budget import Budget
 from crawlproject.frontier.hosts import Hosts
-from crawlproject.frontier.model import Flag, Kind, Lane, State
+from crawlproject.frontier.model import Flag, Kind, Lane, Reason, State
 from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.revisit.agenda import Agenda
 from crawlproject.frontier.revisit.rules import DAY, RevisitRules
@@ -17,6 +17,7 @@ from strategies.contract import Ids
 from strategies.revisit.planning import batch_size
 
 _NO_IDS: Ids = np.empty(0, np.int32)
+_UNCOUNTED = (Reason.REDIRECTED, Reason.ROBOTS_TXT, Reason.IGNORED)
 
 
 class Revisits:
@@ -26,7 +27,6 @@ class Revisits:
     A plan is never stored: what is left of a run follows from the copies.
     """
 
-    MIN_SITEMAPS = 10
     STALE_SECONDS = 60.0
 
     def __init__(self, agenda: Agenda, table: UrlTable, hosts: Hosts, queues: Queues, budget: Budget) -> None:
@@ -38,6 +38,8 @@ class Revisits:
         self._planned = _NO_IDS
         self._order: Iterator[int] = iter(())
         self._site_order: dict[int, Iterator[int]] = {}
+        self._lifted: set[int] = set()
+        """Revisits that hold a place in the budget before their lease."""
         self._sitemap_turns = 0.0
         self._leases = 0
         """Since the latest plan."""
@@ -72,12 +74,18 @@ class Revisits:
         is_queued = np.isin(table.state[ids], (State.QUEUED, State.DEFERRED))
         return ids.compress(is_queued & (table.flags[ids] & Flag.REVISIT != 0))
 
-    def _plan(self, count: int, visits_per_day: float) -> bool:
+    def _candidates(self) -> Ids:
         """A site that has yet to work off its last share gets no more, or a slow one would fill every plan."""
         table, waiting, due = self._table, self._waiting(), self._agenda.due()
-        if len(waiting):
-            due = due[~np.isin(table.site[due], table.site[waiting], kind="table")]
-        chosen = self._agenda.choose(due, count, visits_per_day)
+        is_queued = table.state[waiting] == State.QUEUED
+        busy = np.zeros(len(self._hosts.sites), bool)
+        for site_id in np.unique(table.site[waiting[~is_queued]]).tolist():
+            busy[site_id] = self._hosts.sites[site_id].held is not None  # else only one page waits for its retry
+        busy[table.site[waiting[is_queued]]] = True
+        return due[~busy[table.site[due]]] if busy.any() else due
+
+    def _plan(self, chosen: Ids) -> bool:
+        table, waiting = self._table, self._waiting()
         self._queues.add_revisits(chosen, Lane.REVISIT)
         ids = self._planned = np.concatenate([waiting, chosen])
         by_site = ids[np.argsort(table.site[ids], kind="stable")]
@@ -108,8 +116,9 @@ class Revisits:
         self._agenda.update([url_id])
 
     def listed(self, ids: list[int]) -> None:
-        self._agenda.update(ids)
-        self.has_news |= bool(ids)
+        if ids:
+            self._agenda.update(ids)
+            self.has_news = True
 
     def is_stale(self, url_id: int) -> bool:
         return self._agenda.is_stale(url_id, self.STALE_SECONDS)
@@ -126,6 +135,7 @@ class Revisits:
     def leased(self, url_id: int) -> None:
         table = self._table
         self._leases += 1
+        self._lifted.discard(url_id)
         is_new_page = table.kind.item(url_id) == Kind.PAGE and not table.has(url_id, Flag.REVISIT)
         if is_new_page and table.lane.item(url_id) <= Lane.SEED and not self._budget.exhausted:
             own = self._site_order.get(table.site.item(url_id), iter(()))
@@ -140,18 +150,39 @@ class Revisits:
         for url_id in ids:
             if table.state.item(url_id) != State.QUEUED or table.lane.item(url_id) != Lane.REVISIT:
                 continue
-            site, host = self._hosts.sites[table.site.item(url_id)], self._queues.host_of(url_id)
-            is_held = site.trouble or host.trouble or host.ready_at > self._queues.deadline()
-            if not is_held and not self._budget.host_exhausted(host):  # else the place might never be used
+            host = self._queues.host_of(url_id)
+            if not self._is_stuck(url_id) and not self._budget.host_exhausted(host):
                 self._queues.set_lane(url_id, Lane.DUE)
                 if not self._queues.is_free(url_id):
                     self._budget.take(url_id, host)
+                    self._lifted.add(url_id)
+                if table.kind.item(url_id) != Kind.ASSET:
                     return True
         return False
+
+    def _is_stuck(self, url_id: int) -> bool:
+        """Whether a place in the budget might never be used."""
+        site, host = self._hosts.sites[self._table.site.item(url_id)], self._queues.host_of(url_id)
+        return bool(site.trouble or host.trouble) or host.ready_at > self._queues.deadline()
+
+    def _free_stuck_places(self) -> bool:
+        """A site may go down after its page was lifted. Return whether the budget has got anything back."""
+        freed = False
+        for url_id in list(filter(self._is_stuck, self._lifted)):
+            self._lifted.remove(url_id)
+            if self._budget.release(url_id, spend=False):
+                self._queues.set_lane(url_id, Lane.REVISIT)
+                self._queues.refunded()
+                freed = True
+        return freed
 
 
 class Refresh(Revisits):
     """Each known URL once; within a budget, the most valuable ones."""
+
+    MIN_SITEMAPS = 10
+    EXACT_TOP_UPS = 8
+    """Each later one is twice as large, since a plan reads every page however few it names."""
 
     def __init__(
         self, agenda: Agenda, table: UrlTable, hosts: Hosts, queues: Queues, budget: Budget, last_run_pages: int
@@ -159,7 +190,7 @@ class Refresh(Revisits):
         super().__init__(agenda, table, hosts, queues, budget)
         agenda.rank(None)
         # The next run is expected to come as late as this one did, and to get as far.
-        days = min(max(agenda.idle_days(), 1 / DAY), 365)
+        days = min(max(agenda.days_since_last_run(), 1 / DAY), 365)
         self._visits_per_day = (budget.pages or last_run_pages or agenda.size or 1) / days
         self._sitemap_turns = max(self.MIN_SITEMAPS, budget.pages // 10) if budget.pages else inf
         due = agenda.due()
@@ -168,24 +199,38 @@ class Refresh(Revisits):
         self._queues.add_revisits(known, Lane.DUE)
         self._sitemap_turns -= len(known)
         self._hurry_unread_sitemaps()
-        self.top_up()
+        self._top_ups = 0
+        self._plan(self._choose())
         self._leases = agenda.size  # the first news need not wait
 
     def prepare(self, front: int | None) -> bool:
-        if not self.has_news or self._leases < batch_size(self._agenda.size):
+        if not self.has_news or self._leases < min(batch_size(self._agenda.size), self._budget.pages / 20 or inf):
             return False
         if front is None or self._table.lane.item(front) > Lane.SEED:  # such as a sitemap, with more news
             return False
         self._withdraw()
         self._planned = self._planned[self._table.lane[self._planned] == Lane.REVISIT]
-        self.top_up()
+        self._plan(self._choose())
         return True
 
     def top_up(self) -> bool:
-        """Redirects and assets cost nothing, and a host may be down, so a plan can fall short of its budget."""
-        budget = self._budget
-        is_exact = budget.pages and not budget.pages_per_host  # what a host's budget will cut off is not known yet
-        return self._plan(budget.left if is_exact else self._agenda.size, self._visits_per_day)
+        """A plan falls short of its budget if a host is down or has spent its own, or pages are now out of scope."""
+        self._top_ups += 1
+        freed = self._free_stuck_places()
+        return self._plan(self._choose()) or freed
+
+    def _choose(self) -> Ids:
+        table, choose, due = self._table, self._agenda.choose, self._candidates()
+        count = self._budget.left << max(self._top_ups - self.EXACT_TOP_UPS, 0) if self._budget.pages else len(due)
+        kind = table.kind[due]
+        is_counted = (kind == Kind.PAGE) & ~np.isin(table.reason[due], _UNCOUNTED)
+        if count > is_counted.sum() or not self._budget.pages:
+            return choose(due, len(due), self._visits_per_day)
+        # What is free of the budget gets the same share of visits as the pages. Sitemaps have had their turns.
+        pages, free = due[is_counted], due[~is_counted & (kind != Kind.SITEMAP)]
+        free = choose(free, ceil(len(free) * count / max(len(pages), 1)), self._visits_per_day)
+        pages = choose(pages, count, self._visits_per_day)
+        return np.insert(pages, np.arange(len(free)) * len(pages) // max(len(free), 1), free)
 
     @property
     def unplanned(self) -> int:
@@ -240,9 +285,11 @@ class Watch(Revisits):
         if self._unranked >= max(agenda.size, 20):
             self._unranked = 0
             agenda.rank(self._executor)
-        self._sitemap_turns = self.MIN_SITEMAPS
+        count = batch_size(agenda.size, self._rate * DAY, self._shortest)
+        self._sitemap_turns = max(count // 10, 1)
         self._hurry_unread_sitemaps()
-        if self._plan(batch_size(agenda.size, self._rate * DAY, self._shortest), self._rate * DAY):
+        freed = self._budget.exhausted and self._free_stuck_places()
+        if self._plan(agenda.choose(self._candidates(), count, self._rate * DAY)) or freed:
             return True
         self._plan_at = self._clock() + max(min(agenda.next_due(), self.NAP), self._least_pause())
         return False
@@ -252,10 +299,15 @@ class Watch(Revisits):
 
     def visited(self, url_id: int) -> None:
         super().visited(url_id)
-        self._plan_at = min(self._plan_at, self._clock() + self._least_pause())  # its site may have run dry
+        self._plan_soon()
+
+    def _plan_soon(self) -> None:
+        """A site may have run dry, or a page be at rest again."""
+        self._plan_at = min(self._plan_at, self._clock() + self._least_pause())
 
     def leased(self, url_id: int) -> None:
-        if self._table.lane.item(url_id) < Lane.ASSET:
+        self._plan_soon()
+        if self._table.lane.item(url_id) != Lane.ASSET:  # a retry or a redirect goes at once, and the next page waits
             self._turn_at = max(self._turn_at, self._clock() - self.SLACK) + 1 / self._rate
             self._unranked += 1
         super().leased(url_id)
