@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-NAMES = ["speed", "frontier", "politeness", "order", "duplicates"]
+NAMES = ["speed", "frontier", "politeness", "order", "duplicates", "revisit"]
 
 
 def main() -> None:

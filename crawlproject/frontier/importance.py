@@ -24,9 +24,12 @@ def ranking(table: UrlTable, store: Store) -> Callable[[], Floats]:
 
     def rank() -> Floats:
         teleport = (included & (original == 0)).astype(np.float64)
-        if sum(len(chunk.targets) for chunk in store.edges(version)) > CACHED_LINKS:
-            return pagerank(edges, teleport, tolerance=1e-4)
-        chunks = list(edges())
+        chunks, links = list[Edges](), 0
+        for chunk in edges():
+            chunks.append(chunk)
+            if (links := links + len(chunk.targets)) > CACHED_LINKS:
+                chunks.clear()
+                return pagerank(edges, teleport, tolerance=1e-4)
         return pagerank(lambda: chunks, teleport, tolerance=1e-5)
 
     return rank

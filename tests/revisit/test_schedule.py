@@ -144,7 +144,7 @@ def test_a_small_budget_reads_few_of_many_sitemaps(tmp_path, budget):
         sitemaps |= {url: {url + ".html": None} for url in sitemaps}
     visited = world.refresh(max_pages=budget, scope=boosted("/1$"))
     assert sum(url not in sitemaps for url in visited) == budget
-    assert 1 <= sum(url in sitemaps for url in visited) <= budget + 10
+    assert 1 <= sum(url in sitemaps for url in visited) <= (10 if budget == 10 else 50)
 
 
 def test_a_new_sitemap_is_read_within_a_budget(tmp_path):
