@@ -48,7 +48,7 @@ def run(opts: argparse.Namespace) -> bool:
     url = opts.url or opts.named_url
     if not url and (opts.versions or opts.between or opts.show is not None):
         raise UsageError("--versions, --between and --show need a URL after DIR.", print_help=False)
-    with open_crawl(opts.folder) as crawl:
+    with open_crawl(*opts.folders) as crawl:
         if opts.run is not None and opts.run not in (numbers := [run.number for run in crawl.runs()]):
             raise CrawlError(f"There is no run {opts.run}: the latest is {max(numbers, default=0)}.")
         if not url:

@@ -20,7 +20,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(opts: argparse.Namespace) -> bool:
     from crawlproject.results import open_crawl
 
-    with open_crawl(opts.folder) as crawl:
+    with open_crawl(*opts.folders) as crawl:
         found = crawl.findings()
     _rows.print_rows(map(asdict, found), opts.format, COLUMNS)
     if not found:

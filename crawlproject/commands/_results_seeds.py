@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 
 from scrapy.exceptions import UsageError
 
@@ -28,12 +29,13 @@ def run(opts: argparse.Namespace) -> bool:
     import numpy as np
     from scipy.sparse import csr_array
 
-    from crawlproject.simulation import graphs
+    from crawlproject.simulation import graphs, recorded
     from strategies.graph.seeds import propose
 
     if opts.limit < 1:
         raise UsageError("--limit must be at least 1.")
-    graph = graphs.load(opts.folder)
+    paths = [Path(path).expanduser() for path in opts.folders]
+    graph = recorded.read(*paths) if len(paths) > 1 else graphs.load(paths[0])
     links = csr_array((np.ones(len(graph.targets)), graph.targets, graph.offsets), shape=(len(graph), len(graph)))
     seeds = propose(links, graph.rank_within(np.ones(len(graph), bool)), opts.method, opts.limit)
     if opts.format != "text":

@@ -35,7 +35,7 @@ def run(opts: argparse.Namespace) -> bool:
     from crawlproject.formats.urls import redact
     from crawlproject.results import open_crawl
 
-    with open_crawl(opts.folder) as crawl:
+    with open_crawl(*opts.folders) as crawl:
         if status := crawl.url(opts.url):
             found = crawl.findings(opts.url)
             row = asdict(status) | {"rules": [asdict(finding) for finding in found]}
@@ -63,7 +63,10 @@ def _lines(status: UrlStatus, found: list[Finding]) -> Iterator[tuple[str, str]]
         http = f"HTTP {status.status}" if status.status else ""
         facts = ", ".join(dict.fromkeys(filter(None, (status.reason, status.detail, http))))
         yield "State", f"{status.state}: {facts}" if facts else status.state
-    yield "Found", f"on {status.found_on}, at depth {status.depth}" if status.found_on else "as a seed"
+    if status.found_on or status.depth:
+        yield "Found", f"on {status.found_on or 'a page that these folders do not name'}, at depth {status.depth}"
+    else:
+        yield "Found", "as a seed"
     yield "Score", f"{status.score:.4g}"
     if status.duplicate_of:
         yield "Copy of", status.duplicate_of

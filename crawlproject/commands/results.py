@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from pathlib import Path
 
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
@@ -18,7 +19,7 @@ class Command(ScrapyCommand):
     requires_crawler_process = False
 
     def syntax(self) -> str:
-        return f"{'|'.join(QUESTIONS)} DIR [options]"
+        return f"{'|'.join(QUESTIONS)} DIR [DIR ...] [options]"
 
     def short_desc(self) -> str:
         return "Read a crawl's results"
@@ -30,7 +31,9 @@ class Command(ScrapyCommand):
         )
         for name, module in QUESTIONS.items():
             own = choices.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
-            own.add_argument("folder", metavar="DIR", help="the crawl's folder")
+            own.add_argument(
+                "folders", metavar="DIR", nargs="+", help="the crawl's folder; several are read as one crawl"
+            )
             _rows.add_format_option(own)
             module.add_options(own)
             super().add_options(own)
@@ -40,13 +43,29 @@ class Command(ScrapyCommand):
 
         if opts.question is None:
             raise UsageError
-        if len(args) == 1 and getattr(opts, "url", "") is None:  # argparse misses an optional URL after an option
-            opts.url = args.pop()
-        if args:
+        if any(word.startswith("-") for word in args):
             raise UsageError(f"unrecognized arguments: {' '.join(args)}. See: scrapy results {opts.question} -h")
+        _sort_words(opts, args)
         try:
             with _rows.quiet_pipe():
                 self.exitcode = 0 if QUESTIONS[opts.question].run(opts) else 1
         except CrawlError as error:
             print(f"Error: {_rows.printable(str(error))}", file=sys.stderr)
             self.exitcode = 1
+
+
+def _sort_words(opts: argparse.Namespace, rest: list[str]) -> None:
+    """argparse cannot tell the last folder from a URL, and leaves over the words that follow an option."""
+    url = getattr(opts, "url", None)
+    opts.folders = words = [*opts.folders, *([] if url is None else [url]), *rest]
+    if hasattr(opts, "url"):
+        opts.url = words.pop() if len(words) > 1 and not _is_folder(words[-1]) else None
+        if url is not None and opts.url is None:
+            raise UsageError(f"{words[-1]} is a folder. Name a URL after it.", print_help=False)
+
+
+def _is_folder(word: str) -> bool:
+    try:
+        return Path(word).expanduser().is_dir()
+    except (OSError, RuntimeError):  # too long for a file's name, or the home of nobody
+        return False

@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.frontier import folder, importance
+from crawlproject.frontier import importance
 from crawlproject.frontier.model import Flag
+from crawlproject.results import folders, source
 from strategies.contract import Floats
 
 
@@ -31,7 +32,7 @@ class Ranks:
 
 def read(path: Path) -> Ranks:
     """Rank every URL that was in a crawl's scope, fetched or not. Raise :class:`CrawlError` if it cannot be read."""
-    with folder.reading(path) as store:
+    with source.reading(folders.listed(path)) as store:
         table = store.load().table()
         included, rank = table.flagged(Flag.INCLUDED), importance.ranking(table, store)
         keys = table.key[: table.size][included]

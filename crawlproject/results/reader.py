@@ -1,9 +1,9 @@
-"""A crawl folder's pages, URLs and link graph, for Python."""
+"""A crawl's pages, URLs and link graph, for Python."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -24,11 +24,13 @@ from crawlproject.results import history
 from crawlproject.results.diffs import unified
 from crawlproject.results.history import PageChange, PageVersion, RunStatus
 from crawlproject.results.nearest import nearest
+from crawlproject.results.source import Source
 
 if TYPE_CHECKING:
     import networkx
 
 _STATES = {State.SKIPPED: "skipped", State.DONE: "done", State.AWAITING: "done", State.FAILED: "failed"}
+_ELSEWHERE = "fetched by a worker whose folder is not among these"
 
 
 @dataclass(frozen=True)
@@ -70,17 +72,21 @@ class UrlStatus:
     """A page that it nearly repeats."""
 
 
-def open_crawl(path: str | os.PathLike[str]) -> CrawlResults:
-    """Open a crawl's folder as it was at its last commit. Raise :class:`CrawlError` if it cannot be read."""
-    return CrawlResults(Path(path).expanduser())
+def open_crawl(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> CrawlResults:
+    """Open a crawl's folder as it was at its last commit. Raise :class:`CrawlError` if it cannot be read.
+
+    Several folders, or the parent of workers' folders, are read as one crawl.
+    """
+    return CrawlResults([Path(each).expanduser() for each in (path, *more)])
 
 
 class CrawlResults:
     """Made by :func:`open_crawl`. Close it, or use it in a ``with`` block."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._store = folder.read(path)
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._source = Source(paths)
+        self._path = self._source.path
+        self._store = self._source.store
 
     def __enter__(self) -> Self:
         return self
@@ -89,7 +95,7 @@ class CrawlResults:
         self.close()
 
     def close(self) -> None:
-        self._store.close()
+        self._source.close()
 
     @cached_property
     def _table(self) -> UrlTable:
@@ -110,7 +116,7 @@ class CrawlResults:
 
     def _read(self, url: str, record: Record) -> StoredPage:
         with folder.explained(self._path):
-            name, member = record.archive, self._member(record)
+            name, member = self._source.file(record), self._member(record)
             first = None if record.payload is None else self._member(self._store.record(record.payload))
         try:
             exchange = warc.read(member, first)
@@ -124,7 +130,7 @@ class CrawlResults:
         return StoredPage(exchange.url, exchange.status, headers, body, datetime.fromtimestamp(exchange.time, UTC))
 
     def _member(self, record: Record) -> bytes:
-        with (self._path / folder.ARCHIVE / Path(record.archive).name).open("rb") as file:
+        with self._source.file(record).open("rb") as file:
             file.seek(record.start)
             return file.read(record.size)
 
@@ -209,11 +215,12 @@ class CrawlResults:
         reason, parent = Reason(table.reason.item(url_id)), table.parent.item(url_id)
         visit = None if state == "queued" else next(self._store.latest_visits(url_id), None)
         original, similar = table.original.item(url_id), self._store.ledger.similar(url_id) if visit else None
+        is_missing = self._source.is_merged and state in ("done", "failed")
         return UrlStatus(
             url=url,
             state=state,
             reason=reason.label if reason else "",
-            detail=visit["detail"] if visit else "",
+            detail=visit["detail"] if visit else _ELSEWHERE if is_missing else "",
             status=visit["status"] if visit else None,
             depth=table.depth.item(url_id),
             found_on=None if parent == NO_PARENT else self._store.url(parent),

@@ -10,7 +10,7 @@ import numpy as np
 
 from crawlproject.formats import urls
 from crawlproject.frontier import folder
-from crawlproject.results import ranks
+from crawlproject.results import folders, ranks
 from crawlproject.simulation import edgelist, recorded
 from crawlproject.simulation.textfiles import TextFile, shown
 from crawlproject.simulation.web import GraphError, WebGraph
@@ -23,7 +23,7 @@ def load(path: str | os.PathLike[str]) -> WebGraph:
     path = Path(path).expanduser()
     if not path.is_dir():
         return _edge_list(path)
-    if _is_crawl(path):
+    if folders.holds_crawl(path):
         return recorded.read(path)
     if (edges := _find(path, "edges")) is None:
         raise GraphError(f"{path} is neither a crawl's folder nor a graph's: it has no {folder.MARKER} or edges.tsv.")
@@ -34,7 +34,7 @@ def load(path: str | os.PathLike[str]) -> WebGraph:
 
 def earlier_ranks(path: Path, graph: WebGraph) -> ranks.Ranks:
     """The ranks in an earlier crawl or graph, which knows ``graph``'s pages by their URLs, or else by their ids."""
-    if _is_crawl(path := path.expanduser()):
+    if folders.holds_crawl(path := path.expanduser()):
         found = ranks.read(path)  # as a live crawl reads it
     else:
         old = load(path)
@@ -42,10 +42,6 @@ def earlier_ranks(path: Path, graph: WebGraph) -> ranks.Ranks:
     if all(found(key) is None for key in map(int, graph.keys)):
         raise GraphError(f"{path} knows none of the graph's pages, which are like {shown(graph.name(0))}.")
     return found
-
-
-def _is_crawl(path: Path) -> bool:
-    return (path / folder.MARKER).exists() or (path / folder.STATE).exists()
 
 
 def with_seeds(graph: WebGraph, seeds: str | Path) -> WebGraph:

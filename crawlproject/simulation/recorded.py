@@ -4,17 +4,17 @@ from pathlib import Path
 
 import numpy as np
 
-from crawlproject.frontier import folder
 from crawlproject.frontier.model import NO_PARENT, Flag, Via
+from crawlproject.results import source
 from crawlproject.simulation.web import GraphError, WebGraph
 from strategies.contract import Ids
 
 REDIRECT_DOUBLINGS = 6  # enough for chains of 64 hops
 
 
-def read(path: Path) -> WebGraph:
+def read(*paths: Path) -> WebGraph:
     """Only fetched pages count, since the others' links are unknown. A link to a redirect leads to its target."""
-    with folder.reading(path) as store:
+    with source.reading(paths) as store:
         table = store.load().table()
         included, texts = table.flagged(Flag.INCLUDED), list(store.urls())
         leads_to = np.arange(table.size, dtype=np.int32)
@@ -31,7 +31,7 @@ def read(path: Path) -> WebGraph:
                 links.append(ids)
                 anchors += [words.setdefault(text, text) for text in own] or [""] * len(ids)
     if not titles:
-        raise GraphError(f"{path} holds no fetched pages.")
+        raise GraphError(f"{' with '.join(map(str, paths))} holds no fetched pages.")
 
     for _ in range(REDIRECT_DOUBLINGS):
         leads_to = leads_to[leads_to]

@@ -1,0 +1,72 @@
+"""The crawl folders that a user's paths stand for."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from crawlproject.frontier import folder
+from crawlproject.frontier.model import CrawlError
+from crawlproject.frontier.sqlite import SqliteStore
+
+_WORKER = re.compile(r"worker-([0-9]+)")
+
+
+def find(paths: Iterable[Path]) -> list[Path]:
+    """Each folder once, with a parent replaced by its workers' folders."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        with folder.explained(path):
+            members = [member for member in (path, *_workers(path)) if folder.check(member)]
+            if not members:
+                lack = f"it has no {folder.MARKER}, and no worker's folder" if path.exists() else "it does not exist"
+                raise CrawlError(f"{path} is not a crawl folder: {lack}.")
+            for member in members:
+                found.setdefault(member.resolve(), member)
+    return [found[real] for real in sorted(found)]
+
+
+def holds_crawl(path: Path) -> bool:
+    """Whether it is meant as a crawl's folder or a parent of some, even if damaged."""
+    return any((member / name).exists() for member in (path, *_workers(path)) for name in (folder.MARKER, folder.STATE))
+
+
+def listed(path: Path) -> list[Path]:
+    """A setting names several folders with commas, unless a folder has that very name."""
+    with suppress(OSError):  # a long list is no valid name
+        if path.exists():
+            return [path]
+    parts = [part.strip() for part in str(path).split(",")]
+    return [Path(part).expanduser() for part in parts if part] or [path]
+
+
+def _workers(path: Path) -> list[Path]:
+    return [member for member in path.glob("worker-*") if _WORKER.fullmatch(member.name) and member.is_dir()]
+
+
+def read(path: Path) -> SqliteStore:
+    """One folder's last commit, also where nothing may be written."""
+    try:
+        return folder.read(path)
+    except CrawlError as error:
+        # SQLite cannot make its journal's files there. Without a journal no crawl is running, and none is needed.
+        journal = path / f"{folder.STATE}-wal"
+        with folder.explained(path):
+            if not isinstance(error.__cause__, sqlite3.OperationalError) or os.access(path, os.W_OK):
+                raise
+            if journal.exists() and journal.stat().st_size:
+                raise
+            return frozen(path / folder.STATE)
+
+
+def frozen(file: Path) -> SqliteStore:
+    """A store that nobody changes, and that so needs no locks."""
+    db = sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro&immutable=1", uri=True, check_same_thread=False)
+    try:
+        db.execute("SELECT count(*) FROM meta").fetchone()
+    except BaseException:
+        db.close()
+        raise
+    return SqliteStore(db)

@@ -1,0 +1,118 @@
+"""One crawl folder or several, as one store."""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
+from xxhash import xxh3_64, xxh3_64_hexdigest
+
+from crawlproject.frontier import archive, folder
+from crawlproject.frontier.sqlite import Record, SqliteStore
+from crawlproject.results import folders, merging
+
+CACHE = "cache"
+
+# What any commit changes one of. Files' times would not do: they change a moment before a commit can be read.
+_SIGNS = (
+    "SELECT * FROM meta",
+    "SELECT * FROM runs",
+    "SELECT * FROM hosts",
+    "SELECT * FROM sites",
+    "SELECT * FROM archives",
+    "SELECT id, checksum FROM log",
+    "SELECT id, time FROM visits ORDER BY id DESC LIMIT 1",
+    "SELECT count(*), max(time) FROM robots",
+)
+
+
+class Source:
+    """An embedded crawl's folder is read as it is. Several folders, or a worker's, are read from a merged copy."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.folders = folders.find(paths)
+        self.path = paths[0]
+        """The folder that messages name."""
+        self._is_list = len(paths) > 1
+        with ExitStack() as self._stack, folder.explained(self.path):
+            self.store = self._stack.enter_context(closing(folders.read(self.folders[0])))
+            self.is_merged = len(self.folders) > 1 or merging.crawl_id(self.store) is not None
+            if self.is_merged:
+                self.store.close()
+                self.store = self._stack.enter_context(closing(self._merged()))
+            self._stack = self._stack.pop_all()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def file(self, record: Record) -> Path:
+        """The archive file that holds a record."""
+        number, name = merging.place(record) if self.is_merged else (0, record.archive)
+        return self.folders[number] / folder.ARCHIVE / Path(name).name
+
+    @cached_property
+    def version(self) -> str:
+        """Differs once any folder has committed, so it tells whether a derived file is up to date."""
+        return str(self.store.meta()["merged"]) if self.is_merged else _version(self.store)
+
+    @cached_property
+    def cache(self) -> Path:
+        """A folder for files that are derived from just these folders. Other readers may be using it too.
+
+        It is with the crawl if that can be written to, else in the user's cache, else it lasts until :meth:`close`.
+        """
+        name = _digest([path.resolve() for path in self.folders])
+        own = self.folders[0] / CACHE / name if self._is_list else self.path / CACHE
+        users = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "scrapy-crawl-strategies")
+        for path, mode in ((own, 0o777), (users / name, 0o700)):
+            with suppress(OSError, RuntimeError):  # the latter for a user without a home
+                place = path.expanduser()
+                place.mkdir(mode, parents=True, exist_ok=True)
+                if all(os.access(file, os.R_OK | os.W_OK) for file in (place, *place.glob("*.lock"))):
+                    return place
+        return Path(self._stack.enter_context(TemporaryDirectory(prefix="crawl-results-")))
+
+    def _merged(self) -> SqliteStore:
+        # Snapshots are taken under the lock, so that a reader that has waited doesn't put back an older state.
+        with FileLock(self.cache / "merged.lock"), ExitStack() as stack:
+            stores = [stack.enter_context(closing(folders.read(path))) for path in self.folders]
+            signs = []
+            for path, store in zip(self.folders, stores, strict=True):
+                with folder.explained(path):
+                    signs.append(_version(store))
+            version = _digest([merging.FORMAT, *signs])
+            file, draft = self.cache / f"merged-{version}.sqlite", self.cache / "merged-draft.sqlite"
+            with suppress(sqlite3.DatabaseError):  # it is missing or damaged
+                return folders.frozen(file)
+            for old in self.cache.glob("merged-*"):
+                with suppress(OSError):  # on Windows, while another reader has it open
+                    old.unlink()
+            try:
+                merging.merge(dict(zip(self.folders, stores, strict=True)), draft, version)
+                archive.sync(draft)
+                draft.replace(file)
+            finally:
+                draft.unlink(missing_ok=True)
+            return folders.frozen(file)
+
+
+@contextmanager
+def reading(paths: Sequence[Path]) -> Iterator[SqliteStore]:
+    """For one piece of work, whose errors are explained too."""
+    with closing(Source(paths)) as source, folder.explained(source.path):
+        yield source.store
+
+
+def _version(store: SqliteStore) -> str:
+    digest = xxh3_64()
+    for query in _SIGNS:
+        digest.update(repr(list(store.select(query))).encode())
+    return digest.hexdigest()
+
+
+def _digest(parts: Sequence[object]) -> str:
+    return xxh3_64_hexdigest(ascii([str(part) for part in parts]).encode())
