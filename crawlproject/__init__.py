@@ -1,5 +1,6 @@
 """Crawl policies inside Scrapy. ``ADDONS = {"crawlproject.Addon": 100}`` switches them on."""
 
+import time
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Addon", "CrawlError", "open_crawl"]
 __version__ = "0.1.0"
+
+IMPORTED_AT = time.monotonic()
+"""About when the process started."""
 
 _MODULES = {"Addon": "addon", "CrawlError": "frontier.model", "open_crawl": "results"}
 

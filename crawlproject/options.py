@@ -57,6 +57,8 @@ DEFAULTS: dict[str, Any] = {
     "CRAWL_POLITENESS_KEY": "host",
     "CRAWL_ALLOW_NETWORKS": (),
     "CRAWL_BACKEND": "embedded",
+    "CRAWL_NAME": None,
+    "CRAWL_LEASE_SECONDS": 30,
 }
 
 
@@ -75,12 +77,25 @@ class SettingError(CrawlError):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Fleet:
+    """For a worker of a crawl in Redis."""
+
+    name: str
+    """Empty for the spider's."""
+    lease: float
+    seeds_key: str
+    patience: float | None
+    """Seconds to wait for seeds. As in scrapy-redis, 0 is for ever."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Options:
     strategy: type[Strategy]
     previous: Path | None
     topic: str
     coverage: float
     folder: Path | None
+    fleet: Fleet | None
     policy: Policy
     assets: bool
     ignore: list[str]
@@ -96,7 +111,7 @@ class Options:
     def read(cls, settings: BaseSettings, *, own_spider: bool) -> Options:
         """Raise :class:`SettingError` for the first bad value."""
         read = _Reader(settings)
-        read.choice("CRAWL_BACKEND", ["embedded"])
+        fleet = _fleet(read) if read.choice("CRAWL_BACKEND", ["embedded", "redis"]) == "redis" else None
         read.number("DOWNLOAD_TIMEOUT")
         for name in ("DOWNLOAD_MAXSIZE", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ITEMCOUNT"):
             read.count(name)
@@ -111,11 +126,12 @@ class Options:
             topic=" ".join(read.words("CRAWL_TOPIC")),
             coverage=_coverage(read, strategy),
             folder=Path(folder).expanduser() if folder else None,
+            fleet=fleet,
             policy=Policy(
                 manners=_manners(read),
                 scope=_scope(read, own_spider),
                 duplicates=_duplicates(read, own_spider),
-                revisits=_revisits(read, has_folder=bool(folder), own_spider=own_spider),
+                revisits=_revisits(read, has_folder=bool(folder or fleet), own_spider=own_spider),
                 max_pages=read.count("CRAWL_MAX_PAGES"),
                 max_pages_per_host=read.count("CRAWL_MAX_PAGES_PER_HOST"),
                 may_stop_early=any(read.number(name) for name in _LIMITS),
@@ -220,6 +236,34 @@ def _parsed(name: str, value: Any, parse: Callable[[Any], T]) -> T:
         return parse(value)
     except ValueError as error:
         raise SettingError(name, value, str(error)) from None
+
+
+def _fleet(read: _Reader) -> Fleet:
+    refusals = {
+        "CRAWL_POLITENESS_KEY": (
+            str(read.value("CRAWL_POLITENESS_KEY")).strip().lower() == "ip",
+            "which cannot hold across workers: a host has its worker before its address is known. Use host or domain.",
+        ),
+        "CRAWL_COVERAGE": (read.value("CRAWL_COVERAGE"), "but no single worker knows what all have covered."),
+        "DUPEFILTER_CLASS": (
+            "scrapy_redis" in str(read.value("DUPEFILTER_CLASS")),
+            "which would lose requests in a crash. Remove it: with CRAWL_BACKEND=redis, the workers filter duplicates.",
+        ),
+    }
+    for name, (is_refused, why) in refusals.items():
+        if is_refused:
+            raise SettingError(name, read.value(name), why)
+    if not 1 <= (lease := read.number("CRAWL_LEASE_SECONDS")) <= 86_400:
+        raise SettingError("CRAWL_LEASE_SECONDS", read.value("CRAWL_LEASE_SECONDS"), "but must be from 1 to 86400.")
+    if not re.fullmatch(r"(?:\w[\w.:-]{0,99})?", name := str(read.value("CRAWL_NAME") or "")):
+        raise SettingError("CRAWL_NAME", name, "but must be up to 100 letters, digits and marks such as - _ . :")
+    waits = read.value("MAX_IDLE_TIME_BEFORE_CLOSE") is not None
+    return Fleet(
+        name=name,
+        lease=lease,
+        seeds_key=str(read.value("REDIS_START_URLS_KEY") or "%(name)s:start_urls"),
+        patience=read.number("MAX_IDLE_TIME_BEFORE_CLOSE") if waits else None,
+    )
 
 
 def _coverage(read: _Reader, strategy: type[Strategy]) -> float:

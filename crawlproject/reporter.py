@@ -39,7 +39,7 @@ _ENDINGS = {
     "shutdown": "Interrupted",
     "closespider_timeout": "Stopped: the time limit is reached",
 }
-_SECRET_SETTING = re.compile(r"PASS|SECRET|TOKEN|HEADERS|API_KEY|ACCESS_KEY", re.IGNORECASE)
+_SECRET_SETTING = re.compile(r"PASS|PARAMS|SECRET|TOKEN|HEADERS|API_KEY|ACCESS_KEY", re.IGNORECASE)
 _USER = re.compile(r"(?<=//)[^/\s]+@|(?<=[=,\s])[^/\s,=:@]+:(?!//)[^/\s]*@")  # a seed may have no scheme
 
 
@@ -66,7 +66,7 @@ class Reporter:
         crawl = self._crawl = Crawl.of(self._crawler)
         if crawl.folder is None:  # as in `scrapy fetch`
             return
-        self._folder, self._reporting = crawl.folder.path, True
+        self._folder, self._reporting = crawl.options.folder or crawl.folder.path, True
         self._started = self._told_at = crawl.frontier.clock()
         self._spent_before = self._told_pages = crawl.frontier.budget.spent
         self._statuses, self._bad_seeds = Counter[int](), 0

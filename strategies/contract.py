@@ -119,6 +119,12 @@ class Graph:
     edges: Callable[[], Iterable[Edges]]
     """Reads the links of the fetched pages in chunks, since a large graph need not fit in memory."""
     _numbers: Mapping[str, NDArray[Any]]
+    _own: Mask | None = None
+
+    @property
+    def own(self) -> Mask:
+        """The included URLs that this worker fetches. New numbers for the others never reach their workers."""
+        return self.included if self._own is None else self.included & self._own
 
     def __len__(self) -> int:
         return len(self.included)

@@ -109,7 +109,7 @@ def _check(crawler: Crawler, arguments: dict[str, str]) -> None:
     for uri in map(str, settings.getdict("FEEDS")):
         if ":" not in uri and "%(" not in uri:  # a plain path. Scrapy would crawl on, with an error for each item.
             _check_writable(Path(uri), "the feed")
-    if options.folder and options.folder.exists():
+    if options.folder and options.folder.exists() and not options.fleet:
         Folder(options.folder).close()
     for name in arguments:
         if crawler.spidercls.__module__.startswith("crawlproject.") and name not in _ARGUMENTS:

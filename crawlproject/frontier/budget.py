@@ -1,5 +1,7 @@
 """Exact page budgets for a run."""
 
+from math import inf
+
 from crawlproject.frontier.hosts import Host
 
 
@@ -7,21 +9,39 @@ class Budget:
     """A task takes a place when it is leased, and spends or returns it when it ends.
 
     Counting at the start is what makes a budget exact: pages in flight cannot overshoot it.
+    Among other workers, it takes only the places that it has been granted.
     """
 
     def __init__(self, pages: int = 0, pages_per_host: int = 0) -> None:
         self.pages = pages
         self.pages_per_host = pages_per_host
         self.spent = 0
+        self.elsewhere = 0
+        """What other workers have spent."""
+        self.allowance = inf
+        """Up to how many places may be used here."""
         self._places: dict[int, Host] = {}
 
     @property
+    def used(self) -> int:
+        return self.spent + len(self._places)
+
+    @property
+    def has_place(self) -> bool:
+        return self.used < self.allowance
+
+    @property
     def exhausted(self) -> bool:
-        return 0 < self.pages <= self.spent + len(self._places)
+        return 0 < self.pages <= self.elsewhere + self.spent + len(self._places)
+
+    @property
+    def is_spent(self) -> bool:
+        """A place that is only taken may still be waiting for its turn."""
+        return 0 < self.pages <= self.elsewhere + self.spent
 
     @property
     def left(self) -> int:
-        return max(self.pages - self.spent - len(self._places), 0)
+        return max(self.pages - self.elsewhere - self.used, 0)
 
     def host_exhausted(self, host: Host) -> bool:
         return 0 < self.pages_per_host <= host.spent + host.reserved

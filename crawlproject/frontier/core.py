@@ -4,18 +4,18 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crawlproject.formats import urls
+from crawlproject.frontier import resuming
 from crawlproject.frontier.budget import Budget
 from crawlproject.frontier.duplicates.sieve import Sieve, SieveRules
 from crawlproject.frontier.hosts import Hosts, Manners
 from crawlproject.frontier.intake import Intake
 from crawlproject.frontier.model import (
     LANES,
-    PASSING_REASONS,
     Change,
     Errand,
     Flag,
@@ -29,6 +29,7 @@ from crawlproject.frontier.model import (
     Via,
     Visit,
 )
+from crawlproject.frontier.peers import Peers
 from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.redirects import Redirects
 from crawlproject.frontier.revisit.agenda import Agenda
@@ -57,6 +58,13 @@ class Policy:
     """If not, every page is fetched anyway, and a strategy must not trade speed for a better order."""
 
 
+class Sharing(NamedTuple):
+    """For a worker: the run that all are in, and how to make its link to the others."""
+
+    run: int
+    peers: Callable[["Frontier"], Peers]
+
+
 class Frontier:
     """Opening a store continues its last run, or starts the next if that one has ended or had another mode.
 
@@ -74,6 +82,7 @@ class Frontier:
         clock: Callable[[], float],
         executor: Executor | None = None,
         earlier: Earlier | None = None,
+        sharing: Sharing | None = None,
     ) -> None:
         saved = store.load()
         meta = saved.meta
@@ -84,8 +93,9 @@ class Frontier:
         self.resumed = bool(meta.get("urls"))
         self.crashed: bool = meta.get("open", False)
         self.mode = policy.revisits.mode
-        self.new_run: bool = meta.get("ended", True) or meta["mode"] != self.mode
-        self.run: int = meta.get("run", 0) + self.new_run
+        is_over = meta.get("ended", True) or meta["mode"] != self.mode
+        self.run: int = sharing.run if sharing else meta.get("run", 0) + is_over
+        self.new_run: bool = self.run != meta.get("run")
         self._started: float = clock() if self.new_run else meta["started"]
         self.ended = False
         self.stop_reason = ""
@@ -96,7 +106,7 @@ class Frontier:
         self.hosts = Hosts(policy.manners, clock)
         self.hosts.restore(saved.sites, saved.hosts, crashed=self.crashed)
         self.budget = Budget(policy.max_pages, policy.max_pages_per_host)
-        self.scope = Scope(policy.scope)
+        self.scope = Scope(policy.scope, is_shared=sharing is not None)
         self.scoring = Scoring(strategy, self.table, store, executor, earlier)
         self.queues = Queues(self.table, self.hosts, self.budget, self.scoring.host_score)
         self.intake = Intake(self.table, store, self.hosts, self.scope, self.queues, self.scoring)
@@ -106,20 +116,33 @@ class Frontier:
             policy.duplicates, self.table, store, self.hosts, self.queues, self.scoring, self.intake.index
         )
         self._judged_at_growth = 0
-        self._may_stop_early = policy.may_stop_early
+        self._policy = policy
+        self._executor = executor
+        self._last_run_pages = meta.get("spent", 0) * self.new_run
+        self._plans_anew = False
+        self.leases: set[Lease] = set()
+        """Those that are out. One that has been taken from here is void, and whatever comes of it is dropped."""
+        self.revisits: Revisits | None = None
+        self.peers = self.scoring.peers = sharing.peers(self) if sharing else None
+        if self.peers:
+            self.queues.is_elsewhere = self.peers.is_elsewhere
         if self.resumed:
             self._resume(meta)
-        self.revisits = self._start_revisits(policy.revisits, meta.get("spent", 0) * self.new_run, executor)
+        if self.mode != Mode.CONTINUE:
+            self._plan_revisits()
 
-    def _start_revisits(self, rules: RevisitRules, last_run_pages: int, executor: Executor | None) -> Revisits | None:
-        if self.mode == Mode.CONTINUE:
-            return None
-        agenda = Agenda(rules, self.table, self.store, self.hosts, self.memory, self.run)
+    def _plan_revisits(self) -> None:
+        if self.revisits:
+            self.revisits.withdraw()
+        rules, self._plans_anew = self._policy.revisits, False
+        agenda = Agenda(rules, self.table, self.store, self.hosts, self.memory, self.run, self.peers)
         parts = agenda, self.table, self.hosts, self.queues, self.budget
-        return Watch(*parts, rules, executor) if self.mode == Mode.WATCH else Refresh(*parts, last_run_pages)
+        is_watch = self.mode == Mode.WATCH
+        self.revisits = Watch(*parts, rules, self._executor) if is_watch else Refresh(*parts, self._last_run_pages)
 
     def _resume(self, meta: dict[str, Any]) -> None:
-        self.scope.seed_addresses.update(meta["seed_addresses"])
+        for address in meta["seed_addresses"]:
+            self.scope.add_address(address)
         self.intake.restore_seeds()
         if self.new_run:
             for host in self.hosts.hosts:
@@ -128,7 +151,11 @@ class Frontier:
                     self.hosts.changed_hosts.add(host)
         else:
             self.budget.spent = meta["spent"]
-        self._requeue_unfinished()
+        if self.peers:  # it owns nothing yet, and will read from them what has become of the rest
+            resuming.disown(self.table)
+        else:
+            copies = None if self.mode == Mode.CONTINUE else self.store.copies
+            resuming.requeue(self.table, resuming.unsettled(self.table), new_run=self.new_run, revisited=copies)
         same_strategy = self.scoring.restore(meta["strategy"])
         self.queues.load()
         self._judged_at_growth = self.scope.growth if meta["judged"] else -1
@@ -139,29 +166,13 @@ class Frontier:
             self.intake.boost_queued()
             widened = self._judge_skipped() > 0  # links to them counted for nothing so far
             self.queues.reorder_all()
-        if widened or not same_strategy:
+        if (widened or not same_strategy) and not self.peers:
             self.scoring.replay()
             self.queues.reorder_all()
 
-    def _requeue_unfinished(self) -> None:
-        table = self.table
-        state, reason, lane = table.state[: table.size], table.reason[: table.size], table.lane[: table.size]
-        unfinished = np.isin(state, (State.LEASED, State.DEFERRED, State.AWAITING))
-        lane[state == State.AWAITING] = Lane.CONTINUED
-        if self.new_run:
-            again = np.isin(reason, PASSING_REASONS)
-            if self.mode != Mode.CONTINUE:  # those take their turns as revisits
-                again[self.store.copies.summaries(np.flatnonzero(again).tolist())["id"]] = False
-                again |= np.isin(reason, PASSING_REASONS) & table.flagged(Flag.MEMORY_REQUEST | Flag.LOGIN)
-            table.flags[: table.size][again] &= ~np.uint16(Flag.PAID)
-            lane[again & (lane == Lane.CONTINUED)] = Lane.PAGE
-            unfinished |= again
-        lane[lane == Lane.LOGIN] = Lane.PAGE
-        lane[lane == Lane.DUE] = Lane.SITEMAP  # the other URLs of that lane were revisits
-        state[unfinished], reason[unfinished] = State.QUEUED, int(Reason.NONE)
-        lost = (state == State.QUEUED) & table.flagged(Flag.MEMORY_REQUEST)
-        state[lost], reason[lost] = State.SKIPPED, int(Reason.REQUEST_NOT_STORED)
-        table.touch(np.flatnonzero(unfinished | lost).astype(np.int32))
+    def territory_changed(self) -> None:
+        self.scoring.rerank_anew()
+        self._plans_anew = self.mode != Mode.CONTINUE
 
     def _judge_skipped(self) -> int:
         self._judged_at_growth = self.scope.growth
@@ -177,7 +188,7 @@ class Frontier:
             site = self.hosts.sites[self.table.site.item(url_id)]
             host = self.hosts.of(site)
             url = self.store.url(url_id)
-            if self.resumed and (reason := self.intake.still_wanted(url_id, url)):
+            if (self.resumed or self.peers) and (reason := self.intake.still_wanted(url_id, url)):
                 self.queues.take(url_id)
                 self.budget.release(url_id, spend=False)
                 self._settle(url_id, State.SKIPPED, reason)
@@ -191,7 +202,7 @@ class Frontier:
             self.queues.take(url_id)
             if not self.queues.is_free(url_id):
                 self.budget.take(url_id, host)
-            if host.concurrency > 1 and self._may_stop_early:
+            if host.concurrency > 1 and self._policy.may_stop_early:
                 # Only a page is the strategy's choice: seeds and assets are fetched anyway.
                 is_chosen = self.table.kind.item(url_id) == Kind.PAGE and not self.table.has(url_id, Flag.SEED)
                 host.lease_limit = self.scoring.in_flight(host) if is_chosen else host.concurrency
@@ -199,10 +210,15 @@ class Frontier:
                 self.revisits.leased(url_id)
             host.leases += 1
             host.unsent += 1
-            return Lease(url_id, url, self.table.kind.item(url_id), site, host)
+            self.leases.add(lease := Lease(url_id, url, self.table.kind.item(url_id), site, host))
+            return lease
         return None
 
     def _best(self, min_lane: int) -> int | None:
+        if self._plans_anew:
+            self._plan_revisits()
+        if not self.budget.has_place:
+            min_lane = max(min_lane, Lane.DUE)
         # A satisfied strategy starts no more pages, but those that have started get their assets and retries.
         if self.revisits is None:
             return self.queues.best(max(min_lane, Lane.ASSET) if self.scoring.satisfied else min_lane)
@@ -245,6 +261,8 @@ class Frontier:
     def retry(self, lease: Lease, not_before: float = 0.0, *, keep_place: bool) -> None:
         """Queue a task again. With ``keep_place`` it goes first when due, and keeps its place in the budget."""
         self.free_host(lease)
+        if not self._returned(lease):
+            return
         self.sieve.dropped(lease.id)
         lane = self.table.lane.item(lease.id)
         if keep_place:
@@ -253,6 +271,12 @@ class Frontier:
             self.table.lane[lease.id] = Lane.PAGE if lane == Lane.CONTINUED else lane
             self._release(lease, spend=False)
         self.queues.add(lease.id, not_before)
+
+    def _returned(self, lease: Lease) -> bool:
+        """Return whether it was still valid."""
+        is_valid = lease in self.leases
+        self.leases.discard(lease)
+        return is_valid
 
     def _release(self, lease: Lease, *, spend: bool) -> None:
         if self.budget.release(lease.id, spend=spend):
@@ -264,6 +288,9 @@ class Frontier:
 
     def finish(self, lease: Lease, visit: Visit) -> None:
         """Take a visit's links, let the strategy score them, and only then free the host."""
+        if not self._returned(lease):
+            self.free_host(lease)
+            return
         table, url_id = self.table, lease.id
         redirected = visit.reason == Reason.REDIRECTED
         self._release(lease, spend=visit.is_page and not redirected and visit.state != State.SKIPPED)
@@ -281,6 +308,10 @@ class Frontier:
         followed = _followed(before or []) if visit.keeps_links else _followed(stored)
         visit.keeps_links |= visit.change == Change.UNCHANGED and _same(before or [], stored)
         self._record(lease, visit, stored)
+        if self.peers:
+            self.peers.visited(url_id, visit, stored, followed.ids, _followed(before or []).ids)
+            if before == [] and visit.change == Change.UNCHANGED:  # they are in another worker's folder
+                before = stored
 
         if visit.state in (State.DONE, State.AWAITING):
             if table.has(url_id, Flag.INCLUDED) and (before is not None or not is_known):
@@ -342,10 +373,10 @@ class Frontier:
             self.queues.add(target)
         elif is_plain_url and self.revisits and table.reason.item(target) == Reason.REDIRECTED:
             self.revisits.ask_for(target)  # where it led may no longer hold
-        if table.state.item(target) == State.QUEUED:
+        if table.state.item(target) in (State.QUEUED, State.ELSEWHERE):
             self.intake.raise_priority(target, table.priority.item(source))
             self.queues.set_lane(target, max(table.lane.item(target), Lane.CONTINUED))
-        else:
+        if table.state.item(target) != State.QUEUED:
             self.redirects.forget(target)
 
     def catch_up(self) -> bool:
@@ -375,7 +406,10 @@ class Frontier:
             "notes": self.notes,
         }
         run = Run(self.run, self.mode, self._started, self.clock() if self.ended else None, self.stop_reason)
-        self.store.commit(Batch(meta, self.table.changes(complete=closing), *self.hosts.changes(), run))
+        batch = Batch(meta, self.table.changes(complete=closing), *self.hosts.changes(), run)
+        if self.peers:
+            self.peers.committing(batch)
+        self.store.commit(batch)
 
 
 def _same(old: list[StoredLinks], new: list[StoredLinks]) -> bool:

@@ -17,9 +17,14 @@ FORMAT = 1
 MARKER = "crawl.json"
 STATE = "state.sqlite"
 ARCHIVE = "archive"
+WORKER = "worker-"
 
 PAGE_SIZE = 4096  # SQLite's
 MAX_VERIFIED_SIZE = 256 << 20  # a larger state would delay each resume by seconds; its damage shows when it is read
+
+
+class InUse(CrawlError):
+    pass
 
 
 @contextmanager
@@ -122,7 +127,7 @@ class Folder:
             try:
                 stack.enter_context(FileLock(path / "lock", timeout=0, thread_local=False))
             except Timeout:
-                raise CrawlError(
+                raise InUse(
                     f"{path} is in use by another crawl. Wait for it to end, or choose another CRAWL_DIR."
                 ) from None
             if not check(path):

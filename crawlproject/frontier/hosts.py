@@ -64,6 +64,8 @@ class Host:
     """At most this many leases at once, however many connections are allowed."""
     unsent: int = 0
     on_errand: bool = False
+    is_leaving: bool = False
+    """It is about to go to another worker."""
     listing: tuple[Any, ...] | None = None
     spent: int = 0
     reserved: int = 0
@@ -99,7 +101,7 @@ class Host:
     @property
     def busy(self) -> bool:
         """Whether another lease would have to wait for something other than time."""
-        if self.on_errand or self.waiting or self.leases >= self.lease_limit:
+        if self.on_errand or self.is_leaving or self.waiting or self.leases >= self.lease_limit:
             return True
         if max(self.leases, self.transfers) >= self.connections:
             return True
@@ -180,21 +182,24 @@ class Hosts:
         """A site's host, made on demand: most sites that a crawl sees are never visited."""
         if site.host is None:
             name = urls.hostname(site.origin) if site.origin else ""
-            host = site.host = self._host(self._key(site, name))
+            host = site.host = self.named(self._key(site))
             # DOWNLOAD_SLOTS names a host, which keeps its stricter limits when it shares a key.
             own = self.manners.slots.get(name, {}) if site.slot is None else {}
             host.delay = max(host.delay, own.get("delay", 0))
             host.concurrency = min(host.concurrency, own.get("concurrency", host.concurrency))
         return site.host
 
-    def _key(self, site: Site, name: str) -> str:
+    def name(self, site: Site) -> str:
+        """Its politeness key, but for download slots and addresses."""
+        name = urls.hostname(site.origin) if site.origin else ""
+        return urls.registered_domain(name) if self.manners.key == "domain" and name else name
+
+    def _key(self, site: Site) -> str:
         if site.slot is not None:
             return site.slot
-        if self.manners.key == "domain" and name:
-            return urls.registered_domain(name)
-        return site.address if self.manners.key == "ip" and site.address else name
+        return site.address if self.manners.key == "ip" and site.address else self.name(site)
 
-    def _host(self, key: str) -> Host:
+    def named(self, key: str) -> Host:
         host = self._hosts.get(key)
         if host is None:
             manners, own = self.manners, self.manners.slots.get(key, {})
@@ -276,16 +281,19 @@ class Hosts:
             site = self.site(saved["origin"], saved["slot"])
             for name, value in saved.items():
                 setattr(site, name, value)
-            # Whoever starts a crawl again expects a try soon, however long the back-off had grown.
-            site.paused_until = min(site.paused_until, now + politeness.backoff(4))
-            site.failures = min(site.failures, 1)
+            self.resume_pause(site, site.paused_until, site.trouble, site.failures)
         self.changed_sites.clear()
         for key, saved in hosts:
-            host = self._host(key)
+            host = self.named(key)
             for name, value in saved.items():
                 setattr(host, name, value)
             host.contact = now if crashed else min(host.contact, now)  # the clock may have been set back
             host.paused_until = min(host.paused_until, now + MAX_PAUSE)
+
+    def resume_pause(self, site: Site, until: float, trouble: str, failures: int) -> None:
+        """Whoever takes a site up again expects a try soon, however long the back-off had grown."""
+        site.paused_until = min(until, self.clock() + politeness.backoff(4))
+        site.trouble, site.failures = trouble, min(failures, 1)
 
     def changes(self) -> tuple[dict[int, dict[str, Any]], dict[str, dict[str, Any]]]:
         sites = {site.id: {name: getattr(site, name) for name in Site.STORED} for site in self.changed_sites}

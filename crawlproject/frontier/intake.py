@@ -50,8 +50,8 @@ class Intake:
         self._queues = queues
         self._scoring = scoring
         self.index = KeyIndex(table.key[: table.size])
-        shallower = np.flatnonzero(table.flagged(Flag.SHALLOWER))
-        self._shallower = sorted(zip(table.depth[shallower].tolist(), shallower.tolist(), strict=True))
+        self._shallower: list[tuple[int, int]] = []
+        self.resume_depths(np.flatnonzero(table.flagged(Flag.SHALLOWER)).astype(np.int32))
 
     def add_seed(self, url: str, key: int | None = None) -> int:
         """A seed is always fetched, before other pages, and widens the scope."""
@@ -59,7 +59,7 @@ class Intake:
         self._scope.add_seed(url)
         url_id = self.index.get(key)
         if url_id == UNKNOWN:
-            url_id = self._create(key, url, NO_PARENT, 0, Kind.PAGE)
+            url_id = self.create(key, url, NO_PARENT, 0, Kind.PAGE)
             self._store.add_urls(url_id, [url])
         table.parent[url_id] = NO_PARENT
         self._make_seed(url_id)
@@ -90,7 +90,7 @@ class Intake:
     def add_task(self, key: int, url: str, parent: int, slot: str | None, *, start: bool, hop: bool) -> int:
         """Add one unknown URL for a spider's own request. ``hop`` is for a redirect, which adds no depth."""
         depth = 0 if parent == NO_PARENT else self._table.depth.item(parent) + (not hop)
-        url_id = self._create(key, url, parent, depth, Kind.PAGE, slot)
+        url_id = self.create(key, url, parent, depth, Kind.PAGE, slot)
         self._store.add_urls(url_id, [url])
         if start or (hop and self._table.has(parent, Flag.SEED)):
             self._table.mark(url_id, Flag.SEED)
@@ -98,6 +98,24 @@ class Intake:
             self._scope.add_seed(url)
         self.judge(url_id, url)
         return url_id
+
+    def found_again(self, url_id: int, url: str, kind: int, depth: int, *, seed: bool) -> None:
+        """Another worker has found a known URL."""
+        if seed:
+            self._make_seed(url_id)
+        if kind == Kind.PAGE:
+            self._lower(url_id, depth)
+        if seed or self._table.kind.item(url_id) != kind or self._table.reason.item(url_id) in SCOPE_REASONS:
+            self._wanted_as(url_id, url, kind, depth)
+
+    def admit_afresh(self, url_id: int) -> None:
+        """As if a URL that is in no queue had only now been found."""
+        table = self._table
+        table.flags[url_id] &= Flag.SEED | Flag.STORED_REQUEST | Flag.MEMORY_REQUEST | Flag.EXEMPT | Flag.VOUCHED
+        for column in (table.original, *table.numbers.values()):
+            column[url_id] = 0
+        if self.judge(url_id, self._store.url(url_id)) and table.has(url_id, Flag.SEED):
+            self._queues.set_lane(url_id, Lane.SEED)
 
     def raise_priority(self, url_id: int, priority: int, *, first: bool = False) -> None:
         priority = max(-MAX_PRIORITY, min(priority, MAX_PRIORITY))
@@ -130,7 +148,7 @@ class Intake:
         if new:
             self._store.add_urls(table.size, [texts[i] for i in new])
         for i in new:
-            ids[i] = url_id = self._create(keys[i], texts[i], source, depth, kind, malformed=via == Via.MALFORMED)
+            ids[i] = url_id = self.create(keys[i], texts[i], source, depth, kind, malformed=via == Via.MALFORMED)
             if seed:
                 table.mark(url_id, Flag.SEED)
             if via != Via.MALFORMED:
@@ -164,7 +182,7 @@ class Intake:
             return 1
         return depth if via == Via.REDIRECT else depth + 1
 
-    def _create(
+    def create(
         self,
         key: int,
         url: str,
@@ -224,10 +242,10 @@ class Intake:
         table.lane[url_id] = LANES[kind] if lane is None else lane
         table.boost[url_id] = self._scope.boost(url)
         if kind == Kind.PAGE:
-            self._include(url_id, url)
+            self.include(url_id, url)
         self._queues.add(url_id)
 
-    def _include(self, url_id: int, url: str) -> None:
+    def include(self, url_id: int, url: str) -> None:
         if not self._table.has(url_id, Flag.INCLUDED):
             self._table.mark(url_id, Flag.INCLUDED)
             self._scoring.discovered(url_id, url)
@@ -248,17 +266,21 @@ class Intake:
                 self.judge(url_id, url)
         elif table.has(url_id, Flag.REVISIT):
             return
-        elif state in (State.QUEUED, State.LEASED) and was != kind and not self._verdict(url_id, url, kind, depth):
+        elif (
+            state in (State.QUEUED, State.LEASED, State.ELSEWHERE)
+            and was != kind
+            and not self._verdict(url_id, url, kind, depth)
+        ):
             if kind == Kind.PAGE:
-                self._include(url_id, url)
-                if was == Kind.SITEMAP or state == State.LEASED:
+                self.include(url_id, url)
+                if was == Kind.SITEMAP or state != State.QUEUED:
                     self._change_kind(url_id, kind)
             elif kind == Kind.ASSET and state == State.QUEUED and self._is_plain(url_id):
                 self._change_kind(url_id, kind)
         elif kind == Kind.PAGE and reason == Reason.REDIRECTED:  # it was followed as an asset or a sitemap
             is_new = not table.has(url_id, Flag.INCLUDED)
             if is_new and not self._verdict(url_id, url, kind, depth):
-                self._include(url_id, url)
+                self.include(url_id, url)
                 target = self._redirect_of(url_id)
                 self._wanted_as(target, self._store.url(target), kind, depth)
 
@@ -294,6 +316,10 @@ class Intake:
     @property
     def depths_settled(self) -> bool:
         return not self._shallower
+
+    def resume_depths(self, ids: Ids) -> None:
+        for url_id in ids[self._table.flags[ids] & Flag.SHALLOWER != 0].tolist():
+            heappush(self._shallower, (self._table.depth.item(url_id), url_id))
 
     def settle_depths(self, pages: int) -> None:
         """Pass shorter paths on through fetched pages, a few at a time: one shortcut can move a whole subtree."""

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from strategies.duplicates.signatures import Signature
@@ -35,6 +35,22 @@ class Ledger:
         self._db = connection
         self._lessons: dict[int, Any] = {}
         self._changed: set[int] = set()
+        self.keeps_news = False
+        self.subject: int | None = None
+        """The URL that is teaching lessons now, if they belong to its host."""
+        self._news: dict[int, tuple[int, Any]] = {}
+        self._causes: dict[int, list[int]] = {}
+
+    def take_news(self) -> tuple[dict[int, tuple[int, Any]], dict[int, list[int]]]:
+        """For a host's next owner: the lessons that have changed, each with its subject, and why URLs are withheld."""
+        news, self._news, self._causes = (self._news, self._causes), {}, {}
+        return news
+
+    def replace(self, key: int, state: Any) -> None:
+        """Take a lesson as JSON data."""
+        self._changed.discard(key)
+        self._lessons.pop(key, None)
+        self._db.execute("REPLACE INTO lessons VALUES (?, ?)", (key, json.dumps(state)))
 
     def add_signature(self, url_id: int, signature: Signature, similar: int | None) -> None:
         self._db.execute("REPLACE INTO signatures VALUES (?,?,?,?,?,?,?,?,?,?)", (url_id, *signature, similar))
@@ -86,6 +102,8 @@ class Ledger:
         """Also after changing one."""
         self._lessons[key] = lesson
         self._changed.add(key)
+        if self.keeps_news and self.subject is not None:
+            self._news[key] = self.subject, lesson
 
     def flush(self) -> None:
         rows = [(key, json.dumps(self._lessons[key], default=_fields)) for key in self._changed]
@@ -99,7 +117,9 @@ class Ledger:
             self.flush()
             self._lessons.clear()
 
-    def withhold(self, url_id: int, causes: Iterable[int]) -> None:
+    def withhold(self, url_id: int, causes: list[int]) -> None:
+        if self.keeps_news:
+            self._causes[url_id] = causes
         self._db.executemany("INSERT OR IGNORE INTO withheld VALUES (?, ?)", [(url_id, cause) for cause in causes])
 
     def release(self, url_id: int) -> None:

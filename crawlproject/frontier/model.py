@@ -36,6 +36,8 @@ class State:
     """Fetched, but a request that it made exists only in memory: after a crash it must make it again."""
     DONE: Final = 5
     FAILED: Final = 6
+    ELSEWHERE: Final = 7
+    """Queued, but by another worker."""
 
 
 class Flag:

@@ -58,6 +58,7 @@ class Queues:
         """How many URLs are queued or deferred."""
         self.deadline: Callable[[], float] = lambda: inf
         """A site or host in trouble gets no try after this time. Else many of them could keep a run going."""
+        self.is_elsewhere: Callable[[int], bool] | None = None
         hosts.on_change = self.stir
 
     def stir(self, host: Host) -> None:
@@ -65,6 +66,9 @@ class Queues:
         self._stirred.add(host)
 
     def add(self, url_id: int, not_before: float = 0.0) -> None:
+        if self.is_elsewhere and self.is_elsewhere(url_id):
+            self._table.set_state(url_id, State.ELSEWHERE)
+            return
         self.pending += 1
         if not_before:
             self._table.set_state(url_id, State.DEFERRED)
@@ -112,7 +116,7 @@ class Queues:
 
     def load(self) -> None:
         """Fill the queues from the table."""
-        self._extend(self._queued())
+        self.extend(self._queued())
         self.reorder_all()
 
     def _by_host(self, ids: Ids) -> Iterator[tuple[Host, Ids]]:
@@ -124,7 +128,8 @@ class Queues:
         for number, members in zip(present.tolist(), np.split(ids[order], starts)[1:], strict=True):
             yield self._hosts.hosts[number], members
 
-    def _extend(self, ids: Ids) -> None:
+    def extend(self, ids: Ids) -> None:
+        """Take URLs whose state is queued already."""
         self.pending += len(ids)
         for host, members in self._by_host(ids):
             if 64 * len(members) < host.queue.pending:  # too few to pay for sorting a long queue anew
@@ -142,15 +147,26 @@ class Queues:
         table.urgency[ids] = -np.arange(self._revisits, self._revisits + len(ids))
         self._revisits += len(ids)
         table.begin_revisits(ids, lane)
-        self._extend(ids)
+        self.extend(ids)
 
     def withdraw(self, ids: Ids) -> None:
         """Take back revisits that are still queued."""
+        self.remove(ids)
         self._table.end_revisits(ids)
+
+    def remove(self, ids: Ids) -> None:
+        """Take queued or deferred URLs out. The caller gives them another state."""
+        is_queued = self._table.state[ids] == State.QUEUED
         self.pending -= len(ids)
-        for host, members in self._by_host(ids):
+        for host, members in self._by_host(ids[is_queued]):
             host.queue.pending -= len(members)
             self._stirred.add(host)
+        if len(deferred := ids[~is_queued]):
+            leaving = set(deferred.tolist())
+            self._retries = sorted(item for item in self._retries if item[1] not in leaving)
+            for site in map(self._hosts.sites.__getitem__, np.unique(self._table.site[deferred]).tolist()):
+                rest = np.setdiff1d(np.concatenate(site.held), deferred) if site.held else ()
+                site.held = [np.array(rest, np.int32)] if len(rest) else None
 
     def reorder_all(self) -> None:
         """Any score may have changed. Find every host's best URL in a few passes over the table."""

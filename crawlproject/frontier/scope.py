@@ -53,7 +53,7 @@ class ScopeRules:
 class Scope:
     """The rules, applied to the seeds so far."""
 
-    def __init__(self, rules: ScopeRules) -> None:
+    def __init__(self, rules: ScopeRules, *, is_shared: bool = False) -> None:
         self.rules = rules
         self.growth = 0
         """Counts the times that a seed has widened the scope."""
@@ -63,17 +63,38 @@ class Scope:
         """Domains, hosts, or hosts with a folder, by the form."""
         self._folder_names: set[str] = set()
         self._barren = Counter[str]()
+        self._is_shared = is_shared
+        self.events: list[tuple[str, str]] = []
+        """How it has grown, for other workers to :meth:`replay`."""
+
+    def _note(self, kind: str, value: str) -> None:
+        if self._is_shared:
+            self.events.append((kind, value))
+
+    def replay(self, kind: str, value: str) -> None:
+        {"name": self._add_name, "page": self.widen, "address": self.add_address}[kind](value)
 
     def add_seed(self, url: str) -> None:
         """A seed that the user named, which may also be at a non-public address."""
         name = urls.hostname(url)
         if name and self.rules.networks is not None:
-            self._seed_names.add(name)
-            self.may_connect(name, name)
+            self._add_name(name)
         # Only its answer tells whether "/docs" is a page of "/", or a folder that has lost its slash.
         if self.rules.form == "prefix" and re.search(r"/[^/.]+$", _path(url)):
             url = url.partition("?")[0] + "/"
         self.widen(url)
+
+    def _add_name(self, name: str) -> None:
+        if name not in self._seed_names:
+            self._seed_names.add(name)
+            self._note("name", name)
+            self.may_connect(name, name)
+
+    def add_address(self, address: str) -> None:
+        if address not in self.seed_addresses:
+            self.seed_addresses.add(address)
+            self.growth += 1
+            self._note("address", address)
 
     def widen(self, url: str) -> None:
         """Take in the domain, host or folder of a seed, or of the page at which its redirects ended."""
@@ -82,6 +103,7 @@ class Scope:
             folder = _path(url).rpartition("/")[0] + "/" if form == "prefix" else ""
             self._places.add(_place(origin, form) + folder)
             self._folder_names.update(_words(folder))
+            self._note("page", url.partition("?")[0])
             self.growth += 1
 
     def judge(self, url: str, origin: str, kind: int, depth: int, *, seed: bool = False) -> Reason:
@@ -158,9 +180,8 @@ class Scope:
         if addresses.is_public(address):
             self._seed_names.discard(name)  # a stranger's name, which must not be able to turn inwards later
             return True
-        if name in self._seed_names and str(ip) not in self.seed_addresses:
-            self.seed_addresses.add(str(ip))
-            self.growth += 1
+        if name in self._seed_names:
+            self.add_address(str(ip))
         return str(ip) in self.seed_addresses or any(ip in network for network in self.rules.networks)
 
 

@@ -1,7 +1,7 @@
 """Runs a strategy on the frontier's table: new URLs, fetched pages, re-rankings and replays."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, Future
 from copy import copy, deepcopy
 from dataclasses import dataclass
@@ -11,13 +11,15 @@ from zlib import crc32
 import numpy as np
 
 import strategies
-from crawlproject.frontier.duplicates.merging import merged_links, seen_edges
+from crawlproject.frontier.duplicates.merging import merged_links
+from crawlproject.frontier.graph import Snapshot
 from crawlproject.frontier.hosts import Host
 from crawlproject.frontier.model import NO_PARENT, CrawlError, Flag, Via
+from crawlproject.frontier.peers import Peers
 from crawlproject.frontier.store import Store, StoredLinks
 from crawlproject.frontier.table import UrlTable
 from strategies import Add, Graph, Page, Raise, Strategy, Url
-from strategies.contract import Edges, Ids
+from strategies.contract import Ids
 
 Earlier = Callable[[int], float | None]
 """From a URL's key to its rank in an earlier crawl."""
@@ -34,6 +36,8 @@ class _Reranking:
     state_before: dict[str, Any]
     result: Future[Mapping[str, Any]]
     due: int
+    size: int
+    """Of the table at its start."""
 
 
 class Scoring:
@@ -45,7 +49,6 @@ class Scoring:
     SITE_WORK = 50
     BACKGROUND_SIZE = 1_000_000
     """From this many URLs and links on, a re-ranking would stall the crawl noticeably."""
-    CACHED_EDGES = 16_000_000
 
     def __init__(
         self, strategy: Strategy, table: UrlTable, store: Store, executor: Executor | None, earlier: Earlier | None
@@ -59,6 +62,7 @@ class Scoring:
         self._store = store
         self._executor = executor
         self._earlier = earlier
+        self.peers: Peers | None = None
         self._pages = 0
         self._links = 0
         self._next_rerank = 1
@@ -126,7 +130,7 @@ class Scoring:
         try:
             answer = self.strategy.fetched(page) if before is None else self.strategy.revisited(page, before)
             changes = list(answer or ())  # first, so that all of them read the same numbers
-            return [ids for change in changes if (ids := self._apply(change, url_id)) is not None]
+            return [ids for change in changes if (ids := self.apply(change, url_id)) is not None]
         except Exception as error:
             raise self._fault(error) from error
 
@@ -134,7 +138,8 @@ class Scoring:
         """A URL is taken for a duplicate without a fetch. What it has gathered goes to its original."""
         self.fetched(url_id, url, StoredLinks(Via.REDIRECT, np.empty(0, np.int32), ()), str)
 
-    def _apply(self, change: Add | Raise, page_id: int) -> Ids | None:
+    def apply(self, change: Add | Raise, page_id: int = -1) -> Ids | None:
+        """Return the URLs whose scores it changes, other than the page's own."""
         if not isinstance(change, Add | Raise):
             raise TypeError(f"fetched() must yield Add or Raise, not {change!r}")
         table = self._table
@@ -145,6 +150,10 @@ class Scoring:
             table.touch(page_id)
             return None
         ids = np.array(change.urls, np.int32, ndmin=1)
+        if self.peers and not (own := self.peers.owns(ids)).all():
+            values = np.broadcast_to(np.asarray(value, np.float64), ids.shape)
+            self.peers.send(ids[~own], values[~own], change.number, adds=isinstance(change, Add))
+            ids, value = ids[own], values[own].astype(column.dtype)
         (np.add if isinstance(change, Add) else np.maximum).at(column[: table.size], ids, value)
         table.touch(ids)
         return ids if change.number == "score" else None
@@ -186,8 +195,10 @@ class Scoring:
         try:
             numbers = job.result.result()
             for name, values in numbers.items():
-                column = self._table.numbers[name][: len(job.graph)]
-                column[:] = _finite(values) + (column - job.graph[name])
+                column = self._table.numbers[name][: job.size]
+                column[:] = np.broadcast_to(_finite(values), len(job.graph))[: job.size] + (
+                    column - job.graph[name][: job.size]
+                )
         except Exception as error:
             raise self._fault(error) from error
         learned = job.strategy.state.items()
@@ -195,6 +206,14 @@ class Scoring:
         if numbers:
             self._table.touch_all()
         return "score" in numbers
+
+    def heard_of(self, pages: int) -> None:
+        """Other workers' pages link to ours. They bring the next re-ranking nearer, as our own do."""
+        self._next_rerank -= pages
+
+    def rerank_anew(self) -> None:
+        """Rows have been loaded or given away, so a re-ranking that is under way no longer fits."""
+        self._reranking, self._next_rerank = None, 0
 
     def _growth(self) -> float:
         return self.GROWTH * min(self._pages, self._table.size)  # revisits count as pages, and never end
@@ -204,38 +223,28 @@ class Scoring:
         before, twin.state = deepcopy(twin.state), deepcopy(twin.state)
         if self._executor is not None and self._table.size + self._links >= self.BACKGROUND_SIZE:
             due = self._pages + max(1, int(self._growth() / 4))
-            return _Reranking(graph, twin, before, self._executor.submit(twin.rerank, graph), due)
+            return _Reranking(graph, twin, before, self._executor.submit(twin.rerank, graph), due, self._table.size)
         result: Future[Mapping[str, Any]] = Future()
         try:
             result.set_result(twin.rerank(graph))
         except Exception as error:
             result.set_exception(error)
-        return _Reranking(graph, twin, before, result, self._pages)
+        return _Reranking(graph, twin, before, result, self._pages, self._table.size)
 
     def _snapshot(self) -> Graph:
-        table, size = self._table, self._table.size
-        original, version = table.original[:size].copy(), self._store.graph_version()
-        included = table.flagged(Flag.INCLUDED) & (original == 0)
-        small = self._links <= self.CACHED_EDGES
-        cache: list[Edges] = []
-
-        def edges() -> Iterator[Edges]:
-            chunks = (seen_edges(chunk, original, included) for chunk in self._store.edges(version))
-            if small and not cache:
-                cache.extend(chunks)
-            return iter(cache) if small else chunks
-
-        numbers = {name: column[:size].copy() for name, column in table.numbers.items()}
+        table, snapshot = self._table, Snapshot(self._table, self._store, self.peers)
+        numbers = {name: snapshot.column(column) for name, column in table.numbers.items()}
         for column in numbers.values():
             column.flags.writeable = False  # they are the base against which later changes are measured
         return Graph(
-            included=included,
-            fetched=table.flagged(Flag.VISITED),
-            depth=table.depth[:size].copy(),
-            parent=table.parent[:size].copy(),
-            site=table.site[:size],
-            edges=edges,
+            included=snapshot.included,
+            fetched=snapshot.column(table.flagged(Flag.VISITED)),
+            depth=snapshot.column(table.depth),
+            parent=snapshot.column(table.parent, NO_PARENT),
+            site=snapshot.column(table.site),
+            edges=snapshot.edges,
             _numbers=numbers,
+            _own=snapshot.column(self.peers.owns(slice(table.size))) if self.peers else None,
         )
 
     def save(self) -> dict[str, Any]:

@@ -131,7 +131,7 @@ class SqliteStore:
     def commit(self, batch: Batch) -> None:
         db = self._db
         self.ledger.flush()
-        for rows, ends_sweep in batch.log:
+        for rows, ends_sweep, _ in batch.log:
             if ends_sweep:
                 db.execute("DELETE FROM log WHERE id <= (SELECT max(id) FROM log WHERE ends_sweep)")
             data = rows.tobytes()
@@ -163,7 +163,8 @@ class SqliteStore:
         self._db.execute("REPLACE INTO requests VALUES (?, ?)", (url_id, request))
 
     def request(self, url_id: int) -> str:
-        return str(self._db.execute("SELECT request FROM requests WHERE url = ?", (url_id,)).fetchone()[0])
+        row = self._db.execute("SELECT request FROM requests WHERE url = ?", (url_id,)).fetchone()
+        return str(row[0]) if row else "{}"
 
     def put_robots(self, origin: str, robots: StoredRobots) -> None:
         self._db.execute("REPLACE INTO robots VALUES (?, ?, ?, ?, ?)", (origin, *robots))
@@ -207,6 +208,9 @@ class SqliteStore:
     def links(self, url_id: int) -> list[StoredLinks]:
         rows = self._db.execute("SELECT via, targets, anchors FROM links WHERE source = ? AND current", (url_id,))
         return [_links(*row) for row in rows.fetchall()]
+
+    def has_links(self, url_id: int) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM links WHERE source = ? AND current", (url_id,)).fetchone())
 
     def graph_version(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(rowid), 0) FROM links").fetchone()[0])

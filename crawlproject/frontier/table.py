@@ -37,6 +37,7 @@ class LogEntry(NamedTuple):
     """An ``id`` field and one for each column. A later row replaces an earlier one."""
     ends_sweep: bool
     """Every row has been logged since the previous such entry, so that one and all before it can go."""
+    is_sweep: bool = False
 
 
 class UrlTable:
@@ -70,7 +71,7 @@ class UrlTable:
 
     def __init__(self, size: int = 0, log: Iterable[NDArray[np.void]] = ()) -> None:
         self.size = size
-        self._columns: dict[str, NDArray[Any]] = {}
+        self.columns: dict[str, NDArray[Any]] = {}
         self.numbers: dict[str, NDArray[Any]] = {}
         """The strategy's columns by its own names, ``score`` included."""
         for name, dtype in _COLUMNS.items():
@@ -78,9 +79,9 @@ class UrlTable:
         for rows in log:
             ids = rows["id"].astype(np.intp)
             for name in (rows.dtype.names or ())[1:]:
-                if name not in self._columns:
+                if name not in self.columns:
                     self._put(name, np.zeros(len(self.key), rows.dtype[name]))
-                self._columns[name][ids] = rows[name]
+                self.columns[name][ids] = rows[name]
         self._touched: list[int] = []
         self._touched_arrays: list[Ids] = []
         self._logged = size
@@ -91,7 +92,7 @@ class UrlTable:
         self.end_revisits(np.flatnonzero(self.flagged(Flag.REVISIT)).astype(np.int32))
 
     def _put(self, name: str, column: NDArray[Any]) -> None:
-        self._columns[name] = column
+        self.columns[name] = column
         if name in _COLUMNS:
             setattr(self, name, column)
         if name == "score" or name.startswith(_OWN):
@@ -100,7 +101,7 @@ class UrlTable:
     def declare(self, numbers: Mapping[str, str]) -> None:
         """Keep exactly these numbers for the strategy, besides ``score``."""
         for name in self.numbers.keys() - numbers.keys() - {"score"}:
-            del self.numbers[name], self._columns[_OWN + name]
+            del self.numbers[name], self.columns[_OWN + name]
         for name in numbers.keys() - {"score"}:
             old = self.numbers.get(name, np.zeros(len(self.key), numbers[name]))
             self._put(_OWN + name, old.astype(numbers[name], copy=False))
@@ -110,9 +111,9 @@ class UrlTable:
         if self.size == len(self.key):
             if self.size >= MAX_URLS:
                 raise CrawlError(f"A crawl holds at most {MAX_URLS:,} URLs.")
-            for name in list(self._columns):
-                grown = np.zeros(min(2 * self.size, MAX_URLS), self._columns[name].dtype)
-                grown[: self.size] = self._columns[name]  # the rest takes no memory until it is written
+            for name in list(self.columns):
+                grown = np.zeros(min(2 * self.size, MAX_URLS), self.columns[name].dtype)
+                grown[: self.size] = self.columns[name]  # the rest takes no memory until it is written
                 self._put(name, grown)
         self.size += 1
         return self.size - 1
@@ -161,6 +162,10 @@ class UrlTable:
         """Log every row, spread over as many commits as it takes to keep each one quick."""
         self._sweep_owed = self.size
 
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._touched or self._touched_arrays or self._sweep_owed) or self._logged < self.size
+
     def forget_changes(self) -> None:
         self._touched, self._touched_arrays, self._logged = [], [], self.size
 
@@ -179,12 +184,12 @@ class UrlTable:
             count -= end - start
             self._sweep_owed = max(0, self._sweep_owed - (end - start))
             self._sweep_at = end % self.size
-            yield LogEntry(self._rows(np.arange(start, end)), end == self.size)
+            yield LogEntry(self._rows(np.arange(start, end)), end == self.size, is_sweep=True)
 
     def _rows(self, ids: NDArray[Any]) -> NDArray[np.void]:
-        fields = [("id", "<i4"), *((name, column.dtype.str) for name, column in self._columns.items())]
+        fields = [("id", "<i4"), *((name, column.dtype.str) for name, column in self.columns.items())]
         rows = np.empty(len(ids), fields)
         rows["id"] = ids
-        for name, column in self._columns.items():
+        for name, column in self.columns.items():
             rows[name] = column[ids]
         return rows

@@ -16,7 +16,7 @@ from crawlproject.formats import retry_after, urls
 from crawlproject.frontier.hosts import Host, Site
 from crawlproject.frontier.model import Errand
 from crawlproject.middlewares.faults import Faults, excuse
-from crawlproject.middlewares.turns import HostPaused, Turns
+from crawlproject.middlewares.turns import OURS, HostPaused, Turns
 from crawlproject.runtime.attempt import Attempt, header
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.slots import fill_slot, site_of
@@ -114,11 +114,22 @@ class PolitenessMiddleware:
             self._repeats_to_forbid = False
             connections.forbid_instant_repeats(self._crawler)
         self._transfers[request] = _Transfer(site, host, ticket, self._hosts.clock())
+        if self._is_fenced(request, attempt):
+            self._end_transfer(request, answered=False)
+            if attempt is None:
+                raise HostPaused(f"{host.key} may be another worker's by now")
+            return excuse(attempt)
         if attempt:
             self._crawl.frontier.sent(attempt.lease)
         if host.connections > 1:
             self._crawl.engine.wake()  # its next request has a time now
         return None
+
+    def _is_fenced(self, request: Request, attempt: Attempt | None) -> bool:
+        """The last check before a request leaves: a worker may have been frozen since it took the lease."""
+        if (worker := self._crawl.worker) is None or (attempt is None and OURS not in request.meta):
+            return False
+        return not worker.may_fetch or (attempt is not None and attempt.lease not in self._crawl.frontier.leases)
 
     def _change_slot(self, attempt: Attempt, site: Site) -> None:
         """A middleware has chosen a slot, as for a pool of proxies. That slot sets the pace, not the leased host."""

@@ -39,6 +39,8 @@ class Admission:
         self._secrets = crawl.secrets
         self._starts = Counter[int]()
         self._first_id = self._table.size
+        self._replays_logins = bool(crawl.folder) and crawl.worker is None  # a session is one worker's alone
+        self._salt = crawl.worker.session.worker.encode() if crawl.worker else b""
         if crawl.folder:
             settings = crawl.crawler.settings
             crawl.secrets.learn_named({name: settings[name] for name in settings if settings.getpriority(name)})
@@ -66,7 +68,7 @@ class Admission:
     def _admit(self, request: Request, parent: Attempt | None, *, hop: bool, seen: bool | None) -> tuple[int, Verdict]:
         intake, table = self._intake, self._table
         start = parent is None and bool(request.meta.get("is_start_request"))
-        if self._crawl.folder:
+        if self._replays_logins:
             self._logins.offered(parent, start=start)
         key = self._key(request)
         # Another filter may have forgotten the earlier runs, so it is believed only about this one.
@@ -95,13 +97,15 @@ class Admission:
         self._tasks.keep(url_id, request, parent, hop=hop)
         if table.state.item(url_id) == State.SKIPPED:
             return url_id, Verdict.OUT_OF_SCOPE
-        if self._crawl.folder:
+        if self._replays_logins:
             self._logins.queued(url_id, request, parent, password=self._secrets.has_password(request), hop=hop)
         return url_id, Verdict.ACCEPTED
 
     def _is_wanted_again(self, url_id: int) -> bool:
         if self._table.reason.item(url_id) in (Reason.REQUEST_NOT_STORED, Reason.REQUEST_UNREADABLE):
             return True
+        if self._table.state.item(url_id) == State.ELSEWHERE:  # it was lost with this worker's last process
+            return self._table.has(url_id, Flag.MEMORY_REQUEST)
         under_way = self._table.state.item(url_id) in (State.LEASED, State.DEFERRED)
         return self._logins.must_repeat(url_id) and not under_way
 
@@ -129,7 +133,7 @@ class Admission:
     def _repeat_key(self, key: int, parent: Attempt | None, *, start: bool) -> int:
         """A deliberate repeat is a task of its own, yet the same one when its maker runs again after a stop."""
         if parent is None and not start:
-            return xxh3_64_intdigest(b"%d at %d" % (key, self._table.size))
+            return xxh3_64_intdigest(b"%d at %d%b" % (key, self._table.size, self._salt))
         counts = parent.repeats if parent else self._starts
         counts[key] += 1
         maker = self._table.key.item(parent.lease.id) if parent else 0

@@ -144,7 +144,9 @@ class Changes:
             if not changed and isinstance(old, Version):  # its bytes never match, so it must not depend on the archive
                 copy.fingerprint = copy.fingerprint or changes.fingerprint(old)
         if visit.change != Change.UNCHANGED:
-            keep = is_content and (not self._own_spider or bool(copy.noise))
+            # The next visit may be another worker's. A file with a date has no noise, so its digest is enough.
+            may_move = self._frontier.peers is not None and b"Last-Modified" not in response.headers
+            keep = is_content and (not self._own_spider or bool(copy.noise) or may_move)
             copy.fingerprint = changes.fingerprint(new or self._version(attempt, response)) if keep else b""
             copy.digest, copy.payload = digest, None
         now, date = time.time(), header(response, b"Date")

@@ -8,11 +8,12 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from random import Random
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from scrapy import Request, signals
@@ -23,7 +24,7 @@ from crawlproject import __version__
 from crawlproject.engine.hooks import Engine, abandon_start
 from crawlproject.formats import urls, warc
 from crawlproject.frontier.archive import Archive
-from crawlproject.frontier.core import Frontier
+from crawlproject.frontier.core import Frontier, Sharing
 from crawlproject.frontier.duplicates.causes import Finding, findings
 from crawlproject.frontier.folder import ARCHIVE, Folder, explained
 from crawlproject.frontier.model import CrawlError, Errand
@@ -37,6 +38,9 @@ from crawlproject.runtime.robots import RobotsCache
 from crawlproject.runtime.secrets import Secrets
 from crawlproject.runtime.spider import FrontierSpider
 from strategies import Context, Strategy
+
+if TYPE_CHECKING:
+    from crawlproject.runtime.worker import Worker
 
 logger = logging.getLogger(__name__)
 
@@ -103,35 +107,70 @@ class Crawl:
         self._committed_at = 0.0
         self._executor = ThreadPoolExecutor(1, "rerank")
 
-        path = self.options.folder if durable else None
-        self.folder = Folder(path) if path else None
-        self.store = self.folder.store if self.folder else SqliteStore.temporary()
-        self.archive = Archive(path / ARCHIVE, self.store, _warcinfo) if path else None
+        self.worker: Worker | None = None
+        self.changes: Changes | None = None
+        self._resources = ExitStack()
         try:
-            with explained(path):
-                self.frontier = self._open_frontier()
-                self.robots = RobotsCache(self.store, self.frontier.run, self.frontier.clock)
-                self.changes: Changes | None = None
-                if self.archive:
-                    ignore, is_ours = self.options.ignore, self.spider is not None
-                    self.changes = Changes(self.frontier, self.store, self.archive, ignore, own_spider=is_ours)
+            self.folder = self._open_folder() if durable else None
+            self.store = self.folder.store if self.folder else SqliteStore.temporary()
+            self._resources.callback((self.folder or self.store).close)
+            self.archive = Archive(self.folder.path / ARCHIVE, self.store, _warcinfo) if self.folder else None
+            with explained(self.options.folder):
+                self._open()
                 self._commit()  # marks the folder as open, so that a crash is known for one
         except BaseException:
             self._release()
             raise
 
-    def _open_frontier(self) -> Frontier:
+    def _open_folder(self) -> Folder | None:
+        path = self.options.folder
+        if self.options.fleet is None:
+            return Folder(path) if path else None
+        from crawlproject.runtime.joining import worker_folder  # only a worker pays for importing redis
+
+        return worker_folder(path or Path(self._resources.enter_context(TemporaryDirectory(prefix="crawl-worker-"))))
+
+    def _open(self) -> None:
         assert self.crawler.spider is not None
-        name = self.crawler.spider.name
-        if (owner := self.store.meta().get("notes", {}).get("spider", name)) != name:
+        name, notes = self.crawler.spider.name, self.store.meta().get("notes", {})
+        if (owner := notes.get("spider", name)) != name:
             raise CrawlError(f"{self.options.folder} holds a crawl by the spider {owner!r}. Choose another CRAWL_DIR.")
+        if self.folder and self.options.fleet:
+            self._open_as_worker(self.folder, name)
+        elif "crawl" in notes:
+            raise CrawlError(f"{self.options.folder} is one worker's part of a crawl that is shared through Redis.")
+        else:
+            self._open_frontier(name, time.time())
+        if self.archive:
+            self._resources.callback(self.archive.close)
+            ignore, is_ours = self.options.ignore, self.spider is not None
+            self.changes = Changes(self.frontier, self.store, self.archive, ignore, own_spider=is_ours)
+
+    def _open_as_worker(self, folder: Folder, name: str) -> None:
+        from crawlproject.frontier.fleet.member import Member
+        from crawlproject.runtime.joining import join
+        from crawlproject.runtime.worker import Worker
+
+        session, joined, notes = join(self.crawler.settings, self.options, name, folder)
+        with ExitStack() as undo:
+            undo.callback(session.abandon)
+            sharing = Sharing(session.run, lambda frontier: Member(frontier, self.store, session.worker))
+            self._open_frontier(name, joined.time, sharing)  # pauses and visits are dated by Redis's clock
+            self.frontier.notes |= notes
+            self.worker = Worker(self, session, cast(Member, self.frontier.peers), joined)
+            undo.pop_all()
+        self._resources.callback(self.worker.close)
+
+    def _open_frontier(self, name: str, now: float, sharing: Sharing | None = None) -> None:
+        epoch = now - time.monotonic()  # dates that can be stored, on a clock that never jumps
         earlier = ranks.read(self.options.previous) if self.options.previous else None
-        strategy = _start_strategy(self.options, earlier)
-        epoch = time.time() - time.monotonic()  # dates that can be stored, on a clock that never jumps
-        policy = self.options.policy
+        strategy, policy = _start_strategy(self.options, earlier), self.options.policy
         if self.folder is None:  # as in `scrapy fetch`, and for the middlewares alone
             policy = replace(policy, revisits=RevisitRules())
-        frontier = Frontier(self.store, strategy, policy, lambda: epoch + time.monotonic(), self._executor, earlier)
+        frontier = self.frontier = Frontier(
+            self.store, strategy, policy, lambda: epoch + time.monotonic(), self._executor, earlier, sharing
+        )
+        self.robots = RobotsCache(self.store, frontier.run, frontier.clock)
         frontier.notes |= {"spider": name, "ignore": self.options.ignore}
         scope = {name: str(self.crawler.settings[name] or "") for name in _SCOPE_SETTINGS}
         for setting, before in frontier.notes.get("scope", scope).items():
@@ -140,7 +179,6 @@ class Crawl:
         frontier.notes["scope"] = scope
         if frontier.resumed and not (frontier.revisits and frontier.new_run):  # whose feed is of that run alone
             _warn_of_feeds(self.crawler.settings.getdict("FEEDS"))
-        return frontier
 
     def prepare_with(self, preparation: Preparation, *, first: bool = False) -> None:
         self.preparations.insert(0 if first else len(self.preparations), preparation)
@@ -176,13 +214,14 @@ class Crawl:
 
     def page_done(self) -> None:
         self._uncommitted += 1
-        if self._uncommitted >= self.COMMIT_PAGES:
+        if self._uncommitted >= self.COMMIT_PAGES and self.worker is None:  # which commits often anyway
             self.commit()
 
-    def commit_if_due(self) -> None:
+    def commit_if_due(self, seconds: float = COMMIT_SECONDS) -> None:
         frontier = self.frontier
-        changed = self.store.has_changes or frontier.hosts.changed_hosts or frontier.hosts.changed_sites
-        if changed and frontier.clock() - self._committed_at >= self.COMMIT_SECONDS:
+        hosts = frontier.hosts
+        changed = self.store.has_changes or frontier.table.has_changes or hosts.changed_hosts or hosts.changed_sites
+        if changed and frontier.clock() - self._committed_at >= seconds:
             self.commit()
 
     def commit(self, *, closing: bool = False) -> None:
@@ -206,6 +245,8 @@ class Crawl:
         self.commit(closing=True)
         if self.folder and self.error is None and not self.closed:
             with self.guard():
+                if self.worker:
+                    self.worker.leave(self.frontier.stop_reason if self.frontier.ended else "")
                 self.findings = list(findings(self.store.ledger))
                 self.changes_found.update(self.store.count_changes(self.frontier.run))
         self._release()
@@ -214,9 +255,7 @@ class Crawl:
         self.closed = True
         self._executor.shutdown(cancel_futures=True)
         with suppress(OSError, sqlite3.Error):  # all that matters is committed, or has been reported
-            if self.archive:
-                self.archive.close()
-            (self.folder or self.store).close()
+            self._resources.close()
 
 
 def _start_strategy(options: Options, earlier: ranks.Ranks | None) -> Strategy:

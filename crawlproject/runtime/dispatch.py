@@ -38,7 +38,9 @@ class Dispatcher:
         self._frontier = crawl.frontier
         self._engine = crawl.engine
         self._secrets = crawl.secrets
-        self._logins = Logins(crawl.frontier, wait_for_start=crawl.frontier.resumed and not crawl.spider)
+        self._logins = Logins(
+            crawl.frontier, wait_for_start=crawl.frontier.resumed and not (crawl.spider or crawl.worker)
+        )
         self.tasks = Tasks(crawl)
         self.admission = Admission(crawl, self.tasks, self._logins)
         self._unreadable: set[str] = set()
@@ -60,6 +62,18 @@ class Dispatcher:
         if self._keeps_requests:
             connect(self._response_downloaded, signals.response_downloaded)
         crawl.commit()
+        if crawl.worker:
+            from crawlproject.runtime.pushed import PushedSeeds
+
+            self._seeds = PushedSeeds(crawl, crawl.worker)
+            connect(self._start_worker, signals.engine_started)
+
+    def _start_worker(self) -> None:
+        assert self._crawl.worker is not None
+        self._crawl.worker.start(lambda: "" if self._engine.starting and not self._is_spent() else self._verdict())
+
+    def _is_spent(self) -> bool:
+        return not self._crawl.spider and self._frontier.budget.exhausted
 
     def close(self, reason: str) -> None:
         if self._ticker.running:
@@ -86,6 +100,8 @@ class Dispatcher:
         crawl = self._crawl
         with crawl.guard():
             while not crawl.error and not self._alone and len(self._out) < (crawl.options.concurrency or inf):
+                if crawl.worker and not crawl.worker.may_fetch:
+                    break
                 work = self._frontier.lease(self._min_lane())
                 if work is None:
                     self._set_alarm()
@@ -194,7 +210,7 @@ class Dispatcher:
     def _response_downloaded(self, response: Response, request: Request) -> None:
         if b"Set-Cookie" in response.headers:
             self._secrets.learn_cookies(response)
-            if attempt := self._crawl.attempts.get(request):
+            if (attempt := self._crawl.attempts.get(request)) and not self._crawl.worker:
                 self._logins.got_cookie(attempt)
 
     def _spider_failed(self, failure: Failure, response: Result | None) -> None:
@@ -221,7 +237,8 @@ class Dispatcher:
                 self._finish(attempt.lease, self._visit(attempt))
 
     def _retry(self, attempt: Attempt, request: Request) -> None:
-        self.tasks.continue_with(attempt.lease.id, request)
+        if attempt.lease in self._frontier.leases:
+            self.tasks.continue_with(attempt.lease.id, request)
         if attempt.excused_until is not None:
             self._frontier.retry(attempt.lease, attempt.excused_until, keep_place=False)
             return
@@ -254,32 +271,42 @@ class Dispatcher:
     # The run ends.
 
     def has_work(self) -> bool:
-        crawl, frontier = self._crawl, self._frontier
-        if self._out or crawl.attempts or frontier.hosts.transfers:
-            return True
+        crawl, reason = self._crawl, ""
         with crawl.guard():
-            if not crawl.error:
-                if frontier.scoring.stalled:
-                    return True
-                if frontier.has_ready(self._min_lane()) or frontier.catch_up():
-                    self._engine.wake()
-                    return True
-                if frontier.has_ready() and not self._logins.insists:
-                    return True  # held back for a while, in case the spider is logging in
-                if (reason := self._ending.reason()) is None:
-                    self._set_alarm()
-                    return True
-                self._reason = ending.INCOMPLETE if self._logins.insists or self._unreadable else reason
-                return False
-        self._reason = ERROR
-        return False
+            reason = self._verdict()
+        if reason and crawl.worker:
+            reason = crawl.worker.verdict
+        if crawl.error and not self._is_busy():
+            reason = ERROR
+        self._reason = reason or self._reason
+        return not reason
+
+    def _is_busy(self) -> bool:
+        return bool(self._out or self._crawl.attempts or self._frontier.hosts.transfers)
+
+    def _verdict(self) -> str:
+        """Why the run ends, as far as this process goes. Empty while it has work."""
+        crawl, frontier = self._crawl, self._frontier
+        if self._is_busy() or crawl.error or frontier.scoring.stalled:
+            return ""
+        if crawl.worker and (not crawl.worker.may_fetch or crawl.worker.member.allowance.is_hungry):
+            return ""
+        if frontier.has_ready(self._min_lane()) or frontier.catch_up():
+            self._engine.wake()
+            return ""
+        if frontier.has_ready() and not self._logins.insists:
+            return ""  # held back for a while, in case the spider is logging in
+        if (reason := self._ending.reason()) is None:
+            self._set_alarm()
+            return ""
+        return ending.INCOMPLETE if self._logins.insists or self._unreadable else reason
 
     def _tick(self) -> None:
         crawl, frontier = self._crawl, self._frontier
         crawl.commit_if_due()
         if crawl.error:
             self._engine.close(ERROR)
-        elif not crawl.spider and frontier.budget.exhausted and frontier.queues.pending and not self.has_work():
+        elif self._is_spent() and frontier.queues.pending and not self.has_work():
             self._engine.close(self._reason)  # start() may be endless, or a spider_idle handler keep the spider open
         elif frontier.queues.pending or frontier.scoring.stalled:
             self._engine.wake()  # for a re-ranking or a login that has ended meanwhile

@@ -34,8 +34,7 @@ class Ending:
         return inf if self._is_watching() else self._frontier.progress_at + self._max_wait
 
     def _is_watching(self) -> bool:
-        budget = self._frontier.budget  # a place that is only taken may still be waiting for its turn
-        return self._frontier.mode == Mode.WATCH and not 0 < budget.pages <= budget.spent
+        return self._frontier.mode == Mode.WATCH and not self._frontier.budget.is_spent
 
     def reason(self) -> str | None:
         frontier = self._frontier

@@ -23,6 +23,7 @@ class RobotsCache:
         self._store = store
         self._run = run
         self._clock = clock
+        self.on_change: Callable[[str, StoredRobots], None] = lambda origin, file: None
         self._files: dict[str, StoredRobots | None] = {}
 
     def _file(self, origin: str) -> StoredRobots | None:
@@ -52,6 +53,10 @@ class RobotsCache:
             self._save(origin, file._replace(used=True))
 
     def _save(self, origin: str, file: StoredRobots) -> None:
+        self.keep(origin, file)
+        self.on_change(origin, file)
+
+    def keep(self, origin: str, file: StoredRobots) -> None:
         self._files[origin] = file
         self._store.put_robots(origin, file)
 

@@ -48,12 +48,15 @@ class Serialiser:
 
     def loads(self, text: str) -> Request:
         """Raise ``ValueError`` if the spider has changed so that the request no longer fits it."""
-        fields = json.loads(text, object_hook=_decode)
-        cls = _request_class(*fields.pop("class")) if "class" in fields else Request
+        try:
+            fields = dict(json.loads(text, object_hook=_decode))
+            cls = _request_class(*fields.pop("class")) if "class" in fields else Request
+        except (TypeError, LookupError, AttributeError, RecursionError):
+            raise ValueError("it is not a stored request") from None
         if cls is None:
             raise ValueError("its request class is no longer imported")
         for role in filter(fields.get, ("callback", "errback")):
-            name, fields[role] = fields[role], getattr(self._spider, fields[role], None)
+            name, fields[role] = fields[role], getattr(self._spider, str(fields[role]), None)
             if not callable(fields[role]):
                 raise ValueError(f"the spider no longer has the method {name}")
         try:

@@ -8,5 +8,8 @@ from crawlproject.frontier.model import Lease
 class FrontierSpider(Spider):
     """Hands its links to the frontier in bulk, and builds a request only when a URL's turn has come."""
 
+    def _add_seed(self, seed: str) -> None:
+        raise NotImplementedError
+
     def _request_for(self, lease: Lease) -> Request:
         raise NotImplementedError

@@ -14,6 +14,8 @@ from crawlproject.runtime.serial import Serialiser
 
 logger = logging.getLogger(__name__)
 
+_FILLED_IN = (b"Cookie", b"Authorization", b"Proxy-Authorization")
+
 
 class Tasks:
     def __init__(self, crawl: Crawl) -> None:
@@ -27,14 +29,21 @@ class Tasks:
         self._warned = False
 
     def keep(self, url_id: int, request: Request, parent: Attempt | None, *, hop: bool) -> None:
+        is_elsewhere = self._table.state.item(url_id) == State.ELSEWHERE
+        if hop and is_elsewhere:  # its owner's middlewares fill these in again
+            request = request.replace(headers={k: v for k, v in request.headers.items() if k not in _FILLED_IN})
         # A redirect arrives with cookies and proxy credentials filled in.
-        text = self._serialise(url_id, request, parent) if self._crawl.folder and not hop else None
+        text = self._serialise(url_id, request, parent) if self._crawl.folder and (is_elsewhere or not hop) else None
         self._table.unmark(url_id, Flag.STORED_REQUEST | Flag.MEMORY_REQUEST)
         self._table.mark(url_id, Flag.MEMORY_REQUEST if text is None else Flag.STORED_REQUEST)
         if text is not None:
             self._crawl.store.put_request(url_id, text)
         if self._table.state.item(url_id) == State.SKIPPED:
             return
+        if is_elsewhere:
+            if text is not None:
+                return
+            self._crawl.frontier.queues.add(url_id)  # it cannot be sent, so it is fetched from here
         if text is None or _may_share_data(request):
             self._memory[url_id] = request
         if text is None and parent and self._crawl.folder:
@@ -47,6 +56,14 @@ class Tasks:
         except ValueError as error:
             why = str(error)
         self._crawl.crawler.stats.inc_value("scheduler/unserializable")
+        if self._crawl.worker and not self._warned:
+            self._warned = True
+            logger.warning(
+                "The request for %s cannot be shared: %s. This worker sends such requests itself, outside the other "
+                "workers' gaps, and keeps their cookies to itself.",
+                self._crawl.store.url(url_id),
+                why,
+            )
         if parent and not self._warned:
             self._warned = True
             logger.info(

@@ -64,7 +64,8 @@ class WebSpider(FrontierSpider):
             vars(spider)["allowed_domains"] = domains.replace(",", " ").split()
         is_refresh = str(crawler.settings["CRAWL_MODE"]).strip().lower() == Mode.REFRESH  # of a new folder: a mistake
         if not crawler.settings["CRAWL_DIR"] and not crawler.settings["JOBDIR"] and not is_refresh:
-            if not spider.seeds and not spider.start_urls and type(spider).start is WebSpider.start:
+            has_seeds = spider.seeds or spider.start_urls or type(spider).start is not WebSpider.start
+            if not has_seeds and str(crawler.settings["CRAWL_BACKEND"]).strip().lower() != "redis":
                 raise CrawlError(_NO_SEEDS)
             crawler.settings.set("CRAWL_DIR", str(_new_folder(spider.name)), "cmdline")
         crawler.signals.connect(spider._open, signals.spider_opened)
@@ -106,7 +107,8 @@ class WebSpider(FrontierSpider):
                 raise CrawlError(str(error)) from error
             if bad > MAX_BAD_SEEDS_SHOWN:
                 self.logger.warning("Seeds: %d more bad lines.", bad - MAX_BAD_SEEDS_SHOWN)
-            if not crawl.frontier.table.size:
+            worker = crawl.worker
+            if not crawl.frontier.table.size and not (worker and (worker.has_work or worker.patience)):
                 raise CrawlError("None of the seeds is a web address." if bad else _NO_SEEDS)
             crawl.frontier.catch_up()  # the first pages may have linked to the sites of later seeds
         crawl.commit()

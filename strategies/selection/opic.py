@@ -55,8 +55,10 @@ class Opic(Strategy):
         Any fair order converges. Earlier visits would pay URLs for having waited, and blur the order into
         breadth-first.
         """
-        if not self.state.get("revisiting") and (graph.included & ~graph.fetched).any():
+        if not self.state.get("revisiting") and (graph.own & ~graph.fetched).any():
             return {}
-        share = self.virtual_cash / graph.included.sum()
+        if not graph.own.any():
+            return {}
+        share = self.virtual_cash / graph.own.sum()
         self.state["paid_out"] = self.state.get("paid_in", 0.0)
-        return {"score": graph["score"] + share * graph.included}
+        return {"score": graph["score"] + share * graph.own}

@@ -60,7 +60,7 @@ class RankMass(Strategy):
         """Collect and pass on what has reached pages since they were fetched: the paper's windowed variant."""
         score, handled, is_page = graph["score"], graph["handled"], graph["redirect"] == 0
         for _ in range(self.SWEEPS):
-            mass = score * graph.fetched
+            mass = score * (graph.fetched & graph.own)
             if np.abs(mass).sum() <= 0.01 * np.abs(score).sum():  # what was taken back is negative
                 break
             self._count(collected_later=mass[is_page].sum())

@@ -116,6 +116,7 @@ class Sieve:
         if table.has(url_id, _NEVER_WITHHELD) or any(pattern.search(url) for pattern in self.settings.exempt):
             return True
         self._ledger.trim()
+        self._ledger.subject = url_id
         address, domain = parse(url), self._domain_of(url_id)
         match = self._rules.match(url_id, address, domain)
         if match and match.wants_sample:
@@ -173,6 +174,7 @@ class Sieve:
 
     def catch_up(self) -> bool:
         """Return whether any parked URL has been queued again."""
+        self._ledger.subject = None
         return self.settings.enabled and self._traps.reopen()
 
     # After a fetch.
@@ -243,6 +245,7 @@ class Sieve:
             return
         self._forget(lease.id)  # a withheld URL may have become a seed or an asset
         self._ledger.trim()
+        self._ledger.subject = lease.id
         links, anchors, texts = _NO_IDS, list[str](), list[str]()
         for given, (via, ids, kept_anchors) in zip(visit.links, stored, strict=True):
             if via == Via.REDIRECT:
@@ -272,6 +275,7 @@ class Sieve:
             self._ledger.add_sightings(bytes(reading.novelty.added))
         self._traps.fetched(lease.id, page.address, links, texts, None if novel else reading.kind)
 
+        self._ledger.subject = None
         sites = set(table.site[links[(table.flags[links] & Flag.INCLUDED) != 0]].tolist())
         self._shares.fetched(domain, {_domain(self._hosts.sites[site].origin) for site in sites}, is_seed=is_seed)
         if self._shares.total.pages % self.REVIEW_PAGES == 0:  # a crawl of many hosts is never idle

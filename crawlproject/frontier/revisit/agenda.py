@@ -6,9 +6,10 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.frontier import importance
+from crawlproject.frontier.graph import Snapshot
 from crawlproject.frontier.hosts import Hosts
 from crawlproject.frontier.model import SCOPE_REASONS, WITHHELD_REASONS, Flag, Mode, Reason, State
+from crawlproject.frontier.peers import Peers
 from crawlproject.frontier.revisit.copies import SUMMARY, Standing
 from crawlproject.frontier.revisit.memory import Memory
 from crawlproject.frontier.revisit.rules import DAY, RevisitRules
@@ -31,7 +32,14 @@ class Agenda:
     BACKGROUND_SIZE = 20_000
 
     def __init__(
-        self, rules: RevisitRules, table: UrlTable, store: Store, hosts: Hosts, memory: Memory, run: int
+        self,
+        rules: RevisitRules,
+        table: UrlTable,
+        store: Store,
+        hosts: Hosts,
+        memory: Memory,
+        run: int,
+        peers: Peers | None,
     ) -> None:
         self._rules = rules
         self._table = table
@@ -39,6 +47,7 @@ class Agenda:
         self._hosts = hosts
         self._memory = memory
         self._run = run
+        self._peers = peers
         self._rows = np.zeros(0, _ROW)
         self._places = np.zeros(0, np.int32)
         """By id: one more than the URL's place among the rows, or 0."""
@@ -49,6 +58,8 @@ class Agenda:
     def update(self, ids: list[int] | None = None) -> None:
         """Read what the store now says of these URLs, or of all."""
         found = self._store.copies.summaries(ids)
+        if self._peers:
+            found = found[self._peers.owns(found["id"])]
         if len(self._places) < self._table.size:
             self._places = np.pad(self._places, (0, self._table.size))
         new = found["id"][self._places[found["id"]] == 0]
@@ -66,7 +77,7 @@ class Agenda:
     def rank(self, executor: Executor | None) -> None:
         """Weigh the pages by the links that are known now. With an executor, a large graph's ranks come later."""
         if self._rules.by_importance and self.size and self._ranking is None:
-            job = importance.ranking(self._table, self._store)
+            job = Snapshot(self._table, self._store, self._peers).ranks
             if executor and self._table.size >= self.BACKGROUND_SIZE:
                 self._ranking = executor.submit(job)
             else:

@@ -109,6 +109,9 @@ class CopyTable:
     def put(self, url_id: int, copy: Copy) -> None:
         self._db.execute(_PUT, (url_id, *_values(copy)))
 
+    def remove(self, ids: Iterable[int]) -> None:
+        self._db.executemany("DELETE FROM copies WHERE url = ?", zip(ids))
+
     def summaries(self, ids: Iterable[int] | None = None) -> NDArray[np.void]:
         query = f"SELECT url, run, tried, rate, fresh_for, standing, {_CLAIM} FROM copies"
         if ids is None:

@@ -94,7 +94,7 @@ class Revisits:
         self._order, self._leases, self.has_news = _each(ids), 0, False
         return len(chosen) > 0
 
-    def _withdraw(self) -> None:
+    def withdraw(self) -> None:
         table, ids = self._table, self._planned
         self._queues.withdraw(ids[(table.state[ids] == State.QUEUED) & (table.lane[ids] == Lane.REVISIT)])
 
@@ -138,6 +138,8 @@ class Revisits:
         self._lifted.discard(url_id)
         is_new_page = table.kind.item(url_id) == Kind.PAGE and not table.has(url_id, Flag.REVISIT)
         if is_new_page and table.lane.item(url_id) <= Lane.SEED and not self._budget.exhausted:
+            if not self._budget.has_place:
+                return
             own = self._site_order.get(table.site.item(url_id), iter(()))
             if not self._lift(own) and not self._lift(self._order):
                 self._none_to_lift()
@@ -208,7 +210,7 @@ class Refresh(Revisits):
             return False
         if front is None or self._table.lane.item(front) > Lane.SEED:  # such as a sitemap, with more news
             return False
-        self._withdraw()
+        self.withdraw()
         self._planned = self._planned[self._table.lane[self._planned] == Lane.REVISIT]
         self._plan(self._choose())
         return True

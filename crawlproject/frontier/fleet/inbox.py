@@ -1,0 +1,237 @@
+"""What Redis gives a worker: letters to its partitions, and whole partitions."""
+
+import json
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from crawlproject.frontier.core import Frontier
+from crawlproject.frontier.fleet import handover, wire
+from crawlproject.frontier.fleet.inlinks import Inlinks
+from crawlproject.frontier.fleet.outbox import SITE_FACTS, Outbox, RowLog
+from crawlproject.frontier.fleet.server import Stored
+from crawlproject.frontier.fleet.territory import Territory
+from crawlproject.frontier.fleet.wire import Garbage, Links, Name, Offer
+from crawlproject.frontier.hosts import MAX_PAUSE, Host
+from crawlproject.frontier.index import UNKNOWN
+from crawlproject.frontier.model import NO_PARENT, WITHHELD_REASONS, Flag, Kind, Lane, State
+from crawlproject.frontier.sqlite import SqliteStore, StoredRobots
+from strategies import Add, Raise
+from strategies.contract import Ids
+
+T = TypeVar("T")
+
+
+class Inbox:
+    def __init__(
+        self,
+        frontier: Frontier,
+        store: SqliteStore,
+        territory: Territory,
+        outbox: Outbox,
+        inlinks: Inlinks,
+        set_aside: Callable[[bytes], None],
+    ) -> None:
+        self._frontier = frontier
+        self._table = frontier.table
+        self._intake = frontier.intake
+        self._index = frontier.intake.index
+        self._store = store
+        self._territory = territory
+        self._outbox = outbox
+        self._inlinks = inlinks
+        self._set_aside = set_aside
+        self.on_robots: Callable[[str, StoredRobots], None] = store.put_robots
+
+    def _readable(self, entries: Iterable[bytes], read: Callable[[bytes], T]) -> Iterator[T]:
+        for entry in entries:
+            try:
+                yield read(entry)
+            except Garbage:
+                self._set_aside(entry)
+
+    # Letters.
+
+    def read(self, partition: int, entries: list[bytes]) -> None:
+        frontier, table = self._frontier, self._table
+        for letter in self._readable(entries, wire.letter):
+            for offer in letter.offers:
+                self._take(offer)
+            for links in letter.links:
+                self._outbox.keep_links(partition, links)
+                self._link(partition, links)
+            for number, adds, keys, values in letter.updates:
+                ids = self._index.find(keys.tolist())
+                if number in table.numbers and (known := ids != UNKNOWN).any():
+                    change = (Add if adds else Raise)(ids[known], values[known], number)
+                    if (changed := frontier.scoring.apply(change)) is not None:
+                        frontier.queues.reorder(changed)
+            frontier.scoring.heard_of(len(letter.links))
+
+    def _take(self, offer: Offer) -> None:
+        table, intake, name = self._table, self._intake, offer.name
+        url_id = self._index.get(name.key)
+        is_root = name.parent is None and offer.flags & Flag.SEED
+        if url_id == UNKNOWN:
+            url_id = self._create(name, offer.depth, offer.kind)
+            table.mark(url_id, offer.flags & ~(0 if name.request else Flag.STORED_REQUEST))
+            intake.judge(url_id, name.text)
+            intake.raise_priority(url_id, offer.priority, first=True)
+        else:
+            intake.found_again(url_id, name.text, offer.kind, offer.depth, seed=bool(offer.flags & Flag.SEED))
+            intake.raise_priority(url_id, offer.priority)
+        if is_root and name.request is None:
+            intake.add_seed(name.text, name.key)
+        elif offer.lane == Lane.CONTINUED and table.state.item(url_id) == State.QUEUED:
+            self._frontier.queues.set_lane(url_id, Lane.CONTINUED)
+
+    def _create(self, name: Name, depth: int, kind: int) -> int:
+        parent = NO_PARENT if name.parent is None else self._page(name.parent, name.parent_text, max(depth - 1, 0))
+        url_id = self._intake.create(name.key, name.text, parent, depth, kind, name.slot)
+        self._store.add_urls(url_id, [name.text])
+        if name.request is not None:
+            self._store.put_request(url_id, name.request)
+        return url_id
+
+    def _page(self, key: int, text: str | None, depth: int) -> int:
+        """The row of a page that another worker has fetched."""
+        url_id = self._index.get(key)
+        if url_id == UNKNOWN and text:
+            url_id = self._create(Name(key, text, None, None, None, None), depth, Kind.PAGE)
+            self._table.set_state(url_id, State.DONE)
+            self._intake.include(url_id, text)
+            self._territory.told[url_id] = True
+        return NO_PARENT if url_id == UNKNOWN else url_id
+
+    def _link(self, partition: int, links: Links) -> None:
+        source = self._page(links.source, links.text, links.depth)
+        if source == NO_PARENT or self._store.has_links(source):
+            return
+        if not self._territory.owned[self._territory.of_url(source)]:
+            self._table.flags[source] |= Flag.VISITED
+        targets = self._index.find(links.targets.tolist())
+        self._inlinks.put(source, partition, links.degree, targets[targets != UNKNOWN])
+
+    # Partitions.
+
+    def load(self, partition: int, stored: Stored) -> None:
+        """Redis is right about every URL of the partition, whatever this folder has seen of them."""
+        frontier, table, territory = self._frontier, self._table, self._territory
+        earlier = territory.members([partition])
+        running = table.flags[earlier] & Flag.MEMORY_REQUEST != 0
+        running &= np.isin(table.state[earlier], (State.QUEUED, State.LEASED, State.DEFERRED, State.AWAITING))
+        for names in self._readable(stored.urls, wire.names):
+            for name in names:
+                self._know(name)
+        ids = self._load_rows(stored.rows, keep=earlier[running])
+        territory.told[earlier], territory.told[ids] = False, True
+        territory.owned[partition] = True
+        self._outbox.logs[partition] = RowLog(len(stored.rows))
+
+        copies = self._load_facts(partition, stored.facts)
+        self._store.copies.remove(np.setdiff1d(earlier, copies).tolist())
+        new_run = stored.facts.get(b"run") != b"%d" % frontier.run
+        self._outbox.fact(partition, "run", frontier.run)
+        for host in {frontier.hosts.of(frontier.hosts.sites[site]) for site in np.unique(table.site[ids]).tolist()}:
+            self._take_over(host, new_run=new_run)
+        handover.take_over(frontier, ids, new_run=new_run)
+
+        # What this folder found in vain, or has offered but Redis has yet to log, starts afresh.
+        members = territory.members([partition])
+        unknown = np.setdiff1d(members[territory.in_scope(members)], np.concatenate([ids, earlier[running]]))
+        for url_id in unknown.tolist():
+            self._intake.admit_afresh(url_id)
+
+    def _know(self, name: Name) -> None:
+        table, url_id = self._table, self._index.get(name.key)
+        if url_id == UNKNOWN:
+            self._create(name, 0, Kind.PAGE)
+            return
+        if name.request is not None:
+            self._store.put_request(url_id, name.request)
+        if name.parent is not None and table.parent.item(url_id) == NO_PARENT:
+            above = parent = self._page(name.parent, name.parent_text, table.depth.item(url_id))
+            while above not in (NO_PARENT, url_id):  # each worker has its own idea of who found whom
+                above = table.parent.item(above)
+            table.parent[url_id] = parent if above == NO_PARENT else NO_PARENT
+
+    def _load_rows(self, entries: list[bytes], keep: Ids) -> Ids:
+        table, dtype = self._table, self._outbox.row_type
+        rows = np.concatenate([np.empty(0, dtype), *self._readable(entries, lambda data: wire.rows(data, dtype))])[::-1]
+        rows = rows[np.unique(rows["key"], return_index=True)[1]]  # the latest of each
+        ids: Ids = self._index.find(rows["key"].tolist())
+        usable = (ids != UNKNOWN) & ~np.isin(ids, keep)
+        rows, ids = rows[usable], ids[usable]
+        for name in (dtype.names or ())[:-1]:
+            table.columns[name][ids] = rows[name]
+        table.original[ids] = self._index.find(rows["original"].tolist()) + 1
+        table.touch(ids)
+        return ids
+
+    def _take_over(self, host: Host, *, new_run: bool) -> None:
+        """Its last owner may have asked it a moment ago."""
+        hosts = self._frontier.hosts
+        host.contact, host.is_leaving = hosts.clock(), False
+        host.paused_until = min(host.paused_until, hosts.clock() + MAX_PAUSE)
+        if new_run:
+            host.spent = 0
+            hosts.changed_hosts.add(host)
+
+    def _load_facts(self, partition: int, facts: dict[bytes, bytes]) -> list[int]:
+        """Return the URLs that have a copy."""
+        copies = []
+        for name, data in facts.items():
+            kind, subject = name[:1], name[1:]
+            try:
+                with wire.checked():
+                    if kind == b"l":
+                        self._link(partition, wire.links(subject, data))
+                    elif kind == b"c":
+                        copies += self._load_copy(self._index.get(int(subject)), data)
+                    elif name != b"run":
+                        self._load_fact(kind, subject.decode(), json.loads(data))
+            except Garbage:
+                self._set_aside(name + b"=" + data)
+        return copies
+
+    def _load_copy(self, url_id: int, data: bytes) -> list[int]:
+        if url_id == UNKNOWN:
+            return []
+        copy, own = wire.copy(data), self._store.copies.get(url_id)
+        if own and (own.digest, own.standing, own.noindex) == (copy.digest, copy.standing, copy.noindex):
+            copy = replace(copy, visit=own.visit, payload=own.payload)
+        self._store.copies.put(url_id, copy)
+        return [url_id]
+
+    def _load_fact(self, kind: bytes, subject: str, value: Any) -> None:
+        hosts, ledger = self._frontier.hosts, self._store.ledger
+        if kind == b"h":
+            host = hosts.named(subject)
+            delays = {str(origin): float(delay) for origin, delay in dict(value["crawl_delays"] or {}).items()}
+            state = {
+                name: wire.like(getattr(host, name), value[name]) for name in Host.STORED if name != "crawl_delays"
+            }
+            for name, known in (state | {"crawl_delays": delays or None}).items():
+                setattr(host, name, known)
+        elif kind == b"s":
+            state = dict(zip(SITE_FACTS, value, strict=True))
+            site = hosts.site(str(state["origin"]), state["slot"] and str(state["slot"]))
+            site.listings, site.lifetimes = (
+                state[n] and [*map(float, state[n][:3])] for n in ("listings", "lifetimes")
+            )
+            hosts.resume_pause(site, float(state["paused_until"]), str(state["trouble"]), int(state["failures"]))
+        elif kind == b"t":
+            file = StoredRobots(*map(wire.like, (0, 0.0, 0, b""), value))
+            zlib.decompress(file.body)
+            self.on_robots(subject, file)
+        elif kind == b"x":
+            ledger.replace(int(subject), value)
+        elif kind == b"w" and (url_id := self._index.get(int(subject))) != UNKNOWN:
+            ledger.release(url_id)
+            if self._table.reason.item(url_id) in WITHHELD_REASONS:
+                ledger.withhold(url_id, [wire.like(0, cause) for cause in value])
+        elif kind != b"w":
+            raise ValueError("it is of no known kind")

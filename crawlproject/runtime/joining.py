@@ -1,0 +1,113 @@
+"""How a process becomes a worker: its folder, its connection, and what it must agree on with the others."""
+
+from __future__ import annotations
+
+import os
+import socket
+import time
+import uuid
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+from scrapy.settings import BaseSettings, Settings
+from scrapy_redis import connection
+from xxhash import xxh3_64_hexdigest
+
+from crawlproject import IMPORTED_AT
+from crawlproject.frontier import folder
+from crawlproject.frontier.fleet.server import Server
+from crawlproject.frontier.fleet.session import Joined, Session, Terms
+from crawlproject.frontier.model import CrawlError
+from crawlproject.options import Options
+from strategies.selection import STRATEGIES
+
+SCOPE_SETTINGS = ("CRAWL_SCOPE", "CRAWL_ALLOW", "CRAWL_DENY", "CRAWL_BOOST", "CRAWL_ALLOW_NETWORKS", "DEPTH_LIMIT")
+
+
+def connect(settings: BaseSettings, name: str, timeout: float = 10.0) -> Server:
+    """Through scrapy-redis's factory and settings. Nothing is sent yet."""
+    own = Settings({key: settings[key] for key in connection.SETTINGS_PARAMS_MAP})
+    # A failure must show at once, so that the worker pauses. It repeats its calls itself.
+    patience = {"socket_timeout": timeout, "socket_connect_timeout": timeout, "retry": Retry(NoBackoff(), 0)}
+    try:
+        own["REDIS_PARAMS"] = patience | settings.getdict("REDIS_PARAMS") | {"decode_responses": False}
+        own["REDIS_DECODE_RESPONSES"] = False
+        return Server(connection.get_redis_from_settings(own), name)
+    except (ValueError, TypeError, NameError, ImportError) as error:  # its text may quote the password
+        raise CrawlError(
+            f"REDIS_URL or REDIS_PARAMS is not valid ({type(error).__name__}). A URL looks like "
+            "redis://:password@host:6379/0, with characters such as / # ? @ in the password percent-encoded."
+        ) from None
+
+
+def worker_folder(parent: Path) -> folder.Folder:
+    """The first that is free, so that one command can be started several times, and each finds its pages again."""
+    with folder.explained(parent):
+        if folder.check(parent):
+            raise CrawlError(f"{parent} is the folder of a single process. Give the workers another CRAWL_DIR.")
+    for number in count(1):
+        try:
+            return folder.Folder(parent / f"{folder.WORKER}{number}")
+        except folder.InUse:
+            continue
+    raise AssertionError
+
+
+def join(
+    settings: BaseSettings, options: Options, spider: str, own: folder.Folder
+) -> tuple[Session, Joined, dict[str, Any]]:
+    """Also return the notes by which the folder will know its crawl."""
+    assert options.fleet is not None
+    fleet, meta, name = options.fleet, own.store.meta(), options.fleet.name or spider
+    notes = meta.get("notes", {})
+    if meta.get("urls") and not notes.get("crawl"):
+        raise CrawlError(f"{own.path} holds a crawl that was made without Redis. Choose another CRAWL_DIR.")
+    if notes.get("name", name) != name:
+        raise CrawlError(f"{own.path} belongs to the crawl {notes['name']!r}. Choose another CRAWL_DIR for {name!r}.")
+    identity, place = notes.get("worker", uuid.uuid4().hex), f"{socket.gethostname()}:{own.path.resolve()}"
+    session = Session(
+        connect(settings, name, min(max(fleet.lease / 3, 2), 10)),
+        # With its place, so that a copy of the folder is another worker.
+        worker=xxh3_64_hexdigest(os.fsencode(identity + place)),
+        label=place.encode(errors="replace").decode(),
+        terms=_terms(settings, options, spider),
+        lease=fleet.lease,
+        seeds=fleet.seeds_key.replace("%(name)s", name),
+        crawl=notes.get("crawl", "") if meta.get("urls") else "",
+        run=meta.get("run", 0),
+    )
+    joined = session.join(age=time.monotonic() - IMPORTED_AT)
+    return session, joined, {"crawl": session.crawl, "name": name, "worker": identity}
+
+
+def _terms(settings: BaseSettings, options: Options, spider: str) -> Terms:
+    policy, strategy, scope = options.policy, options.strategy, options.policy.scope
+    names = {cls: name for name, cls in STRATEGIES.items()}
+    # As they were understood, since one value can be written in several ways.
+    values = (
+        ",".join(scope.suffixes) or scope.form,
+        [pattern.pattern for pattern in scope.allow],
+        [pattern.pattern for pattern in scope.deny],
+        {pattern.pattern: factor for pattern, factor in scope.boost.items()},
+        list(map(str, scope.networks or ())),
+        settings.getint("DEPTH_LIMIT"),
+    )
+    return Terms(
+        fixed={
+            "spider": spider,
+            "CRAWL_STRATEGY": names.get(strategy, f"{strategy.__module__}.{strategy.__qualname__}"),
+            "the strategy's numbers": str(dict(strategy.numbers) or ""),
+            "CRAWL_TOPIC": options.topic,
+            "CRAWL_POLITENESS_KEY": policy.manners.key,
+        },
+        scope={name: str(value or "") for name, value in zip(SCOPE_SETTINGS, values, strict=True)},
+        mode=policy.revisits.mode,
+        budgets={
+            "CRAWL_MAX_PAGES": str(policy.max_pages or ""),
+            "CRAWL_MAX_PAGES_PER_HOST": str(policy.max_pages_per_host or ""),
+        },
+        pages=policy.max_pages,
+    )

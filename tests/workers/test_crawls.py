@@ -1,0 +1,57 @@
+"""Several workers, judged by the server's record."""
+
+import signal
+import time
+
+import pytest
+
+from tests.workers.fleet import Web, statuses, workers
+
+
+def test_three_workers_share_the_hosts_and_fetch_each_page_once(serve, crawl, redis_server):
+    web = Web(serve, crawl, hosts=12, pages=25)
+    runs = workers(crawl, redis_server(), 3, web.url(), DOWNLOAD_DELAY=0.15)
+
+    assert statuses(runs) == [0, 0, 0], runs
+    assert web.fetches() == dict.fromkeys(web.routes, 1)
+    assert web.server.paths.count("/robots.txt") == 12
+    assert min(gap for name in web.names for gap in web.server.gaps(name)) >= 0.15
+    assert all(run.items for run in runs), runs
+
+
+def test_a_budget_is_exact(serve, crawl, redis_server):
+    web, redis = Web(serve, crawl, hosts=12, pages=60), redis_server()
+    runs = workers(crawl, redis, 3, web.url(), CRAWL_MAX_PAGES=500, DOWNLOAD_DELAY=0.04)
+
+    assert statuses(runs) == [0, 0, 0], runs
+    assert web.fetches().total() == len(web.fetches()) == 500
+    assert all("page budget is reached" in run.output for run in runs), runs
+
+    runs = workers(crawl, redis, 2, web.url(), CRAWL_MAX_PAGES=500)
+    assert statuses(runs) == [0, 0], runs
+    assert web.fetches() == dict.fromkeys(web.routes, 1)
+
+
+@pytest.mark.slow
+def test_a_killed_worker_a_frozen_one_and_a_restarted_redis_lose_nothing(serve, crawl, redis_server):
+    web, redis = Web(serve, crawl, hosts=12, pages=40), redis_server("--appendonly", "yes", "--appendfsync", "always")
+    killed, frozen, steady = runs = workers(crawl, redis, 3, web.url(), DOWNLOAD_DELAY=0.3, CRAWL_LEASE_SECONDS=3)
+
+    killed.wait_until(lambda: all(len(run.items) >= 10 for run in runs)).kill()
+    steady.wait_until(lambda: len(web.fetches()) >= 180)
+    frozen.signal(signal.SIGSTOP)
+    time.sleep(5)
+    frozen.signal(signal.SIGCONT).wait_until(lambda: "has lost its hosts" in frozen.output)
+    redis.kill()
+    steady.wait_until(lambda: "paused until it is back" in steady.output)
+    time.sleep(0.5)
+    asked = len(web.server.requests)
+    time.sleep(1)
+    assert len(web.server.requests) == asked < 480
+    redis.start()
+
+    assert statuses([frozen, steady]) == [0, 0], runs
+    assert web.fetches().keys() == web.routes.keys()
+    assert web.fetches().total() <= 480 * 1.1
+    for name in web.names:  # the frozen worker may have had a request on its way out
+        assert sum(gap < 0.3 for gap in web.server.gaps(name, since="arrived")) <= 1
