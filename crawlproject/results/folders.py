@@ -11,7 +11,7 @@ from crawlproject.frontier import folder
 from crawlproject.frontier.model import CrawlError
 from crawlproject.frontier.sqlite import SqliteStore
 
-_WORKER = re.compile(r"worker-([0-9]+)")
+_WORKER = re.compile(f"{folder.WORKER}[0-9]+")
 
 
 def find(paths: Iterable[Path]) -> list[Path]:
@@ -43,7 +43,7 @@ def listed(path: Path) -> list[Path]:
 
 
 def _workers(path: Path) -> list[Path]:
-    return [member for member in path.glob("worker-*") if _WORKER.fullmatch(member.name) and member.is_dir()]
+    return [member for member in path.glob(f"{folder.WORKER}*") if _WORKER.fullmatch(member.name) and member.is_dir()]
 
 
 def read(path: Path) -> SqliteStore:

@@ -1,7 +1,7 @@
 """Folders that real crawls have written, read as one."""
 
 from crawlproject.results import open_crawl
-from tests.support.server import site
+from tests.support.server import page, site
 
 
 def test_two_crawls_answer_as_each_does_alone_and_rank_the_next(serve, crawl):
@@ -17,3 +17,20 @@ def test_two_crawls_answer_as_each_does_alone_and_rank_the_next(serve, crawl):
         assert len(list(both.urls())) == 24
     run = crawl(first.url(), CRAWL_PREVIOUS="a,b", CRAWL_STRATEGY="historical", CRAWL_MAX_PAGES=3)
     assert (run.status, len(run.items)) == (0, 3), run
+
+
+def test_two_workers_give_one_result(serve, crawl, redis_server):
+    routes = [site(8, seed=n) for n in range(6)]
+    servers = [serve(own, f"127.0.0.{n + 1}") for n, own in enumerate(routes)]
+    for server, after in zip(servers, [*servers[1:], servers[0]], strict=True):
+        server.routes["/door"] = page(server.url(), after.url("/1"), after.url("/door"))
+    seeds = [server.url("/door") for server in servers]
+    shared = {"CRAWL_BACKEND": "redis", "REDIS_URL": redis_server().url, "DOWNLOAD_DELAY": 0.2}
+    for run in [crawl.start(*seeds, **shared) for _ in range(2)]:
+        assert run.wait().status == 0, run
+    with open_crawl(crawl.folder) as fleet, open_crawl(crawl(*seeds, CRAWL_DIR="alone").folder) as alone:
+        pages = {url.url: (url.state, url.status) for url in alone.urls()}
+        assert {url.url: (url.state, url.status) for url in fleet.urls()} == pages
+        assert dict(fleet.graph().edges) == dict(alone.graph().edges)
+        assert all(fleet.page(url).body == alone.page(url).body for url in pages)
+        assert sorted(change.url for change in fleet.changes()) == sorted(pages)

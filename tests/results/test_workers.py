@@ -26,7 +26,6 @@ from crawlproject.simulation import graphs
 from strategies.duplicates.rules import Rule
 from tests.frontier.support import Walk, random_web
 
-ELSEWHERE = 7
 NOBODY = 65534
 A, A1, A2, B, B1, OUT = (
     f"http://{name}" for name in ("a.test/", "a.test/1", "a.test/2", "b.test/", "b.test/1", "c.test/")
@@ -54,7 +53,7 @@ class Worker:
         n = self.know(url, state)
         for link in links:
             if link not in self.ids:
-                self.know(link, State.QUEUED if link[:13] == url[:13] else ELSEWHERE, parent=url)
+                self.know(link, State.QUEUED if link[:13] == url[:13] else State.ELSEWHERE, parent=url)
         exchange = warc.Exchange(url, time, status, [(b"Content-Type", b"text/html")], f"<p>{text or url}".encode())
         record = self.archive.write_body(urls.key(url), exchange, once=True)[0]
         visit = Visit(state, status=status, change=change, record=record, keeps_links=keeps_links)
@@ -171,7 +170,7 @@ def test_versions_in_two_archives_are_compared(parent, workers):
 
 def test_rules_copies_and_robots_files_come_from_who_knows_best(parent, workers):
     one, two = workers
-    one.know(B1, ELSEWHERE, parent=A)  # a shorter way
+    one.know(B1, State.ELSEWHERE, parent=A)  # a shorter way
     two.know(B1, State.SKIPPED, Reason.URL_RULE)
     two.table.original[two.ids[B1]] = two.ids[B] + 1
     two.store.ledger.put(5, Rule("drop the number"))
