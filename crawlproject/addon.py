@@ -1,5 +1,6 @@
 """One line that gives any Scrapy project the ordering, politeness and resume."""
 
+import logging
 from typing import Self
 
 from scrapy.core.scheduler import Scheduler as StockScheduler
@@ -10,10 +11,13 @@ from scrapy.utils.misc import load_object
 
 from crawlproject.engine.hooks import is_trial
 from crawlproject.middlewares import PolitenessMiddleware, RobotsMiddleware
-from crawlproject.options import SettingError
+from crawlproject.options import SettingError, is_shared
 from crawlproject.pipelines import LinkGraphPipeline
 from crawlproject.reporter import Reporter
+from crawlproject.runtime import leftovers
 from crawlproject.scheduler import Scheduler
+
+logger = logging.getLogger(__name__)
 
 # After HttpCacheMiddleware (900), so that a cache hit doesn't wait; and last, so that nothing delays a request
 # between its turn and its sending.
@@ -38,6 +42,12 @@ class Addon:
 
         scheduler = load_object(settings["SCHEDULER"])
         if scheduler is StockScheduler:
+            settings.set("SCHEDULER", Scheduler, settings.getpriority("SCHEDULER") or "addon")
+        elif leftovers.is_theirs(scheduler):
+            if not is_shared(settings):  # else each process would crawl everything by itself
+                problem = "but crawlproject.Addon brings its own scheduler. For workers, set CRAWL_BACKEND=redis."
+                raise SettingError("SCHEDULER", settings["SCHEDULER"], problem)
+            logger.warning("SCHEDULER is scrapy-redis's, and is not used: the add-on brings its own. Remove it.")
             settings.set("SCHEDULER", Scheduler, settings.getpriority("SCHEDULER") or "addon")
         elif Scheduler not in scheduler.__mro__:  # issubclass() accepts whatever has the methods of a scheduler
             problem = "but crawlproject.Addon brings its own scheduler. Remove one of the two."

@@ -111,7 +111,8 @@ class Options:
     def read(cls, settings: BaseSettings, *, own_spider: bool) -> Options:
         """Raise :class:`SettingError` for the first bad value."""
         read = _Reader(settings)
-        fleet = _fleet(read) if read.choice("CRAWL_BACKEND", ["embedded", "redis"]) == "redis" else None
+        read.choice("CRAWL_BACKEND", ["embedded", "redis"])
+        fleet = _fleet(read) if is_shared(settings) else None
         read.number("DOWNLOAD_TIMEOUT")
         for name in ("DOWNLOAD_MAXSIZE", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ITEMCOUNT"):
             read.count(name)
@@ -146,6 +147,10 @@ class Options:
             retry_codes=frozenset(_count("RETRY_HTTP_CODES", code) for code in read.words("RETRY_HTTP_CODES")),
             max_redirects=read.count("REDIRECT_MAX_TIMES") if read.flag("REDIRECT_ENABLED") else 0,
         )
+
+
+def is_shared(settings: BaseSettings) -> bool:
+    return str(settings["CRAWL_BACKEND"]).strip().lower() == "redis"
 
 
 def idle_names(options: Options) -> list[str]:
@@ -244,11 +249,7 @@ def _fleet(read: _Reader) -> Fleet:
             str(read.value("CRAWL_POLITENESS_KEY")).strip().lower() == "ip",
             "which cannot hold across workers: a host has its worker before its address is known. Use host or domain.",
         ),
-        "CRAWL_COVERAGE": (read.value("CRAWL_COVERAGE"), "but no single worker knows what all have covered."),
-        "DUPEFILTER_CLASS": (
-            "scrapy_redis" in str(read.value("DUPEFILTER_CLASS")),
-            "which would lose requests in a crash. Remove it: with CRAWL_BACKEND=redis, the workers filter duplicates.",
-        ),
+        "CRAWL_COVERAGE": (read.value("CRAWL_COVERAGE") not in (0, "0"), "but no worker knows what all have covered."),
     }
     for name, (is_refused, why) in refusals.items():
         if is_refused:

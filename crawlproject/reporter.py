@@ -66,7 +66,8 @@ class Reporter:
         crawl = self._crawl = Crawl.of(self._crawler)
         if crawl.folder is None:  # as in `scrapy fetch`
             return
-        self._folder, self._reporting = crawl.options.folder or crawl.folder.path, True
+        # A worker's own folder is inside it, or else temporary.
+        self._folder, self._reporting = crawl.options.folder, True
         self._started = self._told_at = crawl.frontier.clock()
         self._spent_before = self._told_pages = crawl.frontier.budget.spent
         self._statuses, self._bad_seeds = Counter[int](), 0
@@ -91,9 +92,10 @@ class Reporter:
     def _start_line(self) -> str:
         frontier, options = self._crawl.frontier, self._crawl.options
         policy, names = options.policy, {cls: name for name, cls in STRATEGIES.items()}
-        limits = []
+        limits, worker = [], self._crawl.worker
         if policy.max_pages:
-            limits.append(f"{_pages(max(policy.max_pages - frontier.budget.spent, 0))} to go")
+            spent = worker.spent_at_start if worker else frontier.budget.spent
+            limits.append(f"{_pages(max(policy.max_pages - spent, 0))} to go{' for all workers' if worker else ''}")
         if policy.max_pages_per_host:
             limits.append(f"at most {_pages(policy.max_pages_per_host)} a host")
         facts = [
@@ -104,6 +106,13 @@ class Reporter:
         ]
         if frontier.mode == Mode.WATCH:
             facts.append(_rate(policy.revisits.rate))
+        if worker and self._crawl.folder:
+            server = worker.session.server
+            verb = {Mode.CONTINUE: "Working on", Mode.REFRESH: "Refreshing", Mode.WATCH: "Watching"}[frontier.mode]
+            into = f", into {self._crawl.folder.path}" if self._folder else ""
+            crawl = f"the crawl {server.name!r} in Redis at {server.address} (run {frontier.run})"
+            return f"{verb} {crawl}{into}: {', '.join(facts)}."
+        if frontier.mode == Mode.WATCH:
             return f"Watching {self._folder} until stopped (run {frontier.run}): {', '.join(facts)}."
         if frontier.resumed:
             refresh = "Refreshing" if frontier.new_run else "Resuming the refresh of"
@@ -112,16 +121,21 @@ class Reporter:
         return f"Crawling into {self._folder}: {', '.join(facts)}."
 
     def _queued(self) -> str:
-        return f"{self._crawl.frontier.pending:,} queued"
+        return f"{self._crawl.frontier.pending:,} queued" + (" on this worker's hosts" if self._crawl.worker else "")
+
+    def _by_all(self) -> str:
+        budget = self._crawl.frontier.budget
+        return f" ({budget.spent + budget.elsewhere:,} by all workers in this run)" if self._crawl.worker else ""
 
     def _progress(self) -> None:
         frontier = self._crawl.frontier
         now, pages = frontier.clock(), frontier.budget.spent
         # Often at first, then once a minute.
-        is_asleep = frontier.mode == Mode.WATCH and pages == self._told_pages
+        is_idle = self._crawl.worker is not None and not frontier.pending
+        is_asleep = (frontier.mode == Mode.WATCH or is_idle) and pages == self._told_pages
         if now - self._told_at >= min((now - self._started) / 5, self.MAX_SECONDS) and not is_asleep:
             rate = (pages - self._told_pages) / (now - self._told_at)
-            logger.info("%s, %.1f a second; %s.", _pages(pages), rate, self._queued())
+            logger.info("%s%s, %.1f a second; %s.", _pages(pages), self._by_all(), rate, self._queued())
             self._told_at, self._told_pages = now, pages
 
     def _closed(self, reason: str) -> None:
@@ -140,13 +154,14 @@ class Reporter:
     def _cut_short(self) -> Iterator[str]:
         """No figures: those in memory are ahead of the folder."""
         yield "Failed." if self._crawl.error else "Interrupted."
-        if self._crawl.frontier.table.size:
+        worker = self._crawl.worker
+        if self._crawl.frontier.table.size and not (worker and worker.session.is_gone):
             yield "Kept     all but the last moment's work, which will be repeated"
             yield f"Go on    {self._command()}"
 
     def _summary(self, reason: str) -> Iterator[str]:
         frontier = self._crawl.frontier
-        table, now = frontier.table, frontier.clock()
+        table, now, worker = frontier.table, frontier.clock(), self._crawl.worker
         state, why = table.state[: table.size], table.reason[: table.size]
         if reason == ending.BUDGET_REACHED and frontier.scoring.satisfied:
             yield "Stopped: the strategy has reached its goal."
@@ -156,14 +171,16 @@ class Reporter:
         fetched = np.isin(state, (State.DONE, State.AWAITING, State.FAILED)) & (why != Reason.REDIRECTED)
         fetched |= table.flagged(Flag.REVISIT) & table.flagged(Flag.VOTED)  # it is queued, but not for the first time
         total = int((fetched & (table.kind[: table.size] == Kind.PAGE)).sum())
-        in_all = f" ({total:,} in all)" if frontier.resumed else ""
+        in_all = self._by_all() or (f" ({total:,} in all)" if frontier.resumed else "")
         yield f"Fetched  {_pages(frontier.budget.spent - self._spent_before)} in {_time(now - self._started)}{in_all}"
         if frontier.revisits:
             found = self._crawl.changes_found
             news = ", ".join(
                 f"{found[kind]:,} {kind.name.lower()}" for kind in (Change.NEW, Change.CHANGED, Change.GONE)
             )
-            yield f"Changes  {news} in this run: scrapy results changes {shlex.quote(str(self._folder))}"
+            where = "seen by this worker" if worker else "in this run"
+            more = f": scrapy results changes {shlex.quote(str(self._folder))}" if self._folder else ""
+            yield f"Changes  {news} {where}{more}"
         if self._statuses:
             yield "Errors   " + ", ".join(f"{n:,} HTTP {status}" for status, n in self._statuses.most_common())
         yield f"Left     {self._queued()}"
@@ -179,16 +196,25 @@ class Reporter:
             if len(waits) > self.MAX_HOSTS:
                 yield f"         and {len(waits) - self.MAX_HOSTS:,} more hosts"
 
-        feeds = ", ".join(urls.redact(str(uri)) for uri in self._crawler.settings.getdict("FEEDS"))
-        archive = self._folder / ARCHIVE
-        kept = f"pages in {archive}" if archive.exists() else f"URLs and links in {self._folder}"
-        yield f"Results  {kept}" + (f", items in {feeds}" if feeds else "")
+        yield from self._results()
         if frontier.queues.pending and frontier.scoring.satisfied:
             yield f"Go on    with a higher CRAWL_COVERAGE or none, and -s CRAWL_DIR={self._folder}"
-        elif frontier.pending or reason == "shutdown":
+        elif frontier.pending or reason == "shutdown" or (worker and reason != ending.FINISHED):
             yield f"Go on    {self._command()}"
         elif np.isin(why[state == State.FAILED], PASSING_REASONS).any():
             yield f"Retry    {self._command()}"
+
+    def _results(self) -> Iterator[str]:
+        own, places = self._crawl.folder, []
+        if self._folder and own:
+            archive = own.path / ARCHIVE
+            places.append(f"pages in {archive}" if archive.exists() else f"URLs and links in {own.path}")
+        if feeds := ", ".join(urls.redact(str(uri)) for uri in self._crawler.settings.getdict("FEEDS")):
+            places.append(f"items in {feeds}")
+        if places:
+            yield f"Results  {', '.join(places)}"
+        if self._folder and self._crawl.worker:
+            yield f"         `scrapy results` reads {self._folder}, with the other workers' folders, as one crawl"
 
     def _findings(self) -> Iterator[str]:
         found = self._crawl.findings
@@ -196,18 +222,19 @@ class Reporter:
             title, verb = ("Rule  ", "saved") if one.kind == "rule" else ("Parked", "kept")
             yield printable(f"{title}   {one.text}: {one.saved:,} {verb} ({one.evidence})")
         if len(found) > self.MAX_FINDINGS:
-            yield f"         and {len(found) - self.MAX_FINDINGS:,} more: scrapy results rules {self._folder}"
+            where = f": scrapy results rules {self._folder}" if self._folder else ""
+            yield f"         and {len(found) - self.MAX_FINDINGS:,} more{where}"
         if any(one.kind != "rule" for one in found):
             yield "         If the parked URLs are real pages, resume with -s CRAWL_DUPLICATES=False."
 
     def _command(self) -> str:
         """The command that resumes this crawl, without any password that was typed."""
         if not (words := self._crawler.settings.getlist(COMMAND)):
-            return f"run it again with CRAWL_DIR={self._folder}"
+            return "run it again" + (f" with CRAWL_DIR={self._folder}" if self._folder else "")
         for place, (option, feed) in enumerate(pairwise(words), 1):
             if option == "-o":  # these formats cannot be appended to
                 words[place] = re.sub(r"(?:-part\d+)?(\.(?:json|xml))$", rf"-part{_parts(feed) + 1}\1", feed)
-        command = shlex.join([*map(_hidden, words), "-s", f"CRAWL_DIR={self._folder}"])
+        command = shlex.join([*map(_hidden, words), *(["-s", f"CRAWL_DIR={self._folder}"] if self._folder else [])])
         if not closest_scrapy_cfg() and (module := os.environ.get("SCRAPY_SETTINGS_MODULE")):
             command = f"SCRAPY_SETTINGS_MODULE={module} {command}"  # it may have been set for one command only
         return printable(command)
@@ -236,6 +263,8 @@ class _Echo(logging.StreamHandler):  # type: ignore[type-arg]  # not subscriptab
 
 def _hidden(word: str) -> str:
     name, equals, _ = word.partition("=")
+    if name == "REDIS_URL":  # its password may hold a space, or stand in the query
+        return re.sub(r"(?<=//).*@", "...@", re.sub(r"(?<=password=)[^&]*", "...", word))
     return f"{name}=..." if equals and _SECRET_SETTING.search(name) else _USER.sub("...@", word)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from scrapy import Request, Spider
 from scrapy.core.scheduler import BaseScheduler
@@ -12,7 +12,10 @@ from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
 from scrapy.utils.misc import build_from_crawler, load_object
 from twisted.internet.defer import Deferred
 
-from crawlproject.engine.hooks import is_trial
+from crawlproject.engine.hooks import abandon_start, is_trial
+from crawlproject.frontier.model import CrawlError
+from crawlproject.options import is_shared
+from crawlproject.runtime import leftovers
 from crawlproject.runtime.admission import Verdict
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.dispatch import Dispatcher
@@ -27,8 +30,10 @@ class Scheduler(BaseScheduler):
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
+        cls = _filter_class(crawler)
         self._crawl = Crawl.open(crawler, durable=not is_trial(crawler))
-        cls = load_object(crawler.settings["DUPEFILTER_CLASS"])
+        if self._crawl.worker:
+            leftovers.warn(crawler.settings, self._crawl.worker.session.server.name)
         self._own_filter = cls is RFPDupeFilter
         self._filter = self._build_filter(cls)
         self._dispatcher = Dispatcher(self._crawl)
@@ -74,3 +79,13 @@ class Scheduler(BaseScheduler):
 
     def __len__(self) -> int:
         return self._crawl.frontier.queues.pending
+
+
+def _filter_class(crawler: Crawler) -> Any:
+    if not is_shared(crawler.settings):
+        return load_object(crawler.settings["DUPEFILTER_CLASS"])
+    try:
+        return leftovers.duplicate_filter(crawler.settings)
+    except CrawlError:
+        abandon_start(crawler)
+        raise

@@ -21,7 +21,7 @@ from scrapy.crawler import Crawler
 from scrapy.http.request import NO_CALLBACK
 
 from crawlproject import __version__
-from crawlproject.engine.hooks import Engine, abandon_start
+from crawlproject.engine.hooks import Engine, abandon_start, is_trial
 from crawlproject.formats import urls, warc
 from crawlproject.frontier.archive import Archive
 from crawlproject.frontier.core import Frontier, Sharing
@@ -79,6 +79,8 @@ class Crawl:
         if (crawl := cls.find(crawler)) is None:
             crawl = cls.open(crawler, durable=False)
             crawler.signals.connect(crawl.close, signals.spider_closed)
+            if crawl.options.fleet and not is_trial(crawler):
+                logger.warning("CRAWL_BACKEND has no effect under another scheduler. Use crawlproject.Addon.")
         return crawl
 
     def __init__(self, crawler: Crawler, durable: bool) -> None:
@@ -148,7 +150,7 @@ class Crawl:
 
     def _open_as_worker(self, folder: Folder, name: str) -> None:
         from crawlproject.frontier.fleet.member import Member
-        from crawlproject.runtime.joining import join
+        from crawlproject.runtime.joining import join, note_left
         from crawlproject.runtime.worker import Worker
 
         session, joined, notes = join(self.crawler.settings, self.options, name, folder)
@@ -159,6 +161,7 @@ class Crawl:
             self.frontier.notes |= notes
             self.worker = Worker(self, session, cast(Member, self.frontier.peers), joined)
             undo.pop_all()
+        self._resources.callback(note_left, session.server.name)
         self._resources.callback(self.worker.close)
 
     def _open_frontier(self, name: str, now: float, sharing: Sharing | None = None) -> None:

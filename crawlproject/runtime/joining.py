@@ -9,7 +9,9 @@ import uuid
 from itertools import count
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
+from redis import RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 from scrapy.settings import BaseSettings, Settings
@@ -25,6 +27,10 @@ from crawlproject.options import Options
 from strategies.selection import STRATEGIES
 
 SCOPE_SETTINGS = ("CRAWL_SCOPE", "CRAWL_ALLOW", "CRAWL_DENY", "CRAWL_BOOST", "CRAWL_ALLOW_NETWORKS", "DEPTH_LIMIT")
+MAX_START_SECONDS = 60.0
+
+_left_at: dict[str, float] = {}
+"""By crawl. A script may run one several times."""
 
 
 def connect(settings: BaseSettings, name: str, timeout: float = 10.0) -> Server:
@@ -35,8 +41,14 @@ def connect(settings: BaseSettings, name: str, timeout: float = 10.0) -> Server:
     try:
         own["REDIS_PARAMS"] = patience | settings.getdict("REDIS_PARAMS") | {"decode_responses": False}
         own["REDIS_DECODE_RESPONSES"] = False
-        return Server(connection.get_redis_from_settings(own), name)
-    except (ValueError, TypeError, NameError, ImportError) as error:  # its text may quote the password
+        url = urlsplit(own["REDIS_URL"] or "")
+        if url.scheme != "unix" and "@" in url.path + url.fragment + url.query.partition("=")[0]:
+            raise ValueError  # a part of the password would be taken for the host, and shown
+        client = connection.get_redis_from_settings(own)
+        client.connection_pool.make_connection()  # beside a URL, only this checks the names of the parameters
+        return Server(client, name)
+    except (ValueError, TypeError, NameError, ImportError, AttributeError, RedisError) as error:
+        # Its text may quote the password.
         raise CrawlError(
             f"REDIS_URL or REDIS_PARAMS is not valid ({type(error).__name__}). A URL looks like "
             "redis://:password@host:6379/0, with characters such as / # ? @ in the password percent-encoded."
@@ -79,8 +91,13 @@ def join(
         crawl=notes.get("crawl", "") if meta.get("urls") else "",
         run=meta.get("run", 0),
     )
-    joined = session.join(age=time.monotonic() - IMPORTED_AT)
+    joined = session.join(age=min(time.monotonic() - _left_at.get(name, IMPORTED_AT), MAX_START_SECONDS))
     return session, joined, {"crawl": session.crawl, "name": name, "worker": identity}
+
+
+def note_left(name: str) -> None:
+    """This process's next worker is then not taken for a late one of the same run."""
+    _left_at[name] = time.monotonic()
 
 
 def _terms(settings: BaseSettings, options: Options, spider: str) -> Terms:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import json
 import logging
 from collections.abc import Iterable
-from contextlib import suppress
 from math import inf
 from typing import Any
 
 from scrapy import Request, signals
 from scrapy_redis.spiders import RedisMixin
 
-from crawlproject.formats import urls
+from crawlproject.formats.seeds.lines import BadSeed, as_seed, shown, unwrap
 from crawlproject.runtime.attempt import describe
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.worker import Worker
@@ -39,33 +38,39 @@ class PushedSeeds:
 
     def _take(self, entry: bytes) -> None:
         try:
-            if isinstance(self._spider, RedisMixin):
-                made = self._spider.make_request_from_data(entry)
-                requests = list(made) if isinstance(made, Iterable) else [made]
-            else:
-                requests = [_request(entry)]
-            if not requests or not all(isinstance(request, Request) for request in requests):
-                raise ValueError("the spider made no request of it")
+            seeds = self._read(entry)
         except Exception as error:  # the spider's own code may raise anything
             self._worker.member.set_aside(entry)
             self._bad += 1
             if self._bad <= self.MAX_WARNINGS:
-                logger.warning("A seed in %s is set aside: %s", self._worker.session.seeds, describe(error))
+                logger.warning("A seed in %s is set aside: %s", self._worker.session.seeds, shown(describe(error)))
             return
-        for request in requests:
-            if self._crawl.spider:
-                self._crawl.spider._add_seed(request.url)
+        for seed in seeds:
+            if isinstance(seed, str):
+                self._spider._add_seed(seed)
             else:
-                self._crawl.frontier.scope.add_seed(request.url)
-                self._crawl.crawler.engine.crawl(request)
+                self._crawl.frontier.scope.add_seed(seed.url)
+                self._crawl.crawler.engine.crawl(seed)
+
+    def _read(self, entry: bytes) -> list[str] | list[Request]:
+        if not isinstance(self._spider, RedisMixin):
+            url, meta = _parse(entry)
+            return [url] if self._crawl.spider else [Request(url, meta=meta, dont_filter=True)]
+        made = self._spider.make_request_from_data(entry)
+        requests = list(made) if isinstance(made, Iterable) else [made]
+        if not requests or not all(isinstance(request, Request) for request in requests):
+            raise ValueError("the spider made no request of it")
+        return requests
 
 
-def _request(entry: bytes) -> Request:
-    text, meta = entry.decode("utf-8-sig").strip(), None
-    if text.startswith("{"):
-        with suppress(json.JSONDecodeError, KeyError):
-            text, meta = str((fields := json.loads(text))["url"]), fields.get("meta")
-    url = urls.resolve(text) if text.lower().startswith(("http://", "https://")) else None
-    if url is None:
-        raise ValueError(f"it is neither a web address nor JSON with a url: {text[:100]}")
-    return Request(url, meta=meta, dont_filter=True)
+def _parse(entry: bytes) -> tuple[str, Any]:
+    """The URL and the ``meta``."""
+    text = unwrap(entry.decode("utf-8-sig"))
+    fields = json.loads(text) if text.startswith("{") else {"url": text}
+    if not isinstance(fields.get("url"), str):
+        raise ValueError("its JSON has no url")
+    if str(fields.get("method", "GET")).upper() != "GET":
+        raise ValueError("only a RedisSpider takes a method other than GET")
+    if isinstance(seed := as_seed(fields["url"].strip(), 1), BadSeed):
+        raise ValueError(f"{seed.reason}: {seed.text}")
+    return seed, fields.get("meta")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, TypeVar
@@ -17,14 +17,13 @@ from crawlproject.frontier.fleet.member import Commit, Member, Reply
 from crawlproject.frontier.fleet.server import Unreachable
 from crawlproject.frontier.fleet.session import Expelled, Joined, Session, elapsed
 from crawlproject.frontier.model import CrawlError
+from crawlproject.runtime.ending import BUDGET_REACHED, FINISHED, INCOMPLETE
 
 if TYPE_CHECKING:
     from crawlproject.runtime.crawl import Crawl
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
-
-FINISHED = "finished"
 
 
 class _Closed(Exception):
@@ -36,7 +35,11 @@ class Worker:
     """Between commits. A killed worker's hosts are asked again for what it fetched in this time."""
     HURRIED = 0.04
     """The same while it waits for a grant, or others for its letters."""
+    EAGER_SECONDS = 2.0
+    """For this long after its last work it also hurries, since more work or the end is likely to come soon."""
     RETRY_SECONDS = 0.5
+    FAREWELL_SECONDS = 3.0
+    """How long a worker that is leaving waits for Redis."""
     REMINDER_SECONDS = 60.0
     PATIENT_LEASES = 10
     """For this long a worker keeps its hosts while its loop is blocked, as by a slow callback."""
@@ -49,15 +52,16 @@ class Worker:
         self.member.inbox.on_robots = crawl.robots.keep
         crawl.robots.on_change = self.member.keep_robots
         self.has_work = joined.has_work
-        """Whether Redis had any URL or seed when this worker joined."""
+        """Whether Redis is known to have any URL or seed."""
+        self.spent_at_start = joined.spent
         self.patience = 0.0
         """For how many seconds to wait for seeds once the crawl has run dry."""
         self._verdict = ""
-        self._quiet_since = inf
-        self._is_away = self._is_outrun = False
+        self._quiet_since, self._spent_when_quiet = inf, -1
+        self._is_away = self._is_outrun = self._has_hung_up = False
         self._thread = ThreadPoolExecutor(1, "redis")
         self._unanswered: tuple[Commit, Future[Reply]] | None = None
-        self._active_at = elapsed()
+        self._active_at = self._busy_at = elapsed()
         self._closed = threading.Event()
         threading.Thread(target=self._keep_lease, name="lease", daemon=True).start()
 
@@ -74,8 +78,21 @@ class Worker:
     @property
     def verdict(self) -> str:
         """Why the run has ended for all workers; empty while it has not."""
-        is_waiting = self._verdict == FINISHED and elapsed() - self._quiet_since < self.patience
-        return "" if is_waiting or self._is_away or self.member.has_mail else self._verdict
+        return "" if self._awaits_seeds() or self._is_away or self.member.has_mail else self._verdict
+
+    def _awaits_seeds(self) -> bool:
+        """A dead host, or one whose own budget is spent, is no reason to turn away seeds for others."""
+        is_dry = self._verdict in (FINISHED, INCOMPLETE, BUDGET_REACHED) and not self._crawl.frontier.budget.is_spent
+        return is_dry and elapsed() - self._quiet_since < self.patience
+
+    async def finds_work(self) -> bool:
+        """For a worker without seeds. The one that has them may have been started in the same moment."""
+        until = elapsed() + min(self.session.lease / 3, 10)
+        while not (self.has_work or self.patience or self._closed.is_set()):
+            if elapsed() > until and not self._is_away:
+                return False
+            await sleep(self.HURRIED)
+        return True
 
     def _keep_lease(self) -> None:
         session = self.session
@@ -108,8 +125,11 @@ class Worker:
         finally:
             self._unanswered = self._unanswered if self._closed.is_set() else None
         self._apply(reply)
+        if not verdict or reply.loaded:
+            self._busy_at = started
+        is_eager = started - self._busy_at < self.EAGER_SECONDS
         while elapsed() - started < self.PERIOD and not reply.loaded:
-            await self._nap(self.HURRIED)
+            await self._nap(self.HURRIED if is_eager else self.PERIOD)
             is_changing = bool(verdict) != bool(self._own_verdict())
             if is_changing or member.has_mail or member.allowance.is_hungry or (verdict and not self._verdict):
                 break
@@ -129,12 +149,14 @@ class Worker:
                 logger.warning(
                     "Unreadable entries in Redis: %d so far. They are set aside in %s.", member.garbage, where
                 )
-        verdict = reply.fields["verdict"]
-        if verdict and not self._verdict:
-            self._quiet_since = elapsed()
-            if verdict == FINISHED and self.patience:
-                logger.info("Nothing is left to fetch. Waiting for seeds in %s.", self.session.seeds)
-        self._verdict = verdict
+        fields = reply.fields
+        self.has_work |= bool(fields["events"] or fields["owned"] or fields["spent"])
+        was_quiet, self._verdict = bool(self._verdict), fields["verdict"]
+        # Trying a dead host again does not put off the end of the wait.
+        if self._verdict and not was_quiet and (self._verdict == FINISHED or fields["spent"] != self._spent_when_quiet):
+            self._quiet_since, self._spent_when_quiet = elapsed(), fields["spent"]
+            if self._awaits_seeds():
+                logger.info("Nothing can be fetched now. Waiting for seeds in %s.", self.session.seeds)
         self._crawl.engine.wake()
 
     async def _rejoin(self) -> None:
@@ -180,29 +202,37 @@ class Worker:
             raise _Closed
 
     def leave(self, verdict: str) -> None:
-        """Make a last commit, after the folder's. Nothing else runs any more, so this may block.
+        """Make a last commit, after the folder's. The crawl is over here, so this may block for a moment.
 
         With a ``verdict``, the run ends if no other worker is left to go on with it.
         """
         self._closed.set()
+        last = self.member.commit(verdict, leaving=True)
+        last.fields["was_quiet"] = bool(self._verdict)
         try:
-            if self._unanswered:
-                commit, future = self._unanswered
-                if isinstance(future.exception(), Unreachable):
-                    self.session.exchange(commit, lambda _: True)
-                else:
-                    future.result()
-            commit = self.member.commit(verdict, leaving=True)
-            commit.fields["was_quiet"] = bool(self._verdict)
-            self.session.exchange(commit, lambda _: True)
+            self._thread.submit(self._send_last, self._unanswered, last).result(self.FAREWELL_SECONDS)
         except Expelled:
             pass  # the others have taken over
-        except Unreachable as error:
-            logger.warning("%s The last moment's work will be repeated.", error)
+        except (Unreachable, TimeoutError):
+            logger.warning(
+                "Redis at %s has not heard that this worker is leaving. Its hosts are free once it is started again "
+                "or its lease has run out, and its last moment's work will be repeated.",
+                self.session.server.address,
+            )
+
+    def _send_last(self, unanswered: tuple[Commit, Future[Reply]] | None, last: Commit) -> None:
+        if unanswered:
+            commit, future = unanswered
+            if isinstance(future.exception(), Unreachable) and not self._has_hung_up:
+                self.session.exchange(commit, lambda _: True)
+            else:
+                future.result()
+        self.session.exchange(last, lambda _: True)
 
     def close(self) -> None:
         if not self._closed.is_set():
             self._closed.set()
-            self.session.abandon()
+            wait([self._thread.submit(self.session.abandon)], self.FAREWELL_SECONDS)
+        self._has_hung_up = True
         self._thread.shutdown(wait=False, cancel_futures=True)
-        self.session.server.client.close()
+        self.session.server.client.close()  # which also ends a call that hangs

@@ -26,6 +26,7 @@ from crawlproject.formats import seeds, sitemaps, urls
 from crawlproject.formats.seeds import BadSeed, SeedError
 from crawlproject.frontier.model import NO_PARENT, Change, CrawlError, Kind, Lease, Links, Mode, Reason, State, Via
 from crawlproject.items import Page
+from crawlproject.options import is_shared
 from crawlproject.pipelines import LinkGraphPipeline, PagePipeline
 from crawlproject.runtime import copies
 from crawlproject.runtime.attempt import Attempt
@@ -63,9 +64,10 @@ class WebSpider(FrontierSpider):
         if isinstance(domains := kwargs.get("allowed_domains"), str):  # Scrapy would take each letter for a domain
             vars(spider)["allowed_domains"] = domains.replace(",", " ").split()
         is_refresh = str(crawler.settings["CRAWL_MODE"]).strip().lower() == Mode.REFRESH  # of a new folder: a mistake
-        if not crawler.settings["CRAWL_DIR"] and not crawler.settings["JOBDIR"] and not is_refresh:
+        is_worker = is_shared(crawler.settings)  # whose crawl is in Redis, even if its folder is new
+        if not crawler.settings["CRAWL_DIR"] and not crawler.settings["JOBDIR"] and (is_worker or not is_refresh):
             has_seeds = spider.seeds or spider.start_urls or type(spider).start is not WebSpider.start
-            if not has_seeds and str(crawler.settings["CRAWL_BACKEND"]).strip().lower() != "redis":
+            if not has_seeds and not is_worker:
                 raise CrawlError(_NO_SEEDS)
             crawler.settings.set("CRAWL_DIR", str(_new_folder(spider.name)), "cmdline")
         crawler.signals.connect(spider._open, signals.spider_opened)
@@ -107,8 +109,7 @@ class WebSpider(FrontierSpider):
                 raise CrawlError(str(error)) from error
             if bad > MAX_BAD_SEEDS_SHOWN:
                 self.logger.warning("Seeds: %d more bad lines.", bad - MAX_BAD_SEEDS_SHOWN)
-            worker = crawl.worker
-            if not crawl.frontier.table.size and not (worker and (worker.has_work or worker.patience)):
+            if not crawl.frontier.table.size and not (crawl.worker and await crawl.worker.finds_work()):
                 raise CrawlError("None of the seeds is a web address." if bad else _NO_SEEDS)
             crawl.frontier.catch_up()  # the first pages may have linked to the sites of later seeds
         crawl.commit()

@@ -1,6 +1,7 @@
 """Real workers on a real Redis, against a web of several hosts."""
 
 import random
+import time
 from collections import Counter
 
 from tests.support.server import page, prose
@@ -21,6 +22,20 @@ class Web:
                 links += [self.url(other) for other in self.names[2 * place + 1 : 2 * place + 3]] * (number == 0)
                 self.routes[name, path] = page(*links, title=f"{name} {path}", text=prose((name, path)))
 
+    def wait_for(self, redis, count, crawl="web"):
+        """Answer nothing more until so many workers have joined, however slowly they start."""
+        client, routes, is_open = redis.client(), self.server.routes, False
+
+        def held(request):
+            nonlocal is_open
+            deadline = time.monotonic() + 20
+            while not is_open and members(client, crawl) < count and time.monotonic() < deadline:
+                time.sleep(0.02)
+            is_open = True
+            return routes(request)
+
+        self.server.routes = held
+
     def url(self, name=None, path="/"):
         return self.server.url(path, name or self.names[0])
 
@@ -36,3 +51,22 @@ def workers(crawl, redis, count, *seeds, **settings):
 
 def statuses(runs):
     return [run.wait().status for run in runs]
+
+
+def shared(redis, **settings):
+    return {"CRAWL_BACKEND": "redis", "REDIS_URL": redis.url, **settings}
+
+
+def command(crawl, redis, *words):
+    """`scrapy workers`, on this server."""
+    return crawl.scrapy("workers", *words, "-s", f"REDIS_URL={redis.url}")
+
+
+def members(client, name="web"):
+    return client.hlen(f"{name}:crawl:workers")
+
+
+def failed_with(run, *words):
+    output = run.wait().output
+    is_plain = "Traceback" not in output and "Finished" not in output
+    return run.status == 1 and is_plain and all(word in output for word in words)

@@ -15,6 +15,8 @@ FORMAT = 1
 SEEDS = PARTITIONS
 """The partition whose mail is the seeds that users have pushed."""
 SCOPE = -1
+INFIX = ":crawl:"
+"""Between a crawl's name and the rest of each of its keys."""
 
 _SHARED = ("meta", "workers", "owners", "homes", "loads", "mailed", "states", "scope", "scope-set", "garbage")
 _OF_PARTITION = ("urls", "rows", "facts", "mail")
@@ -40,9 +42,10 @@ class Server:
     def __init__(self, client: redis.Redis, name: str) -> None:
         self.client: Any = client
         self.name = name
-        self.prefix = f"{name}:crawl:"
+        self.prefix = name + INFIX
         where = client.connection_pool.connection_kwargs
-        self.address = where.get("path") or f"{where.get('host', 'localhost')}:{where.get('port', 6379)}"
+        place = where.get("path") or f"{where.get('host', 'localhost')}:{where.get('port', 6379)}"
+        self.address = place if str(where.get("db") or 0) == "0" else f"{place}/{where['db']}"
         """Without the password."""
         self._script = client.register_script(files(__package__).joinpath("sync.lua").read_text("utf-8"))
 
@@ -52,7 +55,7 @@ class Server:
         try:
             yield
         except redis.AuthenticationError:
-            raise CrawlError(f"{place} refuses the user name or password. Check REDIS_URL.") from None
+            raise CrawlError(f"{place} refuses the user name or password in REDIS_URL or REDIS_PARAMS.") from None
         except (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError, OSError) as error:
             raise Unreachable(f"{place} cannot be reached: {str(error).rstrip('.')}.") from None
         except redis.RedisError as error:
@@ -84,7 +87,7 @@ class Server:
         """Run ``sync.lua``. The answer's ``mail`` holds lists of entries by partition."""
         with self.explained():
             text, mail = self._script(args=[json.dumps({"prefix": self.prefix, **ask}), *arguments])
-        return {**json.loads(text), "mail": dict(mail)}
+        return {**json.loads(text.decode(errors="replace")), "mail": dict(mail)}
 
     def load(self, partition: int) -> Stored:
         """Only its owner writes to a partition, so reading it in pieces is safe, and blocks nobody for long."""

@@ -60,6 +60,8 @@ class Session:
         self.lease = lease
         self.stays = False
         """Whether the worker waits for seeds when the crawl has run dry."""
+        self.is_gone = False
+        """Whether Redis has lost the crawl, so that starting again would not help."""
         self._has_joined = False
         self._label = label
         self._terms = terms
@@ -80,6 +82,7 @@ class Session:
             case "expelled":
                 raise Expelled
             case "gone":
+                self.is_gone = True
                 raise CrawlError(
                     f"The crawl {self.server.name!r} is no longer in Redis at {self.server.address}: it was removed, "
                     "the database was emptied, or Redis restarted without persistence. The folders keep what was "
@@ -89,6 +92,12 @@ class Session:
                 raise CrawlError(
                     f"The crawl {self.server.name!r} in Redis has format {answer['meta'].get('format')!r}, which this "
                     f"version does not read ({FORMAT}). Upgrade scrapy-crawl-strategies."
+                )
+            case "damaged":
+                raise CrawlError(
+                    f"The crawl {self.server.name!r} in Redis at {self.server.address} is damaged: something else has "
+                    f"overwritten {answer['place']}. Restore it, or remove the crawl with: "
+                    f"scrapy workers remove {self.server.name}"
                 )
             case "differs":
                 raise CrawlError(self._difference(answer["meta"]))
@@ -106,16 +115,17 @@ class Session:
         terms, rejoins = self._terms, self._has_joined
         self.valid_until, self._checked_at, self._term = -inf, elapsed(), uuid.uuid4().hex
         agreed = {name: json.dumps(getattr(terms, name), sort_keys=True) for name in ("fixed", "scope", "budgets")}
-        own = {"mode": terms.mode, "pages": terms.pages, "run": self.run, "age": int(age * 1000), "label": self._label}
+        own = {"mode": terms.mode, "pages": terms.pages, "age": int(age * 1000), "label": self._label}
         answer = self._call({"op": "join", "format": str(FORMAT), "rejoins": rejoins, **agreed, **own})
         is_outrun = rejoins and int(answer["meta"]["run"]) != self.run
         self.crawl, self.run, self._has_joined = answer["meta"]["id"], int(answer["meta"]["run"]), True
-        return Joined(answer["now"] / 1000, _mapping(answer["state"]), answer["has_work"], is_outrun)
+        spent = int(answer["meta"].get("spent", 0))
+        return Joined(answer["now"] / 1000, _mapping(answer["state"]), answer["has_work"], is_outrun, spent)
 
     def _difference(self, meta: Mapping[str, str]) -> str:
         terms, name = self._terms, self.server.name
-        theirs = {key: value for group in ("fixed", "scope", "budgets") for key, value in _mapping(meta[group]).items()}
-        theirs["CRAWL_MODE"] = meta["mode"]
+        groups = (_mapping(meta.get(group, "")) for group in ("fixed", "scope", "budgets"))
+        theirs = {key: value for group in groups for key, value in group.items()} | {"CRAWL_MODE": meta.get("mode")}
         ours = {**terms.fixed, **terms.scope, **terms.budgets, "CRAWL_MODE": terms.mode}
         found = [key for key, value in ours.items() if theirs.get(key) != value]
         named = [key for key in found if " " not in key] or found
@@ -163,10 +173,12 @@ class Joined:
     has_work: bool
     is_outrun: bool
     """Whether the next run has begun while this worker was away."""
+    spent: int
+    """The pages that all workers have fetched in this run."""
 
 
 def _mapping(text: str) -> dict[str, Any]:
-    with suppress(ValueError):
+    with suppress(ValueError, RecursionError):
         if isinstance(found := json.loads(text), dict):
             return found
     return {}

@@ -1,0 +1,46 @@
+"""What becomes of the settings that a project still has from scrapy-redis, once its workers are ours."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+from scrapy.dupefilters import RFPDupeFilter
+from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
+
+from crawlproject.options import SettingError
+
+logger = logging.getLogger(__name__)
+
+
+def is_theirs(cls: Any) -> bool:
+    """Whether it is one of scrapy-redis's own classes. A subclass has code that we must not drop unasked."""
+    return str(cls.__module__).startswith("scrapy_redis.")
+
+
+def _descends(cls: Any) -> bool:
+    return any(base.__module__.startswith("scrapy_redis") for base in cls.__mro__)
+
+
+def duplicate_filter(settings: BaseSettings) -> Any:
+    """A filter in Redis would block the loop, and after a crash hide the requests that were not yet committed."""
+    cls = load_object(settings["DUPEFILTER_CLASS"])
+    if is_theirs(cls):
+        logger.warning("DUPEFILTER_CLASS is scrapy-redis's, and is not used: the workers filter duplicates. Remove it.")
+        return RFPDupeFilter
+    if _descends(cls):
+        problem = "which would lose requests in a crash. Use REQUEST_FINGERPRINTER_CLASS instead."
+        raise SettingError("DUPEFILTER_CLASS", settings["DUPEFILTER_CLASS"], problem)
+    return cls
+
+
+def warn(settings: BaseSettings, crawl: str) -> None:
+    if settings.getbool("SCHEDULER_FLUSH_ON_START"):
+        logger.warning(
+            "SCHEDULER_FLUSH_ON_START has no effect: a worker that starts never wipes the others' work. "
+            "To start afresh, use a new CRAWL_NAME, or: scrapy workers remove %s",
+            crawl,
+        )
+    if _descends(load_object(settings["STATS_CLASS"])):
+        logger.warning("STATS_CLASS is scrapy-redis's, which waits for Redis several times for each page. Remove it.")
