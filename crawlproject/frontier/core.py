@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crawlproject.formats import urls
-from crawlproject.frontier import resuming
+from crawlproject.frontier import opening, recording
 from crawlproject.frontier.budget import Budget
 from crawlproject.frontier.duplicates.sieve import Sieve, SieveRules
 from crawlproject.frontier.hosts import Hosts, Manners
@@ -31,9 +30,8 @@ from crawlproject.frontier.model import (
 )
 from crawlproject.frontier.peers import Peers
 from crawlproject.frontier.queues import Queues
-from crawlproject.frontier.redirects import Redirects
+from crawlproject.frontier.redirects import Chain, Redirects
 from crawlproject.frontier.revisit.agenda import Agenda
-from crawlproject.frontier.revisit.copies import Standing
 from crawlproject.frontier.revisit.memory import Memory
 from crawlproject.frontier.revisit.revisits import Refresh, Revisits, Watch
 from crawlproject.frontier.revisit.rules import RevisitRules
@@ -41,7 +39,6 @@ from crawlproject.frontier.scope import Scope, ScopeRules
 from crawlproject.frontier.scoring import Earlier, Scoring
 from crawlproject.frontier.store import Batch, Run, Store, StoredLinks
 from strategies import Strategy
-from strategies.contract import Ids
 
 _NO_LINKS = StoredLinks(Via.LINK, np.empty(0, np.int32), ())
 
@@ -115,7 +112,6 @@ class Frontier:
         self.sieve = Sieve(
             policy.duplicates, self.table, store, self.hosts, self.queues, self.scoring, self.intake.index
         )
-        self._judged_at_growth = 0
         self._policy = policy
         self._executor = executor
         self._last_run_pages = meta.get("spent", 0) * self.new_run
@@ -123,11 +119,11 @@ class Frontier:
         self.leases: set[Lease] = set()
         """Those that are out. One that has been taken from here is void, and whatever comes of it is dropped."""
         self.revisits: Revisits | None = None
-        self.peers = self.scoring.peers = sharing.peers(self) if sharing else None
+        self.peers = self.scoring.peers = self.intake.peers = sharing.peers(self) if sharing else None
         if self.peers:
             self.queues.is_elsewhere = self.peers.is_elsewhere
         if self.resumed:
-            self._resume(meta)
+            opening.resume(self, meta)
         if self.mode != Mode.CONTINUE:
             self._plan_revisits()
 
@@ -140,43 +136,9 @@ class Frontier:
         is_watch = self.mode == Mode.WATCH
         self.revisits = Watch(*parts, rules, self._executor) if is_watch else Refresh(*parts, self._last_run_pages)
 
-    def _resume(self, meta: dict[str, Any]) -> None:
-        for address in meta["seed_addresses"]:
-            self.scope.add_address(address)
-        self.intake.restore_seeds()
-        if self.new_run:
-            for host in self.hosts.hosts:
-                if host.spent:
-                    host.spent = 0
-                    self.hosts.changed_hosts.add(host)
-        else:
-            self.budget.spent = meta["spent"]
-        if self.peers:  # it owns nothing yet, and will read from them what has become of the rest
-            resuming.disown(self.table)
-        else:
-            copies = None if self.mode == Mode.CONTINUE else self.store.copies
-            resuming.requeue(self.table, resuming.unsettled(self.table), new_run=self.new_run, revisited=copies)
-        same_strategy = self.scoring.restore(meta["strategy"])
-        self.queues.load()
-        self._judged_at_growth = self.scope.growth if meta["judged"] else -1
-        if meta["duplicates"] != self.sieve.settings.fingerprint():
-            self.sieve.release_all()
-        widened = False
-        if meta["scope"] != self.scope.rules.fingerprint():
-            self.intake.boost_queued()
-            widened = self._judge_skipped() > 0  # links to them counted for nothing so far
-            self.queues.reorder_all()
-        if (widened or not same_strategy) and not self.peers:
-            self.scoring.replay()
-            self.queues.reorder_all()
-
     def territory_changed(self) -> None:
         self.scoring.rerank_anew()
         self._plans_anew = self.mode != Mode.CONTINUE
-
-    def _judge_skipped(self) -> int:
-        self._judged_at_growth = self.scope.growth
-        return self.intake.judge_skipped()
 
     def lease(self, min_lane: int = Lane.LAST) -> Lease | Errand | None:
         """The best thing to do now. ``None`` if everything is waiting, or nothing is left."""
@@ -307,7 +269,7 @@ class Frontier:
         self.sieve.finish(lease, visit, stored)
         followed = _followed(before or []) if visit.keeps_links else _followed(stored)
         visit.keeps_links |= visit.change == Change.UNCHANGED and _same(before or [], stored)
-        self._record(lease, visit, stored)
+        recording.record(self, lease, visit, stored)
         if self.peers:
             self.peers.visited(url_id, visit, stored, followed.ids, _followed(before or []).ids)
             if before == [] and visit.change == Change.UNCHANGED:  # they are in another worker's folder
@@ -337,47 +299,26 @@ class Frontier:
             table.unmark(url_id, Flag.REVISIT)
             table.lane[url_id] = LANES[table.kind.item(url_id)]
 
-    def _record(self, lease: Lease, visit: Visit, stored: list[StoredLinks]) -> None:
-        """Log a visit, and keep what it says of when to come back."""
-        found, copy = visit.change, visit.copy
-        if (
-            lease.kind != Kind.PAGE
-            or not visit.is_page
-            or (copy and copy.standing != Standing.PRESENT and found == Change.UNCHANGED)
-        ):
-            visit.change = Change.NONE  # only pages are reported
-        number = self.store.add_visit(lease.id, self.run, self.clock(), visit, stored)
-        visit.change = found
-        if copy:
-            if found and copy.standing == Standing.PRESENT:
-                copy.visit = number
-            self.memory.visited(lease.id, lease.site, self.run, visit, copy)
-        dated = [self.memory.listed(self._ids(links), links.dates) for links in visit.links if links.dates]
-        if self.revisits:
-            self.revisits.visited(lease.id)
-            self.revisits.listed([url_id for ids in dated for url_id in ids])
-            self.revisits.has_news |= self.memory.trust_changed
-            self.memory.trust_changed = False
-            for links in stored:
-                if links.via == Via.SITEMAP:
-                    self.revisits.found_sitemaps(links.ids)
-
-    def _ids(self, links: Links) -> Ids:
-        return self.intake.index.find(list(map(urls.key, links.urls)))
-
     def _continue(self, source: int, target: int, visit: Visit) -> None:
         """A redirect's target goes next, and so takes the place in the budget that its source gave back."""
         table = self.table
         is_plain_url = not table.has(target, Flag.STORED_REQUEST | Flag.MEMORY_REQUEST)  # else Scrapy counts the hops
-        if is_plain_url and self.redirects.follow(source, target, sets_cookie=visit.sets_cookie):
-            self.queues.add(target)
-        elif is_plain_url and self.revisits and table.reason.item(target) == Reason.REDIRECTED:
-            self.revisits.ask_for(target)  # where it led may no longer hold
+        if is_plain_url:
+            self.arrive(target, self.redirects.leave(source, target, sets_cookie=visit.sets_cookie))
         if table.state.item(target) in (State.QUEUED, State.ELSEWHERE):
             self.intake.raise_priority(target, table.priority.item(source))
             self.queues.set_lane(target, max(table.lane.item(target), Lane.CONTINUED))
         if table.state.item(target) != State.QUEUED:
             self.redirects.forget(target)
+
+    def arrive(self, target: int, chain: Chain) -> None:
+        """A chain of redirects has reached a URL, which may have to be fetched again."""
+        if self.peers and self.peers.is_elsewhere(target):
+            self.peers.redirected(target, chain)
+        elif self.redirects.arrive(target, chain):
+            self.queues.add(target)
+        elif self.revisits and self.table.reason.item(target) == Reason.REDIRECTED:
+            self.revisits.ask_for(target)  # where it led may no longer hold
 
     def catch_up(self) -> bool:
         """Do the bookkeeping that may still queue URLs. Return whether there was any."""
@@ -386,22 +327,17 @@ class Frontier:
             return True
         if self.sieve.catch_up():
             return True
-        return self._judged_at_growth != self.scope.growth and self._judge_skipped() > 0
+        return not self.intake.is_judged and self.intake.judge_skipped() > 0
 
     def commit(self, *, closing: bool = False) -> None:
         meta = {
             "urls": self.table.size,
             "run": self.run,
-            "spent": self.budget.spent,
             "mode": self.mode,
             "started": self._started,
             "ended": self.ended,
             "open": not closing,
-            "scope": self.scope.rules.fingerprint(),
-            "duplicates": self.sieve.settings.fingerprint(),
-            "judged": self._judged_at_growth == self.scope.growth,
-            "seed_addresses": sorted(self.scope.seed_addresses),
-            "strategy": self.scoring.save(),
+            **opening.saved_settings(self),
             "revisits": self.memory.save(),
             "notes": self.notes,
         }

@@ -266,6 +266,11 @@ class Hosts:
         self._changed(host)
         return True
 
+    def forget_spent(self, host: Host) -> None:
+        if host.spent:
+            host.spent = 0
+            self.changed_hosts.add(host)
+
     def _changed(self, host: Host) -> None:
         self.changed_hosts.add(host)
         self.on_change(host)

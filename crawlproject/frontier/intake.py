@@ -3,6 +3,7 @@
 from heapq import heappop, heappush
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crawlproject.formats import urls
 from crawlproject.frontier.hosts import Hosts
@@ -20,6 +21,7 @@ from crawlproject.frontier.model import (
     State,
     Via,
 )
+from crawlproject.frontier.peers import Peers
 from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.scope import Scope
 from crawlproject.frontier.scoring import Scoring
@@ -29,6 +31,7 @@ from strategies.contract import Ids
 
 MAX_PRIORITY = 2**31 - 1
 
+_GIVEN = Flag.SEED | Flag.STORED_REQUEST | Flag.MEMORY_REQUEST | Flag.EXEMPT | Flag.VOUCHED | Flag.LATE
 _KINDS = {
     Via.LINK: Kind.PAGE,
     Via.LISTED: Kind.PAGE,
@@ -49,6 +52,8 @@ class Intake:
         self._scope = scope
         self._queues = queues
         self._scoring = scoring
+        self.peers: Peers | None = None
+        self._judged_at_growth = 0
         self.index = KeyIndex(table.key[: table.size])
         self._shallower: list[tuple[int, int]] = []
         self.resume_depths(np.flatnonzero(table.flagged(Flag.SHALLOWER)).astype(np.int32))
@@ -111,7 +116,7 @@ class Intake:
     def admit_afresh(self, url_id: int) -> None:
         """As if a URL that is in no queue had only now been found."""
         table = self._table
-        table.flags[url_id] &= Flag.SEED | Flag.STORED_REQUEST | Flag.MEMORY_REQUEST | Flag.EXEMPT | Flag.VOUCHED
+        table.flags[url_id] &= _GIVEN
         for column in (table.original, *table.numbers.values()):
             column[url_id] = 0
         if self.judge(url_id, self._store.url(url_id)) and table.has(url_id, Flag.SEED):
@@ -307,6 +312,8 @@ class Intake:
             return
         table.depth[url_id] = depth
         table.touch(url_id)
+        if self.peers:
+            self.peers.nearer(url_id)
         if table.reason.item(url_id) == Reason.TOO_DEEP:
             self.judge(url_id, self._store.url(url_id))
         elif table.has(url_id, Flag.VISITED):
@@ -328,16 +335,20 @@ class Intake:
             if self._table.has(url_id, Flag.SHALLOWER):
                 self._table.unmark(url_id, Flag.SHALLOWER)
                 pages -= 1
-                for via, ids, _ in self._store.links(url_id):
-                    if via in (Via.LINK, Via.REDIRECT):
-                        self._lower_all(ids, self._depth(url_id, via))
+                links = [group for group in self._store.links(url_id) if group.via in (Via.LINK, Via.REDIRECT)]
+                for via, ids, _ in links:
+                    self._lower_all(ids, self._depth(url_id, via))
+                if self.peers:
+                    self.peers.passed_on(url_id, links)
 
-    def restore_seeds(self) -> None:
+    def restore_seeds(self, *, judged: bool) -> None:
+        """``judged`` is what :attr:`is_judged` was."""
         table = self._table
         for url_id in np.flatnonzero(table.flagged(Flag.SEED)).tolist():
             if table.parent.item(url_id) == NO_PARENT:
                 self._scope.add_seed(self._store.url(url_id))
             self.adopt_seed(url_id)
+        self._judged_at_growth = self._scope.growth if judged else -1
 
     def adopt_seed(self, url_id: int) -> None:
         """Widen the scope to the page at which a seed's redirects ended. The hops between don't count."""
@@ -345,11 +356,21 @@ class Intake:
         if table.state.item(url_id) in (State.DONE, State.AWAITING) and not table.reason.item(url_id):
             self._scope.widen(self._store.url(url_id))
 
+    @property
+    def is_judged(self) -> bool:
+        """Whether the skipped URLs have been judged by the scope as it is now."""
+        return self._judged_at_growth == self._scope.growth
+
     def judge_skipped(self) -> int:
         """Take up what a wider scope now admits. Return how many URLs that is."""
-        table = self._table
-        skipped = np.flatnonzero(np.isin(table.reason[: table.size], SCOPE_REASONS))
-        return sum(self.judge(url_id, self._store.url(url_id)) for url_id in map(int, skipped))
+        self._judged_at_growth = self._scope.growth
+        return self.judge_again(np.flatnonzero(np.isin(self._table.reason[: self._table.size], SCOPE_REASONS)))
+
+    def judge_again(self, skipped: NDArray[np.integer]) -> int:
+        admitted = [url_id for url_id in map(int, skipped) if self.judge(url_id, self._store.url(url_id))]
+        if self.peers:
+            self._table.flags[admitted] |= Flag.LATE
+        return len(admitted)
 
     def boost_queued(self) -> None:
         table = self._table

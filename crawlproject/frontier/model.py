@@ -68,6 +68,8 @@ class Flag:
     """It is queued or leased only to see whether it has changed. That is forgotten when the crawl stops."""
     LISTING: Final = 16384
     """It has been read as a sitemap or a feed, whatever it was wanted for."""
+    LATE: Final = 32768
+    """A worker admitted it after its page was done, so no repeated visit would tell the other workers of it."""
 
 
 class Kind:

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from crawlproject.frontier.model import Visit
+from crawlproject.frontier.redirects import Chain
 from crawlproject.frontier.store import Batch, StoredLinks
 from strategies.contract import Edges, Ids, Mask
 
@@ -24,6 +25,15 @@ class Peers(Protocol):
 
     def visited(self, url_id: int, visit: Visit, links: Sequence[StoredLinks], followed: Ids, before: Ids) -> None:
         """A visit has ended. ``followed`` are its edges in the graph, which replace those ``before``."""
+
+    def redirected(self, target: int, chain: Chain) -> None:
+        """A redirect leads to another worker's URL."""
+
+    def nearer(self, url_id: int) -> None:
+        """A URL's depth has fallen."""
+
+    def passed_on(self, url_id: int, links: Sequence[StoredLinks]) -> None:
+        """A fetched page's smaller depth has been passed on to those of its links that this folder has."""
 
     def edges(self, rest: int) -> Callable[[], Iterator[Edges]]:
         """A snapshot of the links that others have found to our URLs. Their other links lead to the id ``rest``."""

@@ -11,8 +11,9 @@ from crawlproject.frontier.table import UrlTable
 MAX_RETURNS = 2  # as in /a -> /a;jsessionid=1, which sets a cookie, -> /a
 
 
-class _Chain(NamedTuple):
+class Chain(NamedTuple):
     hops: tuple[int, ...] = ()
+    """Keys, since a chain may pass from one worker to another."""
     cookie: int = -1
     """The position of the latest hop that set a cookie."""
 
@@ -24,7 +25,7 @@ class Redirects:
         self._is_stale = is_stale
         self._table = table
         self._store = store
-        self._chains: dict[int, _Chain] = {}
+        self._chains: dict[int, Chain] = {}
         self._spellings: dict[int, str] = {}
 
     def check(self, source: int, target: int, *, sets_cookie: bool, spelling: str, limit: int) -> str:
@@ -35,7 +36,7 @@ class Redirects:
         chain = self._extended(source, sets_cookie)
         if len(chain.hops) > limit:
             return f"more than {limit} redirects"
-        if returns := [position for position, hop in enumerate(chain.hops) if hop == target]:
+        if returns := [position for position, hop in enumerate(chain.hops) if hop == self._key(target)]:
             # Coming back with a new cookie or parameter is how many sites start a session.
             is_new = chain.cookie >= returns[-1] or spelling not in ("", self.spelling(target))
             self._spellings[target] = spelling
@@ -49,7 +50,7 @@ class Redirects:
             if self._is_stale(target):  # the site may have turned its redirect round
                 break
             target = next((ids.item(0) for via, ids, _ in self._store.links(target) if via == Via.REDIRECT), UNKNOWN)
-            if target in chain.hops:
+            if self._key(target) in chain.hops:
                 return "redirect loop"
         return ""
 
@@ -57,22 +58,31 @@ class Redirects:
         """What to ask for in place of an address that the server would only redirect again. Usually empty."""
         return self._spellings.get(url_id, "")
 
-    def follow(self, source: int, target: int, *, sets_cookie: bool) -> bool:
-        """Pass the chain on. Return whether the target must be fetched even if it has been."""
-        chain = self._chains[target] = self._extended(source, sets_cookie)
+    def leave(self, source: int, target: int, *, sets_cookie: bool) -> Chain:
+        """Return the chain that goes on to the target."""
+        chain = self._extended(source, sets_cookie)
         if sets_cookie:
             self._table.mark(source, Flag.SETS_COOKIE)
         if source != target:
             self.forget(source)
-        return self._table.reason.item(target) == Reason.REDIRECTED and (target in chain.hops or self._is_gate(target))
+        return chain
+
+    def arrive(self, target: int, chain: Chain) -> bool:
+        """Return whether the target must be fetched even if it has been."""
+        self._chains[target] = chain
+        is_needed = self._key(target) in chain.hops or self._is_gate(target)
+        return is_needed and self._table.reason.item(target) == Reason.REDIRECTED
 
     def forget(self, url_id: int) -> None:
         self._chains.pop(url_id, None)
         self._spellings.pop(url_id, None)
 
+    def _key(self, url_id: int) -> int | None:
+        return None if url_id == UNKNOWN else self._table.key.item(url_id)
+
     def _is_gate(self, url_id: int) -> bool:
         return self._table.has(url_id, Flag.SETS_COOKIE)
 
-    def _extended(self, source: int, sets_cookie: bool) -> _Chain:
-        chain = self._chains.get(source, _Chain())
-        return _Chain((*chain.hops, source), len(chain.hops) if sets_cookie else chain.cookie)
+    def _extended(self, source: int, sets_cookie: bool) -> Chain:
+        chain = self._chains.get(source, Chain())
+        return Chain((*chain.hops, self._table.key.item(source)), len(chain.hops) if sets_cookie else chain.cookie)

@@ -24,6 +24,8 @@ from strategies.contract import Ids
 Earlier = Callable[[int], float | None]
 """From a URL's key to its rank in an earlier crawl."""
 
+_OWN_ROOTS = Flag.SEED | Flag.STORED_REQUEST | Flag.MEMORY_REQUEST
+
 
 class StrategyError(CrawlError):
     pass
@@ -78,6 +80,8 @@ class Scoring:
     def discovered(self, url_id: int, text: str) -> None:
         table = self._table
         parent = table.parent.item(url_id)
+        if parent == NO_PARENT and self.peers and not table.has(url_id, _OWN_ROOTS):
+            parent = url_id  # it is no seed: only another worker knows who found it
         try:
             url = Url(url_id, text, table.depth.item(url_id), None if parent == NO_PARENT else parent)
             if self._earlier:

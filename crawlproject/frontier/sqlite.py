@@ -209,6 +209,9 @@ class SqliteStore:
         rows = self._db.execute("SELECT via, targets, anchors FROM links WHERE source = ? AND current", (url_id,))
         return [_links(*row) for row in rows.fetchall()]
 
+    def has_visit(self, url_id: int) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM visits WHERE url = ?", (url_id,)).fetchone())
+
     def has_links(self, url_id: int) -> bool:
         return bool(self._db.execute("SELECT 1 FROM links WHERE source = ? AND current", (url_id,)).fetchone())
 

@@ -169,10 +169,14 @@ class UrlTable:
     def forget_changes(self) -> None:
         self._touched, self._touched_arrays, self._logged = [], [], self.size
 
+    def changed(self) -> Ids:
+        """The rows that are new or have been touched since the last commit."""
+        touched = np.unique(np.concatenate([np.array(self._touched, np.int32), *self._touched_arrays]))
+        return np.concatenate([touched[touched < self._logged], np.arange(self._logged, self.size, dtype=np.int32)])
+
     def changes(self, *, complete: bool) -> Iterator[LogEntry]:
         """What to log now. With ``complete``, nothing is left for a later commit."""
-        changed = np.unique(np.concatenate([np.array(self._touched, np.int32), *self._touched_arrays]))
-        changed = np.concatenate([changed[changed < self._logged], np.arange(self._logged, self.size)])
+        changed = self.changed()
         self.forget_changes()
         for start in range(0, len(changed), self.SWEEP_ROWS):
             yield LogEntry(self._rows(changed[start : start + self.SWEEP_ROWS]), False)

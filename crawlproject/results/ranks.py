@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.frontier import importance
+from crawlproject.frontier.graph import Snapshot
 from crawlproject.frontier.model import Flag
 from crawlproject.results import folders, source
 from strategies.contract import Floats
@@ -34,7 +34,7 @@ def read(path: Path) -> Ranks:
     """Rank every URL that was in a crawl's scope, fetched or not. Raise :class:`CrawlError` if it cannot be read."""
     with source.reading(folders.listed(path)) as store:
         table = store.load().table()
-        included, rank = table.flagged(Flag.INCLUDED), importance.ranking(table, store)
+        included, rank = table.flagged(Flag.INCLUDED), Snapshot(table, store).ranks
         keys = table.key[: table.size][included]
         del table
         return Ranks(keys, rank()[included])

@@ -4,7 +4,7 @@ import numpy as np
 
 from crawlproject.frontier import resuming
 from crawlproject.frontier.core import Frontier
-from crawlproject.frontier.model import Flag, State
+from crawlproject.frontier.model import SCOPE_REASONS, Flag, State
 from strategies.contract import Ids
 
 
@@ -14,6 +14,7 @@ def take_over(frontier: Frontier, ids: Ids, *, new_run: bool) -> None:
     resuming.requeue(table, ids, new_run=new_run, revisited=frontier.store.copies if frontier.revisits else None)
     frontier.queues.extend(ids[table.state[ids] == State.QUEUED])
     frontier.intake.resume_depths(ids)
+    frontier.intake.judge_again(ids[np.isin(table.reason[ids], SCOPE_REASONS)])  # the scope may have been narrower
     frontier.territory_changed()
 
 

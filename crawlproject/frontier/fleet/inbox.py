@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ import numpy as np
 from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.fleet import handover, wire
 from crawlproject.frontier.fleet.inlinks import Inlinks
-from crawlproject.frontier.fleet.outbox import SITE_FACTS, Outbox, RowLog
+from crawlproject.frontier.fleet.outbox import SITE_FACTS, Outbox
 from crawlproject.frontier.fleet.server import Stored
 from crawlproject.frontier.fleet.territory import Territory
 from crawlproject.frontier.fleet.wire import Garbage, Links, Name, Offer
@@ -23,6 +23,9 @@ from strategies import Add, Raise
 from strategies.contract import Ids
 
 T = TypeVar("T")
+
+UNKNOWN_DEPTH = 2**20
+"""Of a page that is known only as another's finder. Too low a guess would pass for a shorter path."""
 
 
 class Inbox:
@@ -69,6 +72,13 @@ class Inbox:
                     change = (Add if adds else Raise)(ids[known], values[known], number)
                     if (changed := frontier.scoring.apply(change)) is not None:
                         frontier.queues.reorder(changed)
+            for key, chain in letter.hops:
+                if (target := self._index.get(key)) != UNKNOWN:
+                    frontier.arrive(target, chain)
+                    if table.state.item(target) == State.QUEUED:
+                        frontier.queues.set_lane(target, max(table.lane.item(target), Lane.CONTINUED))
+                    else:
+                        frontier.redirects.forget(target)
             frontier.scoring.heard_of(len(letter.links))
 
     def _take(self, offer: Offer) -> None:
@@ -89,21 +99,23 @@ class Inbox:
             self._frontier.queues.set_lane(url_id, Lane.CONTINUED)
 
     def _create(self, name: Name, depth: int, kind: int) -> int:
-        parent = NO_PARENT if name.parent is None else self._page(name.parent, name.parent_text, max(depth - 1, 0))
+        parent = NO_PARENT if name.parent is None else self._page(name.parent, name.parent_text)
         url_id = self._intake.create(name.key, name.text, parent, depth, kind, name.slot)
         self._store.add_urls(url_id, [name.text])
         if name.request is not None:
             self._store.put_request(url_id, name.request)
         return url_id
 
-    def _page(self, key: int, text: str | None, depth: int) -> int:
+    def _page(self, key: int, text: str | None, depth: int = UNKNOWN_DEPTH) -> int:
         """The row of a page that another worker has fetched."""
         url_id = self._index.get(key)
         if url_id == UNKNOWN and text:
             url_id = self._create(Name(key, text, None, None, None, None), depth, Kind.PAGE)
-            self._table.set_state(url_id, State.DONE)
-            self._intake.include(url_id, text)
-            self._territory.told[url_id] = True
+            if self._territory.owned[self._territory.of_url(url_id)]:  # it was fetched in a term that was lost
+                self._intake.judge(url_id, text)
+            else:
+                self._table.set_state(url_id, State.DONE)
+                self._intake.include(url_id, text)
         return NO_PARENT if url_id == UNKNOWN else url_id
 
     def _link(self, partition: int, links: Links) -> None:
@@ -112,58 +124,68 @@ class Inbox:
             return
         if not self._territory.owned[self._territory.of_url(source)]:
             self._table.flags[source] |= Flag.VISITED
+            if self._table.depth.item(source) == UNKNOWN_DEPTH:
+                self._table.depth[source] = links.depth
         targets = self._index.find(links.targets.tolist())
         self._inlinks.put(source, partition, links.degree, targets[targets != UNKNOWN])
 
     # Partitions.
 
-    def load(self, partition: int, stored: Stored) -> None:
-        """Redis is right about every URL of the partition, whatever this folder has seen of them."""
-        frontier, table, territory = self._frontier, self._table, self._territory
-        earlier = territory.members([partition])
-        running = table.flags[earlier] & Flag.MEMORY_REQUEST != 0
-        running &= np.isin(table.state[earlier], (State.QUEUED, State.LEASED, State.DEFERRED, State.AWAITING))
-        for names in self._readable(stored.urls, wire.names):
-            for name in names:
-                self._know(name)
-        ids = self._load_rows(stored.rows, keep=earlier[running])
-        territory.told[earlier], territory.told[ids] = False, True
-        territory.owned[partition] = True
-        self._outbox.logs[partition] = RowLog(len(stored.rows))
-
-        copies = self._load_facts(partition, stored.facts)
-        self._store.copies.remove(np.setdiff1d(earlier, copies).tolist())
-        new_run = stored.facts.get(b"run") != b"%d" % frontier.run
-        self._outbox.fact(partition, "run", frontier.run)
-        for host in {frontier.hosts.of(frontier.hosts.sites[site]) for site in np.unique(table.site[ids]).tolist()}:
-            self._take_over(host, new_run=new_run)
-        handover.take_over(frontier, ids, new_run=new_run)
+    def load(self, partitions: Mapping[int, Stored]) -> None:
+        """Redis is right about every URL of them, whatever this folder has seen. Each call reads the whole table."""
+        frontier, table, territory, hosts = self._frontier, self._table, self._territory, self._frontier.hosts
+        self._outbox.seal_offers()
+        for stored in partitions.values():
+            for names in self._readable(stored.urls, wire.names):
+                for name in names:
+                    self._know(name)
+        members = territory.members(partitions)
+        running = members[table.flags[members] & Flag.MEMORY_REQUEST != 0]
+        running = running[np.isin(table.state[running], (State.QUEUED, State.LEASED, State.DEFERRED, State.AWAITING))]
+        entries = [entry for stored in partitions.values() for entry in stored.rows]
+        ids = self._load_rows(entries, np.setdiff1d(members, running))
+        territory.told[members], territory.told[ids] = False, True
+        territory.owned[list(partitions)] = True
+        self._outbox.rewrite(partitions, members)
 
         # What this folder found in vain, or has offered but Redis has yet to log, starts afresh.
-        members = territory.members([partition])
-        unknown = np.setdiff1d(members[territory.in_scope(members)], np.concatenate([ids, earlier[running]]))
+        unknown = np.setdiff1d(members[territory.in_scope(members)], np.concatenate([ids, running]))
+        sites = map(hosts.sites.__getitem__, np.unique(table.site[np.concatenate([ids, unknown])]).tolist())
+        taken = {hosts.of(site): territory.of_site.item(site.id) for site in sites}
+        for host in taken:
+            host.spent = 0  # unless Redis says otherwise, it was spent in a term that was lost
+        copies = [i for number, stored in partitions.items() for i in self._load_facts(number, stored.facts)]
+        self._store.copies.remove(np.setdiff1d(members, copies).tolist())
+        new_run = np.zeros(len(territory.owned), bool)
+        for number, stored in partitions.items():
+            new_run[number] = stored.facts.get(b"run") != b"%d" % frontier.run
+            self._outbox.fact(number, "run", frontier.run)
+        for host, number in taken.items():
+            self._take_over(host, new_run=new_run[number])
+        for is_new in (False, True):
+            handover.take_over(frontier, ids[new_run[territory.of(ids)] == is_new], new_run=is_new)
         for url_id in unknown.tolist():
             self._intake.admit_afresh(url_id)
 
     def _know(self, name: Name) -> None:
         table, url_id = self._table, self._index.get(name.key)
         if url_id == UNKNOWN:
-            self._create(name, 0, Kind.PAGE)
+            self._create(name, UNKNOWN_DEPTH, Kind.PAGE)
             return
         if name.request is not None:
             self._store.put_request(url_id, name.request)
         if name.parent is not None and table.parent.item(url_id) == NO_PARENT:
-            above = parent = self._page(name.parent, name.parent_text, table.depth.item(url_id))
+            above = parent = self._page(name.parent, name.parent_text)
             while above not in (NO_PARENT, url_id):  # each worker has its own idea of who found whom
                 above = table.parent.item(above)
             table.parent[url_id] = parent if above == NO_PARENT else NO_PARENT
 
-    def _load_rows(self, entries: list[bytes], keep: Ids) -> Ids:
+    def _load_rows(self, entries: list[bytes], wanted: Ids) -> Ids:
         table, dtype = self._table, self._outbox.row_type
         rows = np.concatenate([np.empty(0, dtype), *self._readable(entries, lambda data: wire.rows(data, dtype))])[::-1]
         rows = rows[np.unique(rows["key"], return_index=True)[1]]  # the latest of each
         ids: Ids = self._index.find(rows["key"].tolist())
-        usable = (ids != UNKNOWN) & ~np.isin(ids, keep)
+        usable = np.isin(ids, wanted)
         rows, ids = rows[usable], ids[usable]
         for name in (dtype.names or ())[:-1]:
             table.columns[name][ids] = rows[name]
@@ -177,8 +199,7 @@ class Inbox:
         host.contact, host.is_leaving = hosts.clock(), False
         host.paused_until = min(host.paused_until, hosts.clock() + MAX_PAUSE)
         if new_run:
-            host.spent = 0
-            hosts.changed_hosts.add(host)
+            hosts.forget_spent(host)
 
     def _load_facts(self, partition: int, facts: dict[bytes, bytes]) -> list[int]:
         """Return the URLs that have a copy."""
@@ -191,6 +212,8 @@ class Inbox:
                         self._link(partition, wire.links(subject, data))
                     elif kind == b"c":
                         copies += self._load_copy(self._index.get(int(subject)), data)
+                    elif kind == b"x":
+                        self._store.ledger.replace(int(subject), wire.unpack(data))
                     elif name != b"run":
                         self._load_fact(kind, subject.decode(), json.loads(data))
             except Garbage:
@@ -227,8 +250,6 @@ class Inbox:
             file = StoredRobots(*map(wire.like, (0, 0.0, 0, b""), value))
             zlib.decompress(file.body)
             self.on_robots(subject, file)
-        elif kind == b"x":
-            ledger.replace(int(subject), value)
         elif kind == b"w" and (url_id := self._index.get(int(subject))) != UNKNOWN:
             ledger.release(url_id)
             if self._table.reason.item(url_id) in WITHHELD_REASONS:

@@ -18,7 +18,8 @@ from crawlproject.frontier.fleet.outbox import Outbox, Writes
 from crawlproject.frontier.fleet.server import SCOPE, SEEDS, Stored
 from crawlproject.frontier.fleet.sharing import Allowance, Balance
 from crawlproject.frontier.fleet.territory import Territory
-from crawlproject.frontier.model import NO_PARENT, Flag, Visit
+from crawlproject.frontier.model import NO_PARENT, Flag, State, Visit
+from crawlproject.frontier.redirects import Chain
 from crawlproject.frontier.sqlite import SqliteStore
 from crawlproject.frontier.store import Batch, StoredLinks
 from strategies.contract import Edges, Ids, Mask
@@ -80,11 +81,12 @@ class Member:
         self.allowance.reset()
         self._balance.reset()
         self._turn, self._cursor, self.is_current = 0, 0, False
+        self._answers = 0
         self._read: dict[int, int] = {}
         self._events = [json.dumps(event) for event in frontier.scope.events]
         self._events_seen = len(frontier.scope.events)
         roots = table.flagged(Flag.SEED) & (table.parent[: table.size] == NO_PARENT)
-        self._outbox.offer(np.flatnonzero(roots).astype(np.int32))
+        self._outbox.offer(np.flatnonzero(roots | table.flagged(Flag.LATE)).astype(np.int32))
 
     # What the frontier tells and asks.
 
@@ -100,14 +102,32 @@ class Member:
 
     def visited(self, url_id: int, visit: Visit, links: Sequence[StoredLinks], followed: Ids, before: Ids) -> None:
         territory, outbox = self.territory, self._outbox
-        for _, ids, _ in links:
-            outbox.offer(ids[~territory.told[ids] & ~territory.owns(ids) & territory.in_scope(ids)])
+        self._offer_untold(links)
         if not visit.keeps_links:
             self._inlinks.discard(url_id)
             if self._table.has(url_id, Flag.INCLUDED):
                 outbox.links(url_id, self._store.url(url_id), followed, before)
         if visit.copy:
             outbox.fact(territory.of_url(url_id), f"c{self._table.key.item(url_id)}", wire.pack_copy(visit.copy))
+
+    def _offer_untold(self, links: Sequence[StoredLinks]) -> None:
+        territory = self.territory
+        for _, ids, _ in links:
+            self._outbox.offer(ids[~territory.told[ids] & ~territory.owns(ids) & territory.in_scope(ids)])
+
+    def redirected(self, target: int, chain: Chain) -> None:
+        self._outbox.redirect(target, chain)
+
+    def nearer(self, url_id: int) -> None:
+        if self.is_elsewhere(url_id):
+            self._outbox.offer(np.array([url_id], np.int32))
+
+    def passed_on(self, url_id: int, links: Sequence[StoredLinks]) -> None:
+        self._offer_untold(links)
+        # Its links that were too deep are only in the folder of the worker that fetched it.
+        is_lacking = self._frontier.scope.rules.max_depth and not self._store.has_visit(url_id)
+        if is_lacking and self._table.state.item(url_id) == State.DONE and not self.is_elsewhere(url_id):
+            self._frontier.queues.add(url_id)
 
     def edges(self, rest: int) -> Callable[[], Iterator[Edges]]:
         return self._inlinks.snapshot(rest)
@@ -117,7 +137,7 @@ class Member:
         self._outbox.hosts(dict(batch.sites), dict(batch.hosts))
         lessons, causes = self._store.ledger.take_news()
         for key, (url_id, lesson) in lessons.items():
-            self._outbox.fact(self.territory.of_url(url_id), f"x{key}", lesson)
+            self._outbox.fact(self.territory.of_url(url_id), f"x{key}", wire.pack(lesson))  # for its checksum
         for url_id, keys in causes.items():
             self._outbox.fact(self.territory.of_url(url_id), f"w{self._table.key.item(url_id)}", keys)
 
@@ -143,7 +163,8 @@ class Member:
         """
         held, scope = self.territory.partitions, self._frontier.scope
         releases = [] if leaving else self._balance.ready_to_release()
-        self._outbox.log(self.territory.members(releases) if releases else np.empty(0, np.int32))
+        if releases:
+            self._outbox.rewrite(releases, self.territory.members(releases))
         writes = self._outbox.take()
         self._write_own(writes)
         events = [*self._events, *map(json.dumps, scope.events[self._events_seen :])]
@@ -151,9 +172,9 @@ class Member:
         fields = {
             "op": "leave" if leaving else "commit",
             "turn": self._turn,
+            "answers": self._answers,
             "held": list(map(str, held)),
             "releases": list(map(str, releases)),
-            "read": list(map(str, self._read)),
             "writes": writes.commands,
             "scope_events": events,
             "cursor": self._cursor,
@@ -185,17 +206,19 @@ class Member:
             self.territory.owned[partitions] = False
             self._balance.released(partitions)
             for number in partitions:
-                del self._outbox.logs[number]
+                self._outbox.logs.pop(number, None)
 
     def apply(self, reply: Reply) -> None:
         fields, mail = reply.fields, reply.fields["mail"]
+        self._answers = fields["answers"]
         self._read_scope(mail[SCOPE])
         self.is_current |= self._cursor >= fields["events"]
         self.allowance.granted(fields["grant"], fields["spent"])
         if self._cursor < fields["events"]:  # a URL would be judged by a part of the scope
             return
-        for number, stored in reply.loaded.items():
-            self.inbox.load(number, stored)
+        if reply.loaded:
+            self.inbox.load(reply.loaded)
+        for number in reply.loaded:
             self._balance.acquired(number)
         for number in self.territory.partitions:
             if entries := mail.get(number):

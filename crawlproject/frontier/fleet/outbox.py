@@ -1,7 +1,6 @@
 """What a worker has done since its last commit, as writes to Redis."""
 
 import json
-from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,8 +12,9 @@ from numpy.typing import NDArray
 from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.fleet import wire
 from crawlproject.frontier.fleet.territory import Territory, grouped
-from crawlproject.frontier.fleet.wire import Letter, Links, Name, Offer, Update
+from crawlproject.frontier.fleet.wire import Hop, Letter, Links, Name, Offer, Update
 from crawlproject.frontier.model import NO_PARENT, Flag, State
+from crawlproject.frontier.redirects import Chain
 from crawlproject.frontier.sqlite import SqliteStore
 from crawlproject.frontier.table import LogEntry
 from strategies.contract import Ids
@@ -65,7 +65,8 @@ class Outbox:
         self._rows: list[Ids] = []
         self._offers: list[Ids] = []
         self._sweep_ended = False
-        self._letters: defaultdict[int, Letter] = defaultdict(lambda: Letter([], [], []))
+        self._rewritten: set[int] = set()
+        self._letters: defaultdict[int, Letter] = defaultdict(lambda: Letter([], [], [], []))
         self._updates: defaultdict[tuple[str, bool], list[tuple[Ids, NDArray[Any]]]] = defaultdict(list)
         self._facts: defaultdict[int, dict[bytes, bytes]] = defaultdict(dict)
 
@@ -83,8 +84,13 @@ class Outbox:
                 self.offer(ids[self._table.state[ids] == State.ELSEWHERE])
             yield entry
 
-    def log(self, ids: Ids) -> None:
-        self._rows.append(ids)
+    def rewrite(self, partitions: Iterable[int], members: Ids) -> None:
+        """Log all their rows, in place of their logs. No sweep would end for a partition that moves often."""
+        self._rows.append(members)
+        self._rewritten.update(partitions)
+
+    def redirect(self, target: int, chain: Chain) -> None:
+        self._letters[self._territory.of_url(target)].hops.append(Hop(self._table.key.item(target), chain))
 
     def offer(self, ids: Ids) -> None:
         if len(ids):
@@ -113,7 +119,7 @@ class Outbox:
     def fact(self, partition: int, name: str, value: Any) -> None:
         """Something that the partition's next owner must know. It replaces an earlier one of that name."""
         if self._territory.owned[partition]:
-            data = value if isinstance(value, bytes) else json.dumps(value, default=_plain).encode()
+            data = value if isinstance(value, bytes) else json.dumps(value, default=wire.plain).encode()
             self._facts[partition][name.encode(errors="replace")] = data
 
     def hosts(self, sites: dict[int, dict[str, Any]], hosts: dict[str, dict[str, Any]]) -> None:
@@ -139,6 +145,9 @@ class Outbox:
         ids = ids[territory.owns(ids) & (territory.told[ids] | territory.in_scope(ids))]
         rows, is_new = self._rows_of(ids), ~territory.told[ids]
         territory.told[ids] = True
+        for number in self._rewritten:
+            writes.add("LTRIM", f"rows:{number}", [1, 0])
+            self.logs[number] = RowLog(0)
         before = {number: log.entries for number, log in self.logs.items()} if self._sweep_ended else {}
         for number, members in grouped(territory.of(ids)):
             for start in range(0, len(members), self.ENTRY_ROWS):
@@ -172,14 +181,21 @@ class Outbox:
             key, store.url(url_id), slot, request, table.key.item(parent), None if is_near else store.url(parent)
         )
 
-    def _write_letters(self, writes: Writes) -> None:
+    def seal_offers(self) -> None:
+        """Put them into their letters, before a partition's rows are loaded over what they had to say."""
         table, territory, letters = self._table, self._territory, self._letters
-        ids = np.unique(np.concatenate([_NO_IDS, *self._offers]))
+        changed = table.changed()
+        ids = np.unique(np.concatenate([changed[table.state[changed] == State.ELSEWHERE], *self._offers]))
+        self._offers = []
         ids = ids[~territory.owns(ids) & territory.in_scope(ids) & (table.flags[ids] & Flag.MEMORY_REQUEST == 0)]
         territory.told[ids] = True
         columns = table.depth, table.kind, table.lane, table.priority, table.flags
         for url_id, number in zip(ids.tolist(), territory.of(ids).tolist(), strict=True):
             letters[number].offers.append(Offer(self._name(url_id), *(column.item(url_id) for column in columns)))
+
+    def _write_letters(self, writes: Writes) -> None:
+        table, territory, letters = self._table, self._territory, self._letters
+        self.seal_offers()
         for (name, adds), changes in self._updates.items():
             ids, values = map(np.concatenate, zip(*changes, strict=True))
             ids, inverse = np.unique(ids, return_inverse=True)
@@ -190,7 +206,3 @@ class Outbox:
         for number, letter in letters.items():
             writes.add("RPUSH", f"mail:{number}", [wire.pack(letter)])
         writes.add("SADD", "mailed", list(letters))
-
-
-def _plain(value: Any) -> Any:
-    return b64encode(value).decode() if isinstance(value, bytes) else {n: getattr(value, n) for n in value.__slots__}

@@ -138,8 +138,9 @@ class Balance:
                 self._frontier.queues.stir(host)
 
     def _stay(self, partitions: list[int]) -> None:
-        self._leaving.difference_update(partitions)
-        self._mark()
+        if not self._leaving.isdisjoint(partitions):
+            self._leaving.difference_update(partitions)
+            self._mark()
 
     def ready_to_release(self) -> list[int]:
         if not self._leaving:

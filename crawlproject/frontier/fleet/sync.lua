@@ -16,23 +16,54 @@ local function hash(name)
   return found
 end
 
+local function answer(fields, mail)
+  fields.now = now
+  return {cjson.encode(fields), mail or {}}
+end
+
+-- Redis does not undo a script that fails halfway, so whatever could make it fail is looked at first.
+local TYPES = {meta = 'hash', workers = 'hash', owners = 'hash', homes = 'hash', loads = 'hash', states = 'hash',
+  mailed = 'set', ['scope-set'] = 'set', scope = 'list', garbage = 'list', ['mail:' .. SEEDS] = 'list'}
+for _, write in ipairs(ask.writes or {}) do
+  TYPES[write[2]] = TYPES[write[2]] or write[1] == 'HSET' and 'hash' or 'list'
+end
+for name, wanted in pairs(TYPES) do
+  local found = redis.call('TYPE', key(name)).ok
+  if found ~= wanted and found ~= 'none' then return answer({fault = 'damaged', place = key(name)}) end
+end
+
 local meta = hash('meta')
 local function set(name, value)
   meta[name] = value
   redis.call('HSET', key('meta'), name, value)
 end
 
-local function answer(fields, mail)
-  fields.now = now
-  return {cjson.encode(fields), mail or {}}
-end
+local function is_count(text) return text == '0' or text and #text < 16 and text:match('^[1-9]%d*$') end
 
 if ask.crawl ~= '' and meta.id ~= ask.crawl then return answer({fault = 'gone'}) end
+if meta.garbage and not is_count(meta.garbage) then set('garbage', 1) end
+if meta.id and (ask.op ~= 'join' or meta.format == ask.format) then
+  for _, name in ipairs({'run', 'spent', 'pages', 'ended_at', 'gathered_at', 'ended'}) do
+    if not (is_count(meta[name]) or name == 'ended' and meta.ended) then
+      return answer({fault = 'damaged', place = name .. ' in ' .. key('meta')})
+    end
+  end
+end
+
+local function set_aside(name, field, value)
+  redis.call(name == 'mailed' and 'SREM' or 'HDEL', key(name), field)
+  redis.call('RPUSH', key('garbage'), name .. ' ' .. field .. '=' .. value)
+  redis.call('HINCRBY', key('meta'), 'garbage', 1)
+end
 
 local workers = {}
 for name, text in pairs(hash('workers')) do
   local ok, worker = pcall(cjson.decode, text)
-  if ok and type(worker) == 'table' and worker.expires then workers[name] = worker end
+  ok = ok and type(worker) == 'table'
+  for _, field in ipairs({'expires', 'turn', 'grant'}) do
+    ok = ok and type(worker[field]) == 'number' and math.abs(worker[field]) < 2 ^ 53
+  end
+  if ok then workers[name] = worker else set_aside('workers', name, text) end
 end
 local me = workers[ask.worker]
 local function save() redis.call('HSET', key('workers'), ask.worker, cjson.encode(me)) end
@@ -87,7 +118,7 @@ if ask.op == 'join' then
     return answer({fault = 'format', meta = meta})
   end
   -- A worker that was started with the others, but is late, must not spend a second budget.
-  local late = now - meta.ended_at < ask.age and ask.run ~= tonumber(meta.run)
+  local late = now - meta.ended_at < ask.age
   local starts_run = not ask.rejoins and (meta.ended ~= '' and not late or alone and meta.mode ~= ask.mode)
   local differs = meta.fixed and meta.fixed ~= ask.fixed
   differs = differs or not starts_run and (meta.scope ~= ask.scope or meta.mode ~= ask.mode)
@@ -113,6 +144,10 @@ end
 -- A commit. Its turn tells a repeat, whose answer was lost, from a Redis that has forgotten earlier ones.
 local is_repeat = ask.turn == me.turn
 if not is_repeat and ask.turn ~= me.turn + 1 then return answer({fault = 'expelled'}) end
+-- The mail that it has read may have come with the answer to a repeat, and have been forgotten with that.
+local answers = tonumber(me.answers) or 0
+if answers < ask.answers then return answer({fault = 'expelled'}) end
+me.answers = answers + 1
 if not is_repeat then
   for _, partition in ipairs(ask.held) do
     if owners[partition] ~= ask.worker then return answer({fault = 'expelled'}) end
@@ -125,9 +160,6 @@ if not is_repeat then
   end
   for _, event in ipairs(ask.scope_events) do
     if redis.call('SADD', key('scope-set'), redis.sha1hex(event)) == 1 then redis.call('RPUSH', key('scope'), event) end
-  end
-  for _, partition in ipairs(ask.read) do
-    if redis.call('EXISTS', key('mail:' .. partition)) == 0 then redis.call('SREM', key('mailed'), partition) end
   end
   for _, partition in ipairs(ask.releases) do
     disown(partition)
@@ -164,12 +196,24 @@ if redis.call('EXISTS', key('mail:' .. SEEDS)) == 0 and (pages == 0 or spent < p
 end
 
 local loads, mailed = {}, {}
-local function is_partition(text) return text:match('^%d%d?%d?$') and tonumber(text) <= tonumber(SEEDS) end
+local function is_partition(text) return is_count(text) and tonumber(text) <= tonumber(SEEDS) end
 for partition, load in pairs(hash('loads')) do
-  if is_partition(partition) then loads[partition] = tonumber(load) or 0 end
+  if not (is_partition(partition) and is_count(load)) then
+    set_aside('loads', partition, load)
+    load = 1
+    if is_partition(partition) then redis.call('HSET', key('loads'), partition, load) end
+  end
+  if is_partition(partition) then loads[partition] = tonumber(load) end
 end
 for _, partition in ipairs(redis.call('SMEMBERS', key('mailed'))) do
-  if is_partition(partition) then
+  local kind = redis.call('TYPE', key('mail:' .. partition)).ok
+  if not is_partition(partition) then
+    set_aside('mailed', partition, '')
+  elseif kind == 'none' then
+    redis.call('SREM', key('mailed'), partition)
+  elseif kind ~= 'list' then
+    return answer({fault = 'damaged', place = key('mail:' .. partition)})
+  else
     mailed[#mailed + 1] = partition
     if not loads[partition] then
       loads[partition] = partition == SEEDS and 0 or 1
@@ -227,7 +271,7 @@ local events = redis.call('LLEN', key('scope'))
 local verdict, order = 'finished', {finished = 1, budget_reached = 2, incomplete = 3}
 local others, owned, mail = {}, {}, {}
 for name, worker in pairs(workers) do
-  local is_idle = order[worker.verdict] and worker.loaded == counts[name] and worker.cursor == events
+  local is_idle = order[worker.verdict] and worker.loaded == counts[name] and (tonumber(worker.cursor) or -1) >= events
   if not is_idle or #mailed > 0 or not all_owned then verdict = nil end
   if verdict and order[worker.verdict] > order[verdict] then verdict = worker.verdict end
   if name ~= ask.worker and worker.expires >= now then others[#others + 1] = busy[name] end
@@ -248,5 +292,6 @@ return answer({
   grant = me.grant,
   spent = spent,
   events = events,
+  answers = me.answers,
   verdict = meta.ended ~= '' and meta.ended or verdict or '',
 }, mail)

@@ -15,6 +15,7 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 
 from crawlproject.frontier.model import Flag, Kind, Lane, Reason, State
+from crawlproject.frontier.redirects import Chain
 from crawlproject.frontier.revisit.copies import Copy
 from crawlproject.frontier.table import UrlTable
 
@@ -76,12 +77,20 @@ class Update(NamedTuple):
     values: NDArray[np.float64]
 
 
+class Hop(NamedTuple):
+    """A redirect to another worker's URL, with the way that it has come."""
+
+    target: int
+    chain: Chain
+
+
 class Letter(NamedTuple):
     """What one commit sends to one partition."""
 
     offers: list[Offer]
     links: list[Links]
     updates: list[Update]
+    hops: list[Hop]
 
 
 @contextmanager
@@ -92,8 +101,20 @@ def checked() -> Iterator[None]:
         raise Garbage(str(error)) from error
 
 
+def plain(value: Any) -> Any:
+    """What stands in JSON for an array, for bytes, or for an object with slots."""
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return b64encode(value).decode() if isinstance(value, bytes) else {n: getattr(value, n) for n in value.__slots__}
+
+
 def pack(value: Any) -> bytes:
-    return isal_zlib.compress(json.dumps(value, separators=(",", ":"), default=np.ndarray.tolist).encode(), 1)
+    return isal_zlib.compress(json.dumps(value, separators=(",", ":"), default=plain).encode(), 1)
+
+
+def unpack(data: bytes) -> Any:
+    with checked():
+        return json.loads(_inflate(data))
 
 
 def _inflate(data: bytes) -> bytes:
@@ -150,19 +171,24 @@ def _update(number: Any, adds: Any, keys: Any, values: Any) -> Update:
     return update
 
 
+def _hop(target: Any, chain: Any) -> Hop:
+    hops, cookie = chain
+    return Hop(_key(target), Chain(tuple(map(_key, hops)), _int(cookie, -1, len(hops))))
+
+
 def _each(read: Callable[..., T], items: Sequence[Any]) -> list[T]:
     return [read(*item) for item in items]
 
 
 def letter(data: bytes) -> Letter:
     with checked():
-        offers, links, updates = json.loads(_inflate(data))
-        return Letter(_each(_offer, offers), _each(_links, links), _each(_update, updates))
+        offers, links, updates, hops = unpack(data)
+        return Letter(_each(_offer, offers), _each(_links, links), _each(_update, updates), _each(_hop, hops))
 
 
 def names(data: bytes) -> list[Name]:
     with checked():
-        return _each(_name, json.loads(_inflate(data)))
+        return _each(_name, unpack(data))
 
 
 def row_type(table: UrlTable) -> np.dtype[np.void]:
@@ -180,6 +206,8 @@ def rows(data: bytes, dtype: np.dtype[np.void]) -> NDArray[np.void]:
         found = np.frombuffer(_inflate(data), dtype)
         _require(((found["state"] <= State.ELSEWHERE) & (found["kind"] <= Kind.UNWANTED)).all())
         _require(_REASONS[found["reason"]].all() and np.isfinite(found["score"]).all())
+        _require(_REASONS[found["before"]].all() and (found["depth"] >= 0).all())
+        _require(((found["lane"] >= Lane.LAST) & (found["lane"] <= Lane.LOGIN) & np.isfinite(found["boost"])).all())
         return found
 
 
@@ -200,7 +228,7 @@ _COPY = [field for field in fields(Copy) if field.name not in ("visit", "payload
 
 def pack_copy(copy: Copy) -> bytes:
     values = [getattr(copy, field.name) for field in _COPY]
-    return json.dumps(values, separators=(",", ":"), default=lambda data: b64encode(data).decode()).encode()
+    return json.dumps(values, separators=(",", ":"), default=plain).encode()
 
 
 def copy(data: bytes) -> Copy:
