@@ -159,6 +159,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 def test_a_slow_starter_spends_no_second_budget_but_a_script_s_next_crawl_does(serve, crawl, redis_server):
     web = Web(serve, crawl, hosts=1, pages=20)
     settings = shared(redis_server(), CRAWL_DIR=str(crawl.folder), CRAWL_MAX_PAGES=3, ROBOTSTXT_OBEY=False)
@@ -182,6 +183,7 @@ class Astray(WebSpider):
         time.time = lambda: true() + 3600 * float(hours)
 
 
+@pytest.mark.slow
 def test_wrong_clocks_do_no_harm_and_a_dead_host_is_incomplete_for_all(serve, crawl, redis_server):
     web, dead = Web(serve, crawl, hosts=6, pages=20), serve({})
     dead.stop()
@@ -199,6 +201,7 @@ def test_wrong_clocks_do_no_harm_and_a_dead_host_is_incomplete_for_all(serve, cr
         assert sum(url.state == "done" for url in results.urls()) >= len(web.routes)
 
 
+@pytest.mark.slow
 def test_workers_wait_for_a_slow_page_and_then_both_exit(serve, crawl, redis_server):
     redis = redis_server()
     client = redis.client()
