@@ -76,6 +76,9 @@ class Store(Protocol):
     def add_visit(self, url_id: int, run: int, time: float, visit: Visit, links: Sequence[StoredLinks]) -> int:
         """Return its number. Unless it keeps them, its links replace those of the URL's earlier visits."""
 
+    def has_visit(self, url_id: int) -> bool:
+        """Among other workers, a fetched URL may have none here."""
+
     def links(self, url_id: int) -> list[StoredLinks]:
         """A URL's current links."""
 

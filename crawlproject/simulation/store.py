@@ -47,6 +47,9 @@ class MemoryStore:
         self._visits += 1
         return number
 
+    def has_visit(self, url_id: int) -> bool:
+        return True  # no other worker has made it
+
     def links(self, url_id: int) -> list[StoredLinks]:
         number = self._visit_of.item(url_id)
         if number < 0:

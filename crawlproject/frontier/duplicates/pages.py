@@ -73,10 +73,15 @@ class Pages:
 
     def likeness(self, one: Fetched, other: Fetched) -> Likeness:
         likeness = compare(one.signature, other.signature)
+        if likeness and not self._links(other) and self._is_borrowed(other):
+            return likeness  # its links are not here, and their absence must not refute a rule
         resized = likeness == Likeness.RESIZED
         if likeness and same_links(one.address, self._links(one), other.address, self._links(other), resized=resized):
             return likeness
         return Likeness.DIFFERENT
+
+    def _is_borrowed(self, page: Fetched) -> bool:
+        return page.id not in self.unfinished and not self._store.has_visit(page.id)
 
     def _links(self, page: Fetched) -> list[str]:
         if page.links is None:

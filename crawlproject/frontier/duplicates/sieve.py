@@ -14,7 +14,7 @@ from crawlproject.frontier.duplicates.rules import Rules
 from crawlproject.frontier.duplicates.shares import Shares
 from crawlproject.frontier.duplicates.traps import Traps
 from crawlproject.frontier.hosts import Hosts
-from crawlproject.frontier.index import KeyIndex
+from crawlproject.frontier.index import UNKNOWN, KeyIndex
 from crawlproject.frontier.model import (
     WITHHELD_REASONS,
     Change,
@@ -36,7 +36,7 @@ from crawlproject.frontier.table import UrlTable
 from strategies.contract import Ids
 from strategies.duplicates.addresses import parse
 from strategies.duplicates.novelty import Novelty, Sightings, has_facets, step
-from strategies.duplicates.signatures import Content, Likeness, digest, sign
+from strategies.duplicates.signatures import Content, Likeness, Signature, digest, sign
 
 _NO_IDS: Ids = np.empty(0, np.int32)
 _NEVER_WITHHELD = Flag.SEED | Flag.EXEMPT | Flag.MEMORY_REQUEST | Flag.LOGIN | Flag.VISITED | Flag.REVISIT
@@ -105,6 +105,12 @@ class Sieve:
 
     def _domain_of(self, url_id: int) -> str:
         return _domain(self._hosts.sites[self._table.site.item(url_id)].origin)
+
+    def borrow(self, url_id: int, signature: Signature) -> None:
+        """A rule withholds a URL only as the twin of a fetched page, which may be in another worker's folder."""
+        if url_id != UNKNOWN and self._ledger.signature(url_id) is None:
+            page = Fetched(url_id, self._pages.address(url_id), signature)
+            self._pages.add(page, self._domain_of(url_id), None, is_original=False)
 
     # Before a fetch.
 

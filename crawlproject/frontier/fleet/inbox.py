@@ -17,7 +17,7 @@ from crawlproject.frontier.fleet.territory import Territory
 from crawlproject.frontier.fleet.wire import Garbage, Links, Name, Offer
 from crawlproject.frontier.hosts import MAX_PAUSE, Host
 from crawlproject.frontier.index import UNKNOWN
-from crawlproject.frontier.model import NO_PARENT, WITHHELD_REASONS, Flag, Kind, Lane, State
+from crawlproject.frontier.model import NO_PARENT, WITHHELD_REASONS, CrawlError, Flag, Kind, Lane, State
 from crawlproject.frontier.sqlite import SqliteStore, StoredRobots
 from strategies import Add, Raise
 from strategies.contract import Ids
@@ -185,6 +185,11 @@ class Inbox:
         rows = np.concatenate([np.empty(0, dtype), *self._readable(entries, lambda data: wire.rows(data, dtype))])[::-1]
         rows = rows[np.unique(rows["key"], return_index=True)[1]]  # the latest of each
         ids: Ids = self._index.find(rows["key"].tolist())
+        if nameless := np.count_nonzero((ids == UNKNOWN) & (rows["state"] != State.DONE)):
+            raise CrawlError(
+                f"The crawl in Redis is damaged: the addresses of {nameless:,} unfetched URLs are gone from its keys "
+                "urls:*. Restore them, or remove the crawl with: scrapy workers remove"
+            )
         usable = np.isin(ids, wanted)
         rows, ids = rows[usable], ids[usable]
         for name in (dtype.names or ())[:-1]:
@@ -212,6 +217,8 @@ class Inbox:
                         self._link(partition, wire.links(subject, data))
                     elif kind == b"c":
                         copies += self._load_copy(self._index.get(int(subject)), data)
+                    elif kind == b"g":
+                        self._frontier.sieve.borrow(self._index.get(int(subject)), wire.signature(data))
                     elif kind == b"x":
                         self._store.ledger.replace(int(subject), wire.unpack(data))
                     elif name != b"run":

@@ -107,6 +107,10 @@ class Member:
             self._inlinks.discard(url_id)
             if self._table.has(url_id, Flag.INCLUDED):
                 outbox.links(url_id, self._store.url(url_id), followed, before)
+            if self._frontier.sieve.settings.enabled and (signature := self._store.ledger.signature(url_id)):
+                outbox.fact(
+                    territory.of_url(url_id), f"g{self._table.key.item(url_id)}", wire.pack_signature(signature)
+                )
         if visit.copy:
             outbox.fact(territory.of_url(url_id), f"c{self._table.key.item(url_id)}", wire.pack_copy(visit.copy))
 

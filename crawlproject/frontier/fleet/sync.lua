@@ -53,6 +53,7 @@ end
 local function set_aside(name, field, value)
   redis.call(name == 'mailed' and 'SREM' or 'HDEL', key(name), field)
   redis.call('RPUSH', key('garbage'), name .. ' ' .. field .. '=' .. value)
+  redis.call('LTRIM', key('garbage'), -1000, -1)
   redis.call('HINCRBY', key('meta'), 'garbage', 1)
 end
 

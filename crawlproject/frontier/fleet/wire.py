@@ -18,6 +18,7 @@ from crawlproject.frontier.model import Flag, Kind, Lane, Reason, State
 from crawlproject.frontier.redirects import Chain
 from crawlproject.frontier.revisit.copies import Copy
 from crawlproject.frontier.table import UrlTable
+from strategies.duplicates.signatures import Signature
 
 T = TypeVar("T")
 Keys = NDArray[np.uint64]
@@ -27,6 +28,7 @@ LOCAL_COLUMNS = ("site", "parent", "original")
 """They hold ids."""
 OFFERED_FLAGS = Flag.SEED | Flag.STORED_REQUEST | Flag.EXEMPT | Flag.VOUCHED
 _LINKS_HEAD = struct.Struct("<III")
+_SIGNATURE_HEAD = struct.Struct("<6q?")
 _REASONS = np.isin(np.arange(256), list(Reason))
 
 
@@ -221,6 +223,17 @@ def links(source: bytes, data: bytes) -> Links:
         depth, degree, length = _LINKS_HEAD.unpack_from(data)
         text, targets = data[_LINKS_HEAD.size :][:length], np.frombuffer(data[_LINKS_HEAD.size + length :], "<u8")
         return _links(int(source), text.decode(), depth, degree, targets)
+
+
+def pack_signature(found: Signature) -> bytes:
+    numbers = found.text, found.pieces, found.order, found.title, found.captions, found.identity
+    return isal_zlib.compress(_SIGNATURE_HEAD.pack(*numbers, found.is_shell) + found.pictures, 1)  # for its checksum
+
+
+def signature(data: bytes) -> Signature:
+    with checked():
+        text, pieces, order, title, captions, identity, is_shell = _SIGNATURE_HEAD.unpack_from(data := _inflate(data))
+        return Signature(text, pieces, order, title, data[_SIGNATURE_HEAD.size :], captions, identity, is_shell)
 
 
 _COPY = [field for field in fields(Copy) if field.name not in ("visit", "payload")]  # those two point into a folder
