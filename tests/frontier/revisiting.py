@@ -1,20 +1,18 @@
 """Runs of a frontier on a web that changes, with the real rules for ending and a clock that the test controls."""
 
 from collections import Counter
-from random import Random
 from types import SimpleNamespace
 
 from crawlproject.formats import urls
-from crawlproject.frontier.core import Frontier, Policy
+from crawlproject.frontier.core import Policy
 from crawlproject.frontier.hosts import Manners
 from crawlproject.frontier.model import Change, Flag, Links, Mode, Reason, State, Via, Visit
 from crawlproject.frontier.revisit.copies import Copy, Standing
 from crawlproject.frontier.revisit.rules import DAY, RevisitRules
 from crawlproject.frontier.sqlite import SqliteStore
 from crawlproject.runtime.ending import Ending
-from strategies import Context
-from strategies.selection import STRATEGIES
-from tests.frontier.support import Clock
+from tests.frontier.crew import new_server
+from tests.frontier.support import Clock, close, open_frontier
 
 
 def star(pages, host="a"):
@@ -28,7 +26,8 @@ class World:
 
     FETCH_SECONDS = 0.01
 
-    def __init__(self, path, web, strategy="bfs", sitemaps=None, redirects=None, **policy):
+    def __init__(self, path, web, strategy="bfs", sitemaps=None, redirects=None, redis=None, **policy):
+        self.server = redis and new_server(redis)
         self.path, self.web, self.strategy = path / "state", web, strategy
         self.seeds = [url for url in web if url.endswith(".test/")] or [next(iter(web))]
         self.sitemaps = sitemaps or {}  # {url: {url: date}}, named by the first seed
@@ -53,11 +52,9 @@ class World:
         if self.store:
             self.store.close()
         self.store = SqliteStore.connect(self.path, create=not self.path.exists())
-        self.frontier = Frontier(
-            self.store, STRATEGIES[self.strategy](Context(random=Random(0))), self._policy, self.clock
+        self.frontier, self.worker = open_frontier(
+            self.server, self.store, self.strategy, self._policy, self.clock, self.seeds
         )
-        for seed in self.seeds:
-            self.frontier.intake.add_seed(seed)
         engine, options = SimpleNamespace(wake=lambda: None), SimpleNamespace(max_wait=120)
         self._ending = Ending(SimpleNamespace(frontier=self.frontier, options=options, engine=engine))
         self.frontier.commit()
@@ -89,12 +86,14 @@ class World:
             self.steps += 1
             assert self.steps < 50_000, "it spins"
         self.frontier.ended = True
-        self.frontier.commit(closing=True)
+        close(self.frontier, self.worker)
         return self.visited
 
     def step(self, end=1e99):
         """Make one visit, or wait. Return the reason if the run is over."""
         frontier = self.frontier
+        if self.worker and self.worker.is_waiting:
+            self.worker.sync(verdict="")
         if lease := frontier.lease():
             self._fetch(lease)
         elif not frontier.catch_up():

@@ -8,6 +8,7 @@ from crawlproject.frontier.model import Links, Via, Visit
 from crawlproject.frontier.sqlite import SqliteStore
 from strategies import Context
 from strategies.selection import STRATEGIES
+from tests.frontier.crew import Worker, new_server
 
 
 class Clock:
@@ -27,26 +28,60 @@ def random_web(seed, pages=120, hosts=4, links=4):
     return {name: [link for link in dict.fromkeys(found) if link != name] for name, found in web.items()}
 
 
+def open_frontier(server, store, strategy, policy, clock, seeds, executor=None):
+    """On the embedded store, or with a `server` as its only worker. Return it, and that worker."""
+    if server is None:
+        strategy = STRATEGIES.get(strategy, strategy)(Context(random=Random(0)))
+        frontier = Frontier(store, strategy, policy, clock, executor)
+        for seed in seeds:
+            frontier.intake.add_seed(seed)
+        return frontier, None
+    worker = Worker(server, "only", store, strategy, policy, clock, executor)
+    for seed in seeds:
+        worker.frontier.intake.add_seed(seed)
+    worker.sync(verdict="")
+    return worker.frontier, worker
+
+
+def close(frontier, worker):
+    worker.leave("finished" if frontier.ended else "") if worker else frontier.commit(closing=True)
+
+
 class Walk:
-    def __init__(self, web, strategy="opic", path=None, executor=None, **policy):
+    """With a `redis` client the frontier is a worker, and each of the tests' promises must hold all the same."""
+
+    def __init__(self, web, strategy="opic", path=None, executor=None, redis=None, **policy):
         self.web, self.strategy, self.path, self.executor, self.policy = web, strategy, path, executor, policy
+        self.server = redis and new_server(redis)
         self.clock = Clock()
-        self.order = []
+        self.order, self.committed = [], 0
         self.open()
 
     def open(self):
-        path = self.path
+        path, seeds = self.path, [next(iter(self.web))]
         self.store = SqliteStore.connect(path, create=not path.exists()) if path else SqliteStore.temporary()
-        strategy = STRATEGIES.get(self.strategy, self.strategy)(Context(random=Random(0)))
-        self.frontier = Frontier(self.store, strategy, Policy(**self.policy), self.clock, self.executor)
-        self.frontier.intake.add_seed(next(iter(self.web)))
+        self.frontier, self.worker = open_frontier(
+            self.server, self.store, self.strategy, Policy(**self.policy), self.clock, seeds, self.executor
+        )
+
+    def commit(self):
+        self.worker.sync(verdict="") if self.worker else self.frontier.commit()
+        self.committed = len(self.order)
+
+    def catch_up(self):
+        if self.worker and self.worker.is_waiting:
+            self.commit()
+
+    def lease(self):
+        self.catch_up()
+        return self.frontier.lease()
 
     def crash(self):
         self.store.close()
         self.open()
 
     def restart(self):
-        self.frontier.commit(closing=True)
+        close(self.frontier, self.worker)
         self.crash()
 
     def id(self, url):
@@ -58,7 +93,7 @@ class Walk:
 
     def run(self, pages=None):
         while pages is None or len(self.order) < pages:
-            if lease := self.frontier.lease():
+            if lease := self.lease():
                 self.finish(lease)
             elif not self.frontier.scoring.stalled and not self.frontier.catch_up():
                 break

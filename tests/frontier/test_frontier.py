@@ -11,26 +11,19 @@ import pytest
 from crawlproject.frontier.hosts import Manners
 from crawlproject.frontier.index import UNKNOWN, KeyIndex
 from crawlproject.frontier.model import Flag, State
-from crawlproject.frontier.queue import Queue, entry
+from crawlproject.frontier.queue import entry
 from crawlproject.frontier.scope import ScopeRules
 from crawlproject.frontier.scoring import Scoring, StrategyError
-from crawlproject.frontier.sqlite import SqliteStore
-from crawlproject.frontier.table import UrlTable
 from strategies import Add, Strategy
 from strategies.selection import STRATEGIES
+from tests.frontier.revisiting import World
 from tests.frontier.support import Walk, random_web
 
-
-@pytest.fixture(params=["tiny buffers", "real buffers"])
-def buffers(request, monkeypatch):
-    """Small graphs take the paths of huge ones when every buffer is absurdly small."""
-    if request.param == "tiny buffers":
-        monkeypatch.setattr(KeyIndex, "RECENT", 7)
-        monkeypatch.setattr(Queue, "MIN_FRONT", 1)
-        monkeypatch.setattr(Queue, "MAX_FRONT", 2)
-        monkeypatch.setattr(UrlTable, "SWEEP_ROWS", 11)
-        monkeypatch.setattr(SqliteStore, "EDGE_ROWS", 13)
-        monkeypatch.setattr(Scoring, "CACHED_EDGES", 0)
+on_each_store = pytest.mark.parametrize(
+    ("backend", "buffers"),
+    [("embedded", "real buffers"), ("embedded", "tiny buffers"), ("redis", "tiny buffers")],
+    indirect=True,
+)
 
 
 class Erratic(Strategy):
@@ -47,15 +40,18 @@ class Erratic(Strategy):
 
 
 @pytest.mark.parametrize(("seed", "pages", "hosts", "links"), [(1, 200, 1, 4), (2, 300, 9, 4), (3, 1500, 1, 30)])
-def test_each_lease_is_the_best_url_of_the_ready_hosts(buffers, seed, pages, hosts, links):
+@on_each_store
+def test_each_lease_is_the_best_url_of_the_ready_hosts(backend, buffers, seed, pages, hosts, links):
     rng, delay = Random(seed), 1.0
-    walk = Walk(random_web(seed, pages, hosts, links), Erratic, manners=Manners(delay=delay, concurrency=2))
+    walk = Walk(
+        random_web(seed, pages, hosts, links), Erratic, redis=backend, manners=Manners(delay=delay, concurrency=2)
+    )
     frontier, out, sent_at = walk.frontier, [], {}
     table, queues = frontier.table, frontier.queues
     while len(walk.order) < min(pages, 300):
         walk.clock.now += rng.choice([0, 0.3, 2])
         frontier.intake.raise_priority(rng.randrange(table.size), rng.choice([0] * 20 + [1, 2]))
-        lease = frontier.lease()
+        lease = walk.lease()
         queued = np.flatnonzero(table.state[: table.size] == State.QUEUED).tolist()
         idle = {host for host in frontier.hosts.hosts if not host.busy and host.ready_at <= walk.clock()}
         rivals = [entry(table, i) for i in queued if queues.host_of(i) in idle | {lease and lease.host}]
@@ -77,30 +73,32 @@ def test_each_lease_is_the_best_url_of_the_ready_hosts(buffers, seed, pages, hos
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-def test_restarts_do_not_change_the_order(buffers, strategy, tmp_path):
+@on_each_store
+def test_restarts_do_not_change_the_order(backend, buffers, strategy, tmp_path):
     web = random_web(4)
-    walk = Walk(web, strategy, tmp_path / "state")
+    walk = Walk(web, strategy, tmp_path / "state", redis=backend)
     for pages in (1, 7, 30, 31, 90):
         walk.run(pages)
         walk.restart()
-    assert walk.run() == Walk(web, strategy).run()
-    assert sorted(walk.order) == sorted(web)
+    assert sorted(walk.run()) == sorted(web)
+    if not backend or STRATEGIES[strategy].rerank is Strategy.rerank:  # a worker ranks anew when it loads a partition
+        assert walk.order == Walk(web, strategy, redis=backend).run()
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_crashes_lose_nothing_and_count_no_link_twice(buffers, seed, tmp_path):
+@on_each_store
+def test_crashes_lose_nothing_and_count_no_link_twice(backend, buffers, seed, tmp_path):
     rng, web = Random(seed), random_web(seed)
-    walk, out, committed = Walk(web, "backlinks", tmp_path / "state", manners=Manners(concurrency=3)), [], 0
-    while (lease := walk.frontier.lease()) or out:
+    walk, out = Walk(web, "backlinks", tmp_path / "state", redis=backend, manners=Manners(concurrency=3)), []
+    while (lease := walk.lease()) or out:
         out += [lease] if lease else []
         if rng.random() < 0.7:
             walk.finish(out.pop(rng.randrange(len(out))))
         if rng.random() < 0.2:
-            walk.frontier.commit()
-            committed = len(walk.order)
+            walk.commit()
         if rng.random() < 0.05:
             walk.crash()
-            del walk.order[committed:], out[:]
+            del walk.order[walk.committed :], out[:]
     assert sorted(walk.order) == sorted(web)
     backlinks = Counter(link for links in web.values() for link in links)
     assert {url: walk.frontier.table.score[walk.id(url)] for url in web} == {url: backlinks[url] for url in web}
@@ -115,12 +113,12 @@ def test_the_log_stays_proportional_to_the_table(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_budgets_are_exact_over_retries_and_restarts(seed, tmp_path):
+def test_budgets_are_exact_over_retries_and_restarts(backend, seed, tmp_path):
     rng = Random(seed)
-    policy = {"max_pages": 30, "max_pages_per_host": 9, "manners": Manners(concurrency=4)}
+    policy = {"redis": backend, "max_pages": 30, "max_pages_per_host": 9, "manners": Manners(concurrency=4)}
     walk, out = Walk(random_web(seed, pages=300, links=10), "opic", tmp_path / "state", **policy), []
     for run in (1, 2):
-        while (lease := walk.frontier.lease()) or out:
+        while (lease := walk.lease()) or out:
             out += [lease] if lease else []
             if (chance := rng.random()) < 0.4:
                 walk.finish(out.pop(rng.randrange(len(out))))
@@ -137,9 +135,9 @@ def test_budgets_are_exact_over_retries_and_restarts(seed, tmp_path):
 
 @pytest.mark.parametrize("strategy", ["dfs", "random"])
 @pytest.mark.parametrize("limit", [0, 4])
-def test_depth_is_the_shortest_path_in_any_order(strategy, limit):
+def test_depth_is_the_shortest_path_in_any_order(backend, strategy, limit):
     web = random_web(6, pages=400, links=2)
-    walk = Walk(web, strategy, scope=ScopeRules(max_depth=limit))
+    walk = Walk(web, strategy, redis=backend, scope=ScopeRules(max_depth=limit))
     shortest = nx.single_source_shortest_path_length(nx.DiGraph(web), next(iter(web)), cutoff=limit or None)
     assert {url: walk.frontier.table.depth[walk.id(url)] for url in walk.run()} == shortest
 
@@ -166,16 +164,17 @@ def test_reranking_in_the_background_is_reproducible(strategy, monkeypatch):
 
 
 @pytest.mark.parametrize("background", [False, True])
-def test_opic_conserves_cash(background, monkeypatch, tmp_path):
+def test_opic_conserves_cash(backend, background, monkeypatch, tmp_path):
     monkeypatch.setattr(Scoring, "BACKGROUND_SIZE", 0 if background else 10**9)
     with ThreadPoolExecutor(1) as executor:
-        walk = Walk(random_web(9, pages=200), "opic", tmp_path / "state", executor)
+        walk = Walk(random_web(9, pages=200), "opic", tmp_path / "state", executor, backend)
         for pages in range(1, 201):
             walk.run(pages)
             if pages % 37 == 0:
-                walk.frontier.commit()
+                walk.commit()
                 executor.submit(int).result()
                 walk.crash()
+            walk.catch_up()
             table = walk.frontier.table
             cash = table.score[: table.size][table.flagged(Flag.INCLUDED)]
             assert cash.sum() + walk.frontier.scoring.strategy.virtual_cash == pytest.approx(1, abs=1e-12)
@@ -211,16 +210,27 @@ def test_the_index_agrees_with_a_dict(buffers):
         index.add(key, model.setdefault(key, len(model)))
 
 
-def test_a_retry_that_holds_the_last_place_is_waited_for_while_its_site_is_paused():
+def test_a_retry_that_holds_the_last_place_is_waited_for_while_its_site_is_paused(backend):
     web = {"http://h.test/": ["http://h.test/a", "http://h.test/b"], "http://h.test/a": [], "http://h.test/b": []}
-    walk = Walk(web, "bfs", max_pages=2)
+    walk = Walk(web, "bfs", redis=backend, max_pages=2)
     walk.run(1)
     frontier = walk.frontier
     frontier.intake.raise_priority(walk.id("http://h.test/b"), 1)
-    lease = frontier.lease()
+    lease = walk.lease()
     frontier.retry(lease, keep_place=True)
     lease.site.paused_until = walk.clock() + 5
     assert frontier.lease() is None
     assert [wait.until for wait in frontier.queues.waits()] == [lease.site.paused_until]
     walk.clock.now += 5
     assert walk.run() == ["http://h.test/", "http://h.test/b"]
+
+
+def test_a_redirect_is_free_and_its_target_goes_next(backend, tmp_path):
+    home, old, new = "http://a.test/", "http://a.test/old", "http://b.test/new"
+    web = {home: [old, f"{home}1", f"{home}2"], new: []}
+    assert World(tmp_path, web, redirects={old: new}, redis=backend, max_pages=3).visited == [
+        home,
+        old,
+        new,
+        f"{home}1",
+    ]

@@ -13,9 +13,9 @@ from tests.frontier.support import random_web
 A = "http://a.test"
 
 
-def rewired(path, strategy, rounds=3):
+def rewired(path, backend, strategy, rounds=3):
     rng, web = Random(0), random_web(0, pages=40)
-    world = World(path, web, strategy)
+    world = World(path, web, strategy, redis=backend)
     for round_ in range(rounds):
         for n, url in enumerate(rng.sample(list(web), 10)):
             new = f"http://h0.test/new{round_}-{n}"
@@ -31,20 +31,20 @@ def numbers(world, name):
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_every_strategy_follows_changed_links_and_can_be_exchanged(tmp_path, strategy):
-    world = rewired(tmp_path, strategy, rounds=1)
+    world = rewired(tmp_path, None, strategy, rounds=1)
     world.strategy = "backlinks"
     assert sorted(world.refresh()) == sorted(world.web)
     assert +Counter(numbers(world, "score")) == Counter(link for links in world.web.values() for link in links)
 
 
 @pytest.mark.parametrize(("strategy", "name"), [("backlinks", "score"), ("focused", "backlinks")])
-def test_backlinks_are_those_of_the_present_graph(tmp_path, strategy, name):
-    world = rewired(tmp_path, strategy)
+def test_backlinks_are_those_of_the_present_graph(backend, tmp_path, strategy, name):
+    world = rewired(tmp_path, backend, strategy)
     assert +Counter(numbers(world, name)) == Counter(link for links in world.web.values() for link in links)
 
 
-def test_opic_conserves_cash(tmp_path):
-    world = rewired(tmp_path, "opic")
+def test_opic_conserves_cash(backend, tmp_path):
+    world = rewired(tmp_path, backend, "opic")
     assert sum(numbers(world, "score").values()) + world.frontier.scoring.strategy.virtual_cash == pytest.approx(1)
 
 
@@ -60,8 +60,8 @@ def test_opic_forgets_lost_links(tmp_path):
         assert history[f"{A}/{favourite}"] > 2.5 * history[f"{A}/{other}"]
 
 
-def test_rankmass_is_that_of_the_present_graph(tmp_path):
-    world = rewired(tmp_path, "rankmass")
+def test_rankmass_is_that_of_the_present_graph(backend, tmp_path):
+    world = rewired(tmp_path, backend, "rankmass")
     handled, waiting = numbers(world, "handled"), numbers(world, "score")
     arrived = Counter({world.seeds[0]: 1.0})
     for url, links in world.web.items():

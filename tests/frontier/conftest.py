@@ -1,0 +1,1 @@
+from tests.frontier.fixtures import backend, buffers, redis  # noqa: F401

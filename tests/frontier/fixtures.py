@@ -1,0 +1,46 @@
+"""Fixtures for the tests that step frontiers by hand."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+
+from crawlproject.frontier.fleet.inlinks import Inlinks
+from crawlproject.frontier.fleet.outbox import Outbox, Writes
+from crawlproject.frontier.fleet.server import Server
+from crawlproject.frontier.graph import Snapshot
+from crawlproject.frontier.index import KeyIndex
+from crawlproject.frontier.queue import Queue
+from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.frontier.table import UrlTable
+from tests.conftest import need
+from tests.support.redis import RedisServer
+
+
+@pytest.fixture(scope="module")
+def redis(tmp_path_factory):
+    """A client of a server that a module's tests share, each with a crawl of another name."""
+    program = need(shutil.which("redis-server"), "redis-server")
+    with closing(RedisServer(program, tmp_path_factory.mktemp("redis"))) as server:
+        yield server.start().client()
+
+
+@pytest.fixture(params=["embedded", "redis"])
+def backend(request):
+    return request.getfixturevalue("redis") if request.param == "redis" else None
+
+
+@pytest.fixture(params=["tiny buffers", "real buffers"])
+def buffers(request, monkeypatch):
+    """Small graphs take the paths of huge ones when every buffer is absurdly small."""
+    if request.param == "tiny buffers":
+        monkeypatch.setattr(KeyIndex, "RECENT", 7)
+        monkeypatch.setattr(Queue, "MIN_FRONT", 1)
+        monkeypatch.setattr(Queue, "MAX_FRONT", 2)
+        monkeypatch.setattr(UrlTable, "SWEEP_ROWS", 11)
+        monkeypatch.setattr(SqliteStore, "EDGE_ROWS", 13)
+        monkeypatch.setattr(Snapshot, "CACHED_LINKS", 0)
+        monkeypatch.setattr(Outbox, "ENTRY_ROWS", 5)
+        monkeypatch.setattr(Writes, "MAX_ARGUMENTS", 4)
+        monkeypatch.setattr(Server, "CHUNK", 3)
+        monkeypatch.setattr(Inlinks, "CHUNK", 3)

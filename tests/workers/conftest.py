@@ -1,0 +1,1 @@
+from tests.frontier.fixtures import buffers, redis  # noqa: F401
