@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-NAMES = ["speed", "frontier", "politeness", "order", "duplicates", "revisit"]
+NAMES = ["speed", "frontier", "politeness", "order", "duplicates", "revisit", "changes", "workers", "merge"]
 
 
 def main() -> None:

@@ -158,6 +158,9 @@ class Strategy:
     numbers: ClassVar[Mapping[str, str]] = {}
     """Numbers to keep for each URL besides ``score``, as ``{name: numpy dtype}``. They start at 0."""
 
+    _scores_compare: ClassVar[bool] = False
+    """Whether twice the score means twice the importance, also between workers."""
+
     def __init__(self, context: Context) -> None:
         self.context = context
         self.state: dict[str, Any] = {}

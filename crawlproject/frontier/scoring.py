@@ -1,10 +1,12 @@
 """Runs a strategy on the frontier's table: new URLs, fetched pages, re-rankings and replays."""
 
 import json
+from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, Future
 from copy import copy, deepcopy
 from dataclasses import dataclass
+from statistics import median
 from typing import Any
 from zlib import crc32
 
@@ -64,6 +66,9 @@ class Scoring:
         self._store = store
         self._executor = executor
         self._earlier = earlier
+        self._scores = deque[float](maxlen=9)
+        self.worth = 0.0
+        """The score of the latest pages, if it means the same on other workers; else 0."""
         self.peers: Peers | None = None
         self._pages = 0
         self._links = 0
@@ -127,6 +132,9 @@ class Scoring:
             text,
         )
         self._pages += 1
+        if self.peers and self.strategy._scores_compare and before is None and not original:
+            self._scores.append(page["score"] * table.boost.item(url_id))
+            self.worth = median(self._scores)
         if before is not None:
             before = merged_links(url_id, before, table.original)[0] if not original else links.ids
             before = before[(table.flags[before] & Flag.INCLUDED) != 0]

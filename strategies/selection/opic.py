@@ -16,6 +16,7 @@ class Opic(Strategy):
     """
 
     numbers: ClassVar[Mapping[str, str]] = {"history": "f8", "visited": "u4"}
+    _scores_compare = True
     WINDOW = 8
     """In rounds, of as many visits as there are pages."""
 

@@ -217,7 +217,7 @@ class Member:
         self._answers = fields["answers"]
         self._read_scope(mail[SCOPE])
         self.is_current |= self._cursor >= fields["events"]
-        self.allowance.granted(fields["grant"], fields["spent"])
+        self.allowance.granted(fields["grant"], fields["spent"], fields["bar"])
         if self._cursor < fields["events"]:  # a URL would be judged by a part of the scope
             return
         if reply.loaded:

@@ -9,14 +9,22 @@ import numpy as np
 from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.fleet.territory import Territory
 from crawlproject.frontier.hosts import Host
-from crawlproject.frontier.model import State
+from crawlproject.frontier.model import Lane, State
 from strategies import parallel
 
 
 class Allowance:
-    """Places in the budget are granted a few at a time, and given back when they lie unused."""
+    """Places in the budget are granted a few at a time, and given back when they lie unused.
+
+    A worker whose best page is worth far less than what another is fetching asks for none. Else workers with only
+    dull hosts would spend the budget as fast as those with good ones.
+    """
 
     UNUSED_SECONDS = 1.0
+    LEAST_WORTH = 0.8
+    """As a share of the other's."""
+    WORTH_SECONDS = 0.5
+    """For this long a page sets the bar. So a good but slow host doesn't hold up all workers."""
 
     def __init__(self, frontier: Frontier) -> None:
         self._frontier = frontier
@@ -27,6 +35,7 @@ class Allowance:
         budget = self._budget
         self._reported = self._used = budget.spent
         self._used_at, self._batch = -inf, 4
+        self._bar = 0.0
         budget.allowance = budget.spent if budget.pages else inf
 
     @property
@@ -34,21 +43,28 @@ class Allowance:
         """Whether only a grant is missing for the next lease."""
         return not self._budget.has_place and self._frontier.queues.best() is not None
 
-    def request(self) -> dict[str, int]:
+    def request(self) -> dict[str, float]:
         budget, now = self._budget, self._frontier.clock()
         spent, self._reported = budget.spent - self._reported, budget.spent
         if not budget.pages:
-            return {"spent": spent, "keeps": 0, "want": 0}
+            return {"spent": spent, "keeps": 0, "want": 0, "worth": 0}
         hungry, recent = self.is_hungry, budget.used - self._used
         self._used, self._used_at = budget.used, now if recent > 0 else self._used_at
         self._batch = max(4, (4 if hungry else 2) * recent, self._batch // 2)
-        is_active = hungry or now - self._used_at < self.UNUSED_SECONDS
+        is_active = (hungry or now - self._used_at < self.UNUSED_SECONDS) and not self._is_outbid()
         target = budget.used + (min(self._batch, self._frontier.queues.pending) if is_active else 0)
         budget.allowance = allowance = int(max(min(budget.allowance, target), budget.used))
-        return {"spent": spent, "keeps": allowance - budget.spent, "want": target - allowance}
+        worth = self._frontier.scoring.worth if now - self._used_at < self.WORTH_SECONDS else 0.0
+        return {"spent": spent, "keeps": allowance - budget.spent, "want": target - allowance, "worth": worth}
 
-    def granted(self, places: int, spent_by_all: int) -> None:
-        budget = self._budget
+    def _is_outbid(self) -> bool:
+        table, best = self._frontier.table, self._frontier.queues.best()
+        if best is None or table.lane.item(best) != Lane.PAGE or table.priority.item(best) > 0:
+            return False
+        return bool(table.score.item(best) * table.boost.item(best) < self.LEAST_WORTH * self._bar > 0)
+
+    def granted(self, places: int, spent_by_all: int, bar: float) -> None:
+        budget, self._bar = self._budget, bar
         was_exhausted, budget.elsewhere = budget.exhausted, spent_by_all - self._reported
         if budget.pages:
             budget.allowance = self._reported + places

@@ -133,7 +133,7 @@ if ask.op == 'join' then
   end
   for _, name in ipairs({'fixed', 'scope', 'mode', 'budgets', 'pages'}) do set(name, ask[name]) end
   if not next(workers) then set('gathered_at', now) end
-  me = {term = ask.term, expires = now + ask.lease, turn = 0, grant = 0, want = 0, label = ask.label}
+  me = {term = ask.term, expires = now + ask.lease, turn = 0, grant = 0, label = ask.label}
   save()
   return answer({
     meta = meta,
@@ -256,13 +256,14 @@ if meta.ended == '' and #unowned > 0 then
 end
 
 -- The budget: a worker fetches only what it has been granted, so the sum is exact.
-local free, heads = pages - spent - ask.keeps, 0
+local free, heads, bar = pages - spent - ask.keeps, 0, 0
 for name, worker in pairs(workers) do
   heads = heads + 1
   if name ~= ask.worker then free = free - worker.grant end
+  if name ~= ask.worker and (worker.worth_until or 0) > now then bar = math.max(bar, worker.worth) end
 end
 local extra = pages > 0 and math.max(0, math.min(ask.want, math.ceil(free / heads))) or 0
-me.grant, me.want, free = ask.keeps + extra, ask.want, free - extra
+me.grant, me.worth, me.worth_until = ask.keeps + extra, ask.worth, now + 1000
 me.expires, me.stays, me.loaded, me.cursor = now + ask.lease, ask.stays, #ask.held - #ask.releases, ask.cursor
 me.verdict = ask.verdict
 save()
@@ -291,6 +292,7 @@ return answer({
   owned = owned,
   others = others,
   grant = me.grant,
+  bar = bar,
   spent = spent,
   events = events,
   answers = me.answers,

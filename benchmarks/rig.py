@@ -1,0 +1,63 @@
+"""Servers and timed processes for the benchmarks. The tests' stub resolver keeps every crawl on this machine."""
+
+import resource
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from tests.support.crawls import Crawls, Run
+from tests.support.nginx import Nginx
+from tests.support.redis import RedisServer
+from tests.support.server import Server
+
+SITES = {"light": "/usr/share/doc/postgresql-doc-15/html", "link-heavy": "/usr/share/doc/python3.11/html"}
+
+
+def need(program: str, package: str) -> str:
+    if found := shutil.which(program) or shutil.which(program, path="/usr/sbin"):
+        return found
+    raise SystemExit(f"This needs: apt-get install {package}")
+
+
+@contextmanager
+def crawls() -> Iterator[Crawls]:
+    with tempfile.TemporaryDirectory() as base, closing(Crawls(Path(base))) as made:
+        made.fresh = True
+        yield made
+
+
+@contextmanager
+def nginx(folder: str) -> Iterator[Nginx]:
+    if not Path(folder).is_dir():
+        raise SystemExit("This needs: apt-get install postgresql-doc-15 python3.11-doc")
+    with (
+        tempfile.TemporaryDirectory() as home,
+        closing(Nginx(need("nginx", "nginx-light"), Path(home), folder)) as made,
+    ):
+        yield made.start()
+
+
+@contextmanager
+def redis() -> Iterator[RedisServer]:
+    program, durable = need("redis-server", "redis-server"), ("--appendonly", "yes", "--appendfsync", "always")
+    with tempfile.TemporaryDirectory() as home, closing(RedisServer(program, Path(home), durable)) as made:
+        yield made.start()
+
+
+@contextmanager
+def serving(routes) -> Iterator[Server]:
+    with closing(Server(routes)) as server:
+        server.start()
+        yield server
+
+
+def cpu_seconds(*runs: Run) -> float:
+    """Wait for processes, and return the CPU time that they took."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    for run in runs:
+        if run.wait(3600).status:
+            raise SystemExit(f"A crawl failed: {run}")
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime

@@ -1,0 +1,189 @@
+"""Redis workers: their cost, how they scale, the order that they keep, and what a Redis server holds."""
+
+import os
+import statistics
+import sys
+from pathlib import Path
+from random import Random
+
+import numpy as np
+from scrapy.linkextractors import LinkExtractor
+from scrapy.spiders import CrawlSpider, Rule
+
+from benchmarks import rig
+from crawlproject import open_crawl
+from crawlproject.formats import urls
+from crawlproject.simulation import graphs, synthetic
+from crawlproject.simulation.web import WebGraph
+from tests.support.redis import RedisServer
+from tests.support.server import Reply, page, prose
+
+ROUNDS = 3
+SCRAPY_REDIS = {
+    "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
+    "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
+    "CONCURRENT_REQUESTS_PER_DOMAIN": 8,
+    "LOG_LEVEL": "WARNING",
+}
+
+
+class Peer(CrawlSpider):
+    allowed_domains = ["127.0.0.1"]
+    rules = [Rule(LinkExtractor(), callback="parse_page", follow=True)]
+
+    def __init__(self, seeds):
+        super().__init__(start_urls=[seeds])
+
+    def parse_page(self, response):
+        yield {"url": response.url, "title": response.css("title::text").get() if hasattr(response, "css") else None}
+
+
+def redis_cpu(server: RedisServer) -> float:
+    return sum(seconds for name, seconds in server.client().info("cpu").items() if "main_thread" not in name)
+
+
+def whole_cpu(seed: str, who: str) -> float:
+    with rig.redis() as redis, rig.crawls() as crawl:
+        ours = {"CRAWL_SCOPE": "host", "CONCURRENT_REQUESTS_PER_DOMAIN": 8}
+        settings = {
+            "embedded": ours,
+            "one Redis worker": ours | {"CRAWL_BACKEND": "redis"},
+            "scrapy-redis": SCRAPY_REDIS | {"spider": Peer},
+        }[who]
+        before = redis_cpu(redis)
+        return rig.cpu_seconds(crawl.start(seed, REDIS_URL=redis.url, **settings)) + redis_cpu(redis) - before
+
+
+def cost() -> None:
+    names = ["embedded", "one Redis worker", "scrapy-redis"]
+    for kind, folder in rig.SITES.items():
+        with rig.nginx(folder) as site:
+
+            def rate(who: str, site=site) -> float:
+                start_up, before = whole_cpu(site.url("/no-such-page"), who), len(site.log)
+                total = whole_cpu(site.url("/index.html"), who)
+                return (len(site.log) - before) / (total - start_up)
+
+            # scrapy-redis takes minutes on link-heavy pages.
+            rounds = [[rate(who) for who in (names if not number else names[:2])] for number in range(ROUNDS)]
+        rates = [*(statistics.median(row[column] for row in rounds) for column in (0, 1)), rounds[0][2]]
+        print(f"{kind} pages per CPU-second, Redis's own counted")
+        for name, value in zip(names, rates, strict=True):
+            print(f"  {name:18} {value:6.0f}")
+        print(
+            f"  a worker: {rates[1] / rates[0]:.2f}x embedded (target 0.8), {rates[1] / rates[2]:.1f}x scrapy-redis (3)"
+        )
+
+
+def fleet(crawl, redis: RedisServer, count: int, seeds: list[str], **settings) -> None:
+    (file := crawl.cwd / "seeds.txt").write_text("\n".join(seeds))
+    settings |= {"CRAWL_BACKEND": "redis", "REDIS_URL": redis.url} if count else {}
+    rig.cpu_seconds(*[crawl.start(file, **settings) for _ in range(count or 1)])
+
+
+def scaling(hosts: int = 48, pages: int = 20, seconds: float = 0.4, connections: int = 4) -> None:
+    def route(request):
+        number = int(request.path[1:] or 0)
+        links = [f"/{link}" for link in range(3 * number + 1, min(3 * number + 4, pages))]
+        return Reply(body=page(*links, text=prose((request.host, number))), delay=seconds)
+
+    rates = []
+    for count in (1, 4):
+        with rig.serving(route) as server, rig.redis() as redis, rig.crawls() as crawl:
+            seeds = [server.url("/", f"host{number}.test") for number in range(hosts)]
+            fleet(crawl, redis, count, seeds, CONCURRENT_REQUESTS=connections, ROBOTSTXT_OBEY=False)
+            took = max(request.finished for request in server.requests) - server.requests[0].arrived
+            rates.append(len({(request.host, request.path) for request in server.requests}) / took)
+    print(f"{hosts} hosts that answer in {seconds} s, {connections} connections a worker, from first request to last")
+    print(f"  one worker {rates[0]:.1f} pages a second, four {rates[1]:.1f}: {rates[1] / rates[0]:.2f}x (target 3.5)")
+
+
+class Mirror:
+    """A graph as a site: each of its hosts is a name on one loopback server."""
+
+    def __init__(self, graph: WebGraph, seconds: float = 0.0) -> None:
+        names: dict[str, int] = {}
+        self._hosts = [names.setdefault(urls.hostname(graph.url(node)), len(names)) for node in range(len(graph))]
+        self._graph, self._seconds = graph, seconds
+
+    def url(self, node: int, port: int | str) -> str:
+        return f"http://h{self._hosts[node]}.web.test:{port}/section/{node}.html"
+
+    def __call__(self, request):
+        node, port = self.node(request.path), request.host.rpartition(":")[2]
+        links = [(self.url(link, port), "more") for link in self._graph.links(node).tolist()]
+        return Reply(body=page(*links, text=prose(node)), delay=self._seconds)
+
+    @staticmethod
+    def node(path: str) -> int:
+        return int(path.removeprefix("/section/").removesuffix(".html"))
+
+
+def gathered(graph: WebGraph, count: int, budget: int) -> tuple[float, float]:
+    """The rank, and the seconds that it took."""
+    mirror = Mirror(graph, 0.02)
+    with rig.serving(mirror) as server, rig.redis() as redis, rig.crawls() as crawl:
+        seeds = [mirror.url(node, server.port) for node in graph.seeds.tolist()]
+        settings = {"CRAWL_STRATEGY": "opic", "CRAWL_MAX_PAGES": budget, "ROBOTSTXT_OBEY": False}
+        fleet(crawl, redis, count, seeds, CONCURRENT_REQUESTS=4, **settings)
+        rank = graph.rank[np.unique(list(map(mirror.node, server.paths)))].sum()
+        return rank, server.requests[-1].arrived - server.requests[0].arrived
+
+
+def order() -> None:
+    webs = {"generated": (synthetic.generate(5000, 40), 1000)}
+    if data := os.environ.get("CRAWL_TEST_DATA"):
+        for name, budget in (("polblogs", 300), ("uic", 1000), ("pydocs", 1000), ("uk-hosts-1996", 1000)):
+            webs[name] = graphs.load(Path(data, "graphs", name)), budget
+    print("PageRank that OPIC gathers for a budget, with 4 connections a worker (target 0.95x)")
+    for name, (graph, budget) in webs.items():
+        (one, slow), (four, quick) = gathered(graph, 1, budget), gathered(graph, 4, budget)
+        figures = f"one worker {one:.3f} in {slow:.0f} s, four {four:.3f} in {quick:.0f} s: {four / one:.2f}x"
+        print(f"  {name:14} {budget:5} pages: {figures}", flush=True)
+
+
+def capacity(hosts: int = 200, pages: int = 4000, links: int = 50, space: int = 1_000_000) -> None:
+    def route(request):
+        rng, (name, _, port) = Random(request.host + request.path), request.host.rpartition(":")
+
+        def link() -> str:  # nine in ten stay on their host
+            host = name if rng.random() < 0.9 else f"www.host{rng.randrange(hosts)}.test"
+            number = int(space / hosts * rng.random() ** 3)
+            return f"http://{host}:{port}/articles/{Random(number).randbytes(12).hex()}-{number}.html"
+
+        return page(*(link() for _ in range(links)), text="".join(prose((request.path, n)) for n in range(100)))
+
+    with rig.serving(route) as server, rig.redis() as redis, rig.crawls() as crawl:
+        seeds, before = [server.url("/", f"www.host{number}.test") for number in range(hosts)], redis_cpu(redis)
+        fleet(crawl, redis, 2, seeds, CRAWL_MAX_PAGES=pages, ROBOTSTXT_OBEY=False)
+        cpu, client = redis_cpu(redis) - before, redis.client()
+        with open_crawl(crawl.folder) as results:
+            known = sum(1 for _ in results.urls())
+
+        def memory(kind: str) -> int:
+            return sum(client.memory_usage(key, samples=0) for key in client.scan_iter(f"web:crawl:{kind}:*"))
+
+        facts = [fact for key in client.scan_iter("web:crawl:facts:*") for fact in client.hgetall(key).items()]
+        of_links = sum(len(name) + len(value) + 70 for name, value in facts if name.startswith(b"l"))  # with its entry
+        print(f"Two workers, {pages:,} pages of {links} links on {hosts} hosts, {known:,} URLs known")
+        print(f"  a URL: {memory('urls') / known:.0f} B for its text, {memory('rows') / known:.0f} B for its numbers")
+        print(
+            f"  a link: {of_links / pages / links:.0f} B; a fetched page: {(memory('facts') - of_links) / pages:.0f} B"
+        )
+        print(f"  all of it: {client.info('memory')['used_memory_dataset'] / 1e6:.1f} MB")
+        commits = client.info("commandstats")["cmdstat_evalsha"]
+        print(f"  Redis's CPU: {cpu / pages * 1e6:.0f} µs a page, in {commits['calls']:,} commits")
+
+
+PARTS = {part.__name__: part for part in (cost, scaling, order, capacity)}
+
+
+def main(names=tuple(PARTS)) -> None:
+    for name in names:
+        PARTS[name]()
+
+
+if __name__ == "__main__":
+    from benchmarks import workers  # so that a crawl's project can import the peer by that name
+
+    workers.main(sys.argv[1:] or tuple(PARTS))
