@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import argparse
 import sys
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
+from types import ModuleType
 
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
-from crawlproject.commands import _results_changes, _results_rules, _results_seeds, _results_why, _rows
+from crawlproject.commands import _questions, _rows
 
-QUESTIONS = {"why": _results_why, "changes": _results_changes, "rules": _results_rules, "seeds": _results_seeds}
-"""Each module has a ``SUMMARY``, ``add_options(parser)``, and ``run(options)``, which says whether it had an answer."""
+
+def _all_questions() -> dict[str, ModuleType]:
+    names = (module.name for module in iter_modules(_questions.__path__))
+    return {name: import_module(f"{_questions.__name__}.{name}") for name in names}
 
 
 class Command(ScrapyCommand):
     requires_crawler_process = False
 
     def syntax(self) -> str:
-        return f"{'|'.join(QUESTIONS)} DIR [DIR ...] [options]"
+        return f"{'|'.join(_all_questions())} DIR [DIR ...] [options]"
 
     def short_desc(self) -> str:
         return "Read a crawl's results"
@@ -29,12 +34,13 @@ class Command(ScrapyCommand):
         choices = parser.add_subparsers(
             title="questions", dest="question", prog="scrapy results", parser_class=argparse.ArgumentParser
         )
-        for name, module in QUESTIONS.items():
+        for name, module in _all_questions().items():
             own = choices.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
             own.add_argument(
                 "folders", metavar="DIR", nargs="+", help="the crawl's folder; several are read as one crawl"
             )
-            _rows.add_format_option(own)
+            if getattr(module, "PRINTS_ROWS", True):
+                _rows.add_format_option(own)
             module.add_options(own)
             super().add_options(own)
 
@@ -48,7 +54,7 @@ class Command(ScrapyCommand):
         _sort_words(opts, args)
         try:
             with _rows.quiet_pipe():
-                self.exitcode = 0 if QUESTIONS[opts.question].run(opts) else 1
+                self.exitcode = 0 if _all_questions()[opts.question].run(opts) else 1
         except CrawlError as error:
             print(f"Error: {_rows.printable(str(error))}", file=sys.stderr)
             self.exitcode = 1
