@@ -93,7 +93,7 @@ def test_real_changes(data, every):
     "content",
     [
         b"a\t1704067200\nb\t1704153600\na\t1704240000\nc\n",
-        gzip.compress(b"a 1704067200000\nb 1704153600000\na 1704240000000\nc\n"),
+        gzip.compress(b"a 1704067200000\nb 1704153600000\na 1704240000000\nc\n", mtime=0),
         b"\xef\xbb\xbfPage,Time\r\na,2024-01-03\r\nb,2024-01-02T02:00+02:00\r\na,2024-01-01 00:00:00 UTC\r\nc,\r\n",
         "My pages\n\nwhen;change;url\n2024/1/1 0:00;x;a\n2024-01-02;x;b\n2024-01-03T00:00Z;x;a\n;;c".encode("utf-16"),
         b'My pages\na,"Mon, 01 Jan 2024 00:00:00 GMT"\nb,1704153600.0\na,2024-01-03\na,2024-01-03\nc',
