@@ -3,7 +3,8 @@
 from crawlproject.frontier.duplicates.causes import Finding
 from crawlproject.frontier.model import CrawlError
 from crawlproject.results.history import PageChange, PageVersion, RunStatus
-from crawlproject.results.reader import CrawlResults, StoredPage, UrlStatus, open_crawl
+from crawlproject.results.pages import StoredPage
+from crawlproject.results.reader import CrawlResults, UrlStatus, open_crawl
 
 __all__ = [
     "CrawlError",

@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from crawlproject.formats import encoding, urls, warc
+from crawlproject.formats import urls
 from crawlproject.formats.versions import lines
 from crawlproject.frontier import folder
 from crawlproject.frontier.duplicates.causes import Finding, findings
 from crawlproject.frontier.model import NO_PARENT, CrawlError, Flag, Reason, State, Via
-from crawlproject.frontier.sqlite import Record
 from crawlproject.frontier.table import UrlTable
 from crawlproject.results import history
 from crawlproject.results.diffs import unified
 from crawlproject.results.history import PageChange, PageVersion, RunStatus
 from crawlproject.results.nearest import nearest
+from crawlproject.results.pages import StoredPage, read, stored
 from crawlproject.results.source import Source
 
 if TYPE_CHECKING:
@@ -31,24 +31,6 @@ if TYPE_CHECKING:
 
 _STATES = {State.SKIPPED: "skipped", State.DONE: "done", State.AWAITING: "done", State.FAILED: "failed"}
 _ELSEWHERE = "fetched by a worker whose folder is not among these"
-
-
-@dataclass(frozen=True)
-class StoredPage:
-    """A response from the archive."""
-
-    url: str
-    status: int
-    headers: dict[str, str]
-    """By lower-case name. Repeats are joined with commas."""
-    body: bytes
-    """Decompressed."""
-    fetched_at: datetime
-
-    @property
-    def text(self) -> str:
-        """The body, decoded as a browser would."""
-        return encoding.decode(self.body, self.headers.get("content-type", ""))[0]
 
 
 @dataclass(frozen=True)
@@ -112,27 +94,7 @@ class CrawlResults:
             else:
                 numbers = [found.record for found in self.versions(url) if found.number == version]
                 records = [self._store.record(number) for number in numbers if number is not None]
-        return self._read(url, records[-1]) if records else None
-
-    def _read(self, url: str, record: Record) -> StoredPage:
-        with folder.explained(self._path):
-            name, member = self._source.file(record), self._member(record)
-            first = None if record.payload is None else self._member(self._store.record(record.payload))
-        try:
-            exchange = warc.read(member, first)
-            body = warc.content(exchange)
-        except ValueError as error:
-            raise CrawlError(f"The record of {url} in {name} cannot be read: {error}") from error
-        headers: dict[str, str] = {}
-        for raw_name, raw_value in exchange.headers:
-            header, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1")
-            headers[header] = f"{headers[header]}, {value}" if header in headers else value
-        return StoredPage(exchange.url, exchange.status, headers, body, datetime.fromtimestamp(exchange.time, UTC))
-
-    def _member(self, record: Record) -> bytes:
-        with self._source.file(record).open("rb") as file:
-            file.seek(record.start)
-            return file.read(record.size)
+        return read(self._source, records[-1]) if records else None
 
     def runs(self) -> list[RunStatus]:
         """The crawl's runs, oldest first."""
@@ -178,8 +140,7 @@ class CrawlResults:
             return None
         if version.record is None:
             raise CrawlError(f"Version {version.number} of {version.url} was not archived, so it cannot be compared.")
-        with folder.explained(self._path):
-            return self._read(version.url, self._store.record(version.record))
+        return stored(self._source, version.record)
 
     def url(self, url: str) -> UrlStatus | None:
         """What became of one URL; ``None`` if the crawl has never met it."""

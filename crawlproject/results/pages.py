@@ -1,0 +1,119 @@
+"""The pages that a crawl has now, and their stored responses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crawlproject.formats import encoding, warc
+from crawlproject.frontier import folder
+from crawlproject.frontier.model import Change, CrawlError, Flag, Kind, Reason, State
+from crawlproject.frontier.sqlite import Record
+from crawlproject.frontier.table import UrlTable
+from crawlproject.results.source import Source
+
+# Conditions on a row of `visits`. A redirect that is no change only passes through a login, and leads back.
+_DONE = f"state IN ({State.DONE}, {State.AWAITING})"
+SHOWS_PAGE = f"({_DONE} AND status BETWEEN 200 AND 299 AND reason != {Reason.REDIRECTED})"
+ENDS_PAGE = f"({_DONE} AND (status IN (404, 410) OR reason = {Reason.REDIRECTED} AND change = {Change.CHANGED}))"
+
+
+class Latest(NamedTuple):
+    """A page as its latest successful visit saw it."""
+
+    id: int
+    url: str
+    visit: int
+    """The visit that first saw this content, so it differs when the content does."""
+    run: int
+    time: float
+    status: int
+    title: str
+    content_type: str
+    size: int
+    noindex: bool
+    original: int | None
+    """The id of the page that it duplicates."""
+    record: int | None
+    """For :func:`stored`; ``None`` if it was not archived."""
+
+
+@dataclass(frozen=True)
+class StoredPage:
+    """A response from the archive."""
+
+    url: str
+    status: int
+    headers: dict[str, str]
+    """By lower-case name. Repeats are joined with commas."""
+    body: bytes
+    """Decompressed."""
+    fetched_at: datetime
+
+    @property
+    def text(self) -> str:
+        """The body, decoded as a browser would."""
+        return encoding.decode(self.body, self.headers.get("content-type", ""))[0]
+
+
+def current(source: Source) -> Iterator[Latest]:
+    """Each URL that is a page now, in order of discovery. A failed visit doesn't end a page."""
+    with folder.explained(source.path):
+        kinds, flags, originals = columns(source, "kind", "flags", "original")
+        rows = source.store.select(
+            f"""SELECT urls.id, urls.url,
+                coalesce((SELECT max(id) FROM visits WHERE url = urls.id AND change BETWEEN 1 AND 2), last.id),
+                run, time, status, title, content_type, size, robots, record
+            FROM urls CROSS JOIN visits AS last
+                ON last.id = (SELECT max(id) FROM visits WHERE url = urls.id AND ({SHOWS_PAGE} OR {ENDS_PAGE}))
+            WHERE {SHOWS_PAGE} ORDER BY urls.id"""
+        )
+        for *facts, robots, record in rows:
+            url_id = facts[0]
+            if kinds.item(url_id) == Kind.PAGE and not flags.item(url_id) & Flag.LISTING:
+                original = originals.item(url_id)
+                yield Latest._make((*facts, "noindex" in robots.split(), original - 1 if original else None, record))
+
+
+def columns(source: Source, *names: str) -> list[NDArray[Any]]:
+    """Some of the URL table's columns, in a fraction of the memory that the whole takes."""
+    saved, empty = source.store.load(), UrlTable()
+    found = [np.zeros(saved.meta.get("urls", 0), empty.columns[name].dtype) for name in names]
+    for rows in saved.log:
+        for name, column in zip(names, found, strict=True):
+            if name in (rows.dtype.names or ()):
+                column[rows["id"]] = rows[name]
+    return found
+
+
+def stored(source: Source, record: int) -> StoredPage:
+    """A response by its number in the archive. Raise :class:`CrawlError` if it cannot be read."""
+    with folder.explained(source.path):
+        return read(source, source.store.record(record))
+
+
+def read(source: Source, record: Record) -> StoredPage:
+    with folder.explained(source.path):
+        own = member(source, record)
+        first = None if record.payload is None else member(source, source.store.record(record.payload))
+    try:
+        exchange = warc.read(own, first)
+        body = warc.content(exchange)
+    except ValueError as error:
+        place = f"at byte {record.start:,} of {source.file(record)}"
+        raise CrawlError(f"The record {place} cannot be read: {error}") from error
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in exchange.headers:
+        header, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1")
+        headers[header] = f"{headers[header]}, {value}" if header in headers else value
+    return StoredPage(exchange.url, exchange.status, headers, body, datetime.fromtimestamp(exchange.time, UTC))
+
+
+def member(source: Source, record: Record) -> bytes:
+    """A record as it lies in its file."""
+    with source.file(record).open("rb") as file:
+        file.seek(record.start)
+        return file.read(record.size)
