@@ -13,7 +13,7 @@ from crawlproject.engine.hooks import is_trial
 from crawlproject.middlewares import PolitenessMiddleware, RobotsMiddleware
 from crawlproject.options import SettingError, is_shared
 from crawlproject.pipelines import LinkGraphPipeline
-from crawlproject.reporter import Reporter
+from crawlproject.reporting.reporter import Reporter
 from crawlproject.runtime import leftovers
 from crawlproject.scheduler import Scheduler
 

@@ -107,6 +107,28 @@ class Options:
     retry_codes: frozenset[int]
     max_redirects: int
 
+    @property
+    def strategy_name(self) -> str:
+        own = f"{self.strategy.__module__}.{self.strategy.__qualname__}"
+        return next((name for name, cls in STRATEGIES.items() if cls is self.strategy), own)
+
+    def summary(self) -> dict[str, Any]:
+        """For the folder, so that its results can say which setting kept a page out."""
+        policy, scope, manners = self.policy, self.policy.scope, self.policy.manners
+        return {
+            "strategy": self.strategy_name,
+            "scope": ",".join(scope.suffixes) or scope.form,
+            "allow": [pattern.pattern for pattern in scope.allow],
+            "deny": [pattern.pattern for pattern in scope.deny],
+            "max_depth": scope.max_depth,
+            "max_url_length": scope.max_url_length,
+            "max_pages": policy.max_pages,
+            "max_pages_per_host": policy.max_pages_per_host,
+            "delay": manners.delay,
+            "delay_factor": manners.delay_factor,
+            "politeness_key": manners.key,
+        }
+
     @classmethod
     def read(cls, settings: BaseSettings, *, own_spider: bool) -> Options:
         """Raise :class:`SettingError` for the first bad value."""

@@ -55,7 +55,8 @@ class Command(crawl.Command):
             self.exitcode = FAILED
 
     def _crawl(self, spider: str, opts: argparse.Namespace) -> int:
-        from crawlproject.reporter import COMMAND, Reporter
+        from crawlproject.reporting.again import COMMAND
+        from crawlproject.reporting.reporter import Reporter
         from crawlproject.runtime.crawl import Crawl
 
         assert self.crawler_process is not None

@@ -174,7 +174,7 @@ class Crawl:
             self.store, strategy, policy, lambda: epoch + time.monotonic(), self._executor, earlier, sharing
         )
         self.robots = RobotsCache(self.store, frontier.run, frontier.clock)
-        frontier.notes |= {"spider": name, "ignore": self.options.ignore}
+        frontier.notes |= {"spider": name, "ignore": self.options.ignore, "settings": self.options.summary()}
         scope = {name: str(self.crawler.settings[name] or "") for name in _SCOPE_SETTINGS}
         for setting, before in frontier.notes.get("scope", scope).items():
             if before and not scope[setting]:

@@ -24,7 +24,6 @@ from crawlproject.frontier.fleet.server import Server
 from crawlproject.frontier.fleet.session import Joined, Session, Terms
 from crawlproject.frontier.model import CrawlError
 from crawlproject.options import Options
-from strategies.selection import STRATEGIES
 
 SCOPE_SETTINGS = ("CRAWL_SCOPE", "CRAWL_ALLOW", "CRAWL_DENY", "CRAWL_BOOST", "CRAWL_ALLOW_NETWORKS", "DEPTH_LIMIT")
 MAX_START_SECONDS = 60.0
@@ -102,7 +101,6 @@ def note_left(name: str) -> None:
 
 def _terms(settings: BaseSettings, options: Options, spider: str) -> Terms:
     policy, strategy, scope = options.policy, options.strategy, options.policy.scope
-    names = {cls: name for name, cls in STRATEGIES.items()}
     # As they were understood, since one value can be written in several ways.
     values = (
         ",".join(scope.suffixes) or scope.form,
@@ -115,7 +113,7 @@ def _terms(settings: BaseSettings, options: Options, spider: str) -> Terms:
     return Terms(
         fixed={
             "spider": spider,
-            "CRAWL_STRATEGY": names.get(strategy, f"{strategy.__module__}.{strategy.__qualname__}"),
+            "CRAWL_STRATEGY": options.strategy_name,
             "the strategy's numbers": str(dict(strategy.numbers) or ""),
             "CRAWL_TOPIC": options.topic,
             "CRAWL_POLITENESS_KEY": policy.manners.key,

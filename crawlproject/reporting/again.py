@@ -1,0 +1,42 @@
+"""The command that goes on with a crawl."""
+
+import os
+import re
+import shlex
+from itertools import pairwise
+from pathlib import Path
+
+from scrapy.settings import BaseSettings
+from scrapy.utils.conf import closest_scrapy_cfg
+
+from crawlproject.runtime.attempt import printable
+
+COMMAND = "_CRAWL_COMMAND"
+"""The setting in which ``scrapy crawl`` leaves its own words. A crawl started from a script has none."""
+
+_SECRET_SETTING = re.compile(r"PASS|PARAMS|SECRET|TOKEN|HEADERS|API_KEY|ACCESS_KEY", re.IGNORECASE)
+_USER = re.compile(r"(?<=//)[^/\s]+@|(?<=[=,\s])[^/\s,=:@]+:(?!//)[^/\s]*@")  # a seed may have no scheme
+
+
+def command(settings: BaseSettings, folder: Path | None) -> str:
+    """The command that resumes this crawl, without any password that was typed."""
+    if not (words := settings.getlist(COMMAND)):
+        return "run it again" + (f" with CRAWL_DIR={folder}" if folder else "")
+    for place, (option, feed) in enumerate(pairwise(words), 1):
+        if option == "-o":  # these formats cannot be appended to
+            words[place] = re.sub(r"(?:-part\d+)?(\.(?:json|xml))$", rf"-part{_parts(feed) + 1}\1", feed)
+    line = shlex.join([*map(_hidden, words), *(["-s", f"CRAWL_DIR={folder}"] if folder else [])])
+    if not closest_scrapy_cfg() and (module := os.environ.get("SCRAPY_SETTINGS_MODULE")):
+        line = f"SCRAPY_SETTINGS_MODULE={module} {line}"  # it may have been set for one command only
+    return printable(line)
+
+
+def _hidden(word: str) -> str:
+    name, equals, _ = word.partition("=")
+    if name == "REDIS_URL":  # its password may hold a space, or stand in the query
+        return re.sub(r"(?<=//).*@", "...@", re.sub(r"(?<=password=)[^&]*", "...", word))
+    return f"{name}=..." if equals and _SECRET_SETTING.search(name) else _USER.sub("...@", word)
+
+
+def _parts(feed: str) -> int:
+    return int(match[1]) if (match := re.search(r"-part(\d+)\.\w+$", feed)) else 1

@@ -1,0 +1,109 @@
+"""The extension that says when a crawl starts, how it goes, and how it has ended."""
+
+from __future__ import annotations
+
+import logging
+from typing import Self
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy.utils.log import get_scrapy_root_handler
+
+from crawlproject.frontier.model import Mode
+from crawlproject.reporting.progress import Progress
+from crawlproject.reporting.summary import Summary
+from crawlproject.reporting.words import pages, queued, rate
+from crawlproject.runtime.crawl import Crawl
+
+logger = logging.getLogger(__name__)
+
+
+class Reporter:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._echo = _Echo(crawler.settings)
+        self._summary: Summary | None = None
+        self._progress: Progress | None = None
+        crawler.signals.connect(self._opened, signals.spider_opened)
+        crawler.signals.connect(self.finish, signals.spider_closed)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def _opened(self) -> None:
+        crawl = self._crawl = Crawl.of(self._crawler)
+        if crawl.folder is None:  # as in `scrapy fetch`
+            return
+        self._folder, self._summary = crawl.options.folder, Summary(crawl)
+        if crawl.spider:  # other projects have their own log level, and Scrapy's lines of progress
+            logging.root.addHandler(self._echo)
+            self._progress = Progress(crawl, may_draw=self._echo.to_terminal)
+        logger.info("%s", self._start_line())
+
+    def finish(self, reason: str | None = None) -> None:
+        """Give the summary, unless it has been given. After a second Ctrl-C the spider never closes."""
+        if self._progress:
+            self._progress.stop()
+        if self._summary:
+            logger.info("%s", "\n  ".join(self._summary.lines(reason)))
+            logging.root.removeHandler(self._echo)
+        self._summary = self._progress = None
+
+    def _start_line(self) -> str:
+        frontier, options = self._crawl.frontier, self._crawl.options
+        policy = options.policy
+        limits, worker = [], self._crawl.worker
+        if policy.max_pages:
+            spent = worker.spent_at_start if worker else frontier.budget.spent
+            limits.append(f"{pages(max(policy.max_pages - spent, 0))} to go{' for all workers' if worker else ''}")
+        if policy.max_pages_per_host:
+            limits.append(f"at most {pages(policy.max_pages_per_host)} a host")
+        facts = [
+            f"strategy {options.strategy_name}",
+            f"scope {','.join(policy.scope.suffixes) or policy.scope.form}",
+            *(limits or ["no page budget"]),
+            f"at least {policy.manners.delay:g} s between requests to a host" if policy.manners.delay else "no delay",
+        ]
+        if frontier.mode == Mode.WATCH:
+            facts.append(rate(policy.revisits.rate))
+        if worker and self._crawl.folder:
+            server = worker.session.server
+            verb = {Mode.CONTINUE: "Working on", Mode.REFRESH: "Refreshing", Mode.WATCH: "Watching"}[frontier.mode]
+            into = f", into {self._crawl.folder.path}" if self._folder else ""
+            crawl = f"the crawl {server.name!r} in Redis at {server.address} (run {frontier.run})"
+            return f"{verb} {crawl}{into}: {', '.join(facts)}."
+        if frontier.mode == Mode.WATCH:
+            return f"Watching {self._folder} until stopped (run {frontier.run}): {', '.join(facts)}."
+        if frontier.resumed:
+            refresh = "Refreshing" if frontier.new_run else "Resuming the refresh of"
+            verb = "Resuming" if frontier.mode == Mode.CONTINUE else refresh
+            return f"{verb} {self._folder} (run {frontier.run}, {queued(self._crawl)}): {', '.join(facts)}."
+        return f"Crawling into {self._folder}: {', '.join(facts)}."
+
+
+class _Echo(logging.StreamHandler):  # type: ignore[type-arg]  # not subscriptable in every Python 3.11
+    """Shows our own INFO lines while ``LOG_LEVEL`` is the project's quiet default, and beside a log file."""
+
+    def __init__(self, settings: BaseSettings) -> None:
+        super().__init__()
+        self.setLevel(logging.INFO)
+        self.addFilter(_is_news)
+        is_default = (settings.getpriority("LOG_LEVEL") or 0) <= SETTINGS_PRIORITIES["project"]
+        quiet = is_default and settings["LOG_LEVEL"] == "WARNING"
+        enabled, has_file = settings.getbool("LOG_ENABLED"), bool(settings["LOG_FILE"])
+        self._to_file = quiet and has_file
+        self.to_terminal = enabled and (quiet or has_file)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self.to_terminal and not getattr(record, "is_drawn", False):
+            super().emit(record)
+        if self._to_file and (log := get_scrapy_root_handler()):
+            log.handle(record)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    # Without Scrapy's line about a signal, Ctrl-C would seem ignored until the pages in flight are in.
+    is_signal = record.name == "scrapy.crawler" and str(record.msg).startswith("Received")
+    return record.levelno == logging.INFO and (record.name.startswith("crawlproject.") or is_signal)

@@ -1,0 +1,135 @@
+"""What a run has done, and what to do next."""
+
+import logging
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from crawlproject.formats import urls
+from crawlproject.frontier.folder import ARCHIVE
+from crawlproject.frontier.model import PASSING_REASONS, Change, Flag, Kind, Reason, State
+from crawlproject.reporting import again
+from crawlproject.reporting.words import by_all, duration, pages, queued
+from crawlproject.runtime import ending
+from crawlproject.runtime.attempt import Attempt, printable
+from crawlproject.runtime.crawl import Crawl
+
+logger = logging.getLogger(__name__)
+
+_ENDINGS = {
+    ending.FINISHED: "Finished: nothing is left to fetch",
+    ending.BUDGET_REACHED: "Stopped: the page budget is reached",
+    ending.INCOMPLETE: "Incomplete: some hosts stayed unreachable or asked us to wait",
+    "shutdown": "Interrupted",
+    "closespider_timeout": "Stopped: the time limit is reached",
+}
+
+
+class Summary:
+    MAX_HOSTS = 10
+    MAX_SEEDS = 20
+    MAX_FINDINGS = 12
+
+    def __init__(self, crawl: Crawl) -> None:
+        self._crawl = crawl
+        self._folder = crawl.options.folder  # a worker's own folder is inside it, or else temporary
+        self._started = crawl.frontier.clock()
+        self._spent_before = crawl.frontier.budget.spent
+        self._statuses, self._bad_seeds = Counter[int](), 0
+        crawl.on_attempt_end.append(self._attempt_ended)
+
+    def _attempt_ended(self, attempt: Attempt) -> None:
+        lease, visit = attempt.lease, attempt.visit
+        if attempt.retry is not None or lease.kind != Kind.PAGE or visit.state == State.FAILED:
+            return
+        if is_error := (visit.status or 0) >= 400:
+            self._statuses[visit.status or 0] += 1
+        is_seed = self._crawl.spider and self._crawl.frontier.table.has(lease.id, Flag.SEED)
+        if is_seed and (is_error or visit.state == State.SKIPPED) and self._bad_seeds < self.MAX_SEEDS:
+            self._bad_seeds += 1
+            why = f"it answers HTTP {visit.status}" if is_error else f"{visit.reason.label}: {visit.detail}"
+            logger.warning("The seed %s leads nowhere (%s).", lease.url, printable(why))
+
+    def lines(self, reason: str | None) -> Iterator[str]:
+        return self._cut_short() if self._crawl.error or reason is None else self._summary(reason)
+
+    def _cut_short(self) -> Iterator[str]:
+        """No figures: those in memory are ahead of the folder."""
+        yield "Failed." if self._crawl.error else "Interrupted."
+        worker = self._crawl.worker
+        if self._crawl.frontier.table.size and not (worker and worker.session.is_gone):
+            yield "Kept     all but the last moment's work, which will be repeated"
+            yield f"Go on    {self._command()}"
+
+    def _summary(self, reason: str) -> Iterator[str]:
+        frontier = self._crawl.frontier
+        table, now, worker = frontier.table, frontier.clock(), self._crawl.worker
+        state, why = table.state[: table.size], table.reason[: table.size]
+        if reason == ending.BUDGET_REACHED and frontier.scoring.satisfied:
+            yield "Stopped: the strategy has reached its goal."
+        else:
+            yield f"{_ENDINGS.get(reason, f'Stopped: {reason}')}."
+
+        fetched = np.isin(state, (State.DONE, State.AWAITING, State.FAILED)) & (why != Reason.REDIRECTED)
+        fetched |= table.flagged(Flag.REVISIT) & table.flagged(Flag.VOTED)  # it is queued, but not for the first time
+        total = int((fetched & (table.kind[: table.size] == Kind.PAGE)).sum())
+        in_all = by_all(self._crawl) or (f" ({total:,} in all)" if frontier.resumed else "")
+        yield f"Fetched  {pages(frontier.budget.spent - self._spent_before)} in {duration(now - self._started)}{in_all}"
+        if frontier.revisits:
+            found = self._crawl.changes_found
+            news = ", ".join(
+                f"{found[kind]:,} {kind.name.lower()}" for kind in (Change.NEW, Change.CHANGED, Change.GONE)
+            )
+            where = "seen by this worker" if worker else "in this run"
+            more = f": scrapy results changes {shlex.quote(str(self._folder))}" if self._folder else ""
+            yield f"Changes  {news} {where}{more}"
+        if self._statuses:
+            yield "Errors   " + ", ".join(f"{n:,} HTTP {status}" for status, n in self._statuses.most_common())
+        yield f"Left     {queued(self._crawl)}"
+        for title, which in (("Failed ", State.FAILED), ("Skipped", State.SKIPPED)):
+            if counts := Counter(dict(zip(*np.unique(why[state == which], return_counts=True), strict=True))):
+                yield f"{title}  " + ", ".join(f"{n:,} {Reason(r).label}" for r, n in counts.most_common())
+        if copies := np.count_nonzero(table.original[: table.size][fetched]):
+            yield f"Copies   {copies:,} of the fetched pages"
+        yield from self._findings()
+        if reason == ending.INCOMPLETE:
+            waits = [wait for wait in frontier.queues.waits() if wait.trouble]
+            yield from (f"Deferred {ending.describe(wait, now)}" for wait in waits[: self.MAX_HOSTS])
+            if len(waits) > self.MAX_HOSTS:
+                yield f"         and {len(waits) - self.MAX_HOSTS:,} more hosts"
+
+        yield from self._results()
+        if frontier.queues.pending and frontier.scoring.satisfied:
+            yield f"Go on    with a higher CRAWL_COVERAGE or none, and -s CRAWL_DIR={self._folder}"
+        elif frontier.pending or reason == "shutdown" or (worker and reason != ending.FINISHED):
+            yield f"Go on    {self._command()}"
+        elif np.isin(why[state == State.FAILED], PASSING_REASONS).any():
+            yield f"Retry    {self._command()}"
+
+    def _results(self) -> Iterator[str]:
+        own, places = self._crawl.folder, []
+        if self._folder and own:
+            archive = own.path / ARCHIVE
+            places.append(f"pages in {archive}" if archive.exists() else f"URLs and links in {own.path}")
+        if feeds := ", ".join(urls.redact(str(uri)) for uri in self._crawl.crawler.settings.getdict("FEEDS")):
+            places.append(f"items in {feeds}")
+        if places:
+            yield f"Results  {', '.join(places)}"
+        if self._folder and self._crawl.worker:
+            yield f"         `scrapy results` reads {self._folder}, with the other workers' folders, as one crawl"
+
+    def _findings(self) -> Iterator[str]:
+        found = self._crawl.findings
+        for one in found[: self.MAX_FINDINGS]:
+            title, verb = ("Rule  ", "saved") if one.kind == "rule" else ("Parked", "kept")
+            yield printable(f"{title}   {one.text}: {one.saved:,} {verb} ({one.evidence})")
+        if len(found) > self.MAX_FINDINGS:
+            where = f": scrapy results rules {self._folder}" if self._folder else ""
+            yield f"         and {len(found) - self.MAX_FINDINGS:,} more{where}"
+        if any(one.kind != "rule" for one in found):
+            yield "         If the parked URLs are real pages, resume with -s CRAWL_DUPLICATES=False."
+
+    def _command(self) -> str:
+        return again.command(self._crawl.crawler.settings, self._folder)

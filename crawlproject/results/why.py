@@ -1,0 +1,136 @@
+"""The story of one URL: how it was found, and which rule, budget or pause has kept it from being fetched."""
+
+import json
+import re
+import zlib
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from crawlproject.formats import urls
+from crawlproject.frontier.model import NO_PARENT, Reason, State
+from crawlproject.frontier.queue import sort_keys
+from crawlproject.frontier.scope import matches
+from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.frontier.table import UrlTable
+
+_FORMS = {"prefix": "the seeds' folders", "host": "the seeds' hosts", "domain": "the seeds' domains"}
+_WAITING = (State.QUEUED, State.LEASED, State.DEFERRED)
+
+
+@dataclass(frozen=True)
+class Story:
+    found_at: datetime | None
+    link_text: str
+    visited_at: datetime | None
+    cause: str
+    """Why it is skipped or still queued, as closely as can be told."""
+
+
+class Narrator:
+    def __init__(self, store: SqliteStore, table: UrlTable) -> None:
+        self._store = store
+        self._table = table
+        self._meta = store.meta()
+        self._settings: dict[str, Any] = self._meta.get("notes", {}).get("settings", {})
+
+    def story(self, url_id: int, detail: str) -> Story:
+        found_at, text = self._finding(url_id)
+        visited_at = next(self._store.select("SELECT max(time) FROM visits WHERE url = :url_id", url_id=url_id))[0]
+        url, is_waiting = self._store.url(url_id), self._table.state.item(url_id) in _WAITING
+        cause = self._wait(url_id, url) if is_waiting else self._rule(url_id, url, detail)
+        return Story(_moment(found_at), text, _moment(visited_at), cause)
+
+    def _finding(self, url_id: int) -> tuple[float | None, str]:
+        select, parent = self._store.select, self._table.parent.item(url_id)
+        if parent == NO_PARENT:  # a seed is fetched in the run that it was given to, budget permitting
+            run = "coalesce((SELECT min(run) FROM visits WHERE url = :url_id), (SELECT max(id) FROM runs))"
+            return next(select(f"SELECT started FROM runs WHERE id = {run}", url_id=url_id), (None,))[0], ""
+        anchors = (
+            texts[ids.tolist().index(url_id)] for _, ids, texts in self._store.links(parent) if texts and url_id in ids
+        )
+        query = "SELECT time, targets FROM links JOIN visits ON visit = id WHERE source = :parent ORDER BY id"
+        for time, targets in select(query, parent=parent):
+            if url_id in np.frombuffer(targets, "<i4"):
+                return time, next(anchors, "")
+        return next(select("SELECT min(time) FROM visits WHERE url = :parent", parent=parent))[0], ""
+
+    def denial(self, url: str) -> str:
+        """The pattern that keeps a URL out, if one does."""
+        allow, deny = ([re.compile(text) for text in self._settings.get(name, ())] for name in ("allow", "deny"))
+        for pattern in deny:
+            if matches(pattern, url):
+                return f"it matches {pattern.pattern} in CRAWL_DENY"
+        if allow and not any(matches(pattern, url) for pattern in allow):
+            return f"it matches nothing in CRAWL_ALLOW: {'  '.join(pattern.pattern for pattern in allow)}"
+        return ""
+
+    def _rule(self, url_id: int, url: str, detail: str) -> str:
+        settings = self._settings
+        match self._table.reason.item(url_id):
+            case Reason.DENIED | Reason.NOT_ALLOWED:
+                return self.denial(url)
+            case Reason.OUT_OF_SCOPE if scope := settings.get("scope"):
+                return f"CRAWL_SCOPE is {scope}, and it lies outside {_FORMS.get(scope, 'those suffixes')}"
+            case Reason.TOO_DEEP if limit := settings.get("max_depth"):
+                return f"its depth of {self._table.depth.item(url_id)} is beyond DEPTH_LIMIT={limit}"
+            case Reason.URL_TOO_LONG if limit := settings.get("max_url_length"):
+                return f"its {len(url):,} characters are beyond URLLENGTH_LIMIT={limit}"
+            case Reason.NOFOLLOW:
+                return "every link to it says nofollow, and ROBOTSTXT_OBEY is on"
+            case Reason.MEDIA_FILE:
+                return "its name ends like a video's, a sound's or an archive's, which hold no text and no links"
+            case Reason.ROBOTS_TXT:
+                return self._robots_line(urls.origin(url), detail)
+        return ""
+
+    def _robots_line(self, origin: str, line: str) -> str:
+        file = self._store.robots(origin)
+        text = zlib.decompress(file.body).decode("utf-8-sig", "replace") if file else ""
+        lines = [written.partition("#")[0].lower().split() for written in re.split(r"\r\n?|\n", text)]
+        numbers = [number for number, words in enumerate(lines, 1) if line and "".join(words) == _squeezed(line)]
+        # The same line in another agent's group cannot be told from ours.
+        place = f"line {numbers[0]} of " if len(numbers) == 1 else ""
+        return f"{place}{origin}/robots.txt" + (f" says {line}" if line else " forbids it")
+
+    def _wait(self, url_id: int, url: str) -> str:
+        settings, run = self._settings, self._store.runs()[-1]
+        site = self._state("SELECT state FROM sites WHERE id = :key", self._table.site.item(url_id))
+        name = urls.hostname(url)
+        keys = {"domain": urls.registered_domain(name) if name else "", "ip": site.get("address")}
+        key = site.get("slot") or keys.get(settings.get("politeness_key", "host")) or name
+        host = self._state("SELECT state FROM hosts WHERE key = :key", key)
+        if trouble := site.get("trouble") or host.get("trouble"):
+            return f"{key} was waited for: {trouble}"
+        if 0 < settings.get("max_pages_per_host", 0) <= host.get("spent", 0):
+            return f"{key} has spent its budget of CRAWL_MAX_PAGES_PER_HOST={settings['max_pages_per_host']}"
+        if run.reason == "incomplete" and host.get("crawl_delays"):
+            return f"{key} asks for {max(host['crawl_delays'].values()):g} s between requests in its robots.txt"
+        if run.reason == "budget_reached" and settings.get("max_pages"):
+            ending = f"run {run.id} spent its budget of CRAWL_MAX_PAGES={settings['max_pages']}"
+        else:
+            endings = {"": "is going on, or was killed", "closespider_timeout": "reached CLOSESPIDER_TIMEOUT"}
+            ending = f"run {run.id} {endings.get(run.reason, f'stopped ({run.reason})')}"
+        return f"{ending}; it is number {self._place(url_id)}"
+
+    def _state(self, query: str, key: object) -> dict[str, Any]:
+        return dict(json.loads(next(self._store.select(query, key=key), ("{}",))[0]))
+
+    def _place(self, url_id: int) -> str:
+        ids = np.flatnonzero(np.isin(self._table.state[: self._table.size], _WAITING))
+        ahead, tied = 0, np.ones(len(ids), bool)
+        for column in sort_keys(self._table, ids):
+            own = column[ids == url_id]
+            ahead += int((tied & (column < own)).sum())
+            tied &= column == own
+        return f"{ahead + 1:,} of the {len(ids):,} queued"
+
+
+def _squeezed(line: str) -> str:
+    return "".join(line.partition("#")[0].lower().split())
+
+
+def _moment(time: float | None) -> datetime | None:
+    return None if time is None else datetime.fromtimestamp(round(time), UTC)
