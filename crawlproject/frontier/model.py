@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 if TYPE_CHECKING:
     from crawlproject.frontier.hosts import Host, Site
@@ -80,6 +80,8 @@ class Kind:
     SITEMAP: Final = 2
     UNWANTED: Final = 3
     """Seen only in links that are not to be followed."""
+    LEAF: Final = 4
+    """A check only asks whether it is there: it is beyond the scope, or a download."""
 
 
 class Lane:
@@ -100,7 +102,7 @@ class Lane:
     LOGIN: Final = 5
 
 
-LANES: Final = {Kind.PAGE: Lane.PAGE, Kind.ASSET: Lane.ASSET, Kind.SITEMAP: Lane.SITEMAP}
+LANES: Final = {Kind.PAGE: Lane.PAGE, Kind.ASSET: Lane.ASSET, Kind.SITEMAP: Lane.SITEMAP, Kind.LEAF: Lane.ASSET}
 REVISIT_LANES: Final = (Lane.REVISIT, Lane.DUE)
 
 
@@ -125,6 +127,7 @@ class Reason(IntEnum):
     REQUEST_NOT_STORED = 22
     URL_RULE = 23
     PARKED = 24
+    HOST_GIVEN_UP = 25
     DOWNLOAD_ERROR = 40
     SERVER_ERROR = 41
     SPIDER_ERROR = 42
@@ -150,6 +153,9 @@ SCOPE_REASONS: Final = (
     Reason.NOFOLLOW,
 )
 """These follow from the settings, and are judged again when the settings change."""
+
+LEAF_REASONS: Final = (Reason.OUT_OF_SCOPE, Reason.NOT_ALLOWED, Reason.TOO_DEEP, Reason.MEDIA_FILE)
+"""These keep a check from reading a URL, but not from asking whether it is there."""
 
 WITHHELD_REASONS: Final = (Reason.URL_RULE, Reason.PARKED)
 """These follow from what the crawl has learned, and last until it learns better."""
@@ -204,6 +210,13 @@ class Links:
     """When each last changed, by a sitemap or a feed."""
 
 
+class Fragments(NamedTuple):
+    names: Sequence[str] | None
+    """The places in a page that a link can point at. ``None`` if it sends its visitors elsewhere."""
+    uses: Mapping[str, Mapping[str, str]]
+    """The fragments of its own links with their anchor texts, by address."""
+
+
 @dataclass(slots=True)
 class Visit:
     """What came of a lease. It is appended to the store and never changed."""
@@ -223,6 +236,7 @@ class Visit:
     is_page: bool = True
     """False for a seed that turned out to be a sitemap, which is free of the budget."""
     links: list[Links] = field(default_factory=list)
+    fragments: Fragments | None = None
     text: Callable[[], str] = str
     change: Change = Change.NONE
     news: str = ""

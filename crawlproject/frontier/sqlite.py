@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.frontier import ledger
+from crawlproject.frontier import fragments, ledger
 from crawlproject.frontier.model import State, Via, Visit
 from crawlproject.frontier.revisit import copies
 from crawlproject.frontier.store import Batch, Run, Saved, StoredLinks, StoredPage
@@ -42,7 +42,7 @@ CREATE TABLE records (key INTEGER NOT NULL, archive TEXT NOT NULL, start INTEGER
     payload INTEGER);
 CREATE INDEX records_by_key ON records (key);
 CREATE TABLE payloads (digest INTEGER PRIMARY KEY, record INTEGER NOT NULL, reference TEXT NOT NULL);
-{ledger.SCHEMA}{copies.SCHEMA}"""
+{ledger.SCHEMA}{copies.SCHEMA}{fragments.SCHEMA}"""
 
 
 class Record(NamedTuple):
@@ -71,6 +71,7 @@ class SqliteStore:
         self._db = connection
         self.ledger = ledger.Ledger(connection)
         self.copies = copies.CopyTable(connection)
+        self.fragments = fragments.FragmentTable(connection)
         self._run: Run | None = None
         self._meta: dict[str, str] = {}
 
@@ -102,6 +103,11 @@ class SqliteStore:
     def close(self) -> None:
         """Drop whatever has not been committed."""
         self._db.close()
+
+    def clear(self) -> None:
+        """Forget the whole crawl, as of the next commit."""
+        for (table,) in self._db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            self._db.execute(f"DELETE FROM {table}")
 
     @property
     def has_changes(self) -> bool:
@@ -179,6 +185,8 @@ class SqliteStore:
         content = visit.title, visit.content_type, visit.size, " ".join(visit.robots)
         values = url_id, run, time, *outcome, *content, int(visit.change), visit.record
         visit_id = db.execute("INSERT INTO visits VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid or 0
+        if visit.fragments:
+            self.fragments.put(url_id, visit.fragments)
         if visit.keeps_links:
             return visit_id
         db.execute("UPDATE links SET current = 0 WHERE source = ?", (url_id,))

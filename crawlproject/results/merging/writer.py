@@ -18,7 +18,7 @@ from crawlproject.results.merging import timeline
 from crawlproject.results.merging.parts import Part
 from crawlproject.results.merging.rows import merge_rows
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when a merge gives another result, so that cached ones are made again."""
 CHUNK = 5000
 
@@ -94,6 +94,8 @@ class _Copier:
         self._copy("requests", kept, url=urls)
         self._copy("signatures", kept, url=urls, similar=urls)
         self._copy("copies", kept, url=urls, run=part.run_ids, visit=visits)
+        if part.store.fragments.exists:
+            self._copy("fragments", kept, url=urls)
         self._copy("payloads", None, record=records)
         for chunk in self._read("SELECT * FROM visits"):
             chunk["change"] = _mapped(chunk["id"], part.changes)

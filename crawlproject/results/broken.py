@@ -1,0 +1,180 @@
+"""The links that lead nowhere, each with all the pages that hold it."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from urllib.parse import unquote
+
+import numpy as np
+
+from crawlproject.formats import urls
+from crawlproject.formats.ignores import IgnoreList
+from crawlproject.frontier import folder
+from crawlproject.frontier.index import UNKNOWN, KeyIndex
+from crawlproject.frontier.model import NO_PARENT, Flag, Kind, Reason, State, Via
+from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.results.source import Source
+from crawlproject.results.verdicts import BROKEN, REDIRECTED, TELLING_REASONS, UNVERIFIED, Verdict, judge
+
+VERDICTS = (BROKEN, UNVERIFIED, REDIRECTED)
+IGNORED = "ignored"
+
+_WAITING = (State.QUEUED, State.LEASED, State.DEFERRED, State.ELSEWHERE)
+
+
+@dataclass(frozen=True)
+class LinkSource:
+    """A page, style sheet or sitemap that holds a link."""
+
+    url: str
+    text: str
+    """The link's text, an image's alt text, or the tag, as in ``<script>``."""
+    link: str
+    """The address to look for there. It is not the row's own if it redirects."""
+
+
+@dataclass(frozen=True)
+class BrokenLink:
+    url: str
+    """With a fragment, if that is what is missing."""
+    verdict: str
+    """``broken``, ``unverified``, ``redirected``, or ``ignored`` for a broken one on the ignore list."""
+    reason: str
+    status: int | None
+    sources: tuple[LinkSource, ...]
+    """Empty for a seed that nothing links to."""
+
+
+def broken(source: Source, verdicts: Collection[str] = (BROKEN,), ignore: Iterable[str] = ()) -> Iterator[BrokenLink]:
+    """The links with these verdicts: broken ones first, and then those with the most sources.
+
+    ``ignore`` adds to the ignore list that the check was run with.
+    """
+    with folder.explained(source.path):
+        yield from in_store(source.store, verdicts, ignore)
+
+
+def in_store(store: SqliteStore, verdicts: Collection[str], ignore: Iterable[str] = ()) -> list[BrokenLink]:
+    ignored = IgnoreList([*store.meta().get("notes", {}).get("ignored_links", ()), *ignore])
+    rows = []
+    for (url, found), sources in _Links(store, {BROKEN, *verdicts}).rows.items():
+        kept = () if url in ignored else tuple(one for one in sources.values() if one.link not in ignored)
+        if url not in ignored and (kept or not sources):
+            rows.append(BrokenLink(url, *found, kept))
+        elif found.verdict == BROKEN:
+            rows.append(BrokenLink(url, IGNORED, found.reason, found.status, tuple(sources.values())))
+    order = (*VERDICTS, IGNORED).index
+    wanted = (row for row in rows if row.verdict in verdicts)
+    return sorted(wanted, key=lambda row: (order(row.verdict), -len(row.sources), row.url))
+
+
+class _Links:
+    """Judges each URL, and then passes once over the links for those that lead to a wanted verdict."""
+
+    def __init__(self, store: SqliteStore, wanted: Collection[str]) -> None:
+        self._store = store
+        self._wanted = wanted
+        saved = store.load()
+        self._table = saved.table()
+        self._troubles = [site["trouble"] for site in saved.sites]
+        self._url = lru_cache(65_536)(store.url)
+        query = "SELECT source, targets FROM links WHERE current AND via = :via AND length(targets)"
+        self._next = {hop: int.from_bytes(ids[:4], "little") for hop, ids in store.select(query, via=int(Via.REDIRECT))}
+        self._statuses: dict[int, int | None] = {}
+        self._bad_redirects: set[int] = set()
+        self._verdicts = self._judge()
+        self.rows: dict[tuple[str, Verdict], dict[str, LinkSource]] = {}
+        self._add_links()
+        self._add_fragments()
+
+    def _judge(self) -> dict[int, Verdict]:
+        table, verdicts = self._table, dict[int, Verdict | None]()
+        for url_id in np.flatnonzero(np.isin(table.reason[: table.size], TELLING_REASONS)).tolist():
+            verdicts[url_id] = judge(Reason(table.reason.item(url_id)))
+        waiting = np.isin(table.state[: table.size], _WAITING) & ~table.flagged(Flag.VISITED)
+        for url_id in np.flatnonzero(waiting).tolist() if UNVERIFIED in self._wanted else ():
+            trouble = self._troubles[table.site.item(url_id)]
+            verdicts[url_id] = Verdict(UNVERIFIED, f"not reached: {trouble}" if trouble else "not reached")
+        for url_id, reason, status, detail in self._store.select(
+            """SELECT url, reason, status, detail FROM visits
+            WHERE id IN (SELECT max(id) FROM visits GROUP BY url) AND (reason OR status >= 300)"""
+        ):
+            verdicts[url_id] = judge(Reason(reason), status, detail, is_leaf=table.kind.item(url_id) == Kind.LEAF)
+            self._statuses[url_id] = status
+            if reason == Reason.BAD_REDIRECT:
+                self._bad_redirects.add(url_id)
+        return {url_id: verdict for url_id, verdict in verdicts.items() if verdict}
+
+    def _chain(self, url_id: int) -> list[int]:
+        """The URL and those that it redirects through. In a loop, the last one has a next."""
+        chain = [url_id]
+        while (url_id := self._next.get(url_id, url_id)) not in chain:
+            chain.append(url_id)
+        return chain
+
+    def _row(self, url_id: int) -> tuple[str, Verdict] | None:
+        """The row in which a link to this URL belongs."""
+        *hops, end = self._chain(url_id)
+        verdict = self._verdicts.get(end)
+        if verdict and end not in self._bad_redirects:
+            return self._url(end), verdict
+        if not verdict and end in self._next:
+            verdict = Verdict(BROKEN, "redirect loop", self._statuses.get(end))
+        elif not verdict and hops:
+            steps = ", then ".join(f"{self._statuses.get(hop)} to {self._url(self._next[hop])}" for hop in hops)
+            verdict = Verdict(REDIRECTED, f"HTTP {steps}", self._statuses.get(url_id))
+        # Where a loop closes is chance, so it goes by the address that is linked.
+        return (self._url(url_id), verdict) if verdict else None
+
+    def _add_links(self) -> None:
+        table = self._table
+        found = ((url_id, self._row(url_id)) for url_id in {*self._verdicts, *self._next})
+        rows = {url_id: row for url_id, row in found if row and row[1].verdict in self._wanted}
+        if not rows:
+            return
+        is_wanted = np.zeros(table.size, bool)
+        is_wanted[list(rows)] = True
+        for seed in np.flatnonzero(is_wanted & table.flagged(Flag.SEED)).tolist():
+            if table.parent.item(seed) == NO_PARENT:
+                self.rows[rows[seed]] = {}
+        query = "SELECT source, via, targets, anchors FROM links WHERE current AND via != :via ORDER BY source, via"
+        for source, via, targets, anchors in self._store.select(query, via=int(Via.REDIRECT)):
+            ids = np.frombuffer(targets, "<i4")
+            if places := is_wanted[ids].nonzero()[0].tolist():
+                texts, page = json.loads(zlib.decompress(anchors)) if anchors else (), self._source(source, via)
+                for place in places:
+                    link = LinkSource(page, texts[place] if texts else "", self._url(ids.item(place)))
+                    self._add(rows[ids.item(place)], link)
+
+    def _source(self, url_id: int, via: int) -> str:
+        """The sitemaps that robots.txt names are stored with its site's first page."""
+        table, url = self._table, self._url(url_id)
+        is_index = table.kind.item(url_id) == Kind.SITEMAP or table.has(url_id, Flag.LISTING)
+        return f"{urls.origin(url)}/robots.txt" if via == Via.SITEMAP and not is_index else url
+
+    def _add(self, row: tuple[str, Verdict], source: LinkSource) -> None:
+        self.rows.setdefault(row, {}).setdefault(f"{source.url} {source.link}", source)
+
+    def _add_fragments(self) -> None:
+        fragments = self._store.fragments
+        if not (pages := list(fragments.pages())):
+            return
+        index, names_of = KeyIndex(self._table.key[: self._table.size]), lru_cache(4096)(fragments.names)
+        for page in pages:
+            for address, uses in {} if page in self._next else fragments.uses(page).items():
+                if (target := index.get(urls.key(address))) == UNKNOWN:
+                    continue
+                *hops, end = self._chain(target)
+                if end in self._verdicts or (names := names_of(end)) is None:
+                    continue
+                # A Location's own fragment takes the place of the link's.
+                forced = [name for hop in hops for named in fragments.uses(hop).values() for name in named]
+                for written, text in uses.items():
+                    fragment = forced[-1] if forced else written
+                    if fragment not in names and (name := unquote(fragment)) not in names:
+                        row = f"{self._url(end)}#{name}", Verdict(BROKEN, "missing fragment: no such id or name")
+                        self._add(row, LinkSource(self._url(page), text, f"{address}#{written}"))
