@@ -1,21 +1,15 @@
 """Finds a topic's words in text of any script, with no dictionary and no knowledge of the language."""
 
 import re
-import unicodedata
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from urllib.parse import unquote
 
-# Marks that writers may leave out: accents, Hebrew points, Arabic vowels and stretching, and invisible joiners.
-# The vowel signs of Indic scripts and Thai, and the voicing marks of kana, make other words, so they stay.
-_OPTIONAL = re.compile(
-    "[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06ed\xad\u200b-\u200f]"
-)
-_SAME_LETTER = {"ٱ": "ا", "ى": "ي", "ی": "ي", "ک": "ك", "ة": "ه", "ı": "i", "’": "'"}
-_HAN = "\u3400-\u9fff\U00020000-\U0003ffff"
+from strategies.spelling import HAN, fold
+
 _ALPHABETS = "a-z\xdf-\xf6\xf8-\u052f"  # Latin, Greek and Cyrillic, which begin each word after a space
-_WORD = re.compile(rf"[{_HAN}]+|[^{_HAN}\s,;:!?()\"«»“”「」、。،؛_/|-]+")
+_WORD = re.compile(rf"[{HAN}]+|[^{HAN}\s,;:!?()\"«»“”「」、。،؛_/|-]+")
 _ARABIC_ARTICLE = re.compile(r"^ال(?=...)")
 _PUNYCODE = re.compile(r"\bxn--([a-z0-9-]+)")
 _HIRAGANA_PARTICLE = re.compile("[\u3041-\u309f]")
@@ -54,19 +48,9 @@ class Topic:
         return total
 
 
-def fold(text: str) -> str:
-    """One spelling for all that a reader takes for the same."""
-    if text.isascii():
-        return text.lower()
-    text = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold())
-    for letter, same in _SAME_LETTER.items():
-        text = text.replace(letter, same)
-    return unicodedata.normalize("NFC", text)
-
-
 def _pieces(word: str) -> list[str]:
     """Chinese has no spaces, and most of its words have two characters: so a run counts as its pairs."""
-    if len(word) > 2 and re.match(f"[{_HAN}]", word):
+    if len(word) > 2 and re.match(f"[{HAN}]", word):
         return [word[i : i + 2] for i in range(len(word) - 1)]
     return [_ARABIC_ARTICLE.sub("", word)]
 
