@@ -49,7 +49,7 @@ class Command(ScrapyCommand):
 
         if opts.question is None:
             raise UsageError
-        if any(word.startswith("-") for word in args):
+        if not hasattr(opts, "words") and any(word.startswith("-") for word in args):
             raise UsageError(f"unrecognized arguments: {' '.join(args)}. See: scrapy results {opts.question} -h")
         _sort_words(opts, args)
         try:
@@ -61,13 +61,25 @@ class Command(ScrapyCommand):
 
 
 def _sort_words(opts: argparse.Namespace, rest: list[str]) -> None:
-    """argparse cannot tell the last folder from a URL, and leaves over the words that follow an option."""
+    """argparse cannot tell the last folder from a URL or a query, and leaves over the words after an option."""
+    if hasattr(opts, "words"):
+        words = [*opts.folders, *opts.words, *rest]
+        # The last word is never a folder, so that a word can be searched for that also names one.
+        count = next((n for n in range(1, len(words) - 1) if not _holds_crawl(words[n])), max(len(words) - 1, 1))
+        opts.folders, opts.words = words[:count], words[count:]
+        return
     url = getattr(opts, "url", None)
     opts.folders = words = [*opts.folders, *([] if url is None else [url]), *rest]
     if hasattr(opts, "url"):
         opts.url = words.pop() if len(words) > 1 and not _is_folder(words[-1]) else None
         if url is not None and opts.url is None:
             raise UsageError(f"{words[-1]} is a folder. Name a URL after it.", print_help=False)
+
+
+def _holds_crawl(word: str) -> bool:
+    from crawlproject.results.folders import holds_crawl
+
+    return bool(word) and _is_folder(word) and holds_crawl(Path(word).expanduser())
 
 
 def _is_folder(word: str) -> bool:

@@ -21,6 +21,7 @@ from crawlproject.frontier.model import NO_PARENT, CrawlError, Flag, Reason, Sta
 from crawlproject.frontier.table import UrlTable
 from crawlproject.results import history
 from crawlproject.results.diffs import unified
+from crawlproject.results.export import documents, marks
 from crawlproject.results.history import PageChange, PageVersion, RunStatus
 from crawlproject.results.nearest import nearest
 from crawlproject.results.pages import StoredPage, read, stored
@@ -28,6 +29,8 @@ from crawlproject.results.source import Source
 
 if TYPE_CHECKING:
     import networkx
+
+    from crawlproject.results.search import SearchHit
 
 _STATES = {State.SKIPPED: "skipped", State.DONE: "done", State.AWAITING: "done", State.FAILED: "failed"}
 _ELSEWHERE = "fetched by a worker whose folder is not among these"
@@ -66,6 +69,8 @@ class CrawlResults:
     """Made by :func:`open_crawl`. Close it, or use it in a ``with`` block."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
+        self.mark = marks.take(paths)
+        """Give it to a later :meth:`pages` as ``since``, for all that this reading has not seen."""
         self._source = Source(paths)
         self._path = self._source.path
         self._store = self._source.store
@@ -95,6 +100,22 @@ class CrawlResults:
                 numbers = [found.record for found in self.versions(url) if found.number == version]
                 records = [self._store.record(number) for number in numbers if number is not None]
         return read(self._source, records[-1]) if records else None
+
+    def pages(
+        self,
+        *,
+        since: marks.Since | None = None,
+        text: documents.Text = "main",
+        noindex: bool = False,
+        unique: bool = False,
+    ) -> Iterator[documents.ExportedPage]:
+        """Stream the pages as they are now, with their ``main`` text, ``all`` of it or ``none``.
+
+        With ``since``, only those added, changed or removed after that: an earlier reading's :attr:`mark`, a run's
+        number, a time, or a length of time before now. ``noindex`` adds the pages that say so, and ``unique`` leaves
+        out duplicates.
+        """
+        return documents.read(self._source, since, text=text, noindex=noindex, unique=unique)
 
     def runs(self) -> list[RunStatus]:
         """The crawl's runs, oldest first."""
@@ -159,6 +180,12 @@ class CrawlResults:
         """The known URLs that are spelled most like this one."""
         with folder.explained(self._path):
             return nearest(url, self._store.urls(), count)
+
+    def search(self, query: str, limit: int = 10) -> list[SearchHit]:
+        """The pages that best answer a query, best first. The index is built or updated first, which can take long."""
+        from crawlproject.results.search import search
+
+        return search(self._source, query, limit)
 
     def findings(self, url: str | None = None) -> list[Finding]:
         """The learned rules and parked families that withhold any URL, or this one. The largest come first."""

@@ -1,0 +1,88 @@
+"""Which of a crawl's pages can be found, and by what."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from crawlproject.formats import html, tags
+from crawlproject.frontier import folder
+from crawlproject.frontier.graph import Snapshot
+from crawlproject.frontier.model import Via
+from crawlproject.results import pages
+from crawlproject.results.source import Source
+
+MAX_ANCHORS = 12
+MAX_TEXT = 1_000_000
+MAX_HOPS = 10
+
+_PLAIN_TYPES = ("text/plain", "text/markdown", "text/x-rst", "text/csv")
+
+
+class Document(NamedTuple):
+    url: str
+    title: str
+    anchors: str
+    record: int | None
+    importance: float
+    """Its PageRank, where the average page has 1."""
+    sign: int
+    """Differs when its words do."""
+
+
+def collect(source: Source) -> list[Document]:
+    """Without reading the archive."""
+    with folder.explained(source.path):
+        store = source.store
+        present = {page.id: page for page in pages.current(source) if not page.noindex}
+        # A copy stands in for an original that has gone.
+        copies = {n: page.original for n, page in present.items() if page.original in present}
+        anchors = _anchors(source, {n: original for n, original in copies.items() if original is not None})
+        wanted = [page for page in present.values() if page.id not in copies]
+        if not wanted:
+            return []
+        ranks = Snapshot(store.load().table(), store).ranks()[[page.id for page in wanted]]
+        found = []
+        for page, rank in zip(wanted, (ranks / (ranks.mean() or 1)).tolist(), strict=True):
+            # A visit's number would not do: merging folders changes it.
+            (since,) = next(store.select("SELECT time FROM visits WHERE id = :id", id=page.visit))
+            said = "\n".join(anchors.pop(page.id, ()))
+            sign = digest(since, page.title, said, page.record is None)
+            found.append(Document(page.url, page.title, said, page.record, rank, sign))
+        return found
+
+
+def text(source: Source, record: int | None) -> str:
+    """What a reader sees of a page, without its title. Raise :class:`CrawlError` if the archive cannot be read."""
+    if record is None:
+        return ""
+    page = pages.stored(source, record)
+    kind = page.headers.get("content-type", "")
+    if html.is_html(kind, page.body):
+        return tags.strip(page.text)[:MAX_TEXT]
+    return page.text[:MAX_TEXT] if kind.lower().startswith(_PLAIN_TYPES) else ""
+
+
+def digest(*facts: object) -> int:
+    return xxh3_64_intdigest(repr(facts).encode()) >> 1  # SQLite's integers have a sign
+
+
+def _anchors(source: Source, copies: dict[int, int]) -> dict[int, list[str]]:
+    """The first few different texts of the links to each page, so that more links seldom change them."""
+    store, found = source.store, defaultdict[int, list[str]](list)
+    leads_to = dict(copies)
+    for page in store.pages():
+        via, targets, anchors = page.links
+        if via == Via.REDIRECT and len(targets):
+            leads_to[page.id] = targets.item(0)
+        elif anchors:
+            for target, anchor in zip(targets.tolist(), anchors, strict=True):
+                known = found[target]
+                if len(known) < MAX_ANCHORS and anchor and anchor not in known:
+                    known.append(anchor)
+    for alias, target in leads_to.items():
+        end = target
+        for _ in range(MAX_HOPS):
+            end = leads_to.get(end, end)
+        found[end] = list(dict.fromkeys(found[end] + found.pop(alias, [])))[:MAX_ANCHORS]
+    return found

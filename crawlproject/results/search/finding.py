@@ -1,0 +1,111 @@
+"""One search, from the typed query to its hits."""
+
+import sqlite3
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from filelock import FileLock, Timeout
+
+from crawlproject.frontier import folder
+from crawlproject.frontier.model import CrawlError
+from crawlproject.results.search import documents, index
+from crawlproject.results.search.query import Term, parse
+from crawlproject.results.search.ranking import Ranking
+from crawlproject.results.search.snippets import snippet
+from crawlproject.results.source import Source
+
+FILE = "search.sqlite"
+PATIENCE = 1.0
+"""Seconds of waiting for another search, before that is mentioned."""
+
+# A new file would not help with these.
+_DISK_FAULTS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY)
+
+
+@dataclass(frozen=True)
+class SearchHit:
+    """A page that answers a query."""
+
+    url: str
+    score: float
+    """Comparable only within one search."""
+    title: str
+    snippet: str
+    missing: tuple[str, ...]
+    """The query's words that the page lacks. There are none unless no page has them all."""
+
+
+def search(
+    source: Source,
+    query: str,
+    limit: int = 10,
+    progress: index.Progress = lambda done, total: None,
+    say: Callable[[str], None] = lambda note: None,
+) -> list[SearchHit]:
+    """Best first, after the index has been brought up to date. Raise :class:`CrawlError` if it has no page."""
+    file, terms = source.cache / FILE, parse(query)
+    lock = FileLock(file.with_suffix(".lock"))
+
+    def attempt() -> list[SearchHit]:
+        with closing(index.connect(file)) as db:
+            index.update(db, source, progress)
+            _check(db, source, say)
+            return list(islice(_hits(db, source, terms, limit), min(limit, sys.maxsize))) if terms and limit > 0 else []
+
+    try:
+        try:
+            lock.acquire(timeout=PATIENCE)
+        except Timeout:
+            say("Waiting for another search, which is using the index.")
+            lock.acquire()
+        try:
+            return attempt()
+        except (sqlite3.DatabaseError, IndexError, TypeError, ValueError) as error:  # the last three: garbled values
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DISK_FAULTS:
+                raise
+            say("The search index is damaged, so it is built again.")
+            index.discard(file)
+            return attempt()
+    except (OSError, sqlite3.OperationalError) as error:
+        raise CrawlError(f"Cannot use the search index {file}: {error}.") from error
+    finally:
+        lock.release()
+
+
+def _check(db: sqlite3.Connection, source: Source, say: Callable[[str], None]) -> None:
+    if not db.execute("SELECT 1 FROM pages").fetchone():
+        raise CrawlError(_nothing(source))
+    if unread := db.execute("SELECT count(*) FROM pages WHERE unread").fetchone()[0]:
+        say(
+            f"The text of {unread:,} page{'s' * (unread != 1)} is not searched, since the archive lacks it. "
+            f"Restore the files in {source.folders[0] / folder.ARCHIVE}."
+        )
+
+
+def _nothing(source: Source) -> str:
+    path = source.path
+    with folder.explained(path):
+        visits, records = next(source.store.select("SELECT count(*), count(record) FROM visits"))
+    if not visits:
+        step = f"it has fetched no page yet. Crawl first: scrapy crawl web -a seeds=URL -s CRAWL_DIR={path}"
+    elif not records:
+        step = "no page was archived. Add crawlproject.pipelines.PagePipeline to ITEM_PIPELINES, and crawl anew."
+    else:
+        step = f"its pages failed, are gone, say noindex or have no text. Ask about one: scrapy results why {path} URL"
+    return f"{path} has nothing to search: {step}"
+
+
+def _hits(db: sqlite3.Connection, source: Source, terms: list[Term], limit: int) -> Iterator[SearchHit]:
+    shown = set()
+    for match in Ranking(db).matches(terms, limit):
+        query = "SELECT url, title, record, content FROM pages WHERE id = ?"
+        url, title, record, content = db.execute(query, (match.page,)).fetchone()
+        if content not in shown:  # copies that the crawl did not look for
+            shown.add(content)
+            text = ""
+            with suppress(CrawlError):  # the archive has been moved away
+                text = documents.text(source, record)
+            yield SearchHit(url, round(match.score, 4), title, snippet(text, match.terms), match.missing)

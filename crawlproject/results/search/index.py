@@ -1,0 +1,112 @@
+"""The index file, and bringing it up to date. Its caller holds the lock."""
+
+import sqlite3
+import unicodedata
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from crawlproject.frontier import folder
+from crawlproject.frontier.model import CrawlError
+from crawlproject.results.search import documents
+from crawlproject.results.search.documents import Document
+from crawlproject.results.search.words import tokens, variants
+from crawlproject.results.source import Source
+
+FORMAT = 1000 + int(unicodedata.unidata_version.partition(".")[0])
+"""Add 1,000 when the tables or the tokens change. Another Unicode makes other tokens too."""
+BATCH = 2_000
+"""Pages in a commit, and so the most that an interruption loses."""
+
+Progress = Callable[[int, int], None]
+"""Is told how many pages have been read, and of how many."""
+
+# The full-text tables keep no text, which the archive has. So they cannot delete either: a page leaves with its row
+# in `pages`, whose id is never used again. Titles have a table of their own, which is quick to ask word by word.
+_OPTIONS = """content = '', tokenize = "ascii tokenchars '+#'" """
+_SCHEMA = f"""BEGIN;
+CREATE TABLE state (version TEXT NOT NULL);
+CREATE TABLE pages (id INTEGER PRIMARY KEY AUTOINCREMENT, importance REAL NOT NULL, title_size INTEGER NOT NULL,
+    record INTEGER, sign INTEGER NOT NULL, unread INTEGER NOT NULL, content INTEGER NOT NULL, url TEXT NOT NULL,
+    title TEXT NOT NULL);
+CREATE INDEX unread_pages ON pages (id) WHERE unread;
+CREATE VIRTUAL TABLE texts USING fts5(title, anchors, body, {_OPTIONS});
+CREATE VIRTUAL TABLE titles USING fts5(title, columnsize = 0, {_OPTIONS});
+INSERT INTO texts (texts, rank) VALUES ('hashsize', 16000000);
+PRAGMA user_version = {FORMAT};
+COMMIT"""
+
+
+def connect(file: Path) -> sqlite3.Connection:
+    """Make the file anew if it has another format, or more dead pages than live ones."""
+    with closing(sqlite3.connect(file)) as db:
+        is_usable = db.execute("PRAGMA user_version").fetchone()[0] == FORMAT
+        if is_usable:
+            live, ever = db.execute("SELECT count(*), (SELECT max(seq) FROM sqlite_sequence) FROM pages").fetchone()
+            is_usable = (ever or 0) <= 2 * live + BATCH
+    if not is_usable:
+        discard(file)
+        with closing(sqlite3.connect(file)) as db:
+            db.executescript(_SCHEMA)
+    return sqlite3.connect(file)
+
+
+def discard(file: Path) -> None:
+    file.unlink(missing_ok=True)
+    file.with_name(f"{file.name}-journal").unlink(missing_ok=True)
+
+
+def update(db: sqlite3.Connection, source: Source, progress: Progress) -> None:
+    """Read only the pages that are new, or whose text or anchor text has changed."""
+    version = _version(source)
+    if db.execute("SELECT version FROM state").fetchone() == (version,):
+        return
+    wanted = {document.url: document for document in documents.collect(source)}
+    outdated: dict[str, int] = {}
+    db.execute("DELETE FROM state")
+    for number, url, sign, unread in db.execute("SELECT id, url, sign, unread FROM pages").fetchall():
+        document = wanted.get(url)
+        if document is None:
+            db.execute("DELETE FROM pages WHERE id = ?", (number,))
+            continue
+        values = document.importance, document.record, number
+        db.execute("UPDATE pages SET importance = ?, record = ? WHERE id = ?", values)
+        if document.sign == sign and not unread:
+            del wanted[url]
+        else:
+            outdated[url] = number
+    for done, document in enumerate(wanted.values()):
+        progress(done, len(wanted))
+        db.execute("DELETE FROM pages WHERE id = ?", (outdated.get(document.url),))
+        _add(db, source, document)
+        if (done + 1) % BATCH == 0:
+            db.commit()
+    db.execute("INSERT INTO state VALUES (?)", (version,))
+    db.commit()
+    if wanted:
+        progress(len(wanted), len(wanted))
+
+
+def _version(source: Source) -> str:
+    """With the archive's files, so that pages are read once a missing one is back."""
+    with folder.explained(source.path):
+        files = [sorted(file.name for file in (path / folder.ARCHIVE).glob("*.gz")) for path in source.folders]
+        return str(documents.digest(source.version, files))
+
+
+def _add(db: sqlite3.Connection, source: Source, document: Document) -> None:
+    try:
+        text, unread = documents.text(source, document.record), False
+    except CrawlError:  # its title and anchor text still find it
+        text, unread = "", True
+    words = tokens(document.title)
+    title = " ".join(words + variants(document.title, thorough=True))
+    anchors, body = (" ".join(tokens(part) + variants(part)) for part in (document.anchors, text))
+    if not (title or anchors or body or unread):
+        return
+    content = documents.digest(document.title, text) if body else documents.digest(document.url)
+    facts = document.importance, len(words), document.record, document.sign, unread, content
+    query = "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+    number = db.execute(query, (*facts, document.url, document.title)).lastrowid
+    db.execute("INSERT INTO texts (rowid, title, anchors, body) VALUES (?, ?, ?, ?)", (number, title, anchors, body))
+    db.execute("INSERT INTO titles (rowid, title) VALUES (?, ?)", (number, title))
