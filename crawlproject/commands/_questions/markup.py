@@ -1,0 +1,143 @@
+"""``scrapy results markup``."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crawlproject.commands import _rows
+from crawlproject.commands._progress import Progress
+from crawlproject.commands._rows import Column
+
+if TYPE_CHECKING:
+    from crawlproject.formats.markup import Fault
+    from crawlproject.results.markup import Checked, Group
+    from crawlproject.results.pages import Latest
+    from crawlproject.results.source import Source
+
+SUMMARY = "List HTML errors, duplicate ids, and missing titles and alt texts, with line and column."
+FOUND_FAULTS = 4  # as the check spider
+NOT_CHECKED = (
+    "Not checked: which elements and attributes exist, where they may stand and what values they take, ARIA, "
+    "heading levels, and CSS. The W3C's validator checks these: https://validator.w3.org/nu/"
+)
+_FIELDS = ("code", "message", "element", "url", "line", "column", "excerpt")
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = NOT_CHECKED
+    parser.add_argument("url", metavar="URL", nargs="?", help="list every fault of this page")
+    parser.add_argument("--all", action="store_true", help="list every occurrence, instead of each fault once")
+    for name, verb in (("--only", "report only"), ("--ignore", "leave out")):
+        text = f"{verb} these, such as missing-alt,old-doctype"
+        parser.add_argument(name, type=_codes, action="extend", default=[], metavar="CODES", help=text)
+    parser.add_argument(
+        "--exit-code", action="store_true", help=f"exit with {FOUND_FAULTS} if there is a fault, for CI"
+    )
+
+
+def _codes(text: str) -> list[str]:
+    from crawlproject.formats.markup.wording import MESSAGES
+
+    codes = [code.strip() for code in text.split(",")]
+    if unknown := [code for code in codes if code not in MESSAGES]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is no code. Choose from {', '.join(sorted(MESSAGES))}")
+    return codes
+
+
+def run(opts: argparse.Namespace) -> bool:
+    from crawlproject.formats.markup.wording import MESSAGES
+    from crawlproject.frontier.folder import explained
+    from crawlproject.results import markup, pages
+    from crawlproject.results.source import Source
+
+    # A page that was not checked to its end may have the wanted fault too.
+    ignored = {*opts.ignore, *(MESSAGES.keys() - {*opts.only, "not-checked"} if opts.only else ())}
+    counts: Counter[str] = Counter()
+    with closing(Source([Path(path).expanduser() for path in opts.folders])) as source, explained(source.path):
+        wanted = [_page(source, opts.url)] if opts.url else pages.current(source)
+        found = _counted(markup.checked(source, wanted, ignored), counts, opts)
+        if opts.url or opts.all:
+            _print((_row(url, fault) for url, faults in found for fault in faults), opts.format, _FIELDS)
+        else:
+            _print(map(_group_row, markup.grouped(found)), opts.format, ("pages", "occurrences", *_FIELDS, "varies"))
+    print(_summary(counts, bool(ignored)), NOT_CHECKED, sep="\n", file=sys.stderr)
+    if opts.exit_code and counts["faults"]:
+        raise SystemExit(FOUND_FAULTS)
+    return True
+
+
+def _page(source: Source, url: str) -> Latest:
+    from crawlproject.formats import urls
+    from crawlproject.results import CrawlError, pages
+
+    key = urls.key(urls.link(url) or url)
+    for page in pages.current(source):
+        if urls.key(page.url) == key:
+            return page
+    raise CrawlError(f"The crawl has no page at {urls.redact(url)}. To learn why: scrapy results why DIR URL")
+
+
+def _counted(found: Iterable[Checked], counts: Counter[str], opts: argparse.Namespace) -> Iterator[Checked]:
+    from crawlproject.results import CrawlError
+
+    progress = Progress()
+    try:
+        for url, faults in found:
+            counts.update(pages=1, faulty=bool(faults), faults=len(faults))
+            if faults and opts.all and sys.stdout.isatty():
+                progress.clear()
+            yield url, faults
+            progress.show(f"Checked {_count(counts['pages'], 'page')}: {_count(counts['faults'], 'fault')}")
+    finally:
+        progress.clear()
+    if not counts["pages"]:
+        raise CrawlError(
+            "That page is not HTML, or was not archived."
+            if opts.url
+            else "This crawl has archived no HTML page. See what it has with `scrapy results status DIR`, or crawl "
+            "with `scrapy crawl web -a seeds=URL`. Another project's pages are archived only if it asks."
+        )
+
+
+def _row(url: str, fault: Fault) -> _rows.Row:
+    return {field: url if field == "url" else getattr(fault, field) for field in _FIELDS}
+
+
+def _group_row(group: Group) -> _rows.Row:
+    counts = {"pages": group.pages, "occurrences": group.occurrences}
+    return {**counts, **_row(group.url, group.fault), "varies": group.varies}
+
+
+def _print(rows: Iterable[_rows.Row], form: str, fields: Iterable[str]) -> None:
+    if form != "text":
+        _rows.print_rows(rows, form, [Column(field) for field in fields])
+        return
+    # As a table, a message, a URL and an excerpt would be wider than any terminal.
+    encoding = sys.stdout.encoding or "utf-8"
+    for row in rows:
+        place, message = f"{row['url']}:{row['line']}:{row['column']}", f"{row['message']} [{row['code']}]"
+        if "pages" in row:
+            count = f"{_count(row['pages'], 'page')}, {_count(row['occurrences'], 'time')}"
+            lines = [f"{count}: {'(and the like) ' * row['varies']}{message}", f"    {place}"]
+        else:
+            lines = [f"{place}: {message}"]
+        lines += [f"    {row['excerpt']}"] if row["excerpt"] else []
+        print("\n".join(map(_rows.printable, lines)).encode(encoding, "backslashreplace").decode(encoding))
+    sys.stdout.flush()
+
+
+def _summary(counts: Counter[str], is_filtered: bool) -> str:
+    pages, kinds = _count(counts["pages"], "HTML page"), " of the chosen kinds" * is_filtered
+    if not counts["faults"]:
+        return f"No markup faults{kinds} in {pages}."
+    return f"{_count(counts['faults'], 'fault')}{kinds} on {counts['faulty']:,} of {pages}."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
