@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
-from crawlproject.formats import durations, urls, versions
+from crawlproject.formats import durations, ignores, sitemaps, urls, versions
 from crawlproject.frontier.core import Policy
 from crawlproject.frontier.duplicates.sieve import SieveRules
 from crawlproject.frontier.hosts import Manners
@@ -52,6 +52,9 @@ DEFAULTS: dict[str, Any] = {
     "CRAWL_REVISIT_IMPORTANCE": True,
     "CRAWL_WATCH_RATE": None,
     "CRAWL_IGNORE": (),
+    "CRAWL_CHECK_OFFSITE": True,
+    "CRAWL_CHECK_IGNORE": (),
+    "CRAWL_CHECK_IGNORE_FILE": None,
     "CRAWL_DELAY_FACTOR": 0,
     "CRAWL_MAX_WAIT": 120,
     "CRAWL_POLITENESS_KEY": "host",
@@ -99,6 +102,7 @@ class Options:
     policy: Policy
     assets: bool
     ignore: list[str]
+    ignored_links: list[str]
     max_wait: float
     concurrency: int
     obey_robots: bool
@@ -130,10 +134,12 @@ class Options:
         }
 
     @classmethod
-    def read(cls, settings: BaseSettings, *, own_spider: bool) -> Options:
+    def read(cls, settings: BaseSettings, *, own_spider: bool, checks: bool = False) -> Options:
         """Raise :class:`SettingError` for the first bad value."""
         read = _Reader(settings)
         read.choice("CRAWL_BACKEND", ["embedded", "redis"])
+        if checks:
+            _refuse_for_check(read)
         fleet = _fleet(read) if is_shared(settings) else None
         read.number("DOWNLOAD_TIMEOUT")
         for name in ("DOWNLOAD_MAXSIZE", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ITEMCOUNT"):
@@ -152,14 +158,15 @@ class Options:
             fleet=fleet,
             policy=Policy(
                 manners=_manners(read),
-                scope=_scope(read, own_spider),
-                duplicates=_duplicates(read, own_spider),
+                scope=_scope(read, own_spider, checks),
+                duplicates=_duplicates(read, own_spider and not checks),
                 revisits=_revisits(read, has_folder=bool(folder or fleet), own_spider=own_spider),
                 max_pages=read.count("CRAWL_MAX_PAGES"),
                 max_pages_per_host=read.count("CRAWL_MAX_PAGES_PER_HOST"),
                 may_stop_early=any(read.number(name) for name in _LIMITS),
             ),
-            assets=read.flag("CRAWL_ASSETS"),
+            assets=read.flag("CRAWL_ASSETS") or checks,
+            ignored_links=ignored_links(settings) if checks else [],
             ignore=[_parsed("CRAWL_IGNORE", css, _selector) for css in read.items("CRAWL_IGNORE")],
             max_wait=read.number("CRAWL_MAX_WAIT"),
             concurrency=read.count("CONCURRENT_REQUESTS"),
@@ -265,6 +272,41 @@ def _parsed(name: str, value: Any, parse: Callable[[Any], T]) -> T:
         raise SettingError(name, value, str(error)) from None
 
 
+def _refuse_for_check(read: _Reader) -> None:
+    refusals = {
+        "CRAWL_BACKEND": (is_shared(read.settings), "but a check runs in one process: a site is one worker's anyway."),
+        "CRAWL_MODE": (
+            read.choice("CRAWL_MODE", list(Mode)) != Mode.CONTINUE,
+            "which a check has no use for: run it again without, and it checks everything anew.",
+        ),
+        "CRAWL_DUPLICATES": (
+            read.value("CRAWL_DUPLICATES") is not None and read.flag("CRAWL_DUPLICATES"),
+            "but a check skips no link as a duplicate. CRAWL_DENY leaves URLs out.",
+        ),
+    }
+    for name, (is_refused, why) in refusals.items():
+        if is_refused:
+            raise SettingError(name, read.value(name), why)
+
+
+def ignored_links(settings: BaseSettings) -> list[str]:
+    """A check's ignore list, from its setting and its file."""
+    read, name = _Reader(settings), "CRAWL_CHECK_IGNORE_FILE"
+    found = [("CRAWL_CHECK_IGNORE", str(item).strip()) for item in read.items("CRAWL_CHECK_IGNORE")]
+    if file := read.value(name):
+        try:
+            data = Path(file).expanduser().read_bytes()
+            text = data.decode(sitemaps.wide_encoding(data) or "utf-8-sig")
+        except OSError as error:
+            raise SettingError(name, str(file), f"which cannot be read: {error.strerror}.") from None
+        except UnicodeError:
+            raise SettingError(name, str(file), "which is not UTF-8 text. Save it as that.") from None
+        found += [(f"Line {line} of {file}", entry) for line, entry in ignores.entries(text)]
+    for place, entry in found:
+        _parsed(place, entry, lambda one: ignores.IgnoreList([one]))
+    return [entry for _, entry in found]
+
+
 def _fleet(read: _Reader) -> Fleet:
     refusals = {
         "CRAWL_POLITENESS_KEY": (
@@ -321,7 +363,7 @@ def _manners(read: _Reader) -> Manners:
     )
 
 
-def _scope(read: _Reader, own_spider: bool) -> ScopeRules:
+def _scope(read: _Reader, own_spider: bool, checks: bool) -> ScopeRules:
     words = read.words("CRAWL_SCOPE") or ["domain" if own_spider else "any"]
     if len(words) == 1 and "." not in words[0]:
         form, suffixes = _choice("CRAWL_SCOPE", words[0], FORMS, "suffixes such as .gr,.cl"), []
@@ -343,7 +385,9 @@ def _scope(read: _Reader, own_spider: bool) -> ScopeRules:
         max_depth=read.count("DEPTH_LIMIT") if own_spider else 0,
         max_url_length=read.count("URLLENGTH_LIMIT") if own_spider else 0,
         skip_media=own_spider,
-        obey_nofollow=read.flag("ROBOTSTXT_OBEY"),
+        obey_nofollow=read.flag("ROBOTSTXT_OBEY") and not checks,
+        checks=checks,
+        checks_off_site=checks and read.flag("CRAWL_CHECK_OFFSITE"),
         networks=networks if own_spider else None,
     )
 

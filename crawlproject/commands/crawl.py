@@ -22,7 +22,8 @@ from crawlproject.frontier.model import CrawlError
 
 logger = logging.getLogger(__name__)
 
-DONE, FAILED, INCOMPLETE, INTERRUPTED = 0, 1, 3, 130  # Scrapy has 2 for a command line that it cannot parse
+# Scrapy has 2 for a command line that it cannot parse.
+DONE, FAILED, INCOMPLETE, FAULTS, INTERRUPTED = 0, 1, 3, 4, 130
 
 _STATUSES = {
     None: INTERRUPTED,  # twice, so that the spider never closed
@@ -77,7 +78,10 @@ class Command(crawl.Command):
             reporter.finish()
         if state.error and (crawler.settings["LOG_FILE"] or not crawler.settings.getbool("LOG_ENABLED")):
             raise CrawlError(state.error)  # the terminal has not seen it yet
-        return FAILED if state.error else _STATUSES.get(crawler.stats.get_value("finish_reason"), DONE)
+        status = FAILED if state.error else _STATUSES.get(crawler.stats.get_value("finish_reason"), DONE)
+        if state.outcome and status in (DONE, INCOMPLETE) and state.outcome.faults:
+            return FAULTS
+        return FAILED if state.outcome and status == DONE and not state.outcome.has_read else status
 
 
 def _words(spider: str, opts: argparse.Namespace) -> list[str]:
@@ -105,7 +109,7 @@ def _check(crawler: Crawler, arguments: dict[str, str]) -> None:
     settings = crawler.settings
     if "." in str(settings["CRAWL_STRATEGY"]):
         sys.path.append(str(Path.cwd()))  # Scrapy does so only in a folder with a scrapy.cfg
-    options = Options.read(settings, own_spider=True)
+    options = Options.read(settings, own_spider=True, checks=getattr(crawler.spidercls, "checks", False))
     _check_types(settings)
     for uri in map(str, settings.getdict("FEEDS")):
         if ":" not in uri and "%(" not in uri:  # a plain path. Scrapy would crawl on, with an error for each item.

@@ -36,7 +36,7 @@ _XHTML_START = re.compile(
 )
 
 _PAGE_TAGS = ("area", "base", "frame", "iframe", "link", "meta")
-_CONTAINERS = ("svg", "template")
+CONTAINERS = ("svg", "template")
 _ASSET_ATTRIBUTES = {
     "audio": ("src",),
     "embed": ("src",),
@@ -50,6 +50,7 @@ _ASSET_ATTRIBUTES = {
     "use": ("href", "xlink:href"),
     "video": ("src", "poster"),
 }
+ALL_TAGS = (*_PAGE_TAGS, *_ASSET_ATTRIBUTES)
 _PAGE_RELATIONS = re.compile(
     r"alternate|appendix|archives|author|bookmark|canonical|chapter|contents|copyright|first|glossary|help|home"
     r"|index|last|license|next|prev|previous|privacy-policy|search|section|start|subsection|terms-of-service"
@@ -106,24 +107,18 @@ def is_html(content_type: str, body: bytes) -> bool:
 
 def parse(body: bytes, url: str, content_type: str = "", *, assets: bool = False, refresh: str = "") -> Document:
     """Read the page at `url`, whose Refresh header is `refresh`. Any bytes will do, in linear time."""
-    markup, encoding = decode(body, content_type)
-    reader = _Reader(assets)
-    url = urls.resolve(url) or "about:blank"
-    if (href := _refresh_href(refresh)) is not None:
-        reader.add_refresh(urls.resolve(href, url) or href)  # A header is read before any <base>.
-    reader.read(markup.replace("\0", "\ufffd"))
-    return reader.resolve(url, encoding)
+    return PageReader(assets).parse(body, url, content_type, refresh)
 
 
 def text(body: bytes, content_type: str = "") -> str:
     """Return the words that a reader sees, with the title first, on one line."""
     markup = decode(body, content_type)[0]
-    reader = _Reader(assets=False)
+    reader = PageReader(assets=False)
     reader.read(markup)
-    return _clean(f"{reader.document.title} {tags.strip(markup)}")
+    return clean(f"{reader.document.title} {tags.strip(markup)}")
 
 
-class _Reader:
+class PageReader:
     """Collects a page's references as written, and resolves them once the <base> is known."""
 
     def __init__(self, assets: bool) -> None:
@@ -133,11 +128,22 @@ class _Reader:
         self.links: list[tuple[str, str, bool]] = []  # href, anchor text, nofollow
         self.refreshes: list[str] = []
         self.assets: list[str] = []
+        self.scanner = _scanner(assets)
+        #: Is shown each tag that the scanner finds outside templates, with an <a>'s href unescaped.
+        self.on_tag: Callable[[str, str, str | None, str], None] | None = None
+
+    def parse(self, body: bytes, url: str, content_type: str, refresh: str) -> Document:
+        markup, encoding = decode(body, content_type)
+        url = urls.resolve(url) or "about:blank"
+        if (href := _refresh_href(refresh)) is not None:
+            self.add_refresh(urls.resolve(href, url) or href)  # A header is read before any <base>.
+        self.read(markup.replace("\0", "\ufffd"))
+        return self.resolve(url, encoding)
 
     def read(self, markup: str) -> None:
         described: set[str] = set()  # followed hrefs with an anchor text, to which a repeat adds nothing
         svg_depth = template_depth = 0
-        for name, written, href, content in _scanner(self.wants_assets)(markup):
+        for name, written, href, content in self.scanner(markup):
             if template_depth:  # A template is inert, and its links are mostly placeholders.
                 template_depth += (name == "template" and not written.endswith("/")) - (name == "/template")
                 continue
@@ -147,14 +153,14 @@ class _Reader:
                 elif ":href" in written:
                     href = tags.attributes(written).get("xlink:href")
                 if href is not None and (target := href.partition("#")[0]) not in described:
-                    anchor = _anchor_text(content)
+                    anchor = anchor_text(content)
                     nofollow = "nofollow" in written.lower() and _is_nofollow(tags.attributes(written))
                     self.links.append((href, anchor, nofollow))
                     if anchor and not nofollow and target[-1:] != " ":  # "a " is "a", but "a #" is "a%20"
                         described.add(target)
             elif name == "title":
                 if not svg_depth and not self.document.title:
-                    self.document.title = _clean(tags.unescape(content), MAX_TITLE)
+                    self.document.title = clean(tags.unescape(content), MAX_TITLE)
             elif name == "svg":
                 svg_depth += not written.endswith("/")
             elif name == "/svg":
@@ -163,8 +169,10 @@ class _Reader:
                 template_depth = int("shadowrootmode" not in written.lower() and not written.endswith("/"))
             elif name in _PAGE_TAGS:
                 self._add_tag(name, tags.attributes(written))
-            if self.wants_assets and (name != "a" or "(" in written):
-                self.assets += _assets(name, tags.attributes(written), content)
+            if self.on_tag:
+                self.on_tag(name, written, href, content)
+            elif self.wants_assets and (name != "a" or "(" in written):
+                self.assets += asset_hrefs(name, tags.attributes(written), content)
 
     def _add_tag(self, name: str, attributes: dict[str, str]) -> None:
         href = attributes.get("href")
@@ -178,8 +186,8 @@ class _Reader:
         elif name == "base":
             if self.base is None:
                 self.base = href
-        elif name == "area" or (name == "link" and _leads_to_page(attributes)):
-            self.links.append((href, _clean(attributes.get("alt", ""), MAX_ANCHOR), _is_nofollow(attributes)))
+        elif name == "area" or (name == "link" and leads_to_page(attributes)):
+            self.links.append((href, clean(attributes.get("alt", ""), MAX_ANCHOR), _is_nofollow(attributes)))
 
     def _add_meta(self, attributes: dict[str, str]) -> None:
         content, robots = attributes.get("content", ""), self.document.robots
@@ -187,7 +195,7 @@ class _Reader:
             if (href := _refresh_href(content)) is not None:
                 self.add_refresh(href)
         elif "name" in attributes and len(robots) < MAX_ROBOTS and _ROBOTS_DIRECTIVE.search(content):
-            robots.append((_clean(attributes["name"].lower(), MAX_ANCHOR), _clean(content, MAX_ROBOTS_CONTENT)))
+            robots.append((clean(attributes["name"].lower(), MAX_ANCHOR), clean(content, MAX_ROBOTS_CONTENT)))
 
     def add_refresh(self, href: str) -> None:
         self.refreshes.append(href)
@@ -198,7 +206,8 @@ class _Reader:
         base = None if self.base is None else urls.resolve(self.base, url, encoding)
         if base is None or len(base) > MAX_BASE or base.startswith(("data:", "javascript:")):
             base = url
-        address_of = _resolver(base, encoding)
+        self.base = base
+        address_of = self.address_of = _resolver(base, encoding)
         own = urls.address(url)
 
         links: dict[str, str] = {}
@@ -206,7 +215,7 @@ class _Reader:
         for href, anchor, nofollow in self.links:
             address = address_of(href)
             if address is None:
-                self._add_if_malformed(href, anchor, base)
+                self.add_if_malformed(href, anchor)
             elif address != own:
                 if len(links) >= MAX_LINKS and address not in links:
                     document.truncated = True
@@ -227,9 +236,9 @@ class _Reader:
         document.assets = [address for address in assets if address != own]
         return document
 
-    def _add_if_malformed(self, href: str, anchor: str, base: str) -> None:
+    def add_if_malformed(self, href: str, anchor: str) -> None:
         malformed = self.document.malformed
-        if len(malformed) < MAX_MALFORMED and not _OTHER_SCHEME.match(href) and not urls.resolve(href, base):
+        if len(malformed) < MAX_MALFORMED and not _OTHER_SCHEME.match(href) and not urls.resolve(href, self.base):
             # Redacted first, since the cut could take the "@" and leave the password.
             href = urls.redact(_CONTROL.sub("", href)).strip()[:MAX_MALFORMED_HREF]
             malformed[href] = malformed.get(href) or anchor
@@ -238,8 +247,8 @@ class _Reader:
 @cache
 def _scanner(assets: bool) -> tags.Scanner:
     if assets:
-        return tags.Scanner([*_PAGE_TAGS, *_ASSET_ATTRIBUTES], _CONTAINERS, attributes=["style", "background"])
-    return tags.Scanner(_PAGE_TAGS, _CONTAINERS)
+        return tags.Scanner(ALL_TAGS, CONTAINERS, attributes=["style", "background"])
+    return tags.Scanner(_PAGE_TAGS, CONTAINERS)
 
 
 _cached_link = lru_cache(CACHED_LINKS)(urls.link)
@@ -263,7 +272,7 @@ def _resolver(base: str, encoding: str) -> Callable[[str], str | None]:
     return address_of
 
 
-def _assets(name: str, attributes: dict[str, str], content: str) -> Iterator[str]:
+def asset_hrefs(name: str, attributes: dict[str, str], content: str) -> Iterator[str]:
     keys: tuple[str, ...] = _ASSET_ATTRIBUTES.get(name, ())
     if name == "link" and any(map(_ASSET_RELATIONS.fullmatch, _relations(attributes))):
         keys = ("href", "imagesrcset")
@@ -287,7 +296,7 @@ def _refresh_href(content: str) -> str | None:
     return href[1:].partition(href[0])[0] if href[0] in "\"'" else href
 
 
-def _leads_to_page(link: dict[str, str]) -> bool:
+def leads_to_page(link: dict[str, str]) -> bool:
     relations = _relations(link)
     media_type = _media_type(link.get("type", ""))
     if "stylesheet" in relations or "icon" in relations or (media_type and media_type not in _HTML_TYPES):
@@ -308,18 +317,18 @@ def _media_type(content_type: str) -> str:
     return content_type.partition(";")[0].partition(",")[0].strip().lower()
 
 
-def _anchor_text(content: str) -> str:
-    anchor = _clean(tags.strip(content), MAX_ANCHOR)
+def anchor_text(content: str) -> str:
+    anchor = clean(tags.strip(content), MAX_ANCHOR)
     if anchor or "<" not in content:
         return anchor
     for name, written, _, title in _IMAGES(content):
         label = tags.unescape(title) if name == "title" else tags.attributes(written).get("alt", "")
-        if anchor := _clean(label, MAX_ANCHOR):
+        if anchor := clean(label, MAX_ANCHOR):
             break
     return anchor
 
 
-def _clean(text: str, limit: int | None = None) -> str:
+def clean(text: str, limit: int | None = None) -> str:
     """Collapse white space, drop control characters, and cut to `limit`."""
     text = " ".join(text.split())
     if not text.isprintable():

@@ -126,6 +126,11 @@ def _files(path: Path) -> list[Path]:
     return sorted(file for file in path.glob(f"*{SUFFIX}") if file.name.removesuffix(SUFFIX).isdecimal())
 
 
+def remove(path: Path) -> None:
+    for file in _files(path):
+        file.unlink()
+
+
 def mend(path: Path, store: SqliteStore) -> None:
     """Cut off a record that a crash left half written. Whole ones stay, even if no commit mentions them."""
     committed = store.archives()

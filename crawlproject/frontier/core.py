@@ -254,6 +254,10 @@ class Frontier:
             self.free_host(lease)
             return
         table, url_id = self.table, lease.id
+        if lease.kind == Kind.LEAF and table.kind.item(url_id) != Kind.LEAF:  # it is to be read after all
+            self.queues.add(url_id)
+            self.free_host(lease)
+            return
         redirected = visit.reason == Reason.REDIRECTED
         self._release(lease, spend=visit.is_page and not redirected and visit.state != State.SKIPPED)
         is_known = table.has(url_id, Flag.VOTED) or (

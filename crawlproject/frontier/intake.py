@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawlproject.formats import urls
-from crawlproject.frontier.hosts import Hosts
+from crawlproject.frontier.hosts import Hosts, Site
 from crawlproject.frontier.index import UNKNOWN, KeyIndex
 from crawlproject.frontier.model import (
     LANES,
+    LEAF_REASONS,
     NO_PARENT,
     SCOPE_REASONS,
     WITHHELD_REASONS,
@@ -72,6 +73,8 @@ class Intake:
         if table.state.item(url_id) == State.SKIPPED:
             table.kind[url_id] = Kind.PAGE
             self._admit(url_id, url, Lane.SEED)
+        elif table.kind.item(url_id) == Kind.LEAF:
+            self._promote(url_id, url, Kind.PAGE)
         elif table.state.item(url_id) == State.QUEUED and self._is_plain(url_id):
             self._queues.set_lane(url_id, Lane.SEED)
         return url_id
@@ -229,6 +232,10 @@ class Intake:
         """Queue a URL that is in no queue, or skip it with the reason. Return whether it was queued."""
         table = self._table
         reason = self._verdict(url_id, url, table.kind.item(url_id), table.depth.item(url_id))
+        if self._scope.rules.checks and reason in LEAF_REASONS:
+            reason = self._verdict(url_id, url, Kind.LEAF, 0)
+            if not reason:
+                table.kind[url_id] = Kind.LEAF
         if reason:
             table.set_state(url_id, State.SKIPPED, reason)
         else:
@@ -271,6 +278,9 @@ class Intake:
                 self.judge(url_id, url)
         elif table.has(url_id, Flag.REVISIT):
             return
+        elif was == Kind.LEAF:
+            if kind != Kind.LEAF and not self._verdict(url_id, url, kind, depth):
+                self._promote(url_id, url, kind)
         elif (
             state in (State.QUEUED, State.LEASED, State.ELSEWHERE)
             and was != kind
@@ -288,6 +298,40 @@ class Intake:
                 self.include(url_id, url)
                 target = self._redirect_of(url_id)
                 self._wanted_as(target, self._store.url(target), kind, depth)
+
+    def _promote(self, url_id: int, url: str, kind: int) -> None:
+        """A leaf is to be read after all. One that is in flight is queued again when it comes back."""
+        table = self._table
+        is_waiting = table.state.item(url_id) in (State.QUEUED, State.DEFERRED, State.LEASED)
+        table.kind[url_id] = kind
+        if not is_waiting:
+            table.unmark(url_id, Flag.VISITED | Flag.VOTED)
+            self._admit(url_id, url)
+            return
+        if kind == Kind.PAGE:
+            self.include(url_id, url)
+        self._change_kind(url_id, kind)
+
+    def _promote_if_due(self, url_id: int) -> bool:
+        url = self._store.url(url_id)
+        is_due = not self._verdict(url_id, url, Kind.PAGE, self._table.depth.item(url_id))
+        if is_due:
+            self._promote(url_id, url, Kind.PAGE)
+        return is_due
+
+    def give_up(self, site: Site) -> bool:
+        """A check asks a stranger's site for nothing more. Return whether any of its URLs was waiting."""
+        table, size = self._table, self._table.size
+        if not self._scope.rules.checks or not site.origin or self._scope.is_home(site.origin):
+            return False
+        self._scope.given_up.add(site.origin)
+        is_waiting = np.isin(table.state[:size], (State.QUEUED, State.DEFERRED)) & (table.kind[:size] != Kind.PAGE)
+        ids = np.flatnonzero(is_waiting & (table.site[:size] == site.id)).astype(np.int32)
+        if len(ids):
+            self._queues.remove(ids)
+        for url_id in ids.tolist():
+            table.set_state(url_id, State.SKIPPED, Reason.HOST_GIVEN_UP)
+        return bool(len(ids))
 
     def _redirect_of(self, url_id: int) -> int:
         return next((ids.item(0) for via, ids, _ in self._store.links(url_id) if via == Via.REDIRECT), url_id)
@@ -316,6 +360,8 @@ class Intake:
             self.peers.nearer(url_id)
         if table.reason.item(url_id) == Reason.TOO_DEEP:
             self.judge(url_id, self._store.url(url_id))
+        elif table.kind.item(url_id) == Kind.LEAF and self._promote_if_due(url_id):
+            return
         elif table.has(url_id, Flag.VISITED):
             table.mark(url_id, Flag.SHALLOWER)
             heappush(self._shallower, (depth, url_id))
@@ -364,7 +410,9 @@ class Intake:
     def judge_skipped(self) -> int:
         """Take up what a wider scope now admits. Return how many URLs that is."""
         self._judged_at_growth = self._scope.growth
-        return self.judge_again(np.flatnonzero(np.isin(self._table.reason[: self._table.size], SCOPE_REASONS)))
+        size = self._table.size
+        promoted = sum(map(self._promote_if_due, np.flatnonzero(self._table.kind[:size] == Kind.LEAF).tolist()))
+        return promoted + self.judge_again(np.flatnonzero(np.isin(self._table.reason[:size], SCOPE_REASONS)))
 
     def judge_again(self, skipped: NDArray[np.integer]) -> int:
         admitted = [url_id for url_id in map(int, skipped) if self.judge(url_id, self._store.url(url_id))]

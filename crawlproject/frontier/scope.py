@@ -41,13 +41,17 @@ class ScopeRules:
     obey_nofollow: bool = False
     networks: Sequence[IPv4Network | IPv6Network] | None = None
     """The non-public networks that may be reached; ``None`` for all."""
+    checks: bool = False
+    """Whether URLs that are not to be read are still asked for, as leaves."""
+    checks_off_site: bool = False
 
     def fingerprint(self) -> str:
         """Changes when the rules might judge some URL differently."""
         patterns = [[pattern.pattern for pattern in group] for group in (self.allow, self.deny)]
         boosts = {pattern.pattern: factor for pattern, factor in self.boost.items()}
         limits = self.max_depth, self.max_url_length, self.skip_media, self.obey_nofollow
-        return repr((self.form, list(self.suffixes), patterns, boosts, limits, self.networks))
+        leaves = [self.checks_off_site] if self.checks else []
+        return repr((self.form, list(self.suffixes), patterns, boosts, limits, self.networks, *leaves))
 
 
 class Scope:
@@ -61,6 +65,11 @@ class Scope:
         self._seed_names: set[str] = set()
         self._places: set[str] = set()
         """Domains, hosts, or hosts with a folder, by the form."""
+        self._homes: set[str] = set()
+        """The same without the folders."""
+        self.seed_origins: set[str] = set()
+        self.given_up: set[str] = set()
+        """The origins at which a check asks for nothing more."""
         self._folder_names: set[str] = set()
         self._barren = Counter[str]()
         self._is_shared = is_shared
@@ -77,6 +86,8 @@ class Scope:
     def add_seed(self, url: str) -> None:
         """A seed that the user named, which may also be at a non-public address."""
         name = urls.hostname(url)
+        if self.rules.checks:
+            self.seed_origins.add(urls.origin(url))
         if name and self.rules.networks is not None:
             self._add_name(name)
         # Only its answer tells whether "/docs" is a page of "/", or a folder that has lost its slash.
@@ -102,6 +113,8 @@ class Scope:
         if origin and form in ("prefix", "host", "domain") and not self._contains(url, origin):
             folder = _path(url).rpartition("/")[0] + "/" if form == "prefix" else ""
             self._places.add(_place(origin, form) + folder)
+            if self.rules.checks:
+                self._homes.add(_place(origin, form))
             self._folder_names.update(_words(folder))
             self._note("page", url.partition("?")[0])
             self.growth += 1
@@ -119,6 +132,8 @@ class Scope:
         is_page = kind in (Kind.PAGE, Kind.UNWANTED)
         if is_page and not seed and rules.form != "any" and not self._contains(url, origin):
             return Reason.OUT_OF_SCOPE
+        if rules.checks and not is_page and (reason := self._judge_for_check(url, origin, kind)):
+            return reason
         if rules.networks is not None and origin:
             if not urls.can_exist(origin):
                 return Reason.MALFORMED
@@ -129,7 +144,7 @@ class Scope:
         if not is_page:
             if kind == Kind.SITEMAP and self._barren[origin] >= MAX_BARREN_SITEMAPS and not self._is_promising(url):
                 return Reason.OUT_OF_SCOPE
-            return Reason.TOO_DEEP if depth > MAX_NESTING else Reason.NONE
+            return Reason.TOO_DEEP if depth > MAX_NESTING and kind != Kind.LEAF else Reason.NONE
         if not seed:
             if rules.allow and not any(matches(pattern, url) for pattern in rules.allow):
                 return Reason.NOT_ALLOWED
@@ -138,6 +153,22 @@ class Scope:
             if 0 < rules.max_depth < depth:
                 return Reason.TOO_DEEP
         return Reason.NONE
+
+    def _judge_for_check(self, url: str, origin: str, kind: int) -> Reason:
+        if not urls.can_exist(origin):
+            return Reason.MALFORMED
+        if not self.is_home(origin) and (kind == Kind.ASSET or not self.rules.checks_off_site):
+            return Reason.OUT_OF_SCOPE
+        if origin in self.given_up:
+            return Reason.HOST_GIVEN_UP
+        return Reason.MEDIA_FILE if kind == Kind.ASSET and _is_media(url, origin) else Reason.NONE
+
+    def is_home(self, origin: str) -> bool:
+        """For a check: whether a site is its own, even if the scope is only one of its folders."""
+        form = self.rules.form
+        return form == "any" or (
+            self._contains("", origin) if form == "suffixes" else _place(origin, form) in self._homes
+        )
 
     def _contains(self, url: str, origin: str) -> bool:
         form = self.rules.form

@@ -46,6 +46,7 @@ class Faults:
     SUSPICIOUS = 3
     SUSPICIOUS_WITHOUT_PROBE = 16
     MIN_REFUSALS = 5
+    REFUSALS_IN_CHECK = 3
     MAX_PROBE_SIZE = 1024 * 1024
 
     def __init__(self, crawl: Crawl) -> None:
@@ -73,6 +74,10 @@ class Faults:
         previous, record.last_refused = record.last_refused, attempt.lease.id
         ready_at, times = self._hosts.of(site).ready_at, self._times_refused[attempt.lease.id]
         self._times_refused[attempt.lease.id] += 1
+        is_answer = self._crawl.checks and (site.good_page is not None or self._crawl.may_be_dead(site))
+        if is_answer and times >= self.REFUSALS_IN_CHECK:
+            self._give_up(attempt, site)  # and it is reported as unverified
+            return None
         if previous != attempt.lease.id:  # a rate limit strikes any page, but not the first after a pause
             return self._step_aside(attempt, site, ready_at, times) if times else excuse(attempt)
         trial = record.trials.setdefault(attempt.lease.id, _Trial(now, now))
@@ -87,6 +92,8 @@ class Faults:
         crawl, now = self._crawl, self._hosts.clock()
         if crawl.spider is None and _has_own_proxy(attempt.request):
             return None  # it may be the proxy's fault, and the project's middlewares may choose another
+        if crawl.may_be_dead(site):
+            return None
         trouble = f"it answers HTTP {outcome.status}" if isinstance(outcome, Response) else errors.trouble(outcome)
         if isinstance(outcome, Exception) and errors.is_unreachable(outcome):
             if crawl.spider is None and site.good_page is None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import NamedTuple, Self
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import IgnoreRequest, StopDownload
+from scrapy.exceptions import DownloadTimeoutError, IgnoreRequest, StopDownload
 from scrapy.http import Response
 from scrapy.robotstxt import RobotParser
 from scrapy.utils.python import to_unicode
@@ -79,11 +80,14 @@ class RobotsFetcher:
         if stranger and (site.failures >= crawl.options.retries or errors.is_untrusted(error)):
             site.paused_until = 0.0
             return Miss(error, final=True, until=self._hosts.clock() + self.FINAL_SECONDS)
+        if crawl.may_be_dead(site) and (site.failures or isinstance(error, DownloadTimeoutError)):
+            site.paused_until = 0.0
+            return Miss(error, final=True, until=inf)
         trouble = errors.trouble(error)
         if not isinstance(error, RobotsUnreachable) and not errors.is_unreachable(error):
             trouble = f"robots.txt cannot be read: {trouble}"
         lasting = errors.is_untrusted(error) or isinstance(error.__cause__, AddressRefused)
-        self._hosts.site_down(site, trouble, lasting=lasting)
+        self._hosts.site_down(site, trouble, lasting=lasting and not crawl.may_be_dead(site))
         return Miss(error, final=False)
 
     async def _refresh(self, site: Site, like: Request | None) -> Exception | None:

@@ -10,7 +10,7 @@ import numpy as np
 from crawlproject.formats import urls
 from crawlproject.frontier.folder import ARCHIVE
 from crawlproject.frontier.model import PASSING_REASONS, Change, Flag, Kind, Reason, State
-from crawlproject.reporting import again
+from crawlproject.reporting import again, faults
 from crawlproject.reporting.words import by_all, duration, pages, queued
 from crawlproject.runtime import ending
 from crawlproject.runtime.attempt import Attempt, printable
@@ -101,6 +101,10 @@ class Summary:
                 yield f"         and {len(waits) - self.MAX_HOSTS:,} more hosts"
 
         yield from self._results()
+        if self._crawl.outcome:
+            yield from faults.lines(self._crawl.outcome, self._folder)
+            if frontier.ended:  # the same command would start over
+                return
         if frontier.queues.pending and frontier.scoring.satisfied:
             yield f"Go on    with a higher CRAWL_COVERAGE or none, and -s CRAWL_DIR={self._folder}"
         elif frontier.pending or reason == "shutdown" or (worker and reason != ending.FINISHED):

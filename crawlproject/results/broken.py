@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import unquote
@@ -18,7 +18,8 @@ from crawlproject.frontier.index import UNKNOWN, KeyIndex
 from crawlproject.frontier.model import NO_PARENT, Flag, Kind, Reason, State, Via
 from crawlproject.frontier.sqlite import SqliteStore
 from crawlproject.results.source import Source
-from crawlproject.results.verdicts import BROKEN, REDIRECTED, TELLING_REASONS, UNVERIFIED, Verdict, judge
+from crawlproject.results.verdicts import BROKEN as BROKEN
+from crawlproject.results.verdicts import REDIRECTED, TELLING_REASONS, UNVERIFIED, Verdict, judge
 
 VERDICTS = (BROKEN, UNVERIFIED, REDIRECTED)
 IGNORED = "ignored"
@@ -70,6 +71,12 @@ def in_store(store: SqliteStore, verdicts: Collection[str], ignore: Iterable[str
     order = (*VERDICTS, IGNORED).index
     wanted = (row for row in rows if row.verdict in verdicts)
     return sorted(wanted, key=lambda row: (order(row.verdict), -len(row.sources), row.url))
+
+
+def others(counts: Mapping[str, int], shown: Collection[str]) -> str:
+    """Such as "2 unverified, 5 redirected", for the verdicts that are not listed."""
+    rest = (verdict for verdict in (*VERDICTS, IGNORED) if verdict not in shown and counts.get(verdict))
+    return ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in rest)
 
 
 class _Links:
@@ -175,6 +182,6 @@ class _Links:
                 forced = [name for hop in hops for named in fragments.uses(hop).values() for name in named]
                 for written, text in uses.items():
                     fragment = forced[-1] if forced else written
-                    if fragment not in names and (name := unquote(fragment)) not in names:
+                    if fragment and fragment not in names and (name := unquote(fragment)) not in names:
                         row = f"{self._url(end)}#{name}", Verdict(BROKEN, "missing fragment: no such id or name")
                         self._add(row, LinkSource(self._url(page), text, f"{address}#{written}"))

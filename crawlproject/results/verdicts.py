@@ -21,7 +21,7 @@ _NOT_ASKED = {
     Reason.PRIVATE_ADDRESS: "its address is not public",
     Reason.URL_TOO_LONG: "longer than URLLENGTH_LIMIT",
     Reason.HOST_GIVEN_UP: "its host stopped answering, or asked for a long wait",
-    Reason.IGNORED: "the request was dropped",
+    Reason.IGNORED: "not asked for",
     Reason.TOO_LARGE: "too large to read",
     Reason.CRASHED: "it could not be read",
     Reason.SPIDER_ERROR: "it could not be read",

@@ -57,7 +57,7 @@ class Changes:
         request, url_id = attempt.request, attempt.lease.id
         _drop_conditions(request)  # a retry or a redirect has inherited them
         asks_again = request.meta.pop(_ASKS_AGAIN, False)
-        if request.method != "GET" or request.body:
+        if request.method != "GET" or request.body or attempt.lease.kind == Kind.LEAF:
             return
         attempt.copy = copy = self._store.copies.get(url_id) or Copy()
         if copy.standing != Standing.ABSENT:

@@ -27,11 +27,13 @@ from crawlproject.frontier.archive import Archive
 from crawlproject.frontier.core import Frontier, Sharing
 from crawlproject.frontier.duplicates.causes import Finding, findings
 from crawlproject.frontier.folder import ARCHIVE, Folder, explained
+from crawlproject.frontier.hosts import Site
 from crawlproject.frontier.model import CrawlError, Errand
 from crawlproject.frontier.revisit.rules import RevisitRules
 from crawlproject.frontier.sqlite import SqliteStore
 from crawlproject.options import Options, idle_names, unknown_names
 from crawlproject.results import ranks
+from crawlproject.runtime import checks
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.changes import Changes
 from crawlproject.runtime.robots import RobotsCache
@@ -87,7 +89,8 @@ class Crawl:
         self.crawler = crawler
         self.spider = crawler.spider if isinstance(crawler.spider, FrontierSpider) else None
         """The spider, if it is one of ours."""
-        self.options = Options.read(crawler.settings, own_spider=self.spider is not None)
+        self.checks = self.spider is not None and self.spider.checks
+        self.options = Options.read(crawler.settings, own_spider=self.spider is not None, checks=self.checks)
         for warning in unknown_names(crawler.settings) + idle_names(self.options):
             logger.warning("%s", warning)
         self.engine = Engine(crawler)
@@ -105,6 +108,9 @@ class Crawl:
         self.findings: list[Finding] = []
         """The rules and parked families, once the crawl has closed."""
         self.changes_found = Counter[int]()
+        self.outcome: checks.Outcome | None = None
+        """What a check has found, once it has closed."""
+        self.earlier_seeds: list[str] = []
         self._uncommitted = 0
         self._committed_at = 0.0
         self._executor = ThreadPoolExecutor(1, "rerank")
@@ -137,6 +143,8 @@ class Crawl:
         name, notes = self.crawler.spider.name, self.store.meta().get("notes", {})
         if (owner := notes.get("spider", name)) != name:
             raise CrawlError(f"{self.options.folder} holds a crawl by the spider {owner!r}. Choose another CRAWL_DIR.")
+        if self.folder and self.checks and self.store.meta().get("ended"):
+            self.earlier_seeds = checks.start_over(self.folder)
         if self.folder and self.options.fleet:
             self._open_as_worker(self.folder, name)
         elif "crawl" in notes:
@@ -175,6 +183,8 @@ class Crawl:
         )
         self.robots = RobotsCache(self.store, frontier.run, frontier.clock)
         frontier.notes |= {"spider": name, "ignore": self.options.ignore, "settings": self.options.summary()}
+        if self.checks:
+            frontier.notes["ignored_links"] = self.options.ignored_links
         scope = {name: str(self.crawler.settings[name] or "") for name in _SCOPE_SETTINGS}
         for setting, before in frontier.notes.get("scope", scope).items():
             if before and not scope[setting]:
@@ -186,6 +196,10 @@ class Crawl:
     def prepare_with(self, preparation: Preparation, *, first: bool = False) -> None:
         self.preparations.insert(0 if first else len(self.preparations), preparation)
         self.frontier.errands_needed = True
+
+    def may_be_dead(self, site: Site) -> bool:
+        """A check doesn't wait for a site that it was only led to, and that has served no page: it has its answer."""
+        return self.checks and site.good_page is None and site.origin not in self.frontier.scope.seed_origins
 
     def side_request(self, url: str, like: Request | None, **meta: Any) -> Request:
         """A request of our own, such as for robots.txt, that takes the same way out as ``like``."""
@@ -251,6 +265,7 @@ class Crawl:
                 if self.worker:
                     self.worker.leave(self.frontier.stop_reason if self.frontier.ended else "")
                 self.findings = list(findings(self.store.ledger))
+                self.outcome = checks.outcome(self.store) if self.checks else None
                 self.changes_found.update(self.store.count_changes(self.frontier.run))
         self._release()
 
@@ -280,7 +295,7 @@ def _warn_of_feeds(feeds: dict[str, dict[str, Any]]) -> None:
         if feed.get("overwrite"):
             logger.warning(
                 "%s is being overwritten, which erases the items of this crawl's earlier runs. Use -o instead "
-                "of -O to append. Every earlier URL can still be exported from the folder with open_crawl().",
+                "of -O to append. The folder still has every earlier page: scrapy results export DIR -o pages.jsonl",
                 uri,
             )
         elif feed.get("format") in ("json", "xml"):

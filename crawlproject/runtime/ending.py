@@ -20,6 +20,8 @@ class Ending:
     """Our own gaps and retries are always waited for. Other people's pauses are waited for only until
     ``CRAWL_MAX_WAIT`` seconds have passed since the last page."""
 
+    STRANGER_SECONDS = 15.0
+    """The longest pause of another site that a check waits for."""
     WORTH_A_LINE = 1.5
     SECONDS_BETWEEN_LINES = 20.0
 
@@ -36,11 +38,20 @@ class Ending:
     def _is_watching(self) -> bool:
         return self._frontier.mode == Mode.WATCH and not self._frontier.budget.is_spent
 
+    def _gives_up(self, wait: Wait) -> bool:
+        frontier = self._frontier
+        sites = frontier.hosts.sites if frontier.scope.rules.checks else ()
+        waited_for = [site for site in sites if site.host and wait.who in (site.origin, site.host.key)]
+        return sum(map(frontier.intake.give_up, waited_for)) > 0
+
     def reason(self) -> str | None:
         frontier = self._frontier
         now, deadline = frontier.clock(), self._deadline()
         given_up = False
         for wait in frontier.queues.waits():
+            if wait.trouble and wait.until > min(deadline, now + self.STRANGER_SECONDS) and self._gives_up(wait):
+                self._wake()
+                return None
             if wait.trouble and wait.until > deadline:
                 if wait.site is None or deadline - now < 0.5:
                     given_up = True

@@ -1,5 +1,7 @@
 """What sets our spiders apart from other people's."""
 
+from typing import ClassVar
+
 from scrapy import Request, Spider
 
 from crawlproject.frontier.model import Lease
@@ -7,6 +9,9 @@ from crawlproject.frontier.model import Lease
 
 class FrontierSpider(Spider):
     """Hands its links to the frontier in bulk, and builds a request only when a URL's turn has come."""
+
+    checks: ClassVar[bool] = False
+    """Whether it asks for every URL that its pages refer to, to find the broken ones."""
 
     def _add_seed(self, seed: str) -> None:
         raise NotImplementedError

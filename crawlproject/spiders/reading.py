@@ -98,12 +98,7 @@ class Reader:
         visit, body, content_type = attempt.visit, response.body, attempt.content_type
         refresh = header(response, b"Refresh")
         page = html.parse(body, response.url, content_type, assets=self._options.assets, refresh=refresh)
-        visit.title, visit.text = page.title, partial(html.text, body, content_type)
-        visit.robots = self._directives(response, page.robots)
-        if page.truncated:
-            visit.detail = f"only its first {html.MAX_LINKS:,} links were read"
-        if page.refresh and self._is_seed(attempt):
-            visit.moved_to = page.refresh
+        self._describe(response, attempt, page)
 
         followed, unfollowed = page.links, page.nofollow
         if not self._options.obey_robots:
@@ -115,11 +110,20 @@ class Reader:
         links = [Links(via, list(group), list(group.values())) for via, group in groups.items() if group]
         return [*links, Links(Via.ASSET, page.assets)] if page.assets else links
 
+    def _describe(self, response: Response, attempt: Attempt, page: html.Document) -> None:
+        visit = attempt.visit
+        visit.title, visit.text = page.title, partial(html.text, response.body, attempt.content_type)
+        visit.robots = self._directives(response, page.robots)
+        if page.truncated:
+            visit.detail = f"only its first {html.MAX_LINKS:,} links were read"
+        if page.refresh and self._is_seed(attempt):
+            visit.moved_to = page.refresh
+
     async def _document(self, response: Response, attempt: Attempt) -> list[Links]:
         """A linked file that is no HTML. Many a footer links the very sitemap that robots.txt names."""
         visit = attempt.visit
         visit.robots = self._directives(response)
-        may_follow = "nofollow" not in visit.robots or not self._options.obey_robots
+        may_follow = "nofollow" not in visit.robots or not self._options.policy.scope.obey_nofollow
         if self._finds_sitemaps and may_follow and _is_sitemap(response, attempt):
             return await self._sitemap(response, attempt)
         return self._style_sheet(response, attempt) if self._options.assets else []

@@ -49,6 +49,8 @@ class WebSpider(FrontierSpider):
     request_meta: ClassVar[dict[str, Any]] = {}
     """Added to the ``meta`` of each request for a page, such as ``{"playwright": True}``."""
 
+    reader_class: ClassVar[type[Reader]] = Reader
+
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
         super().update_settings(settings)
@@ -87,7 +89,7 @@ class WebSpider(FrontierSpider):
 
     def _open(self) -> None:
         crawl = self._crawl = Crawl.of(self.crawler)
-        self._reader = Reader(crawl)
+        self._reader = self.reader_class(crawl)
         with crawl.guard():
             if self.crawler.get_item_pipeline(LinkGraphPipeline) is None:
                 raise CrawlError(f"The {self.name} spider cannot follow links without LinkGraphPipeline.")

@@ -1,0 +1,45 @@
+"""How a check begins anew in its folder, and what it has found at its end."""
+
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from crawlproject.frontier import archive
+from crawlproject.frontier.folder import ARCHIVE, Folder
+from crawlproject.frontier.model import NO_PARENT, Flag
+from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.results import broken
+from crawlproject.results.source import CACHE
+
+
+@dataclass(frozen=True)
+class Outcome:
+    faults: list[broken.BrokenLink]
+    counts: Counter[str]
+    """By verdict."""
+    has_read: bool
+    """Whether any page was read. If none was, to have found no fault means nothing."""
+
+
+def outcome(store: SqliteStore) -> Outcome:
+    rows = broken.in_store(store, (*broken.VERDICTS, broken.IGNORED))
+    faults = [row for row in rows if row.verdict == broken.BROKEN]
+    has_read = any(store.select("SELECT 1 FROM visits WHERE status BETWEEN 200 AND 299 LIMIT 1"))
+    return Outcome(faults, Counter(row.verdict for row in rows), has_read)
+
+
+def start_over(folder: Folder) -> list[str]:
+    """Empty the folder of a check that has ended, and return its seeds.
+
+    Nothing of it can be trusted: any link may have been mended or broken since, and any page unlinked.
+    """
+    store = folder.store
+    table = store.load().table()
+    is_seed = table.flagged(Flag.SEED) & (table.parent[: table.size] == NO_PARENT)
+    seeds = [store.url(url_id) for url_id in np.flatnonzero(is_seed).tolist()]
+    archive.remove(folder.path / ARCHIVE)
+    shutil.rmtree(folder.path / CACHE, ignore_errors=True)
+    store.clear()
+    return seeds

@@ -1,0 +1,116 @@
+"""The ``check`` spider: reads a site's pages, and asks whether all that they refer to is there."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from scrapy import Request
+from scrapy.exceptions import StopDownload
+from scrapy.http import Headers, Response
+from twisted.python.failure import Failure
+
+from crawlproject.frontier.hosts import Site
+from crawlproject.frontier.model import Flag, Kind, Lease, Reason, State
+from crawlproject.middlewares import errors
+from crawlproject.runtime.attempt import Attempt
+from crawlproject.spiders.inspecting import Inspector
+from crawlproject.spiders.web import WebSpider
+
+SMALL_FILE = 64 * 1024  # cheaper to take than to hang up on
+STRANGER_SECONDS = 10.0
+MAX_STRIKES = 3
+
+# What may hold references. A type that says nothing is sniffed.
+_READABLE = re.compile(rb"\s*(?:text/(?:html|css|xml)|application/(?:[\w.]+\+)?xml|[^/]*$)", re.IGNORECASE)
+_SITEMAP = re.compile(r"sitemap[^/]*$", re.IGNORECASE)
+
+
+class CheckSpider(WebSpider):
+    """``scrapy crawl check -a seeds=https://example.org/``"""
+
+    name = "check"
+    checks = True
+    reader_class = Inspector
+    custom_settings = {  # noqa: RUF012  # Scrapy declares it
+        "CRAWL_STRATEGY": "bfs",
+        "CRAWL_MAX_PAGES": 100_000,  # nothing is parked as a trap, so only this ends an endless site
+        "RETRY_TIMES": 2,
+    }
+
+    def _open(self) -> None:
+        super()._open()
+        self._strikes = Counter[Site]()
+        if not self.seeds and not self.start_urls:
+            self._seeds = iter(self._crawl.earlier_seeds)
+
+    def _request_for(self, lease: Lease) -> Request:
+        request = super()._request_for(lease)
+        if lease.kind != Kind.LEAF:
+            return request
+        request.headers[b"Accept"] = b"*/*"
+        return self._asking(request, lease.site, "GET" if self._strikes[lease.site] else "HEAD")
+
+    def _asking(self, request: Request, site: Site, method: str) -> Request:
+        """The GET that follows a failed HEAD is its retry, and a stranger's URL gets no other."""
+        request = request.replace(method=method)
+        is_stranger = not self._crawl.frontier.scope.is_home(site.origin)
+        request.meta["dont_retry"] = is_stranger or method == "HEAD"
+        if is_stranger:
+            timeout = self.settings.getfloat("DOWNLOAD_TIMEOUT")
+            request.meta["download_timeout"] = min(timeout or STRANGER_SECONDS, STRANGER_SECONDS)
+        return request
+
+    def _headers_received(self, headers: Headers, request: Request) -> None:
+        attempt = self._crawl.attempts.get(request)
+        if attempt and request.callback == self._fetched and not self._wants_body(attempt, headers):
+            raise StopDownload(fail=False)
+
+    def _wants_body(self, attempt: Attempt, headers: Headers) -> bool:
+        lease, length = attempt.lease, headers.get(b"Content-Length") or b""
+        if attempt.request.method == "HEAD":  # there is none, and the connection stays open
+            return True
+        if lease.kind == Kind.LEAF:
+            return False
+        is_listing = lease.kind == Kind.SITEMAP or self._crawl.frontier.table.has(lease.id, Flag.SEED)
+        if is_listing or _SITEMAP.search(lease.url) or _READABLE.match(headers.get(b"Content-Type") or b""):
+            return True
+        return length.isdigit() and len(length) < 10 and int(length) <= SMALL_FILE
+
+    async def _fetched(self, response: Response) -> AsyncIterator[Any]:
+        assert response.request is not None
+        attempt = self._crawl.attempts[response.request]
+        if attempt.lease.kind == Kind.LEAF:
+            attempt.is_archived = False  # a replay would show it as an empty page
+            if response.status >= 400 and self._asks_again(attempt):
+                return
+            self._note(attempt.lease.site, is_strike=response.status in (429, 503))
+        async for item in super()._fetched(response):
+            yield item
+
+    def _failed(self, failure: Failure) -> Iterator[Any]:
+        """With no warning for each: the summary has the faults, less those on the ignore list."""
+        attempt = self._crawl.attempts[failure.request]  # type: ignore[attr-defined]
+        if attempt.visit.state != State.FAILED:
+            return
+        if attempt.lease.kind != Kind.LEAF:
+            yield from filter(None, [self._item(attempt, [])])
+        elif not self._asks_again(attempt) and attempt.visit.reason == Reason.DOWNLOAD_ERROR:
+            # A host that is not there says so at once, and each link to it is broken.
+            is_slow = isinstance(failure.value, Exception) and not errors.is_unreachable(failure.value)
+            self._note(attempt.lease.site, is_strike=is_slow)
+
+    def _asks_again(self, attempt: Attempt) -> bool:
+        """Many a server refuses HEAD, or answers it wrongly."""
+        if attempt.request.method != "HEAD":
+            return False
+        attempt.retry = self._asking(self._request_for(attempt.lease), attempt.lease.site, "GET")
+        return True
+
+    def _note(self, site: Site, *, is_strike: bool) -> None:
+        """A stranger that hangs or refuses URL after URL would hold the check for as long as it has links."""
+        self._strikes[site] = self._strikes[site] + 1 if is_strike else 0
+        if self._strikes[site] >= MAX_STRIKES:
+            self._crawl.frontier.intake.give_up(site)
