@@ -15,7 +15,7 @@ demo: .venv/product-installed
 	@$(BIN)/python -m demo
 
 # More workers than cores, since most tests wait on timers.
-test: .venv/dev-installed
+test: .venv/dev-installed .venv/replay/installed
 	@sh tests/support/system-packages.sh
 	$(BIN)/python -m pytest -n 8 $(ARGS)
 
@@ -35,6 +35,12 @@ bench: .venv/dev-installed
 .venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e ".[dev,all]"
 	@touch $@ .venv/product-installed
+
+# Other people's tools, which must be able to read our archives. The constraints list all that they need.
+.venv/replay/installed: tests/support/replay-constraints.txt | $(BIN)/pip
+	$(BIN)/python -m venv --clear --without-pip $(@D)
+	$(BIN)/python -m pip --python $(@D)/bin/python install --quiet --disable-pip-version-check --no-compile --no-deps -r $<
+	@touch $@
 
 # pip is the last thing that venv writes, so a half-made environment is made again.
 $(BIN)/pip:

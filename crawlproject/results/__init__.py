@@ -2,6 +2,7 @@
 
 from crawlproject.frontier.duplicates.causes import Finding
 from crawlproject.frontier.model import CrawlError
+from crawlproject.results.export.documents import ExportedPage
 from crawlproject.results.history import PageChange, PageVersion, RunStatus
 from crawlproject.results.pages import StoredPage
 from crawlproject.results.reader import CrawlResults, UrlStatus, open_crawl
@@ -9,6 +10,7 @@ from crawlproject.results.reader import CrawlResults, UrlStatus, open_crawl
 __all__ = [
     "CrawlError",
     "CrawlResults",
+    "ExportedPage",
     "Finding",
     "PageChange",
     "PageVersion",

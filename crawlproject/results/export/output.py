@@ -1,0 +1,47 @@
+"""A file that is written whole or not at all, and never over a crawl's own."""
+
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from crawlproject.frontier import archive, folder
+from crawlproject.frontier.model import CrawlError
+from crawlproject.results.source import CACHE
+
+_OWN = (folder.MARKER, folder.ARCHIVE, CACHE, "lock", "parsing")
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[IO[bytes]]:
+    """An existing file stays as it is until the block has ended without an error."""
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
+            with path.open("wb") as file:
+                yield file
+            return
+        real = path.resolve()
+        _refuse_own(real)
+        draft = real.with_name(f".{real.name[:50]}.{secrets.token_hex(4)}.part")
+        try:
+            with draft.open("xb") as file:
+                if real.exists():
+                    shutil.copymode(real, draft)
+                yield file
+            archive.sync(draft)
+            draft.replace(real)
+        finally:
+            draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise CrawlError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def _refuse_own(path: Path) -> None:
+    for part in (path, *path.parents):
+        name = part.name.lower()  # as some file systems compare them
+        if (name in _OWN or name.startswith(folder.STATE)) and (part.parent / folder.MARKER).exists():
+            raise CrawlError(f"{part} is part of a crawl, and is left as it is. Choose another name or folder.")

@@ -1,0 +1,89 @@
+"""Webrecorder's tools read our archives: after a refresh, and from workers' folders."""
+
+import gzip
+import json
+import re
+import time
+from contextlib import closing
+from zipfile import ZipFile
+
+import pytest
+
+from crawlproject.results.export import surt
+from tests.results.exporting import export
+from tests.revisit.sites import record_types, tagged
+from tests.support import Reply, page, replay
+
+STYLE = b"body { background: url(/back.png) }"
+PICTURES = {"/a%20b.png?Z=1&a=2": b"\x89PNG one", "/back.png": b"\x89PNG two", "/twin.png": b"\x89PNG two"}
+HOME = page("/news", text='<link rel=stylesheet href="/s.css"><img src="/a b.png?Z=1&amp;a=2"><img src="/twin.png">')
+
+
+@pytest.mark.slow
+def test_pywb_replays_pages_with_their_assets_and_the_packages_are_valid(serve, crawl, redis_server, tmp_path):
+    replay.python()
+    server = serve({path: Reply(headers={"Content-Type": "image/png"}, body=body) for path, body in PICTURES.items()})
+    server.routes |= {"/": tagged(HOME), "/s.css": tagged(STYLE, {"Content-Type": "text/css"})}
+    server.routes["/news"] = page(text="Old news")
+    shared = {"CRAWL_BACKEND": "redis", "REDIS_URL": redis_server().url}
+
+    def visit(name, **settings):
+        run = crawl(server.url(), CRAWL_DIR=tmp_path / name, CRAWL_ASSETS=True, **settings)
+        assert run.status == 0, run
+
+    visit("one")
+    visit("fleet/a", CRAWL_MAX_PAGES=1, **shared)
+    server.routes["/news"] = page(text="Fresh news")
+    time.sleep(1)  # captures are told apart by the second
+    visit("one", CRAWL_MODE="refresh")
+    visit("fleet/b", **shared)
+    warcs = sorted((tmp_path / "one/archive").iterdir())
+    assert record_types(warcs[1])["revisit"] >= 2
+
+    home, folders = tmp_path / "pywb", {"one": [tmp_path / "one"], "fleet": sorted((tmp_path / "fleet").iterdir())}
+    home.mkdir()
+    commands = [["init", "warcs"], ["add", "warcs", *warcs]]
+    for name, paths in folders.items():
+        assert export(*paths, "-o", home / f"{name}.wacz") == export(*paths, "-o", home / f"{name}.cdxj") == 0
+        commands += [["init", f"{name}-wacz"], ["add", "--unpack-wacz", f"{name}-wacz", home / f"{name}.wacz"]]
+    code = "import sys, wacz.main as w; sys.exit(any(w.main(['validate', '-f', f]) for f in sys.argv[1:]))"
+    assert replay.run(home, code, "one.wacz", "fleet.wacz").count("Validation succeeded") == 2
+    assert len({json.loads(line.split(" ", 2)[2])["filename"] for line in lines(home / "fleet.cdxj")}) == 2
+    with ZipFile(home / "one.wacz") as package:
+        assert gzip.decompress(package.read("indexes/index.cdx.gz")) == (home / "one.cdxj").read_bytes()
+
+    replay.manage(home, *commands)
+    places = {"one": tmp_path / "one/archive", "fleet": tmp_path / "fleet"}
+    indexed = {name: {"index_paths": f"./{name}.cdxj", "archive_paths": f"{path}/"} for name, path in places.items()}
+    (home / "config.yaml").write_text(json.dumps({"collections": indexed, "framed_replay": False}))
+    asked = len(server.requests)
+    with closing(replay.Pywb(home)) as pywb:
+        pywb.start(timeout=90)
+        for name in ("warcs", "one", "one-wacz", "fleet", "fleet-wacz"):
+            for path, body in {"/": HOME.encode(), "/s.css": STYLE, **PICTURES}.items():
+                assert pywb.get(f"/{name}/2999id_/{server.url(path)}") == (200, body), (name, path)
+            assert b"Fresh news" in pywb.get(f"/{name}/2999id_/{server.url('/news')}")[1]
+            # As a browser would: by the addresses in the rewritten page.
+            shown = pywb.get(f"/{name}/2999/{server.url()}")[1].decode()
+            assets = re.findall(rf'"(/{name}/\d+(?:cs|im)_/[^"]+)"', shown)
+            assert [pywb.get(url.replace(" ", "%20").replace("&amp;", "&"))[0] for url in assets] == [200] * 3, shown
+        assert b"Old news" in pywb.get(f"/one-wacz/2000id_/{server.url('/news')}")[1]
+    assert len(server.requests) == asked
+
+
+def lines(file):
+    return file.read_text().splitlines()
+
+
+def test_keys_are_those_that_pywb_looks_up(tmp_path):
+    hosts = ["http://WWW.Example.org", "https://www2.a.b.test:443", "http://127.0.0.1:8080", "http://[::1]:81"]
+    hosts += ["http://xn--mgbh0fb.test.", "https://www.test:80"]
+    session = "0123456789abcdef" * 2
+    paths = ["", "/", "/A/b/", "//a//b//", "/a/%2e%2e/b/./c", "/%7Ea%20b%2Fc", "/%2525%23%3F", "/%D8%B9%ff", "/a;b=c|d"]
+    paths += ["/(S(abcdefghijklmnopqrstuvwx))/a.aspx", "/100%"]
+    queries = ["", "?", "?b=2&A=1&a", "?a-b=1&a=2&&", "?q=a+b%26c%3D%20", "?u=http://x/?y", "?cfid=1&cftoken=2&z"]
+    queries += [f"?PHPSESSID={session}", f"?a=1&sid={session}", f"?jsessionid={session}&b=1", "?sid=1"]
+    urls = [host + path + query for host in hosts for path in paths for query in queries]
+    (tmp_path / "urls").write_text("\n".join(urls))
+    theirs = replay.run(tmp_path, "import surt\nfor url in open('urls'): print(surt.surt(url.strip()))").splitlines()
+    assert [(url, key) for url, key in zip(urls, theirs, strict=True) if surt.key(url) != key] == []
