@@ -1,0 +1,79 @@
+"""``scrapy results status``."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crawlproject.commands import _moments, _rows
+
+if TYPE_CHECKING:
+    from crawlproject.results.overview import Overview
+
+SUMMARY = "Tell whether a crawl is running, how far it has come, and what to do next."
+MAX_RUNS = 10
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(opts: argparse.Namespace) -> bool:
+    from crawlproject.frontier.folder import explained
+    from crawlproject.results.overview import next_step, overview
+    from crawlproject.results.source import Source
+    from crawlproject.results.survey import Survey
+
+    paths = [Path(path).expanduser() for path in opts.folders]
+    with closing(Source(paths)) as source, explained(source.path):
+        survey = Survey(source)
+        found = overview(survey)
+        advice, command = next_step(survey, found, list(map(str, paths)))
+    if opts.format == "text":
+        lines = [*_lines(found), ("Next", f"{advice}:"), ("", command)]
+        text = "".join(f"{title:<9} {_rows.printable(value)}\n" for title, value in lines)
+        encoding = sys.stdout.encoding or "utf-8"
+        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    else:
+        _rows.print_rows([asdict(found, dict_factory=_dated) | {"next": advice, "command": command}], opts.format)
+    return True
+
+
+def _dated(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: v.isoformat(timespec="seconds") if isinstance(v, datetime) else v for name, v in fields}
+
+
+def _lines(found: Overview) -> Iterator[tuple[str, str]]:
+    from crawlproject.results.overview import described
+    from crawlproject.results.wording import counted, duration, size
+
+    yield "State", f"{found.state}: {found.reason}"
+    if sum(found.folders.values()) > 1:
+        yield "Folders", _listed(found.folders)
+    if settings := described(found.settings):
+        yield "Settings", ", ".join(settings)
+    latest = f", the latest at {_moments.shown(found.last_visit_at)}" if found.last_visit_at and found.pages else ""
+    yield "Fetched", f"{counted(found.pages, 'page')} from {counted(found.sites, 'site')}{latest}"
+    yield "Left", f"{found.queued:,} queued, of {counted(found.urls, 'known URL')}"
+    statuses = {f"HTTP {status}": count for status, count in found.statuses.items()}
+    for title, counts in (("Answers", statuses), ("Failed", found.failed), ("Skipped", found.skipped)):
+        if counts:
+            yield title, _listed(counts)
+    if found.duplicates:
+        yield "Copies", f"{found.duplicates:,} of the fetched pages"
+    yield "Size", f"{size(found.archive_bytes)} of archive, {size(found.state_bytes)} of state"
+    if len(found.runs) > MAX_RUNS:
+        yield "Runs", f"{len(found.runs) - MAX_RUNS:,} earlier ones are left out; --format jsonl has all"
+    for one in found.runs[-MAX_RUNS:]:
+        work = f"{counted(one.pages, 'page')} in {duration(one.seconds)}"
+        yield f"Run {one.number}", f"{_moments.shown(one.started_at)}, {one.mode}: {work}; {one.reason or 'not ended'}"
+
+
+def _listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())

@@ -1,0 +1,194 @@
+"""Where a crawl stands, and what to do next."""
+
+import json
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crawlproject.frontier import folder
+from crawlproject.frontier.model import PASSING_REASONS, Mode, Reason, State
+from crawlproject.results import history, liveness
+from crawlproject.results.survey import Survey, tally
+from crawlproject.results.wording import counted
+
+_ENDINGS = {
+    "finished": "nothing is left to fetch",
+    "budget_reached": "the page budget is reached",
+    "incomplete": "some hosts stayed unreachable or asked for a long wait",
+    "shutdown": "it was interrupted",
+    "closespider_timeout": "the time limit is reached",
+    "memusage_exceeded": "the memory limit is reached",
+}
+_DOING = {Mode.REFRESH.value: "refreshing", Mode.WATCH.value: "watching"}
+_SETTINGS = {
+    "strategy": ("CRAWL_STRATEGY", "auto"),
+    "scope": ("CRAWL_SCOPE", "domain"),
+    "allow": ("CRAWL_ALLOW", None),
+    "deny": ("CRAWL_DENY", None),
+    "max_depth": ("DEPTH_LIMIT", None),
+    "max_pages": ("CRAWL_MAX_PAGES", None),
+    "max_pages_per_host": ("CRAWL_MAX_PAGES_PER_HOST", None),
+    "delay": ("DOWNLOAD_DELAY", 1),
+    "politeness_key": ("CRAWL_POLITENESS_KEY", "host"),
+}
+
+
+@dataclass(frozen=True)
+class RunOverview:
+    number: int
+    mode: str
+    started_at: datetime
+    ended_at: datetime | None
+    seconds: float
+    """Until its end, or else its latest visit."""
+    pages: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Overview:
+    state: str
+    """``running``, ``stopped``, ``killed`` or ``finished``; ``open`` if it is either running or killed."""
+    reason: str
+    last_visit_at: datetime | None
+    urls: int
+    pages: int
+    queued: int
+    errors: int
+    """URLs that failed, or answered with a status from 400."""
+    duplicates: int
+    sites: int
+    statuses: dict[int, int]
+    failed: dict[str, int]
+    skipped: dict[str, int]
+    archive_bytes: int
+    state_bytes: int
+    folders: dict[str, int]
+    """How many are ``running``, ``killed`` and ``closed``."""
+    settings: dict[str, Any]
+    runs: list[RunOverview]
+
+
+def overview(survey: Survey) -> Overview:
+    paths, table = survey.source.folders, survey.table
+    conditions, runs = Counter(map(liveness.condition, paths)), list(_runs(survey))
+    state, reason = _state(survey, conditions)
+    times = survey.visits["time"]
+
+    def reasons(which: int) -> dict[str, int]:
+        return {Reason(code).label: n for code, n in tally(survey.reason[survey.state == which]).items()}
+
+    return Overview(
+        state=state,
+        reason=reason,
+        last_visit_at=datetime.fromtimestamp(times.max(), UTC) if len(times) else None,
+        urls=survey.size,
+        pages=int(survey.fetched.sum()),
+        queued=int(survey.queued.sum()),
+        errors=int(survey.faulty.sum()),
+        duplicates=int(np.count_nonzero(table.original[: survey.size][survey.fetched])),
+        sites=len(np.unique(table.site[: survey.size][survey.fetched])),
+        statuses=tally(survey.status[survey.status > 0]),
+        failed=reasons(State.FAILED),
+        skipped=reasons(State.SKIPPED),
+        archive_bytes=sum(_bytes(path / folder.ARCHIVE, "*") for path in paths),
+        state_bytes=sum(_bytes(path, f"{folder.STATE}*") for path in paths),
+        folders=dict(conditions),
+        settings=survey.settings,
+        runs=runs,
+    )
+
+
+def _state(survey: Survey, conditions: Counter[str]) -> tuple[str, str]:
+    runs = survey.store.runs()
+    if not runs:
+        return "stopped", "no run has begun"
+    run, is_open = runs[-1], survey.meta.get("open")
+    if conditions["running"] or (is_open and set(conditions) == {"closed"}):  # or it was, a moment ago
+        workers = f", with {counted(conditions['running'], 'worker')}" if conditions.total() > 1 else ""
+        return "running", f"{_DOING.get(run.mode, 'crawling')} in run {run.id}{workers}"
+    if is_open and conditions["open"]:
+        return "open", "it is running or was killed, and this system does not tell which"
+    if is_open:
+        return "killed", "its process was killed or failed, and all but the last moment's work is kept"
+    return "finished" if run.reason == "finished" else "stopped", _ending(run.reason) or "its run has not ended"
+
+
+def _ending(reason: str) -> str:
+    return _ENDINGS.get(reason, reason.replace("_", " "))
+
+
+def _runs(survey: Survey) -> Iterator[RunOverview]:
+    """Pages are counted from the visits, since the stored budget is only the latest run's, and only one worker's."""
+    pages = tally(survey.page_visits["run"])
+    latest = dict(survey.visits[["run", "time"]][np.diff(survey.visits["run"], append=-1) != 0].tolist())
+    for run in history.runs(survey.store):
+        end = run.ended_at.timestamp() if run.ended_at else latest.get(run.number, 0.0)
+        seconds, count = max(end - run.started_at.timestamp(), 0.0), pages.get(run.number, 0)
+        yield RunOverview(run.number, run.mode, run.started_at, run.ended_at, seconds, count, _ending(run.reason))
+
+
+def _bytes(path: Path, pattern: str) -> int:
+    total = 0
+    for file in path.glob(pattern):
+        with suppress(FileNotFoundError):  # a journal goes when its crawl ends
+            total += file.stat().st_size
+    return total
+
+
+def described(settings: dict[str, Any]) -> list[str]:
+    """The settings that are in force, in words."""
+    phrases = {
+        "strategy": "strategy {}",
+        "scope": "scope {}",
+        "allow": "only {}",
+        "deny": "never {}",
+        "max_depth": "depth up to {}",
+        "max_pages": "page budget {:,}",
+        "max_pages_per_host": "budget for a host {:,}",
+        "delay": "delay {:g} s",
+    }
+    given = {name: value for name in phrases if (value := settings.get(name))}
+    return [phrases[name].format(" or ".join(v) if isinstance(v, list) else v) for name, v in given.items()]
+
+
+def next_step(survey: Survey, found: Overview, places: list[str]) -> tuple[str, str]:
+    """Advice, and a command for it that names the folders as ``places``."""
+    if found.state in ("running", "open"):
+        return "See which hosts it is waiting for", shlex.join(["scrapy", "results", "hosts", *places])
+    if found.state != "finished":
+        advice, mode = "Go on, with any other settings that it had", survey.meta.get("mode", Mode.CONTINUE)
+    elif np.isin(survey.reason[survey.state == State.FAILED], PASSING_REASONS).any():
+        advice, mode = "Try the failed pages again", Mode.CONTINUE
+    elif found.pages <= found.errors:
+        seed = survey.store.url(0) if survey.size else "URL"
+        return "Ask what became of the seed", shlex.join(["scrapy", "results", "why", *places, seed])
+    else:
+        advice, mode = "Later, look for changes", Mode.REFRESH
+    is_fleet = "crawl" in survey.notes
+    if len(places) > 1 and not is_fleet:
+        return "Ask about each crawl on its own", shlex.join(["scrapy", "results", "status", places[0]])
+    place = Path(places[0])
+    settings = {"CRAWL_DIR": place.parent if is_fleet and place.name.startswith(folder.WORKER) else place}
+    words = ["scrapy", "crawl", survey.notes.get("spider", "web")]
+    for name, value in (settings | _repeated(survey.settings, mode, is_fleet)).items():
+        words += ["-s", f"{name}={value}"]
+    return advice + (" (each worker needs its REDIS_URL)" if is_fleet else ""), shlex.join(words)
+
+
+def _repeated(settings: dict[str, Any], mode: str, is_fleet: bool) -> dict[str, Any]:
+    """A crawl doesn't remember its settings, and without them it would leave its scope."""
+    found: dict[str, Any] = {"CRAWL_BACKEND": "redis"} if is_fleet else {}
+    if mode != Mode.CONTINUE:
+        found["CRAWL_MODE"] = mode
+    for key, (name, default) in _SETTINGS.items():
+        if (value := settings.get(key)) and value != default:
+            found[name] = (value[0] if len(value) == 1 else json.dumps(value)) if isinstance(value, list) else value
+    return found

@@ -1,0 +1,5 @@
+"""A crawl as one HTML file, which needs nothing else and asks for nothing else."""
+
+from crawlproject.results.report.page import render
+
+__all__ = ["render"]

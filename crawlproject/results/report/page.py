@@ -1,0 +1,125 @@
+"""Fills the template. A crawl's text is a stranger's: it is escaped, and only our own style and script may run."""
+
+import re
+import shlex
+from base64 import b64encode
+from datetime import UTC, datetime
+from hashlib import sha256
+from importlib.resources import files
+from urllib.parse import unquote
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from crawlproject.formats import urls
+from crawlproject.frontier.model import Flag
+from crawlproject.results import wording
+from crawlproject.results.overview import described, next_step, overview
+from crawlproject.results.report import charts, picture, sections, tables
+from crawlproject.results.survey import Survey
+
+MAX_TEXT = 300
+MAX_LINK = 2083
+
+# Control characters, the marks that reverse the text after them, and halves of a character.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def render(survey: Survey, names: list[str]) -> str:
+    """``names`` stand for the crawl's folders in the commands that the report suggests."""
+    found, parts = overview(survey), sections.divide(survey)
+    origins = (urls.origin(survey.store.url(n)) for n in np.flatnonzero(survey.fetched | survey.queued)[:1].tolist())
+    home = next(origins, "") if found.sites <= 1 else ""
+    seeds = np.flatnonzero(survey.table.flagged(Flag.SEED))
+    starts = seeds[:1].tolist() or ([0] if survey.size else [])
+    titles = (survey.latest(n, "title") for n in seeds[:10].tolist() if not survey.faulty[n])
+    style, script = (files(__package__).joinpath(name).read_text("utf-8") for name in ("style.css", "script.js"))
+    template = _environment(home).get_template("page.html")
+    return template.render(
+        style=Markup(style),
+        script=Markup(script),
+        policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:; "
+        "base-uri 'none'; form-action 'none'",
+        made_at=datetime.now(UTC),
+        place=shlex.join(names),
+        title=(next(filter(None, titles), "") if len(seeds) == 1 or home else "") or names[0],
+        seed=next(map(survey.store.url, starts), ""),
+        seeds=len(seeds),
+        crawl=found,
+        settings=described(found.settings),
+        step=next_step(survey, found, names),
+        progress=charts.progress(survey),
+        gathered=charts.gathered(survey),
+        rank_share=float(survey.rank[survey.fetched].sum()),
+        sections=parts,
+        picture=picture.draw(parts),
+        tables=tables.gather(survey),
+        most_runs=tables.ROWS,
+        is_check=survey.notes.get("spider") == "check",
+    )
+
+
+def _environment(home: str) -> Environment:
+    """``home`` is the origin that addresses are shown without."""
+    environment = Environment(
+        loader=PackageLoader(__package__ or "", ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "number": "{:,}".format,
+        "percent": _percent,
+        "counted": wording.counted,
+        "duration": wording.duration,
+        "size": wording.size,
+        "moment": lambda at: f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
+        "clip": _clip,
+        "href": _href,
+        "readable": _readable,
+        "pieces": lambda url: _pieces(url.removeprefix(home) if url.startswith(f"{home}/") else url),
+    }
+    return environment
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
+
+
+def _visible(value: object) -> object:
+    """Applied to all that is printed."""
+    if isinstance(value, float):
+        return round(value, 9)
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], value) if type(value) is str else value
+
+
+def _percent(share: float) -> str:
+    return f"{share:.{0 if share >= 0.0995 or not share else 1 if share >= 0.00995 else 2 if share >= 1e-4 else 4}%}"
+
+
+def _clip(text: str, length: int = MAX_TEXT) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def _href(url: str) -> str:
+    """Empty for what must not become a link."""
+    return urls.redact(url) if url.startswith(("http://", "https://")) and len(url) <= MAX_LINK else ""
+
+
+def _readable(url: str) -> str:
+    """With letters in place of their escapes. Those of ASCII stay, since they may matter."""
+
+    def letters(match: re.Match[str]) -> str:
+        text = unquote(match[0])
+        return text if text.isprintable() and "\ufffd" not in text else match[0]
+
+    return _clip(re.sub("(?:%[89A-Fa-f][0-9A-Fa-f])+", letters, urls.redact(url)))
+
+
+def _pieces(url: str) -> list[str]:
+    """To be isolated from one another, or a path's right-to-left segments would swap places."""
+    text = _readable(url)
+    return [text] if text.isascii() else list(filter(None, re.split("([/?&=#])", text)))

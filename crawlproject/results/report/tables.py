@@ -1,0 +1,119 @@
+"""The rows of the report's tables. Each has a bound, so that the file does not grow with the crawl."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from crawlproject.frontier.duplicates.causes import Finding, findings
+from crawlproject.frontier.model import NO_PARENT, Mode, Reason, State
+from crawlproject.results import history
+from crawlproject.results.broken import BrokenLink, broken
+from crawlproject.results.history import PageChange, RunStatus
+from crawlproject.results.hosts import HostStatus, hosts
+from crawlproject.results.survey import Survey, tally
+from crawlproject.results.top import RankedPage, top
+from strategies.contract import Mask
+
+ROWS = 200
+QUEUED_ROWS = 50
+
+Row = TypeVar("Row")
+
+
+class Listing(NamedTuple, Generic[Row]):
+    total: int
+    rows: list[Row]
+
+
+class Fault(NamedTuple):
+    url: str
+    what: str
+    detail: str
+    found_on: str
+
+
+class Skip(NamedTuple):
+    reason: str
+    urls: int
+    example: str
+
+
+class Copy(NamedTuple):
+    url: str
+    original: str
+
+
+@dataclass(frozen=True)
+class Tables:
+    top: Listing[RankedPage]
+    waiting: Listing[RankedPage]
+    hosts: Listing[HostStatus]
+    faults: Listing[Fault]
+    skips: list[Skip]
+    copies: Listing[Copy]
+    rules: Listing[Finding]
+    refresh: RunStatus | None
+    """The latest run that looked for changes."""
+    changes: Listing[PageChange]
+    change_counts: Counter[str]
+    broken: Listing[BrokenLink]
+
+
+def gather(survey: Survey) -> Tables:
+    store, ranked = survey.store, survey.rank > 0
+    host_count, some_hosts = hosts(survey, ROWS)
+    refresh = next((run for run in reversed(history.runs(store)) if run.mode != Mode.CONTINUE), None)
+    changes, counts = _changes(survey, refresh)
+    original = survey.table.original[: survey.size]
+    copies, links = survey.fetched & (original > 0), list(broken(survey.source))
+    rules = sum(1 for _ in store.ledger.causes())
+    return Tables(
+        top=Listing(int((ranked & survey.fetched & ~survey.faulty).sum()), list(top(survey, ROWS))),
+        waiting=Listing(int((ranked & survey.queued).sum()), list(top(survey, QUEUED_ROWS, queued=True))),
+        hosts=Listing(host_count, list(some_hosts)),
+        faults=Listing(int(survey.faulty.sum()), [_fault(survey, n) for n in _most_linked(survey, survey.faulty)]),
+        skips=_skips(survey),
+        copies=Listing(
+            int(copies.sum()),
+            [Copy(store.url(n), store.url(original.item(n) - 1)) for n in np.flatnonzero(copies)[:ROWS].tolist()],
+        ),
+        rules=Listing(rules, list(islice(findings(store.ledger), ROWS))),
+        refresh=refresh,
+        changes=Listing(counts.total(), changes),
+        change_counts=counts,
+        broken=Listing(len(links), links[:ROWS]),
+    )
+
+
+def _most_linked(survey: Survey, which: Mask) -> list[int]:
+    ids = np.flatnonzero(which)
+    return list(ids[np.argsort(-survey.inlinks[ids], kind="stable")[:ROWS]].tolist())
+
+
+def _fault(survey: Survey, url_id: int) -> Fault:
+    status, parent = survey.status.item(url_id), survey.table.parent.item(url_id)
+    what = f"HTTP {status}" if status >= 400 else Reason(survey.reason.item(url_id)).label
+    found_on = "" if parent == NO_PARENT else survey.store.url(parent)
+    return Fault(survey.store.url(url_id), what, survey.latest(url_id, "detail"), found_on)
+
+
+def _skips(survey: Survey) -> list[Skip]:
+    skipped = survey.state == State.SKIPPED
+    return [
+        Skip(Reason(reason).label, count, survey.store.url(int(np.argmax(skipped & (survey.reason == reason)))))
+        for reason, count in tally(survey.reason[skipped]).items()
+    ]
+
+
+def _changes(survey: Survey, run: RunStatus | None) -> tuple[list[PageChange], Counter[str]]:
+    """A flood of new pages must not push out the ones that are gone."""
+    kinds: dict[str, list[PageChange]] = {"gone": [], "changed": [], "new": []}
+    counts = Counter[str]()
+    for change in history.changes(survey.store, None, run.number) if run else ():
+        counts[change.change] += 1
+        if counts[change.change] <= ROWS:
+            kinds[change.change].append(change)
+    return [change for kind in kinds.values() for change in kind][:ROWS], counts

@@ -1,0 +1,80 @@
+"""A crawl's URLs and visits as arrays, for the questions that count."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crawlproject.frontier.graph import Snapshot
+from crawlproject.frontier.model import Kind, Reason, State
+from crawlproject.results.source import Source
+from strategies.contract import Floats, Mask
+
+_VISIT = np.dtype(
+    [("id", "i8"), ("url", "i4"), ("run", "i4"), ("time", "f8"), ("state", "u1"), ("reason", "u1"), ("status", "i4")]
+)
+_VISITS = "SELECT id, url, run, time, state, reason, coalesce(status, 0) FROM visits ORDER BY id"
+_FETCHED = (State.DONE, State.AWAITING, State.FAILED)
+
+
+class Survey:
+    """The arrays are by URL id. No address is read."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.store = source, source.store
+        saved = self.store.load()
+        self.meta = saved.meta
+        self.notes: dict[str, Any] = self.meta.get("notes", {})
+        self.settings: dict[str, Any] = self.notes.get("settings", {})
+        """Of the latest command. Older folders have none."""
+        table = self.table = saved.table()
+        self.size = table.size
+        self.state, self.reason = table.state[: self.size], table.reason[: self.size]
+        self.is_page: Mask = (table.kind[: self.size] == Kind.PAGE) & (self.reason != Reason.REDIRECTED)
+        is_fetched = np.isin(self.state, _FETCHED)
+        self.fetched: Mask = is_fetched & self.is_page
+        """Pages as a budget counts them, so also those that failed."""
+        self.queued: Mask = ~is_fetched & (self.state != State.SKIPPED)
+
+        self.visits = np.fromiter(self.store.select(_VISITS), _VISIT)
+        self.status = np.zeros(self.size, np.int32)
+        """Of the latest visit; 0 without a response."""
+        self.status[self.visits["url"]] = self.visits["status"]  # of repeated indices, the last wins
+        self.status[~is_fetched] = 0
+        self.faulty: Mask = (self.state == State.FAILED) | (self.status >= 400)
+
+    @cached_property
+    def page_visits(self) -> NDArray[np.void]:
+        """Without redirect hops, assets and sitemaps."""
+        visits = self.visits
+        counts = np.isin(visits["state"], _FETCHED) & (visits["reason"] != Reason.REDIRECTED)
+        return np.compress(counts & (self.table.kind[visits["url"]] == Kind.PAGE), visits)
+
+    @cached_property
+    def graph(self) -> Snapshot:
+        return Snapshot(self.table, self.store)
+
+    @cached_property
+    def rank(self) -> Floats:
+        """Each page's share of the PageRank. A redirect or a duplicate has passed its own on."""
+        rank: Floats = self.graph.ranks() * self.is_page if self.size else np.zeros(0)
+        return rank / (float(rank.sum()) or 1.0)
+
+    @cached_property
+    def inlinks(self) -> NDArray[np.int64]:
+        """How many pages link to each URL."""
+        counts = np.zeros(self.size, np.int64)
+        for chunk in self.graph.edges():
+            counts += np.bincount(chunk.targets, minlength=self.size)
+        return counts
+
+    def latest(self, url_id: int, field: str) -> str:
+        """The ``title`` or the ``detail`` of a URL's latest visit."""
+        return next((str(visit[field]) for visit in self.store.latest_visits(url_id)), "")
+
+
+def tally(values: NDArray[Any]) -> dict[int, int]:
+    """The most frequent first."""
+    found, counts = np.unique(values, return_counts=True)
+    return dict(sorted(zip(found.tolist(), counts.tolist(), strict=True), key=lambda pair: -pair[1]))

@@ -1,0 +1,26 @@
+"""Pages by their PageRank in the crawled graph."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from crawlproject.results.survey import Survey
+
+
+@dataclass(frozen=True)
+class RankedPage:
+    url: str
+    score: float
+    """Its share of the PageRank of all known pages in scope."""
+    inlinks: int
+    depth: int
+    title: str
+
+
+def top(survey: Survey, limit: int | None = None, *, queued: bool = False) -> Iterator[RankedPage]:
+    """The pages that were fetched without an error, or else those that wait. The best come first."""
+    ids = np.flatnonzero((survey.queued if queued else survey.fetched & ~survey.faulty) & (survey.rank > 0))
+    for n in ids[np.argsort(-survey.rank[ids], kind="stable")[:limit]].tolist():
+        numbers = survey.rank.item(n), survey.inlinks.item(n), survey.table.depth.item(n)
+        yield RankedPage(survey.store.url(n), *numbers, survey.latest(n, "title"))
