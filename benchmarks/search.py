@@ -104,6 +104,8 @@ def speed(folder: Path) -> None:
             "the five commonest": " ".join(words[:5]),
             "a phrase of the two commonest": f'"{words[0]} {words[1]}"',
             "five common words and an unknown one": " ".join([*words[:5], "xyzzyx"]),
+            "the 31 commonest and an unknown one": " ".join([*words[:31], "xyzzyx"]),
+            "the 32 commonest": " ".join(words[:32]),
             "a whole page": " ".join(texts[0]),
         }
         for name, query in queries.items():

@@ -5,7 +5,8 @@ import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from threading import Event
 
 import pytest
 from hypothesis import given, settings
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 from crawlproject.commands.results import Command
 from crawlproject.frontier.folder import Folder
-from crawlproject.results import open_crawl
+from crawlproject.results import CrawlError, open_crawl
 from crawlproject.results.search import index, ranking, search
 from crawlproject.results.source import Source
 from tests.support import Reply, page, redirect
@@ -204,6 +205,21 @@ def test_an_interrupted_build_goes_on(folder, monkeypatch):
         find(folder, "tea", progress=interrupt)
     assert len(find(folder, "tea", progress=interrupt)) == 3
     assert totals[-1] == totals[0] - 10
+
+
+def test_a_running_crawl_is_searched_as_far_as_it_has_come(crawl, serve):
+    go = Event()
+    server = serve({"/": page("/late", text="early bird"), "/late": lambda _: go.wait(60) and page(text="late bird")})
+    run = crawl.start(server.url())
+
+    def birds():
+        with suppress(CrawlError):
+            return paths(crawl.folder, "bird") == ["/"]
+
+    run.wait_until(birds)
+    go.set()
+    run.wait()
+    assert sorted(paths(crawl.folder, "bird")) == ["/", "/late"]
 
 
 def test_readers_at_once_build_it_once(folder):

@@ -45,7 +45,11 @@ def run(opts: argparse.Namespace) -> bool:
         raise UsageError("--limit must be at least 1.", print_help=False)
     query = " ".join(opts.words)
     with closing(Source([Path(path).expanduser() for path in opts.folders])) as source:
-        hits = search(source, query, opts.limit, _Progress(), _say)
+        try:
+            hits = search(source, query, opts.limit, _Progress(), _say)
+        except KeyboardInterrupt:
+            print("\nStopped. The next search goes on with the index from here.", file=sys.stderr)
+            raise SystemExit(130) from None
     if not parse(query):
         _say("There is no word to search for. Put some after the folder: scrapy results search DIR WORDS")
     elif not hits:
