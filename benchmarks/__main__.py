@@ -3,7 +3,19 @@
 import argparse
 from importlib import import_module
 
-NAMES = ["speed", "frontier", "politeness", "order", "duplicates", "revisit", "changes", "workers", "merge"]
+NAMES = [
+    "speed",
+    "frontier",
+    "politeness",
+    "order",
+    "duplicates",
+    "revisit",
+    "changes",
+    "workers",
+    "merge",
+    "check",
+    "search",
+]
 
 
 def main() -> None:

@@ -29,12 +29,12 @@ def crawls() -> Iterator[Crawls]:
 
 
 @contextmanager
-def nginx(folder: str) -> Iterator[Nginx]:
+def nginx(folder: str, directives: str = "") -> Iterator[Nginx]:
     if not Path(folder).is_dir():
         raise SystemExit("This needs: apt-get install postgresql-doc-15 python3.11-doc")
     with (
         tempfile.TemporaryDirectory() as home,
-        closing(Nginx(need("nginx", "nginx-light"), Path(home), folder)) as made,
+        closing(Nginx(need("nginx", "nginx-light"), Path(home), folder, directives)) as made,
     ):
         yield made.start()
 

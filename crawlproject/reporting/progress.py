@@ -69,7 +69,8 @@ class Progress:
             f"{pages(own)}{by_all(self._crawl)}, {(own - own_then) / seconds:.1f} a second",
             f"{frontier.queues.pending:,} queued",
         ]
-        if frontier.budget.pages and by_everyone > all_then:
+        # A check's budget is a safeguard, which it is not expected to reach.
+        if frontier.budget.pages and by_everyone > all_then and not self._crawl.checks:
             left = (frontier.budget.pages - by_everyone) * seconds / (by_everyone - all_then)
             parts.append(f"{duration(max(left, 0), exact=False)} left of the budget")
         return printable("; ".join(filter(None, [*parts, self._waiting(now)])))

@@ -20,11 +20,13 @@ from crawlproject.spiders.inspecting import Inspector
 from crawlproject.spiders.web import WebSpider
 
 SMALL_FILE = 64 * 1024  # cheaper to take than to hang up on
+MAX_SNIFFED = 2 * 1024 * 1024
 STRANGER_SECONDS = 10.0
 MAX_STRIKES = 3
 
-# What may hold references. A type that says nothing is sniffed.
-_READABLE = re.compile(rb"\s*(?:text/(?:html|css|xml)|application/(?:[\w.]+\+)?xml|[^/]*$)", re.IGNORECASE)
+_READ = re.compile(rb"\s*(?:text/(?:html|css)|application/xhtml)", re.IGNORECASE)
+# These may be a feed or a page, or else any data.
+_SNIFFED = re.compile(rb"\s*(?:(?:text|application)/(?:[\w.]+\+)?xml|[^/]*$)", re.IGNORECASE)
 _SITEMAP = re.compile(r"sitemap[^/]*$", re.IGNORECASE)
 
 
@@ -69,15 +71,19 @@ class CheckSpider(WebSpider):
             raise StopDownload(fail=False)
 
     def _wants_body(self, attempt: Attempt, headers: Headers) -> bool:
-        lease, length = attempt.lease, headers.get(b"Content-Length") or b""
+        lease = attempt.lease
+        content_type, length = (headers.get(name) or b"" for name in (b"Content-Type", b"Content-Length"))
         if attempt.request.method == "HEAD":  # there is none, and the connection stays open
             return True
         if lease.kind == Kind.LEAF:
             return False
         is_listing = lease.kind == Kind.SITEMAP or self._crawl.frontier.table.has(lease.id, Flag.SEED)
-        if is_listing or _SITEMAP.search(lease.url) or _READABLE.match(headers.get(b"Content-Type") or b""):
+        if is_listing or _SITEMAP.search(lease.url) or _READ.match(content_type):
             return True
-        return length.isdigit() and len(length) < 10 and int(length) <= SMALL_FILE
+        size = int(length[:18]) if length.isdigit() else None
+        if _SNIFFED.match(content_type):
+            return size is None or size <= MAX_SNIFFED
+        return size is not None and size <= SMALL_FILE
 
     async def _fetched(self, response: Response) -> AsyncIterator[Any]:
         assert response.request is not None
