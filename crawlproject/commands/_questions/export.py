@@ -118,8 +118,9 @@ def _text_output(target: Path | None) -> Iterator[TextIO]:
     if target is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")
-        yield sys.stdout
-        sys.stdout.flush()
+        with output.explained("the export"):
+            yield sys.stdout
+            sys.stdout.flush()
         return
     with output.whole(target) as file:
         stream: Any = gzip.GzipFile("", "wb", 6, file) if target.suffix.lower() == ".gz" else file

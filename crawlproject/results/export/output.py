@@ -17,7 +17,7 @@ _OWN = (folder.MARKER, folder.ARCHIVE, CACHE, "lock", "parsing")
 @contextmanager
 def whole(path: Path) -> Iterator[IO[bytes]]:
     """An existing file stays as it is until the block has ended without an error."""
-    try:
+    with explained(str(path)):
         if path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
             with path.open("wb") as file:
                 yield file
@@ -34,10 +34,17 @@ def whole(path: Path) -> Iterator[IO[bytes]]:
             draft.replace(real)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """A reader that has had enough is no error."""
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise CrawlError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise CrawlError(f"Cannot write {name}: {error.strerror or error}.") from error
 
 
 def _refuse_own(path: Path) -> None:
