@@ -42,8 +42,9 @@ def hosts(survey: Survey, limit: int | None = None) -> tuple[int, Iterator[HostS
     by_site = np.stack([np.bincount(site_ids[mask], minlength=size) for mask in masks], axis=1).tolist()
     counts: dict[str, list[int]] = {}
     pauses = {key: (state["paused_until"], state["trouble"]) for key, state in states.items() if state.get("trouble")}
-    for site, own in zip(saved.sites, by_site, strict=False):
-        if any(own):
+    asked = set(np.unique(site_ids[survey.status > 0]).tolist())  # if only for a redirect, or to check a link
+    for number, (site, own) in enumerate(zip(saved.sites, by_site, strict=False)):
+        if any(own) or number in asked:
             key = _key(site, survey.settings.get("politeness_key"), states)
             counts[key] = [a + b for a, b in zip(counts[key], own, strict=True)] if key in counts else own
             if site.get("trouble"):

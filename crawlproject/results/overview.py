@@ -165,9 +165,11 @@ def next_step(survey: Survey, found: Overview, places: list[str]) -> tuple[str, 
         return "See which hosts it is waiting for", shlex.join(["scrapy", "results", "hosts", *places])
     if found.state != "finished":
         advice, mode = "Go on, with any other settings that it had", survey.meta.get("mode", Mode.CONTINUE)
+    elif survey.notes.get("spider") == "check":
+        return "List what it found", shlex.join(["scrapy", "results", "broken", *places])
     elif np.isin(survey.reason[survey.state == State.FAILED], PASSING_REASONS).any():
         advice, mode = "Try the failed pages again", Mode.CONTINUE
-    elif found.pages <= found.errors:
+    elif not (survey.fetched & ~survey.faulty).any():
         seed = survey.store.url(0) if survey.size else "URL"
         return "Ask what became of the seed", shlex.join(["scrapy", "results", "why", *places, seed])
     else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import shlex
 import sys
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
@@ -35,10 +36,14 @@ def run(opts: argparse.Namespace) -> bool:
     if opts.limit is not None and opts.limit < 1:
         raise UsageError("--limit must be at least 1.", print_help=False)
     limit = opts.limit or (TEXT_ROWS if opts.format == "text" else None)
-    with closing(Source([Path(path).expanduser() for path in opts.folders])) as source, explained(source.path):
-        pages = top(Survey(source), limit, queued=opts.queued)
-        first = list(islice(pages, 1))
-        _rows.print_rows(map(vars, chain(first, pages)), opts.format, COLUMNS[:3] if opts.queued else COLUMNS)
+
+    def rows() -> Iterator[_rows.Row]:
+        """The printing stays outside, or a closed pipe would pass for a fault of the folder."""
+        with closing(Source([Path(path).expanduser() for path in opts.folders])) as source, explained(source.path):
+            yield from map(vars, top(Survey(source), limit, queued=opts.queued))
+
+    first = list(islice(pages := rows(), 1))
+    _rows.print_rows(chain(first, pages), opts.format, COLUMNS[:3] if opts.queued else COLUMNS)
     if not first:
         lack = "No page is queued" if opts.queued else "No page has been fetched without an error"
         print(_rows.printable(f"{lack}. See: scrapy results status {shlex.join(opts.folders)}"), file=sys.stderr)

@@ -1,6 +1,7 @@
 """Line charts. Places are percentages, so that a chart fills any width while its text keeps its size."""
 
 from dataclasses import dataclass
+from itertools import islice
 from math import floor, log10
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from crawlproject.results.survey import Survey
 
 POINTS = 240
 MAX_MARKS = 8
+LINK_ROWS = 10_000
 _UNITS = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
@@ -46,14 +48,9 @@ def progress(survey: Survey) -> Chart | None:
     length = clock.item(-1) or 1.0
     visited = np.full(survey.size, np.inf)
     np.minimum.at(visited, visits["url"], clock)
-    # A URL was found at its parent's first visit. Ids follow discovery, which corrects a parent that came later.
-    parents = survey.table.parent[: survey.size]
-    found = np.minimum(np.where(parents == NO_PARENT, 0, visited[parents]), visited)
-    if not survey.source.is_merged:
-        found = np.minimum.accumulate(found[::-1])[::-1]
     repeats = clock[visits["id"].searchsorted(np.delete(pages["id"], np.unique(pages["url"], return_index=True)[1]))]
     events = {
-        ("Found in scope", "found"): found[survey.fetched | survey.queued].clip(max=length),
+        ("Found in scope", "found"): _found(survey, clock)[survey.fetched | survey.queued],
         ("Fetched", "main"): visited[survey.fetched],
         ("Fetched again", "again"): repeats,
         ("Errors", "bad"): visited[survey.faulty],
@@ -69,6 +66,18 @@ def progress(survey: Survey) -> Chart | None:
         [Tick(place, _short(value)) for place, value in _ticks(top, 1)],
         marks,
     )
+
+
+def _found(survey: Survey, clock: NDArray[Any]) -> NDArray[Any]:
+    """When each URL was first linked to. Its parent's visit won't do: a page may have gained the link later."""
+    found = np.where(survey.table.parent[: survey.size] == NO_PARENT, 0, clock[-1])
+    rows = survey.store.select("SELECT visit, targets FROM links")
+    while chunk := list(islice(rows, LINK_ROWS)):
+        numbers, blobs = zip(*chunk, strict=True)
+        times = np.repeat(clock[survey.visits["id"].searchsorted(numbers)], [len(blob) // 4 for blob in blobs])
+        np.minimum.at(found, np.frombuffer(b"".join(blobs), "<i4"), times)
+    np.minimum.at(found, survey.visits["url"], clock)
+    return found
 
 
 def gathered(survey: Survey) -> Chart | None:

@@ -10,7 +10,7 @@ from crawlproject.results.report.sections import Section
 WIDTH, HEIGHT = 960, 560
 RING = 240, 195
 MAX_RADIUS, MIN_RADIUS = 36, 5
-MAX_ARROWS = 48
+MAX_ARROWS = 40
 
 
 class Node(NamedTuple):
@@ -58,7 +58,7 @@ def draw(sections: list[Section]) -> Picture | None:
     # Each section keeps its strongest way in, so that none seems to be an island.
     shown = set({b: (n, a, b) for n, a, b in reversed(flows)}.values())
     shown.update([flow for flow in flows if flow not in shown][: MAX_ARROWS - len(shown)])
-    arrows = [_arrow(nodes, a, b, n, 0.8 + 7 * sqrt(n / flows[0][0])) for n, a, b in sorted(shown)]
+    arrows = [_arrow(nodes, a, b, n, 1 + 7 * sqrt(n / flows[0][0])) for n, a, b in sorted(shown)]
     return Picture(nodes, arrows, len(flows) - len(shown), base)
 
 

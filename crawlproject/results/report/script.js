@@ -48,8 +48,6 @@ const stress = () => {
     arrow.classList.toggle("in", arrow.dataset.target === node);
   }
 };
-if (picture) {
-  const frame = picture.parentElement;
-  for (const type of ["pointerover", "pointerout", "focusin", "focusout"]) frame.addEventListener(type, stress);
-  frame.scrollLeft = (frame.scrollWidth - frame.clientWidth) / 2;
+for (const type of ["pointerover", "pointerout", "focusin", "focusout"]) {
+  picture?.parentElement.addEventListener(type, stress); // on the picture, they would make it a stop for Tab
 }
