@@ -1,4 +1,4 @@
-"""Serve the field guide, crawl part of it, resume, and show what the server saw."""
+"""Serve the field guide, crawl part of it, resume, refresh, and write a report."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from demo.web import REDIRECTS, Server
+from demo.web import REDIRECTS, Server, revise
 
 BUDGET = 60
 TOP = 20
@@ -29,21 +29,29 @@ def main() -> None:
 
     command = ["scrapy", "crawl", "web", "-a", f"seeds={server.url}/", "-o", str(feed)]
     # The default of one second between requests is for other people's servers.
-    for setting in (f"CRAWL_DIR={folder}", f"CRAWL_MAX_PAGES={BUDGET}", "DOWNLOAD_DELAY=0.02"):
+    for setting in (f"CRAWL_DIR={folder}", "DOWNLOAD_DELAY=0.01"):
         command += ["-s", setting]
+    limited = [*command, "-s", f"CRAWL_MAX_PAGES={BUDGET}"]
 
-    crawl(f"1. Crawl with a budget of {BUDGET} pages", command)
+    step(f"1. Crawl with a budget of {BUDGET} pages", limited)
     first = read_feed(feed)
-    crawl("2. The same command again resumes", command)
+    step("2. The same command again resumes", limited)
     show_outcome(server, first, read_feed(feed)[len(first) :])
+
+    revise(server.pages)
+    step("4. The guide has a new edition, so refresh the crawl", [*command, "-s", "CRAWL_MODE=refresh"])
+    server.shutdown()
+    server.server_close()
     print(f"\nThe items are in {feed}; the archive, link graph and queue are in {folder}/")
+    step("5. Write the report", ["scrapy", "results", "report", str(folder)])
+    print((folder / "report.html").resolve().as_uri())
 
 
-def crawl(heading: str, command: list[str]) -> None:
+def step(heading: str, command: list[str]) -> None:
     print(f"\n{heading}\n\n$ {shlex.join(command)}", flush=True)
     env = os.environ | {"SCRAPY_SETTINGS_MODULE": "crawlproject.settings", "no_proxy": "127.0.0.1"}
     if status := subprocess.run([sys.executable, "-m", *command], env=env).returncode:
-        sys.exit(f"The crawl ended with status {status}.")
+        sys.exit(f"The command ended with status {status}.")
 
 
 def read_feed(feed: Path) -> list[dict[str, Any]]:

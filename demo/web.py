@@ -1,7 +1,7 @@
 """A field guide to imaginary birds, served on 127.0.0.1.
 
-As on the real web, a few pages get most of the links. There is also a redirect, a dead link, and a
-folder that robots.txt forbids.
+As on the real web, a few pages get most of the links. There is also a redirect, a dead link, a page in
+Arabic, a parameter that only reorders lists, and a folder that robots.txt forbids.
 """
 
 import random
@@ -48,16 +48,19 @@ def build() -> dict[str, str]:
         'New here? <a href="/welcome">Start with this</a>, or see our <a href="/birds/dodo">Dodo</a>.',
         f"By habitat: {links('habitats', HABITATS)}.",
         f"By family: {links('families', families)}.",
+        '<a href="/ar" lang="ar">بالعربية</a>',
         'For wardens only: <a href="/private/nests">nest sites</a>.',
     )
     add("/about", "About this guide", "None of these birds exists, which makes them easy to protect.")
+    add("/ar", "دليل الطيور الخيالية", "لا وجود لأي من هذه الطيور، ولذلك تسهل حمايتها.")
     add("/private/nests", "Nest sites", "A polite crawler never sees this page.")
     for name in HABITATS:
         residents = [bird for bird in birds if habitat[bird] == name]
         add(path("habitats", name), f"{name} birds", links("birds", residents))
     for name in families:
         members = [bird for bird in birds if bird.endswith(name)]
-        add(path("families", name), f"The {name} family", links("birds", members))
+        turn = f'<a href="{path("families", name)}?order=z-a">From Z to A</a>'
+        add(path("families", name), f"The {name} family", turn, *(links("birds", [bird]) for bird in members))
     for bird in birds:
         company = {by_fame[int(len(birds) * rng.random() ** 4)] for _ in range(6)} - {bird}
         add(
@@ -68,6 +71,18 @@ def build() -> dict[str, str]:
             f"Often seen with: {links('birds', sorted(company))}.",
         )
     return pages
+
+
+def revise(pages: dict[str, str]) -> None:
+    """The next edition: a page changes, one is new and one is gone."""
+    pages["/"] += '<p>Just seen: the <a href="/birds/phoenix">Phoenix</a>.</p>\n'
+    pages["/birds/phoenix"] = '<!doctype html><title>Phoenix</title><p>Back again. <a href="/">Field guide</a></p>'
+    del pages["/habitats/marsh"]
+
+
+def backwards(page: str) -> str:
+    head, _, rest = page.partition("</h1>\n")
+    return f"{head}</h1>\n{''.join(reversed(rest.splitlines(keepends=True)))}"
 
 
 class Server(ThreadingHTTPServer):
@@ -91,8 +106,8 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(200, ROBOTS, "text/plain")
         elif self.path in REDIRECTS:
             self.reply(301, "")
-        elif self.path in self.server.pages:
-            self.reply(200, self.server.pages[self.path])
+        elif page := self.server.pages.get(self.path.partition("?")[0]):
+            self.reply(200, backwards(page) if self.path.endswith("?order=z-a") else page)
         else:
             self.reply(404, "<!doctype html><title>Extinct</title><p>This page is no more.</p>")
 
