@@ -1,0 +1,173 @@
+"""Scrapy's settings, read and checked once into a typed object."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from difflib import get_close_matches
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import Any, TypeVar
+
+from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
+
+from crawlproject.formats import durations, ignores, sitemaps, urls, versions
+from crawlproject.frontier.core import Policy
+from crawlproject.frontier.duplicates.sieve import SieveRules
+from crawlproject.frontier.hosts import Manners
+from crawlproject.frontier.model import CrawlError, Mode
+from crawlproject.frontier.revisit.rules import Intervals, RevisitRules
+from crawlproject.frontier.scope import FORMS, ScopeRules
+from crawlproject.options.checks import ignored_links, refuse_for_check
+from crawlproject.options.fleet import Fleet, is_shared, read_fleet
+from crawlproject.options.policy import read_policy
+from crawlproject.options.values import (
+    DEFAULTS,
+    Reader,
+    SettingError,
+    as_choice,
+    as_class,
+    as_connections,
+    as_count,
+    as_number,
+    as_pattern,
+    parsed,
+    unknown_names,
+)
+from strategies import RevisitPolicy, Strategy, revisit
+from strategies.selection import DEFAULT, STRATEGIES
+from strategies.selection.focused import Focused
+from strategies.selection.historical import Historical
+
+__all__ = [
+    "DEFAULTS",
+    "Options",
+    "SettingError",
+    "idle_names",
+    "ignored_links",
+    "is_shared",
+    "strategy_class",
+    "unknown_names",
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    strategy: type[Strategy]
+    previous: Path | None
+    topic: str
+    coverage: float
+    folder: Path | None
+    fleet: Fleet | None
+    policy: Policy
+    assets: bool
+    ignore: list[str]
+    ignored_links: list[str]
+    max_wait: float
+    concurrency: int
+    obey_robots: bool
+    robots_agent: str
+    retries: int
+    retry_codes: frozenset[int]
+    max_redirects: int
+
+    @property
+    def strategy_name(self) -> str:
+        own = f"{self.strategy.__module__}.{self.strategy.__qualname__}"
+        return next((name for name, cls in STRATEGIES.items() if cls is self.strategy), own)
+
+    def summary(self) -> dict[str, Any]:
+        """For the folder, so that its results can say which setting kept a page out."""
+        policy, scope, manners = self.policy, self.policy.scope, self.policy.manners
+        return {
+            "strategy": self.strategy_name,
+            "scope": ",".join(scope.suffixes) or scope.form,
+            "allow": [pattern.pattern for pattern in scope.allow],
+            "deny": [pattern.pattern for pattern in scope.deny],
+            "max_depth": scope.max_depth,
+            "max_url_length": scope.max_url_length,
+            "max_pages": policy.max_pages,
+            "max_pages_per_host": policy.max_pages_per_host,
+            "delay": manners.delay,
+            "delay_factor": manners.delay_factor,
+            "politeness_key": manners.key,
+        }
+
+    @classmethod
+    def read(cls, settings: BaseSettings, *, own_spider: bool, checks: bool = False) -> Options:
+        """Raise :class:`SettingError` for the first bad value."""
+        read = Reader(settings)
+        read.choice("CRAWL_BACKEND", ["embedded", "redis"])
+        if checks:
+            refuse_for_check(read)
+        fleet = read_fleet(read) if is_shared(settings) else None
+        read.number("DOWNLOAD_TIMEOUT")
+        for name in ("DOWNLOAD_MAXSIZE", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ITEMCOUNT"):
+            read.count(name)
+        folder = read.value("CRAWL_DIR") or settings.get("JOBDIR")
+        strategy, previous = strategy_class(read.value("CRAWL_STRATEGY")), read.value("CRAWL_PREVIOUS")
+        for needy, name in ((Focused, "CRAWL_TOPIC"), (Historical, "CRAWL_PREVIOUS")):
+            if issubclass(strategy, needy) and not read.value(name):
+                raise SettingError("CRAWL_STRATEGY", read.value("CRAWL_STRATEGY"), f"which needs {name}.")
+        return cls(
+            strategy=strategy,
+            previous=Path(previous).expanduser() if previous else None,
+            topic=" ".join(read.words("CRAWL_TOPIC")),
+            coverage=_coverage(read, strategy),
+            folder=Path(folder).expanduser() if folder else None,
+            fleet=fleet,
+            policy=read_policy(read, has_folder=bool(folder or fleet), own_spider=own_spider, checks=checks),
+            assets=read.flag("CRAWL_ASSETS") or checks,
+            ignored_links=ignored_links(settings) if checks else [],
+            ignore=[parsed("CRAWL_IGNORE", css, _selector) for css in read.items("CRAWL_IGNORE")],
+            max_wait=read.number("CRAWL_MAX_WAIT"),
+            concurrency=read.count("CONCURRENT_REQUESTS"),
+            obey_robots=read.flag("ROBOTSTXT_OBEY"),
+            robots_agent=settings.get("ROBOTSTXT_USER_AGENT") or settings.get("USER_AGENT") or "",
+            retries=read.count("RETRY_TIMES") if read.flag("RETRY_ENABLED") else 0,
+            retry_codes=frozenset(as_count("RETRY_HTTP_CODES", code) for code in read.words("RETRY_HTTP_CODES")),
+            max_redirects=read.count("REDIRECT_MAX_TIMES") if read.flag("REDIRECT_ENABLED") else 0,
+        )
+
+
+def idle_names(options: Options) -> list[str]:
+    """A warning for each setting that the chosen strategy doesn't read. A user's own class may read any."""
+    readers = {
+        "CRAWL_TOPIC": (options.topic, ["focused"]),
+        "CRAWL_PREVIOUS": (options.previous, ["auto", "historical"]),
+    }
+    strategy = options.strategy_name
+    return [
+        f"{name} has no effect with the strategy {strategy}. It needs CRAWL_STRATEGY={' or '.join(names)}."
+        for name, (value, names) in readers.items()
+        if value and strategy in STRATEGIES and strategy not in names
+    ]
+
+
+def strategy_class(value: Any, name: str = "CRAWL_STRATEGY") -> type[Strategy]:
+    return as_class(name, value, STRATEGIES, Strategy)
+
+
+def _coverage(read: Reader, strategy: type[Strategy]) -> float:
+    name = "CRAWL_COVERAGE"
+    text, share = str(read.value(name)).strip(), math.nan
+    with suppress(ValueError):
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    if not 0 <= share < 1:
+        raise SettingError(name, read.value(name), "but must be a share below 1, such as 0.9 or 90%.")
+    if share and strategy.satisfied is Strategy.satisfied:
+        raise SettingError(name, read.value(name), "which needs CRAWL_STRATEGY=rankmass.")
+    return share
+
+
+def _selector(css: Any) -> str:
+    try:
+        versions.check_selector(str(css))
+    except ValueError as error:
+        raise ValueError(f"which is not a CSS selector: {error}") from None
+    return str(css)

@@ -1,0 +1,49 @@
+"""The settings of a link check."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from scrapy.settings import BaseSettings
+
+from crawlproject.formats import ignores, sitemaps
+from crawlproject.frontier.model import Mode
+from crawlproject.options.fleet import is_shared
+from crawlproject.options.values import (
+    Reader,
+    SettingError,
+    parsed,
+)
+
+
+def refuse_for_check(read: Reader) -> None:
+    refusals = {
+        "CRAWL_BACKEND": (is_shared(read.settings), "but a check runs in one process: a site is one worker's anyway."),
+        "CRAWL_MODE": (
+            read.choice("CRAWL_MODE", list(Mode)) != Mode.CONTINUE,
+            "which a check has no use for: run it again without, and it checks everything anew.",
+        ),
+        "CRAWL_DUPLICATES": (
+            read.value("CRAWL_DUPLICATES") is not None and read.flag("CRAWL_DUPLICATES"),
+            "but a check skips no link as a duplicate. CRAWL_DENY leaves URLs out.",
+        ),
+    }
+    read.refuse(refusals)
+
+
+def ignored_links(settings: BaseSettings) -> list[str]:
+    """A check's ignore list, from its setting and its file."""
+    read, name = Reader(settings), "CRAWL_CHECK_IGNORE_FILE"
+    found = [("CRAWL_CHECK_IGNORE", str(item).strip()) for item in read.items("CRAWL_CHECK_IGNORE")]
+    if file := read.value(name):
+        try:
+            data = Path(file).expanduser().read_bytes()
+            text = data.decode(sitemaps.wide_encoding(data) or "utf-8-sig")
+        except OSError as error:
+            raise SettingError(name, str(file), f"which cannot be read: {error.strerror}.") from None
+        except UnicodeError:
+            raise SettingError(name, str(file), "which is not UTF-8 text. Save it as that.") from None
+        found += [(f"Line {line} of {file}", entry) for line, entry in ignores.entries(text)]
+    for place, entry in found:
+        parsed(place, entry, lambda one: ignores.IgnoreList([one]))
+    return [entry for _, entry in found]

@@ -1,0 +1,183 @@
+"""One setting's value, from a Python object or from the text of ``-s``. A bad one is named, with a way out."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
+
+from crawlproject.frontier.model import CrawlError
+from strategies import revisit
+from strategies.selection import DEFAULT
+
+T = TypeVar("T")
+
+
+DEFAULTS: dict[str, Any] = {
+    "CRAWL_STRATEGY": DEFAULT,
+    "CRAWL_PREVIOUS": None,
+    "CRAWL_TOPIC": "",
+    "CRAWL_COVERAGE": 0,
+    "CRAWL_DIR": None,
+    "CRAWL_MAX_PAGES": 0,
+    "CRAWL_MAX_PAGES_PER_HOST": 0,
+    "CRAWL_SCOPE": None,
+    "CRAWL_ALLOW": (),
+    "CRAWL_DENY": (),
+    "CRAWL_BOOST": {},
+    "CRAWL_ASSETS": False,
+    "CRAWL_DUPLICATES": None,
+    "CRAWL_DUPLICATES_EXEMPT": (),
+    "CRAWL_MODE": "continue",
+    "CRAWL_REVISIT": revisit.DEFAULT,
+    "CRAWL_REVISIT_MIN": None,
+    "CRAWL_REVISIT_MAX": None,
+    "CRAWL_REVISIT_IMPORTANCE": True,
+    "CRAWL_WATCH_RATE": None,
+    "CRAWL_IGNORE": (),
+    "CRAWL_CHECK_OFFSITE": True,
+    "CRAWL_CHECK_IGNORE": (),
+    "CRAWL_CHECK_IGNORE_FILE": None,
+    "CRAWL_DELAY_FACTOR": 0,
+    "CRAWL_MAX_WAIT": 120,
+    "CRAWL_POLITENESS_KEY": "host",
+    "CRAWL_ALLOW_NETWORKS": (),
+    "CRAWL_BACKEND": "embedded",
+    "CRAWL_NAME": None,
+    "CRAWL_LEASE_SECONDS": 30,
+}
+
+
+class SettingError(CrawlError):
+    def __init__(self, name: str, value: object, problem: str) -> None:
+        super().__init__(f"{name} is {value!r}, {problem}")
+
+
+class Reader:
+    """A value may be a Python object from ``settings.py`` or a string from ``-s``."""
+
+    def __init__(self, settings: BaseSettings) -> None:
+        self.settings = settings
+
+    def value(self, name: str) -> Any:
+        value = self.settings.get(name)
+        return DEFAULTS.get(name) if value is None or value == "" else value
+
+    def refuse(self, refusals: Mapping[str, tuple[object, str]]) -> None:
+        """By name: whether a setting cannot work with the others, and why."""
+        for name, (is_refused, why) in refusals.items():
+            if is_refused:
+                raise SettingError(name, self.value(name), why)
+
+    def number(self, name: str) -> float:
+        return as_number(name, self.value(name))
+
+    def count(self, name: str) -> int:
+        return as_count(name, self.value(name))
+
+    def choice(self, name: str, known: list[str]) -> str:
+        return as_choice(name, self.value(name), known)
+
+    def flag(self, name: str) -> bool:
+        try:
+            return self.settings.getbool(name, bool(DEFAULTS.get(name)))
+        except (ValueError, TypeError):
+            raise SettingError(name, self.value(name), "but must be True or False.") from None
+
+    def items(self, name: str) -> list[Any]:
+        value = self.value(name)
+        if isinstance(value, str):
+            with suppress(ValueError):  # "[0]" is JSON too, but is meant as a pattern
+                if isinstance(items := json.loads(value), list) and all(isinstance(i, str) for i in items):
+                    return items
+        return list(value) if isinstance(value, list | tuple | set | frozenset) else [value] if value else []
+
+    def words(self, name: str) -> list[str]:
+        return [word for item in self.items(name) for word in re.split(r"[\s,]+", str(item)) if word]
+
+    def patterns(self, name: str) -> list[re.Pattern[str]]:
+        return [as_pattern(name, item) for item in self.items(name)]  # not split at commas, as in \d{1,3}
+
+    def mapping(self, name: str) -> Mapping[Any, Any]:
+        value = self.value(name) or {}
+        with suppress(ValueError):
+            value = json.loads(value) if isinstance(value, str) else value
+        if not isinstance(value, Mapping):
+            raise SettingError(name, value, r"but must be a dictionary; on the command line, a JSON object (\ is \\).")
+        return value
+
+
+def unknown_names(settings: BaseSettings) -> list[str]:
+    """A warning for each ``CRAWL_*`` setting that is not ours."""
+    return [
+        f"{name} is not a known setting and has no effect. Did you mean {_nearest(name.upper(), DEFAULTS)}?"
+        for name in settings
+        if isinstance(name, str) and name.upper().startswith("CRAWL_") and name not in DEFAULTS
+    ]
+
+
+def as_class(name: str, value: Any, known: Mapping[str, type[T]], base: type[T]) -> type[T]:
+    if isinstance(value, str) and "." not in value:
+        return known[as_choice(name, value, known, "the dotted path of a class")]
+    try:
+        found = load_object(value)
+    except Exception as error:
+        raise SettingError(name, value, f"which cannot be loaded: {type(error).__name__}: {error}") from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise SettingError(name, value, f"which is not a subclass of strategies.{base.__name__}.")
+    return found
+
+
+def parsed(name: str, value: Any, parse: Callable[[Any], T]) -> T:
+    try:
+        return parse(value)
+    except ValueError as error:
+        raise SettingError(name, value, str(error)) from None
+
+
+def as_pattern(name: str, value: Any) -> re.Pattern[str]:
+    try:
+        return re.compile(value)
+    except (re.error, TypeError) as error:
+        raise SettingError(name, value, f"which is not a regular expression: {error}.") from None
+
+
+def _nearest(word: str, known: Iterable[str]) -> str:
+    return get_close_matches(word, list(known), n=1, cutoff=0)[0]
+
+
+def as_choice(name: str, value: Any, known: Iterable[str], other: str = "") -> str:
+    word = str(value).strip().lower()
+    if word not in known:
+        choices = ", ".join(known) + (f", or {other}" if other else "")
+        raise SettingError(
+            name, value, f"which is not valid. Did you mean {_nearest(word, known)!r}? Choices: {choices}."
+        )
+    return word
+
+
+def as_number(name: str, value: Any) -> float:
+    with suppress(ValueError, TypeError):
+        if 0 <= (number := float(value or 0)) < math.inf:
+            return number
+    raise SettingError(name, value, "but must be a number, 0 or more, such as 2 or 0.5.")
+
+
+def as_count(name: str, value: Any) -> int:
+    with suppress(ValueError, TypeError, OverflowError):
+        if (count := int(value or 0)) >= 0 and count == float(value or 0):
+            return count
+    raise SettingError(name, value, "but must be a whole number, 0 or more, such as 1000.")
+
+
+def as_connections(name: str, value: Any) -> int:
+    if not (count := as_count(name, value)):
+        raise SettingError(name, value, "but must be at least 1.")
+    return count
