@@ -2,27 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import math
-import re
-from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from difflib import get_close_matches
-from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from scrapy.settings import BaseSettings
-from scrapy.utils.misc import load_object
 
-from crawlproject.formats import durations, ignores, sitemaps, urls, versions
+from crawlproject.formats import versions
 from crawlproject.frontier.core import Policy
-from crawlproject.frontier.duplicates.sieve import SieveRules
-from crawlproject.frontier.hosts import Manners
-from crawlproject.frontier.model import CrawlError, Mode
-from crawlproject.frontier.revisit.rules import Intervals, RevisitRules
-from crawlproject.frontier.scope import FORMS, ScopeRules
 from crawlproject.options.checks import ignored_links, refuse_for_check
 from crawlproject.options.fleet import Fleet, is_shared, read_fleet
 from crawlproject.options.policy import read_policy
@@ -30,17 +19,13 @@ from crawlproject.options.values import (
     DEFAULTS,
     Reader,
     SettingError,
-    as_choice,
     as_class,
-    as_connections,
     as_count,
-    as_number,
-    as_pattern,
     parsed,
     unknown_names,
 )
-from strategies import RevisitPolicy, Strategy, revisit
-from strategies.selection import DEFAULT, STRATEGIES
+from strategies import Strategy
+from strategies.selection import STRATEGIES
 from strategies.selection.focused import Focused
 from strategies.selection.historical import Historical
 
