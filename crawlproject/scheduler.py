@@ -13,6 +13,7 @@ from scrapy.utils.misc import build_from_crawler, load_object
 from twisted.internet.defer import Deferred
 
 from crawlproject.engine.hooks import abandon_start, is_trial
+from crawlproject.engine.outputs import start_tasks_on_demand
 from crawlproject.frontier.model import CrawlError
 from crawlproject.options import is_shared
 from crawlproject.runtime import leftovers
@@ -37,6 +38,7 @@ class Scheduler(BaseScheduler):
         self._own_filter = cls is RFPDupeFilter
         self._filter = self._build_filter(cls)
         self._dispatcher = Dispatcher(self._crawl)
+        start_tasks_on_demand(crawler)
 
     def _build_filter(self, cls: type[BaseDupeFilter]) -> BaseDupeFilter:
         settings = self._crawler.settings

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import Any
 
 from scrapy import Request
+from scrapy.utils.request import RequestFingerprinter
 from xxhash import xxh3_64_intdigest
 
 from crawlproject.formats import urls
@@ -21,6 +22,9 @@ from crawlproject.runtime.slots import explicit_slot
 from crawlproject.runtime.tasks import Tasks
 
 logger = logging.getLogger(__name__)
+
+CACHED_KEYS = 32_768
+MAX_CACHED_URL = 512
 
 
 class Verdict(Enum):
@@ -38,6 +42,8 @@ class Admission:
         self._logins = logins
         self._secrets = crawl.secrets
         self._starts = Counter[int]()
+        self._keys: dict[str, int] = {}
+        self._has_stock_fingerprints = type(crawl.crawler.request_fingerprinter) is RequestFingerprinter
         self._first_id = self._table.size
         self._replays_logins = bool(crawl.folder) and crawl.worker is None  # a session is one worker's alone
         self._salt = crawl.worker.session.worker.encode() if crawl.worker else b""
@@ -48,7 +54,7 @@ class Admission:
     def offer(self, request: Request, *, seen: bool | None) -> Verdict:
         """``seen`` is the answer of another duplicate filter, if there is one. A duplicate still counts as a link."""
         crawl, cause = self._crawl, self._crawl.engine.cause
-        with crawl.guard():
+        try:
             parent = crawl.attempts.get(cause.request) if cause else None
             from_downloader = bool(parent and cause and isinstance(cause.result, Request))
             if parent and from_downloader and _is_retry(request, parent):
@@ -59,6 +65,9 @@ class Admission:
                 text = request.meta.get("link_text")  # from CrawlSpider
                 parent.children[url_id] = " ".join(text.split())[:MAX_ANCHOR] if isinstance(text, str) else ""
             return verdict
+        except Exception:
+            with crawl.guard():  # only now, since entering it costs as much as a duplicate does
+                raise
         return Verdict.ACCEPTED  # the crawl is stopping, and its page will not count as done
 
     def restore(self, request: Request) -> int:
@@ -122,8 +131,21 @@ class Admission:
             self._secrets.learn_request(request, from_login=from_login)
 
     def _key(self, request: Request) -> int:
-        if self._crawl.spider and request.method == "GET" and (address := urls.link(request.url)):
+        url, is_get = request.url, request.method == "GET"
+        if self._crawl.spider and is_get and (address := urls.link(url)):
             return urls.key(address)  # the same page as a link to it
+        is_plain = is_get and not request.body and not request.meta.get("verbatim_url")
+        if not (self._has_stock_fingerprints and is_plain and len(url) <= MAX_CACHED_URL and url.isascii()):
+            return self._fingerprint(request)
+        # Most requests are duplicates, and Scrapy's fingerprint of this one depends only on its URL up to the "#".
+        url = url[: url.find("#") + 1] or url
+        if (key := self._keys.get(url)) is None:
+            if len(self._keys) >= CACHED_KEYS:
+                self._keys.clear()
+            key = self._keys[url] = self._fingerprint(request)
+        return key
+
+    def _fingerprint(self, request: Request) -> int:
         try:
             return xxh3_64_intdigest(self._crawl.crawler.request_fingerprinter.fingerprint(request))
         except Exception as error:  # as for some malformed URLs, which then fail in the downloader
