@@ -1,12 +1,13 @@
-"""``python -m benchmarks [NAME ...]``"""
+"""``python -m benchmarks [all | NAME ...]``"""
 
 import argparse
-from importlib import import_module
+import subprocess
+import sys
+import time
 
-NAMES = [
-    "speed",
-    "frontier",
-    "politeness",
+DEFAULT = ["speed", "frontier", "politeness"]
+OTHERS = [
+    "endurance",
     "order",
     "duplicates",
     "revisit",
@@ -14,19 +15,32 @@ NAMES = [
     "workers",
     "merge",
     "check",
+    "markup",
     "search",
+    "results",
+    "export",
 ]
+ALL = DEFAULT + OTHERS
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}; by default all")
-    names = parser.parse_args().names or NAMES
-    if unknown := set(names) - set(NAMES):
+    choices = f"all, or some of {', '.join(ALL)}; by default {', '.join(DEFAULT)}"
+    parser.add_argument("names", nargs="*", metavar="NAME", help=choices)
+    names = parser.parse_args().names or DEFAULT
+    if unknown := set(names) - {"all", *ALL}:
         parser.error(f"no benchmark is called {', '.join(unknown)}")
-    for name in names:
+    failed = []
+    for name in ALL if "all" in names else names:
         print(f"\n## {name}\n", flush=True)
-        import_module(f"benchmarks.{name}").main()
+        started = time.monotonic()
+        # A process each, so that one's memory and failure don't reach the next.
+        if subprocess.run([sys.executable, "-c", f"from benchmarks.{name} import main; main()"]).returncode:
+            failed.append(name)
+        print(f"({name} took {time.monotonic() - started:.0f} s)", flush=True)
+    if failed:
+        raise SystemExit(f"Failed: {', '.join(failed)}")
 
 
-main()
+if __name__ == "__main__":
+    main()

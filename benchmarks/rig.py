@@ -2,12 +2,13 @@
 
 import resource
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from tests.support.crawls import Crawls, Run
+from tests.support.crawls import Crawls, Run, environment
 from tests.support.nginx import Nginx
 from tests.support.redis import RedisServer
 from tests.support.server import Server
@@ -55,9 +56,28 @@ def serving(routes) -> Iterator[Server]:
 
 def cpu_seconds(*runs: Run) -> float:
     """Wait for processes, and return the CPU time that they took."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    before = _children_cpu()
     for run in runs:
         if run.wait(3600).status:
             raise SystemExit(f"A crawl failed: {run}")
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return _children_cpu() - before
+
+
+def cpu_seconds_of(*command, succeeds=(0,)) -> float:
+    """Run any program in an empty folder. The stub resolver holds only for what Python itself connects to."""
+    with tempfile.TemporaryDirectory() as folder:
+        before = _children_cpu()
+        env = environment(Path(folder))
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=3600)
+        if done.returncode not in succeeds:
+            raise SystemExit(f"{command[0]} ended with status {done.returncode}: {done.stderr[-3000:]}")
+        return _children_cpu() - before
+
+
+def redis_cpu(server: RedisServer) -> float:
+    return sum(seconds for name, seconds in server.client().info("cpu").items() if "main_thread" not in name)
+
+
+def _children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime

@@ -1,14 +1,11 @@
-"""Redis workers: their cost, how they scale, the order that they keep, and what a Redis server holds."""
+"""Redis workers: how they scale, the order that they keep, and what a Redis server holds. `speed` has their cost."""
 
 import os
-import statistics
 import sys
 from pathlib import Path
 from random import Random
 
 import numpy as np
-from scrapy.linkextractors import LinkExtractor
-from scrapy.spiders import CrawlSpider, Rule
 
 from benchmarks import rig
 from crawlproject import open_crawl
@@ -17,62 +14,6 @@ from crawlproject.simulation import graphs, synthetic
 from crawlproject.simulation.web import WebGraph
 from tests.support.redis import RedisServer
 from tests.support.server import Reply, page, prose
-
-ROUNDS = 3
-SCRAPY_REDIS = {
-    "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
-    "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
-    "CONCURRENT_REQUESTS_PER_DOMAIN": 8,
-    "LOG_LEVEL": "WARNING",
-}
-
-
-class Peer(CrawlSpider):
-    allowed_domains = ["127.0.0.1"]
-    rules = [Rule(LinkExtractor(), callback="parse_page", follow=True)]
-
-    def __init__(self, seeds):
-        super().__init__(start_urls=[seeds])
-
-    def parse_page(self, response):
-        yield {"url": response.url, "title": response.css("title::text").get() if hasattr(response, "css") else None}
-
-
-def redis_cpu(server: RedisServer) -> float:
-    return sum(seconds for name, seconds in server.client().info("cpu").items() if "main_thread" not in name)
-
-
-def whole_cpu(seed: str, who: str) -> float:
-    with rig.redis() as redis, rig.crawls() as crawl:
-        ours = {"CRAWL_SCOPE": "host", "CONCURRENT_REQUESTS_PER_DOMAIN": 8}
-        settings = {
-            "embedded": ours,
-            "one Redis worker": ours | {"CRAWL_BACKEND": "redis"},
-            "scrapy-redis": SCRAPY_REDIS | {"spider": Peer},
-        }[who]
-        before = redis_cpu(redis)
-        return rig.cpu_seconds(crawl.start(seed, REDIS_URL=redis.url, **settings)) + redis_cpu(redis) - before
-
-
-def cost() -> None:
-    names = ["embedded", "one Redis worker", "scrapy-redis"]
-    for kind, folder in rig.SITES.items():
-        with rig.nginx(folder) as site:
-
-            def rate(who: str, site=site) -> float:
-                start_up, before = whole_cpu(site.url("/no-such-page"), who), len(site.log)
-                total = whole_cpu(site.url("/index.html"), who)
-                return (len(site.log) - before) / (total - start_up)
-
-            # scrapy-redis takes minutes on link-heavy pages.
-            rounds = [[rate(who) for who in (names if not number else names[:2])] for number in range(ROUNDS)]
-        rates = [*(statistics.median(row[column] for row in rounds) for column in (0, 1)), rounds[0][2]]
-        print(f"{kind} pages per CPU-second, Redis's own counted")
-        for name, value in zip(names, rates, strict=True):
-            print(f"  {name:18} {value:6.0f}")
-        print(
-            f"  a worker: {rates[1] / rates[0]:.2f}x embedded (target 0.8), {rates[1] / rates[2]:.1f}x scrapy-redis (3)"
-        )
 
 
 def fleet(crawl, redis: RedisServer, count: int, seeds: list[str], **settings) -> None:
@@ -154,9 +95,9 @@ def capacity(hosts: int = 200, pages: int = 4000, links: int = 50, space: int = 
         return page(*(link() for _ in range(links)), text="".join(prose((request.path, n)) for n in range(100)))
 
     with rig.serving(route) as server, rig.redis() as redis, rig.crawls() as crawl:
-        seeds, before = [server.url("/", f"www.host{number}.test") for number in range(hosts)], redis_cpu(redis)
+        seeds, before = [server.url("/", f"www.host{number}.test") for number in range(hosts)], rig.redis_cpu(redis)
         fleet(crawl, redis, 2, seeds, CRAWL_MAX_PAGES=pages, ROBOTSTXT_OBEY=False)
-        cpu, client = redis_cpu(redis) - before, redis.client()
+        cpu, client = rig.redis_cpu(redis) - before, redis.client()
         with open_crawl(crawl.folder) as results:
             known = sum(1 for _ in results.urls())
 
@@ -175,7 +116,7 @@ def capacity(hosts: int = 200, pages: int = 4000, links: int = 50, space: int = 
         print(f"  Redis's CPU: {cpu / pages * 1e6:.0f} µs a page, in {commits['calls']:,} commits")
 
 
-PARTS = {part.__name__: part for part in (cost, scaling, order, capacity)}
+PARTS = {part.__name__: part for part in (scaling, order, capacity)}
 
 
 def main(names=tuple(PARTS)) -> None:
@@ -184,6 +125,4 @@ def main(names=tuple(PARTS)) -> None:
 
 
 if __name__ == "__main__":
-    from benchmarks import workers  # so that a crawl's project can import the peer by that name
-
-    workers.main(sys.argv[1:] or tuple(PARTS))
+    main(sys.argv[1:] or tuple(PARTS))
