@@ -5,30 +5,19 @@ ends its tag, and character references stay as written.
 """
 
 import re
-from itertools import repeat
 
 from xxhash import xxh3_128_hexdigest
 
 from crawlproject.formats import tags, urls
-from crawlproject.formats.encoding import decode
+from crawlproject.formats.blocks import BREAK, CLOSE, OPEN, marked
+from crawlproject.formats.encoding import as_utf8
 from strategies.duplicates.signatures import Content
 
-_BREAK, _OPEN, _CLOSE, _PICTURE = b"\0", b"\1", b"\2", b"\3"
-_MARKS = _BREAK + _OPEN + _CLOSE + _PICTURE
-_INLINE = b"abbr acronym b bdi bdo big cite code data del dfn em font i ins kbd mark nobr q s samp small span strike "
-_INLINE += b"strong sub sup time tspan tt u var wbr"
-_TAGS = {
-    **{slash + name: b"" for name in _INLINE.split() for slash in (b"", b"/")},
-    # Cells stay with their row, and a definition with its term: swapping two prices makes another page.
-    **dict.fromkeys((b"td", b"/td", b"th", b"/th", b"/dt", b"dd"), b" "),
-    b"a": _OPEN,
-    b"/a": _CLOSE,
-}
-_TAGS |= {name.upper(): mark for name, mark in _TAGS.items()}
-_PLAIN_TAGS = {name: mark.strip(_OPEN + _CLOSE) for name, mark in _TAGS.items()}
-_TAG = re.compile(rb"<([/!?]?+[A-Za-z][A-Za-z0-9]*+)[^>]*+>?")
+_PICTURE = b"\3"
+_MARKS = BREAK + OPEN + CLOSE + _PICTURE
 _SPECIAL = re.compile(
-    rb"<(?=[!sSiIvVeEoOlL]|[aA][uU])(?:!--(?s:.*?)(?:-->|\Z)"
+    # Three letters turn away <span>, <li> and <em> before any branch is tried.
+    rb"<(?=[!aeilosvAEILOSV][-bcfimotuBCFIMOTU][-abdgjnruyABDGJNRUY])(?:!--(?s:.*?)(?:-->|\Z)"
     rb"|(?i:(script|style))\b([^>]*+)>?(?:(?<=/>)|((?:(?>[^<]++|<(?!/(?i:script|style))))*+)(?:<[^>]*+>?)?)"
     rb"|(?i:(img|image|source|video|audio|embed|object|iframe|link(?=[^<>]*?canonical)))\b([^>]*+)>?)"
 )
@@ -50,7 +39,7 @@ def of_file(body: bytes) -> Content:
 
 
 def of_page(body: bytes, url: str, content_type: str = "") -> Content:
-    markup = body if body.isascii() else decode(body, content_type)[0].encode(errors="replace")
+    markup = body if body.isascii() else as_utf8(body, content_type)
     if any(mark in markup for mark in _MARKS):
         markup = markup.translate(None, _MARKS)
     found = _Embedded(url)
@@ -58,20 +47,20 @@ def of_page(body: bytes, url: str, content_type: str = "") -> Content:
     if b"url(" in markup:
         found.sources += _BACKGROUND.findall(markup)
 
-    text = b" ".join(_marked(markup, _TAGS).split())
+    text = marked(markup)
     captions = 0
     if found.alts:
         pairs = zip(found.alts, _CAPTION.findall(text), strict=False)
         captions = len({alt or after.strip() for alt, after in pairs} - {b""})
-        text = text.replace(_PICTURE, _BREAK)
+        text = text.replace(_PICTURE, BREAK)
     pieces = _ANCHOR.split(text)
-    anchors, alts = _blocks(_BREAK.join(pieces[1::2])), list(filter(None, found.alts))
+    anchors, alts = _blocks(BREAK.join(pieces[1::2])), list(filter(None, found.alts))
     if switches := _switches(markup, url):
         anchors = [anchor for anchor in anchors if anchor not in switches]
     title = _TITLE.search(markup)
     return Content(
-        blocks=_blocks(text.translate(None, _OPEN + _CLOSE).replace(b"  ", b" ")) + alts,
-        prose=_blocks(_BREAK.join(pieces[::2]).replace(_CLOSE, _BREAK)) + alts,
+        blocks=_blocks(text.translate(None, OPEN + CLOSE).replace(b"  ", b" ")) + alts,
+        prose=_blocks(BREAK.join(pieces[::2]).replace(CLOSE, BREAK)) + alts,
         anchors=anchors,
         pictures=[found.resolve(source) for source in dict.fromkeys(found.sources)],
         captions=captions,
@@ -79,11 +68,6 @@ def of_page(body: bytes, url: str, content_type: str = "") -> Content:
         title=title[1].strip() if title else b"",
         canonical=found.canonical,
     )
-
-
-def flatten(markup: bytes) -> bytes:
-    """The text of markup that has no comments or scripts, with a zero byte wherever a block starts or ends."""
-    return _marked(markup, _PLAIN_TAGS)
 
 
 def picture(written: bytes) -> tuple[bytes, bytes]:
@@ -95,27 +79,29 @@ def picture(written: bytes) -> tuple[bytes, bytes]:
     return lazy or attributes.get(b"src") or next(filter(None, attributes.values()), b""), alt
 
 
-def _marked(markup: bytes, marks: dict[bytes, bytes]) -> bytes:
-    parts = _TAG.split(markup)
-    parts[1::2] = map(marks.get, parts[1::2], repeat(_BREAK))
-    return b"".join(parts)
-
-
 def _blocks(text: bytes) -> list[bytes]:
-    return list(filter(None, map(bytes.strip, text.split(_BREAK))))
+    return list(filter(None, map(bytes.strip, filter(None, text.split(BREAK)))))
 
 
 def _switches(markup: bytes, url: str) -> set[bytes]:
     """The labels of links to the page's own path, such as "Hide comments", which change with its parameters."""
     base, mark, _ = url.encode(errors="replace").partition(b"?")
     name = base.removesuffix(b"/").rpartition(b"/")[2] + b"/" * base.endswith(b"/")
-    if not mark and not any(part.endswith((b'"', b"'", b'"/', name)) for part in markup.split(b"?")[:-1]):
+    if not mark and not _has_query_after(markup, (b'"', b"'", b'"/', name)):
         return set()
     links = [
         (query, label) for path, query, label in _SWITCH.findall(markup) if (path or query) and base.endswith(path)
     ]
     has_switches = mark or any(query for query, _ in links)
     return {b" ".join(label.split()) for _, label in links} if has_switches else set()
+
+
+def _has_query_after(markup: bytes, endings: tuple[bytes, ...]) -> bool:
+    at = -1
+    while (at := markup.find(b"?", at + 1)) >= 0:
+        if markup.endswith(endings, 0, at) and not markup.startswith(b"?>", at):  # as an XML declaration ends
+            return True
+    return False
 
 
 class _Embedded:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 
 from w3lib.encoding import (
     html_body_declared_encoding,
@@ -22,10 +23,25 @@ _NON_ASCII = re.compile(rb"[\x80-\xff]")
 
 def decode(body: bytes, content_type: str = "") -> tuple[str, str]:
     """Return an HTML page's text and the Python codec name of its encoding. Bad bytes become U+FFFD."""
+    body, encoding = _detect(body, content_type)
+    return to_unicode(body, encoding), encoding
+
+
+def as_utf8(body: bytes, content_type: str = "") -> bytes:
+    """Return the same text in UTF-8, which most pages are already."""
+    body, encoding = _detect(body, content_type)
+    if encoding == "utf-8":
+        with suppress(UnicodeDecodeError):
+            body.decode()
+            return body
+    return to_unicode(body, encoding).encode(errors="replace")
+
+
+def _detect(body: bytes, content_type: str) -> tuple[bytes, str]:
+    """The body without a byte order mark, and its encoding."""
     encoding, bom = read_bom(body)
     encoding = encoding or http_content_type_encoding(content_type) or _declared(body)
-    encoding = encoding or _guess(body, content_type)
-    return to_unicode(body[len(bom or b"") :], encoding), encoding
+    return body[len(bom or b"") :], encoding or _guess(body, content_type)
 
 
 def _declared(body: bytes) -> str | None:

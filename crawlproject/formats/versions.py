@@ -9,7 +9,7 @@ from functools import lru_cache
 from w3lib.encoding import read_bom
 from xxhash import xxh3_128_hexdigest
 
-from crawlproject.formats import content, html, selectors, tags, urls
+from crawlproject.formats import blocks, content, html, selectors, tags, urls
 from crawlproject.formats.encoding import decode
 from strategies.duplicates.signatures import SHELL_TEXT
 from strategies.revisit.noise import LINK
@@ -18,7 +18,7 @@ MAX_CACHED_HREF = 256
 
 _TEXT_TYPE = re.compile(r"\s*+(?:text/|[^;]*?(?:json|xml|javascript|ecmascript|yaml))", re.IGNORECASE)
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a]")
-_BREAK, _OPEN, _CLOSE = b"\0", b"\1", b"\2"  # the last two enclose a line that goes after its block
+_OPEN, _CLOSE = b"\1", b"\2"  # around the number of a line that goes after its block
 _ASIDE = re.compile(rb"\x01([^\x02]*+)\x02")
 _VALUE = rb"""\s*+=\s*+(?:"([^"]*+)|'([^']*+)|([^\s>]*+))"""
 _HREF = re.compile(rb"\s(?i:href)" + _VALUE)
@@ -82,15 +82,15 @@ def _page(body: bytes, url: str, content_type: str, ignore: Sequence[str], scrip
         text = decode(body, content_type)[0]
         markup = (selectors.without(text, ignore) if ignore else text).encode(errors="replace")
     found = _References(url)
-    markup = _SPECIAL.sub(found.take, markup.translate(None, _BREAK + _OPEN + _CLOSE))
+    markup = _SPECIAL.sub(found.take, markup.translate(None, blocks.BREAK + _OPEN + _CLOSE))
     if b"url(" in markup:
         markup = _STYLED.sub(found.take_background, markup)
-    shown = content.flatten(markup)
+    shown = blocks.marked(markup, links=False)
     if b"&" in shown:
         shown = tags.unescape(shown.decode(errors="replace")).encode(errors="replace")
 
     result, size = [], 0
-    for block in shown.replace(b"\xc2\xa0", b" ").split(_BREAK):
+    for block in shown.replace(b"\xc2\xa0", b" ").split(blocks.BREAK):
         parts = _ASIDE.split(block) if _OPEN in block else [block]
         if words := b" ".join(b"".join(parts[::2]).split()):
             result.append(words)
