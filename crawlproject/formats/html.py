@@ -142,13 +142,18 @@ class PageReader:
 
     def read(self, markup: str) -> None:
         described: set[str] = set()  # followed hrefs with an anchor text, to which a repeat adds nothing
+        repeats: set[str] = set()  # the same as written, up to any "#"
         svg_depth = template_depth = 0
+        wants_only_links = not self.on_tag and not self.wants_assets
         for name, written, href, content in self.scanner(markup):
             if template_depth:  # A template is inert, and its links are mostly placeholders.
                 template_depth += (name == "template" and not written.endswith("/")) - (name == "/template")
                 continue
             if name == "a":
+                start = ""
                 if href is not None:
+                    if (start := href.partition("#")[0]) in repeats and wants_only_links:
+                        continue
                     href = tags.value(href)
                 elif ":href" in written:
                     href = tags.attributes(written).get("xlink:href")
@@ -158,6 +163,8 @@ class PageReader:
                     self.links.append((href, anchor, nofollow))
                     if anchor and not nofollow and target[-1:] != " ":  # "a " is "a", but "a #" is "a%20"
                         described.add(target)
+                        if start and "&" not in start:  # "&#" begins a character reference
+                            repeats.add(start)
             elif name == "title":
                 if not svg_depth and not self.document.title:
                     self.document.title = clean(tags.unescape(content), MAX_TITLE)
@@ -256,11 +263,16 @@ _cached_link = lru_cache(CACHED_LINKS)(urls.link)
 
 def _resolver(base: str, encoding: str) -> Callable[[str], str | None]:
     """Return a function from href to address, which shares its work with the other pages of the folder."""
-    folder = urls.resolve(".", base)
+    is_web = base.startswith(("http://", "https://"))
+    folder = base.partition("#")[0].partition("?")[0].rpartition("/")[0] + "/" if is_web else urls.resolve(".", base)
 
     def address_of(href: str) -> str | None:
-        if "#" in href:  # The mark stays, or spaces before it would be trimmed.
-            href = href[: href.index("#") + 1]
+        if "#" in href:
+            href = href[: href.index("#")]
+            if not href and is_web:
+                return urls.address(base)
+            if href[-1:] <= " ":  # The mark stays, or spaces before it would be trimmed.
+                href += "#"
         if len(href) <= MAX_CACHED_HREF:
             if href.startswith(("https://", "http://")):
                 return _cached_link(href, None, encoding)

@@ -9,9 +9,10 @@ Unlike a browser, we read the fallback content of <noscript>, <noframes> and <if
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from html import unescape as _unescape_text
 from html.entities import html5 as _ENTITIES
+from string import ascii_lowercase
 
 #: Lower-case name ("/name" for an end tag), the attributes as written, an <a>'s href as written (or None),
 #: and the markup inside an <a> or the text inside a raw text element.
@@ -42,9 +43,11 @@ _COMMENT = r"!--(?:-?>|" + _many("[^-]++", "-(?!-!?>)") + r"(?:--!?>)?)|[!?][^>]
 _STRAY = "(?![A-Za-z/!?])"
 
 
-def _attributes_before(names: Iterable[str]) -> str:
+def _attributes_before(names: Sequence[str]) -> str:
     other = rf"[{_SPACE}/]*+(?!{_named(names, '=')}){_ATTRIBUTE_NAME}(?:{_EQUALS}{_VALUE})?"
-    return rf"{_many(other)}[{_SPACE}/]*+"
+    initials = "".join(sorted(set(ascii_lowercase) - {name[0] for name in names}))
+    usual = f' [{initials}][a-z]*+="[^"]*+"'  # only a shortcut
+    return rf"{_many(usual, other)}[{_SPACE}/]*+"
 
 
 def _raw_text(name: str) -> str:
@@ -68,7 +71,9 @@ def _raw_elements(names: Iterable[str]) -> str:
     return "|".join(f"{_named([name])}{_ATTRIBUTES}(?<!/)>{_raw_text(name)}" for name in names)
 
 
-_ANCHOR_CONTENT = "[^<]*+" + _many(
+# Most links hold no other tags than these, in this spelling, and need no second look.
+_PLAIN_NAMES = ("span", "code", "em", "strong", "b", "i")
+_ANCHOR_CONTENT = _many(
     f"<(?!{_named(['/a', 'a'])})(?:{_END_TAG}|{_raw_elements(_RAW_NAMES)}|{_TAG}|{_COMMENT}|)[^<]*+"
 )
 _ATTRIBUTE = re.compile(rf"({_ATTRIBUTE_NAME})(?:{_EQUALS}({_VALUE}))?")
@@ -76,6 +81,7 @@ _MARKUP = re.compile(
     rf"<(?:{_raw_elements(['script', 'style', 'title'])}|/?({_NAME}){_ATTRIBUTES}>?|{_COMMENT}|/[^>]*+>?)"
 )
 _OPEN_QUOTE = re.compile(rf"""=[{_SPACE}]*+(?:"[^"]*+|'[^']*+)\Z""").search
+_OPENERS = "= \t\n\f\r"
 _REFERENCE = re.compile(r"&(?:#[0-9]++;?|#[xX][0-9A-Fa-f]++;?|([A-Za-z0-9]++[;=]?))")
 _LONG_NUMBER = re.compile(r"&#(?=[0-9]{9})0*+([0-9]*+)")
 # Any other tag parts words.
@@ -96,7 +102,12 @@ class Scanner:
         starts = sorted({"a", *names, *self._containers, *_RAW_NAMES})
         wanted = _named([*starts, *(f"/{name}" for name in sorted(self._containers))])
         href = f"{_attributes_before(['href'])}(?:{_named(['href'], '=')}{_EQUALS}({_VALUE}))?"
-        anchor = rf"[aA](?=[{_SPACE}/>])({href}{_ATTRIBUTES})(?:>({_ANCHOR_CONTENT}))?"
+        plain, plain_attribute = "|".join(_PLAIN_NAMES), ' [a-z]++="[^"]*+"'
+        inside = _many(f"</(?:{plain})>[^<]*+", f"<(?:{plain}){_many(plain_attribute)}>[^<]*+")
+        if attributes or set(_PLAIN_NAMES) & set(starts):
+            inside = ""
+        content = rf"[^<]*+{inside}(?:(?=</a>)|({_ANCHOR_CONTENT}))"
+        anchor = rf"[aA](?=[{_SPACE}/>])({href}{_ATTRIBUTES})(?:>({content}))?"
         other = rf"(/?{_NAME})({_ATTRIBUTES})>?"
 
         start_tag = rf"{_NAME}{_attributes_before(attributes)}>" if attributes else _TAG
@@ -115,16 +126,21 @@ class Scanner:
         # the first such doubt on.
         position, depth, jump = 0, 0, self._jump
         while match := (jump if jump and not depth else self._walk)(text, position):
-            if jump and _OPEN_QUOTE(text, position, match.start()):
-                jump = None
-                continue
-            anchor, href, content, name, written = match.groups()
-            position = match.end()
+            start, end = match.span()
+            if jump and start > position:
+                # A quote that opens a value follows "=" or a space, so most are cleared by one character.
+                double, single = text.rfind('"', position, start), text.rfind("'", position, start)
+                doubt = (double > 0 and text[double - 1] in _OPENERS) or (single > 0 and text[single - 1] in _OPENERS)
+                if doubt and _OPEN_QUOTE(text, position, start):
+                    jump = None
+                    continue
+            anchor, href, content, unread, name, written = match.groups()
+            position = end
             if content is not None:
                 yield "a", anchor, href, content
-                if "<" in content:
-                    position = match.start(3)  # It holds no <a>, so it is read only once more.
-            elif name is not None and match.end(5) < position:
+                if unread:
+                    position = match.start(4)  # It holds no <a>, so it is read only once more.
+            elif name is not None and match.end(6) < position:
                 name, content = name.lower(), ""
                 if name[0] == "/":
                     depth = max(0, depth - 1)
