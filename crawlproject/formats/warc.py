@@ -2,14 +2,14 @@
 
 import gzip
 import hashlib
+import os
 import re
 import sys
-import uuid
 import zlib
-from base64 import b32encode
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from http import HTTPStatus
 from io import BytesIO
 from typing import NamedTuple
@@ -26,6 +26,7 @@ else:
 Header = tuple[bytes, bytes]
 
 MAX_CONTENT = 64 << 20
+MAX_CACHED_NAME = 64
 
 _GZIP = 31  # zlib's wbits for a gzip wrapper
 _CHUNK = 1 << 16
@@ -48,6 +49,8 @@ _USERINFO = re.compile(rb"^((?:https?:[/\\]*+|(?:[a-z][a-z0-9+.-]*:)?[/\\]{2,}+)
 _INNER_USERINFO = re.compile(rb"//[^/?#\s<>]*@")
 _NOT_TOKEN = re.compile(rb"[^-!#$%&'*+.^_`|~0-9A-Za-z]")
 _NOT_URL = re.compile(rb"[^!-;=?-~]")  # all but visible ASCII, and "<" and ">"
+_BASE32 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
+_BASE32_PAIRS = [bytes((first, second)) for first in _BASE32 for second in _BASE32]
 _CONTROLS_TO_SPACES = bytes(32 if byte < 32 and byte != 9 else byte for byte in range(256))
 
 
@@ -78,8 +81,9 @@ class Reference(NamedTuple):
 
 def reference(exchange: Exchange) -> Reference:
     """For the record that is about to be written."""
-    url = _NOT_URL.sub(_percent, _USERINFO.sub(rb"\1", _text(exchange.url)))
-    return Reference(*(field.decode() for field in (_new_id(), url, _date(exchange.time), _digest(exchange.body))))
+    url = _text(exchange.url)
+    url = _NOT_URL.sub(_percent, _USERINFO.sub(rb"\1", url) if b"@" in url else url)
+    return Reference(*map(bytes.decode, (_new_id(), url, _date(exchange.time), _digest(exchange.body))))
 
 
 def warcinfo(filename: str, software: str, time: float) -> bytes:
@@ -193,17 +197,11 @@ def content(exchange: Exchange, limit: int = MAX_CONTENT) -> bytes:
 
 
 def _record(kind: bytes, record_id: bytes, fields: list[Header], content_type: bytes, block: bytes) -> bytes:
-    head = _lines(
-        [
-            (b"WARC-Type", kind),
-            (b"WARC-Record-ID", record_id),
-            *fields,
-            (b"WARC-Block-Digest", _digest(block)),
-            (b"Content-Type", content_type),
-            (b"Content-Length", b"%d" % len(block)),
-        ]
-    )
-    return isal_zlib.compress(b"".join((b"WARC/1.1\r\n", head, b"\r\n", block, _END)), 1, _GZIP)
+    record = (
+        b"WARC/1.1\r\nWARC-Type: %b\r\nWARC-Record-ID: %b\r\n%bWARC-Block-Digest: %b\r\n"
+        b"Content-Type: %b\r\nContent-Length: %d\r\n\r\n%b\r\n\r\n"
+    ) % (kind, record_id, _lines(fields), _digest(block), content_type, len(block), block)
+    return isal_zlib.compress(record, 1, _GZIP)
 
 
 def _response_head(exchange: Exchange) -> bytes:
@@ -220,8 +218,9 @@ def _response_head(exchange: Exchange) -> bytes:
 
 
 def _request_head(exchange: Exchange, url: bytes) -> bytes:
-    host, *target = re.split(rb"(?=[/?])", url.partition(b"#")[0].partition(b"//")[2], maxsplit=1)
-    path = b"/" + b"".join(target).removeprefix(b"/")
+    rest = url.partition(b"#")[0].partition(b"//")[2]
+    host = rest.partition(b"/")[0].partition(b"?")[0]
+    path = b"/" + rest[len(host) :].removeprefix(b"/")
     headers = _rename(_storable(exchange.request_headers), b"content-length")
     if all(name.lower() != b"host" for name, _ in headers):
         headers.insert(0, (b"Host", host))
@@ -237,18 +236,28 @@ def _protocol(exchange: Exchange) -> bytes:
 def _storable(headers: Iterable[Header]) -> list[Header]:
     """The headers without credentials, and each sure to stay on its own line."""
     kept = []
-    for name, value in headers:
-        name = name.strip()
-        lower = name.lower()
-        if not name or (_SECRET_NAME.search(lower) and lower not in _NOT_SECRET):
-            continue
-        value = value.translate(_CONTROLS_TO_SPACES).strip()
-        if b"@" in value:
-            if lower in _URL_VALUED:
-                value = _USERINFO.sub(rb"\1", value)
-            value = _INNER_USERINFO.sub(b"//", value).strip()
-        kept.append((_NOT_TOKEN.sub(_percent, name), value))
-    return _rename(kept, b"transfer-encoding")  # the stored body is no longer chunked
+    for written, value in headers:
+        if name := _cached_name(written) if len(written) <= MAX_CACHED_NAME else _storable_name(written):
+            value = value.translate(_CONTROLS_TO_SPACES).strip()
+            if b"@" in value:
+                if name.lower() in _URL_VALUED:
+                    value = _USERINFO.sub(rb"\1", value)
+                value = _INNER_USERINFO.sub(b"//", value).strip()
+            kept.append((name, value))
+    return kept
+
+
+def _storable_name(name: bytes) -> bytes:
+    """Empty for a header that is not to be stored."""
+    name = name.strip()
+    lower = name.lower()
+    if _SECRET_NAME.search(lower) and lower not in _NOT_SECRET:
+        return b""
+    # The stored body is no longer chunked.
+    return _RENAMED + name if lower == b"transfer-encoding" else _NOT_TOKEN.sub(_percent, name)
+
+
+_cached_name = lru_cache(1024)(_storable_name)
 
 
 def _rename(headers: list[Header], lower: bytes) -> list[Header]:
@@ -272,12 +281,16 @@ def _date(time: float) -> bytes:
 
 
 def _new_id() -> bytes:
-    return f"<{uuid.uuid4().urn}>".encode()
+    """A version 4 UUID (RFC 9562, 5.4), in a third of the uuid module's time."""
+    digits = os.urandom(16).hex()
+    variant = "89ab"[int(digits[16], 16) & 3]
+    return f"<urn:uuid:{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}>".encode()
 
 
 def _digest(data: bytes) -> bytes:
-    # SHA-1 in base 32 is what CDX indexes and replay tools compare.
-    return b"sha1:" + b32encode(hashlib.sha1(data, usedforsecurity=False).digest())
+    # SHA-1 in base 32 is what CDX indexes and replay tools compare. base64.b32encode is slower than the hash.
+    number = int.from_bytes(hashlib.sha1(data, usedforsecurity=False).digest())
+    return b"sha1:" + b"".join([_BASE32_PAIRS[number >> shift & 1023] for shift in range(150, -1, -10)])
 
 
 def _open_record(data: bytes, kind: bytes) -> tuple[dict[bytes, bytes], bytes, bytes]:
