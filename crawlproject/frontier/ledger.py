@@ -27,7 +27,7 @@ class Cause(NamedTuple):
 
 
 class Ledger:
-    """Nothing here is held in memory for each page, but for a bounded cache of lessons."""
+    """Nothing here is held in memory for each page, but for a bounded cache of lessons and what awaits a commit."""
 
     CACHED = 20_000
 
@@ -35,6 +35,8 @@ class Ledger:
         self._db = connection
         self._lessons: dict[int, Any] = {}
         self._changed: set[int] = set()
+        self._sighted = bytearray()
+        self._withholds: bool | None = None
         self.keeps_news = False
         self.subject: int | None = None
         """The URL that is teaching lessons now, if they belong to its host."""
@@ -64,10 +66,10 @@ class Ledger:
         return row[0] if row else None
 
     def add_sightings(self, hashes: bytes) -> None:
-        self._db.execute("INSERT INTO sightings VALUES (NULL, ?)", (hashes,))
+        self._sighted += hashes
 
     def sightings(self, size: int) -> bytes:
-        """About ``size`` bytes of the latest."""
+        """About ``size`` bytes of the latest that have been flushed."""
         found = []
         for (hashes,) in self._db.execute("SELECT hashes FROM sightings ORDER BY id DESC"):
             found.append(hashes)
@@ -110,6 +112,9 @@ class Ledger:
         if rows:
             self._db.executemany("REPLACE INTO lessons VALUES (?, ?)", rows)
         self._changed.clear()
+        if self._sighted:
+            self._db.execute("INSERT INTO sightings VALUES (NULL, ?)", (self._sighted,))
+            self._sighted.clear()
 
     def trim(self) -> None:
         """Call it only while nobody holds a lesson."""
@@ -120,10 +125,14 @@ class Ledger:
     def withhold(self, url_id: int, causes: list[int]) -> None:
         if self.keeps_news:
             self._causes[url_id] = causes
+        self._withholds = True
         self._db.executemany("INSERT OR IGNORE INTO withheld VALUES (?, ?)", [(url_id, cause) for cause in causes])
 
     def release(self, url_id: int) -> None:
-        self._db.execute("DELETE FROM withheld WHERE url = ?", (url_id,))
+        if self._withholds is None:
+            self._withholds = self._db.execute("SELECT 1 FROM withheld LIMIT 1").fetchone() is not None
+        if self._withholds:  # every fetched page asks, and many crawls withhold nothing
+            self._db.execute("DELETE FROM withheld WHERE url = ?", (url_id,))
 
     def withheld(self, cause: int) -> list[int]:
         return [url_id for (url_id,) in self._db.execute("SELECT url FROM withheld WHERE cause = ?", (cause,))]

@@ -125,14 +125,14 @@ class Novelty:
         is_summary = is_short and (has_facets(self._address, links) or _has_path_facets(self._address, links))
         if is_short:
             self._own.update(map(str, _positions(self._address, links)))
-        if sum(map(_is_data, unseen[:MAX_BLOCKS])) >= DATA_BLOCKS:
-            return True
         for start in range(0, len(unseen), ENOUGH):
             blocks = unseen[start : start + ENOUGH]
             limits = (MAX_MASKED_SCRIPT if block in content.scripts else MAX_MASKED for block in blocks)
             if start >= MAX_BLOCKS or any(len(block) > limit for block, limit in zip(blocks, limits, strict=True)):
                 return True
             if self._any_new(self.masked(block.decode(errors="replace"), is_summary) for block in blocks):
+                return True
+            if not start and sum(map(_is_data, unseen[:MAX_BLOCKS])) >= DATA_BLOCKS:  # most pages never get here
                 return True
         return bool(seen.new[len(texts) :].any())
 
