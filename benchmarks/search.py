@@ -110,9 +110,14 @@ def speed(folder: Path) -> None:
         }
         for name, query in queries.items():
             print(f"{name:>38} {timed(query):6.2f} s", flush=True)
-        with closing(sqlite3.connect(Path(cache, FILE))) as db, db:
-            db.execute("DELETE FROM state")
-        print(f"{'an update with no page to read':>38} {timed(''):6.2f} s")
+        updates = {
+            "an update after 1,000 visits": "UPDATE state SET version = '', visit = visit - 1000",
+            "an update that reads all links": "DELETE FROM state",
+        }
+        for name, setback in updates.items():
+            with closing(sqlite3.connect(Path(cache, FILE))) as db, db:
+                db.execute(setback)
+            print(f"{name:>38} {timed(''):6.2f} s")
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import Any, NamedTuple, TextIO
 
@@ -38,18 +39,65 @@ def add_format_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=FORMATS, default="text", help="how to print the rows (default: text)")
 
 
-def print_rows(rows: Iterable[Row], form: str, columns: Sequence[Column] = (), out: TextIO | None = None) -> None:
-    """``columns`` choose and shape the text table. The other formats have every field of the rows."""
+def add_limit_option(parser: argparse.ArgumentParser, default: int | None = None, told: str = "all") -> None:
+    text = f"how many rows (default: {default or told})"
+    parser.add_argument("-n", "--limit", type=_limit, default=default, metavar="N", help=text)
+
+
+def _limit(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+    return int(text)
+
+
+def print_rows(
+    rows: Iterable[Row],
+    form: str,
+    columns: Sequence[Column] = (),
+    out: TextIO | None = None,
+    *,
+    fields: Iterable[str] = (),
+) -> None:
+    """``columns`` choose and shape the text table. The other formats have every field of the rows.
+
+    ``fields`` are those, for the header of a CSV without rows, if they are not just the columns.
+    """
     out = out or sys.stdout
     if isinstance(out, io.TextIOWrapper):
         out.reconfigure(encoding=out.encoding if form == "text" else "utf-8", errors="backslashreplace")
     if form == "jsonl":
         out.writelines(f"{_json(row)}\n" for row in rows)
     elif form == "csv":
-        _csv(iter(rows), columns, out)
+        _csv(iter(rows), list(fields) or [column.field for column in columns], out)
     else:
         out.writelines(f"{line}\n" for line in _table(iter(rows), columns))
     out.flush()
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """For an answer that is no table."""
+    write_lines(map(printable, lines))
+
+
+def write_lines(lines: Iterable[str]) -> None:
+    """As they are, so they must be :func:`printable` already."""
+    encoding = sys.stdout.encoding or "utf-8"
+    sys.stdout.writelines(f"{line}\n".encode(encoding, "backslashreplace").decode(encoding) for line in lines)
+    sys.stdout.flush()
+
+
+def say(text: str) -> None:
+    """A remark beside the answer, on standard error."""
+    print(printable(text), file=sys.stderr)
+
+
+def timestamp(at: datetime) -> str:
+    """As in a crawl's feed."""
+    return f"{at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def without_formula(text: str) -> str:
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 @contextmanager
@@ -59,7 +107,12 @@ def quiet_pipe() -> Iterator[None]:
         yield
         sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
+        drop_output()
+
+
+def drop_output() -> None:
+    """Python flushes once more as it exits, and would complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def printable(text: str) -> str:
@@ -77,14 +130,16 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, datetime):
+        return timestamp(value)
     if hasattr(value, "tolist"):  # numpy's numbers and arrays
         return _plain(value.tolist())
     return None if isinstance(value, float) and not math.isfinite(value) else value  # JSON has no NaN
 
 
-def _csv(rows: Iterator[Row], columns: Sequence[Column], out: TextIO) -> None:
+def _csv(rows: Iterator[Row], fields: list[str], out: TextIO) -> None:
     first = list(islice(rows, 1))
-    fields = list(first[0]) if first else [column.field for column in columns]
+    fields = list(first[0]) if first else fields
     writer = csv.writer(out, lineterminator="\n")
     if fields:
         writer.writerow(fields)
@@ -93,8 +148,7 @@ def _csv(rows: Iterator[Row], columns: Sequence[Column], out: TextIO) -> None:
 
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, str):
-        text = printable(value)
-        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+        return without_formula(printable(value))
     return _json(value) if isinstance(value, list | dict) else value
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
@@ -13,6 +12,8 @@ from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
 from crawlproject.commands import _questions, _rows
+from crawlproject.commands.crawl import FAILED, INTERRUPTED
+from crawlproject.frontier.model import CrawlError
 
 
 def _all_questions() -> dict[str, ModuleType]:
@@ -35,7 +36,7 @@ class Command(ScrapyCommand):
             title="questions", dest="question", prog="scrapy results", parser_class=argparse.ArgumentParser
         )
         for name, module in _all_questions().items():
-            own = choices.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
+            own = choices.add_parser(name, help=module.SUMMARY, description=module.SUMMARY, allow_abbrev=False)
             own.add_argument(
                 "folders", metavar="DIR", nargs="+", help="the crawl's folder; several are read as one crawl"
             )
@@ -45,8 +46,6 @@ class Command(ScrapyCommand):
             super().add_options(own)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        from crawlproject.frontier.model import CrawlError
-
         if opts.question is None:
             raise UsageError
         if not hasattr(opts, "words") and any(word.startswith("-") for word in args):
@@ -54,10 +53,16 @@ class Command(ScrapyCommand):
         _sort_words(opts, args)
         try:
             with _rows.quiet_pipe():
-                self.exitcode = 0 if _all_questions()[opts.question].run(opts) else 1
+                _all_questions()[opts.question].run(opts)
         except CrawlError as error:
-            print(f"Error: {_rows.printable(str(error))}", file=sys.stderr)
-            self.exitcode = 1
+            _rows.say(f"Error: {error}")
+            self.exitcode = FAILED
+        except OSError as error:  # those of folders and named files have been explained
+            _rows.drop_output()
+            _rows.say(f"Error: Cannot write the answer: {error}.")
+            self.exitcode = FAILED
+        except KeyboardInterrupt:
+            self.exitcode = INTERRUPTED
 
 
 def _sort_words(opts: argparse.Namespace, rest: list[str]) -> None:

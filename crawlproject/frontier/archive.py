@@ -126,9 +126,12 @@ def _files(path: Path) -> list[Path]:
     return sorted(file for file in path.glob(f"*{SUFFIX}") if file.name.removesuffix(SUFFIX).isdecimal())
 
 
-def remove(path: Path) -> None:
+def remove(path: Path, store: SqliteStore) -> None:
+    """Only the files that this crawl has written: a user may keep others beside them."""
+    own = store.archives()
     for file in _files(path):
-        file.unlink()
+        if file.name in own:
+            file.unlink()
 
 
 def mend(path: Path, store: SqliteStore) -> None:

@@ -32,6 +32,8 @@ def explained(path: Path | None) -> Iterator[None]:
     """Turn the errors of disks and of SQLite into messages that name the folder."""
     try:
         yield
+    except BrokenPipeError:  # the reader of our output has left, which is no fault of the folder
+        raise
     except (OSError, sqlite3.OperationalError) as error:
         place = f"the crawl folder {path}" if path else "temporary files"
         raise CrawlError(f"Cannot use {place}: {error}.") from error

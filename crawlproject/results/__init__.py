@@ -4,8 +4,10 @@ from crawlproject.frontier.duplicates.causes import Finding
 from crawlproject.frontier.model import CrawlError
 from crawlproject.results.export.documents import ExportedPage
 from crawlproject.results.history import PageChange, PageVersion, RunStatus
+from crawlproject.results.known import UrlStatus
 from crawlproject.results.pages import StoredPage
-from crawlproject.results.reader import CrawlResults, UrlStatus, open_crawl
+from crawlproject.results.reader import CrawlResults, open_crawl
+from crawlproject.results.search import SearchHit
 
 __all__ = [
     "CrawlError",
@@ -15,6 +17,7 @@ __all__ = [
     "PageChange",
     "PageVersion",
     "RunStatus",
+    "SearchHit",
     "StoredPage",
     "UrlStatus",
     "open_crawl",

@@ -73,6 +73,11 @@ def in_store(store: SqliteStore, verdicts: Collection[str], ignore: Iterable[str
     return sorted(wanted, key=lambda row: (order(row.verdict), -len(row.sources), row.url))
 
 
+def is_check(store: SqliteStore) -> bool:
+    """Whether the crawl is one of the ``check`` spider or of a subclass, by whatever name."""
+    return "ignored_links" in store.meta().get("notes", {})
+
+
 def others(counts: Mapping[str, int], shown: Collection[str]) -> str:
     """Such as "2 unverified, 5 redirected", for the verdicts that are not listed."""
     rest = (verdict for verdict in (*VERDICTS, IGNORED) if verdict not in shown and counts.get(verdict))

@@ -22,10 +22,17 @@ def find(paths: Iterable[Path]) -> list[Path]:
             members = [member for member in (path, *_workers(path)) if folder.check(member)]
             if not members:
                 lack = f"it has no {folder.MARKER}, and no worker's folder" if path.exists() else "it does not exist"
-                raise CrawlError(f"{path} is not a crawl folder: {lack}.")
+                raise CrawlError(f"{path} is not a crawl folder: {lack}. {_instead(path)}")
             for member in members:
                 found.setdefault(member.resolve(), member)
     return [found[real] for real in sorted(found)]
+
+
+def _instead(path: Path) -> str:
+    """People name ``crawls``, which holds their crawls."""
+    if inside := sorted(marker.parent for marker in path.glob(f"*/{folder.MARKER}")):
+        return f"Name a crawl in it, such as {inside[-1]}."
+    return "Name a crawl's CRAWL_DIR, or make one: scrapy crawl web -a seeds=URL -s CRAWL_DIR=DIR"
 
 
 def holds_crawl(path: Path) -> bool:

@@ -1,27 +1,44 @@
 """The known URLs that somebody may have meant."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from heapq import nlargest
+from itertools import islice
 
-SHORTLIST = 200
+import numpy as np
+from numpy.typing import NDArray
+
+from crawlproject.formats import urls
+
+SHORTLIST = 100
 MAX_LENGTH = 300
+CHUNK = 20_000
 
 
 def nearest(url: str, known: Iterable[str], count: int) -> list[str]:
     """Shared runs of three characters make a shortlist in one pass, and only that is compared closely."""
-    wanted = url.lower()[:MAX_LENGTH]
-    runs = _runs(wanted)
-
-    def overlap(text: str) -> float:
-        others = _runs(text.lower()[:MAX_LENGTH])
-        return len(runs & others) / (len(runs | others) or 1)
+    wanted = (urls.link(url) or url).lower()[:MAX_LENGTH]
 
     def likeness(text: str) -> float:
         return SequenceMatcher(None, wanted, text.lower()[:MAX_LENGTH], autojunk=False).ratio()
 
-    return nlargest(count, dict.fromkeys(nlargest(SHORTLIST, known, overlap)), likeness)
+    best = nlargest(max(SHORTLIST, count), _candidates(wanted, iter(known)), lambda pair: pair[0])
+    return nlargest(count, dict.fromkeys(text for _, text in best), likeness)
 
 
-def _runs(text: str) -> set[tuple[str, str, str]]:
-    return set(zip(text, text[1:], text[2:], strict=False))
+def _candidates(wanted: str, known: Iterator[str]) -> Iterator[tuple[float, str]]:
+    """The best of each chunk, with the share of their runs that they have in common with the wanted URL."""
+    is_wanted = np.zeros(1 << 16, np.uint8)
+    is_wanted[_runs(wanted)] = 1
+    while texts := list(islice(known, CHUNK)):
+        sizes = np.fromiter(map(len, texts), np.intp, len(texts)) + 1
+        hits = is_wanted.take(_runs("\n".join(texts)))
+        shared = np.minimum(np.add.reduceat(hits, sizes.cumsum() - sizes, dtype=np.int32), len(wanted))
+        overlap = shared / (sizes + len(wanted) - shared)
+        yield from ((overlap.item(n), texts[n]) for n in np.argsort(-overlap, kind="stable")[:SHORTLIST].tolist())
+
+
+def _runs(text: str) -> NDArray[np.uint16]:
+    """A hash of the three characters that start at each place, and at the end."""
+    codes = np.frombuffer(f"{text}\n\n\n".encode("ascii", "replace").lower(), np.uint8).astype(np.uint16)
+    return codes[:-2] * np.uint16(1681) + codes[1:-1] * np.uint16(41) + codes[2:]

@@ -15,6 +15,7 @@ import numpy as np
 from crawlproject.frontier import folder
 from crawlproject.frontier.model import PASSING_REASONS, Mode, Reason, State
 from crawlproject.results import history, liveness
+from crawlproject.results.broken import is_check
 from crawlproject.results.survey import Survey, tally
 from crawlproject.results.wording import counted
 
@@ -32,11 +33,13 @@ _SETTINGS = {
     "scope": ("CRAWL_SCOPE", "domain"),
     "allow": ("CRAWL_ALLOW", None),
     "deny": ("CRAWL_DENY", None),
-    "max_depth": ("DEPTH_LIMIT", None),
-    "max_pages": ("CRAWL_MAX_PAGES", None),
-    "max_pages_per_host": ("CRAWL_MAX_PAGES_PER_HOST", None),
+    "max_depth": ("DEPTH_LIMIT", 0),
+    "max_pages": ("CRAWL_MAX_PAGES", 0),
+    "max_pages_per_host": ("CRAWL_MAX_PAGES_PER_HOST", 0),
     "delay": ("DOWNLOAD_DELAY", 1),
     "politeness_key": ("CRAWL_POLITENESS_KEY", "host"),
+    "checks_offsite": ("CRAWL_CHECK_OFFSITE", True),
+    "ignored_links": ("CRAWL_CHECK_IGNORE", None),
 }
 
 
@@ -163,15 +166,16 @@ def next_step(survey: Survey, found: Overview, places: list[str]) -> tuple[str, 
     """Advice, and a command for it that names the folders as ``places``."""
     if found.state in ("running", "open"):
         return "See which hosts it is waiting for", shlex.join(["scrapy", "results", "hosts", *places])
-    if found.state != "finished":
-        advice, mode = "Go on, with any other settings that it had", survey.meta.get("mode", Mode.CONTINUE)
-    elif survey.notes.get("spider") == "check":
+    if is_check(survey.store) and survey.meta.get("ended"):  # crawling again would start it over
         return "List what it found", shlex.join(["scrapy", "results", "broken", *places])
+    if not survey.size:
+        advice, mode = "Give it a seed", Mode.CONTINUE
+    elif found.state != "finished":
+        advice, mode = "Go on, with any other settings that it had", survey.meta.get("mode", Mode.CONTINUE)
     elif np.isin(survey.reason[survey.state == State.FAILED], PASSING_REASONS).any():
         advice, mode = "Try the failed pages again", Mode.CONTINUE
     elif not (survey.fetched & ~survey.faulty).any():
-        seed = survey.store.url(0) if survey.size else "URL"
-        return "Ask what became of the seed", shlex.join(["scrapy", "results", "why", *places, seed])
+        return "Ask what became of the seed", shlex.join(["scrapy", "results", "why", *places, survey.store.url(0)])
     else:
         advice, mode = "Later, look for changes", Mode.REFRESH
     is_fleet = "crawl" in survey.notes
@@ -179,18 +183,19 @@ def next_step(survey: Survey, found: Overview, places: list[str]) -> tuple[str, 
         return "Ask about each crawl on its own", shlex.join(["scrapy", "results", "status", places[0]])
     place = Path(places[0])
     settings = {"CRAWL_DIR": place.parent if is_fleet and place.name.startswith(folder.WORKER) else place}
-    words = ["scrapy", "crawl", survey.notes.get("spider", "web")]
-    for name, value in (settings | _repeated(survey.settings, mode, is_fleet)).items():
+    words = ["scrapy", "crawl", survey.notes.get("spider", "web"), *(() if survey.size else ("-a", "seeds=URL"))]
+    for name, value in (settings | _repeated(survey, mode, is_fleet)).items():
         words += ["-s", f"{name}={value}"]
     return advice + (" (each worker needs its REDIS_URL)" if is_fleet else ""), shlex.join(words)
 
 
-def _repeated(settings: dict[str, Any], mode: str, is_fleet: bool) -> dict[str, Any]:
+def _repeated(survey: Survey, mode: str, is_fleet: bool) -> dict[str, Any]:
     """A crawl doesn't remember its settings, and without them it would leave its scope."""
     found: dict[str, Any] = {"CRAWL_BACKEND": "redis"} if is_fleet else {}
     if mode != Mode.CONTINUE:
         found["CRAWL_MODE"] = mode
+    known = survey.notes | survey.settings
     for key, (name, default) in _SETTINGS.items():
-        if (value := settings.get(key)) and value != default:
+        if (value := known.get(key)) not in (None, "", [], default):
             found[name] = (value[0] if len(value) == 1 else json.dumps(value)) if isinstance(value, list) else value
     return found

@@ -1,6 +1,7 @@
 """The pages that a crawl has now, and their stored responses."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -59,8 +60,9 @@ class StoredPage:
         return encoding.decode(self.body, self.headers.get("content-type", ""))[0]
 
 
-def current(source: Source) -> Iterator[Latest]:
+def current(source: Source, among: Sequence[int] | None = None) -> Iterator[Latest]:
     """Each URL that is a page now, in order of discovery. A failed visit doesn't end a page."""
+    chosen = "" if among is None else "AND urls.id IN (SELECT value FROM json_each(:among))"
     with folder.explained(source.path):
         kinds, flags, originals = columns(source, "kind", "flags", "original")
         rows = source.store.select(
@@ -69,7 +71,8 @@ def current(source: Source) -> Iterator[Latest]:
                 run, time, status, title, content_type, size, robots, record
             FROM urls CROSS JOIN visits AS last
                 ON last.id = (SELECT max(id) FROM visits WHERE url = urls.id AND ({SHOWS_PAGE} OR {ENDS_PAGE}))
-            WHERE {SHOWS_PAGE} ORDER BY urls.id"""
+            WHERE {SHOWS_PAGE} {chosen} ORDER BY urls.id""",
+            among=json.dumps(among),
         )
         for *facts, robots, record in rows:
             url_id = facts[0]

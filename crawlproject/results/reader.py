@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import starmap
@@ -17,44 +16,19 @@ from crawlproject.formats import urls
 from crawlproject.formats.versions import lines
 from crawlproject.frontier import folder
 from crawlproject.frontier.duplicates.causes import Finding, findings
-from crawlproject.frontier.model import NO_PARENT, CrawlError, Flag, Reason, State, Via
-from crawlproject.frontier.table import UrlTable
+from crawlproject.frontier.model import CrawlError, Flag, Via
 from crawlproject.results import history
 from crawlproject.results.diffs import unified
 from crawlproject.results.export import documents, marks
 from crawlproject.results.history import PageChange, PageVersion, RunStatus
+from crawlproject.results.known import KnownUrls, UrlStatus
 from crawlproject.results.nearest import nearest
 from crawlproject.results.pages import StoredPage, read, stored
+from crawlproject.results.search import SearchHit, search
 from crawlproject.results.source import Source
 
 if TYPE_CHECKING:
     import networkx
-
-    from crawlproject.results.search import SearchHit
-
-_STATES = {State.SKIPPED: "skipped", State.DONE: "done", State.AWAITING: "done", State.FAILED: "failed"}
-_ELSEWHERE = "fetched by a worker whose folder is not among these"
-
-
-@dataclass(frozen=True)
-class UrlStatus:
-    """What became of a URL."""
-
-    url: str
-    state: str
-    """``queued``, ``done``, ``failed`` or ``skipped``."""
-    reason: str
-    """Such as ``out of scope`` or ``redirected``; empty if there is nothing to explain."""
-    detail: str
-    """Such as the line of robots.txt, the error, or the redirect's target."""
-    status: int | None
-    depth: int
-    found_on: str | None
-    score: float
-    duplicate_of: str | None = None
-    """The page that it repeats: as fetched, or as a rule predicts."""
-    similar_to: str | None = None
-    """A page that it nearly repeats."""
 
 
 def open_crawl(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> CrawlResults:
@@ -85,8 +59,8 @@ class CrawlResults:
         self._source.close()
 
     @cached_property
-    def _table(self) -> UrlTable:
-        return self._store.load().table()
+    def _known(self) -> KnownUrls:
+        return KnownUrls(self._source)
 
     def page(self, url: str, version: int | None = None) -> StoredPage | None:
         """The latest response stored for a URL, or one of its :meth:`versions`, by number.
@@ -137,7 +111,7 @@ class CrawlResults:
     def versions(self, url: str) -> list[PageVersion]:
         """One for each time that a page was found new, changed or gone, oldest first. :meth:`page` reads them."""
         with folder.explained(self._path):
-            url_id = self._id(url)
+            url_id = self._known.find(url)
             return [] if url_id is None else history.versions(self._store, url_id)
 
     def diff(self, old: PageVersion | None, new: PageVersion) -> list[str]:
@@ -166,15 +140,8 @@ class CrawlResults:
     def url(self, url: str) -> UrlStatus | None:
         """What became of one URL; ``None`` if the crawl has never met it."""
         with folder.explained(self._path):
-            url_id = self._id(url)
-            return None if url_id is None else self._status(url_id, self._store.url(url_id))
-
-    def _id(self, url: str) -> int | None:
-        address, table = urls.link(url) or url, self._table
-        for url_id in np.flatnonzero(table.key[: table.size] == np.uint64(urls.key(address))).tolist():
-            return int(url_id)
-        # Another project's URLs are keyed by their requests.
-        return next((url_id for url_id, text in enumerate(self._store.urls()) if text in (url, address)), None)
+            url_id = self._known.find(url)
+            return None if url_id is None else self._known.status(url_id, self._store.url(url_id))
 
     def nearest(self, url: str, count: int = 5) -> list[str]:
         """The known URLs that are spelled most like this one."""
@@ -183,42 +150,18 @@ class CrawlResults:
 
     def search(self, query: str, limit: int = 10) -> list[SearchHit]:
         """The pages that best answer a query, best first. The index is built or updated first, which can take long."""
-        from crawlproject.results.search import search
-
         return search(self._source, query, limit)
 
     def findings(self, url: str | None = None) -> list[Finding]:
         """The learned rules and parked families that withhold any URL, or this one. The largest come first."""
         with folder.explained(self._path):
-            url_id = None if url is None else self._id(url)
+            url_id = None if url is None else self._known.find(url)
             return [] if url is not None and url_id is None else list(findings(self._store.ledger, url_id))
 
     def urls(self) -> Iterator[UrlStatus]:
         """Every known URL, in order of discovery."""
         with folder.explained(self._path):
-            yield from starmap(self._status, enumerate(self._store.urls()))
-
-    def _status(self, url_id: int, url: str) -> UrlStatus:
-        table, state = self._table, self._state(url_id)
-        reason, parent = Reason(table.reason.item(url_id)), table.parent.item(url_id)
-        visit = None if state == "queued" else next(self._store.latest_visits(url_id), None)
-        original, similar = table.original.item(url_id), self._store.ledger.similar(url_id) if visit else None
-        is_missing = self._source.is_merged and state in ("done", "failed")
-        return UrlStatus(
-            url=url,
-            state=state,
-            reason=reason.label if reason else "",
-            detail=visit["detail"] if visit else _ELSEWHERE if is_missing else "",
-            status=visit["status"] if visit else None,
-            depth=table.depth.item(url_id),
-            found_on=None if parent == NO_PARENT else self._store.url(parent),
-            score=table.score.item(url_id),
-            duplicate_of=self._store.url(original - 1) if original else None,
-            similar_to=None if similar is None else self._store.url(similar),
-        )
-
-    def _state(self, url_id: int) -> str:
-        return _STATES.get(self._table.state.item(url_id), "queued")
+            yield from starmap(self._known.status, enumerate(self._store.urls()))
 
     def graph(self) -> networkx.DiGraph[str]:
         """The followed links and redirects. Nodes are URLs, fetched or not, also those outside the scope.
@@ -230,14 +173,14 @@ class CrawlResults:
 
         graph: networkx.DiGraph[str] = networkx.DiGraph()
         with folder.explained(self._path):
-            table, texts = self._table, list(self._store.urls())
+            table, texts = self._known.table, list(self._store.urls())
             pages = [page for page in self._store.pages() if table.has(page.id, Flag.INCLUDED)]
             linked = table.flagged(Flag.INCLUDED)
             for page in pages:
                 linked[page.links.ids] = True
             for url_id in np.flatnonzero(linked).tolist():
                 if texts[url_id] not in graph:  # another project's spider may ask for one URL several times
-                    graph.add_node(texts[url_id], state=self._state(url_id), depth=table.depth.item(url_id))
+                    graph.add_node(texts[url_id], state=self._known.state(url_id), depth=table.depth.item(url_id))
             for visit in self._store.latest_visits():
                 if linked[visit["url"]] and visit["status"] is not None:
                     graph.add_node(texts[visit["url"]], status=visit["status"], title=visit["title"])

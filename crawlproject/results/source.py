@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -88,7 +88,7 @@ class Source:
             file, draft = self.cache / f"merged-{version}.sqlite", self.cache / "merged-draft.sqlite"
             with suppress(sqlite3.DatabaseError):  # it is missing or damaged
                 return folders.frozen(file)
-            for old in self.cache.glob("merged-*"):
+            for old in self.cache.glob("merged-*.sqlite*"):
                 with suppress(OSError):  # on Windows, while another reader has it open
                     old.unlink()
             try:
@@ -101,9 +101,16 @@ class Source:
 
 
 @contextmanager
-def reading(paths: Sequence[Path]) -> Iterator[SqliteStore]:
+def opened(paths: Iterable[str | Path]) -> Iterator[Source]:
     """For one piece of work, whose errors are explained too."""
-    with closing(Source(paths)) as source, folder.explained(source.path):
+    with closing(Source([Path(path).expanduser() for path in paths])) as source, folder.explained(source.path):
+        yield source
+
+
+@contextmanager
+def reading(paths: Sequence[Path]) -> Iterator[SqliteStore]:
+    """:func:`opened`, for work that needs no archive."""
+    with opened(paths) as source:
         yield source.store
 
 

@@ -133,4 +133,4 @@ def _squeezed(line: str) -> str:
 
 
 def _moment(time: float | None) -> datetime | None:
-    return None if time is None else datetime.fromtimestamp(round(time), UTC)
+    return None if time is None else datetime.fromtimestamp(time, UTC)

@@ -1,6 +1,5 @@
 """How a check begins anew in its folder, and what it has found at its end."""
 
-import shutil
 from collections import Counter
 from dataclasses import dataclass
 
@@ -8,10 +7,9 @@ import numpy as np
 
 from crawlproject.frontier import archive
 from crawlproject.frontier.folder import ARCHIVE, Folder
-from crawlproject.frontier.model import NO_PARENT, Flag
+from crawlproject.frontier.model import NO_PARENT, CrawlError, Flag
 from crawlproject.frontier.sqlite import SqliteStore
 from crawlproject.results import broken
-from crawlproject.results.source import CACHE
 
 
 @dataclass(frozen=True)
@@ -30,16 +28,23 @@ def outcome(store: SqliteStore) -> Outcome:
     return Outcome(faults, Counter(row.verdict for row in rows), has_read)
 
 
+def refuse_other_kind(folder: Folder, *, is_check: bool) -> None:
+    """A spider's name doesn't tell, since any project may have a ``check``. Starting over would delete its crawl."""
+    if folder.store.runs() and broken.is_check(folder.store) != is_check:
+        held = "a crawl that is no link check" if is_check else "a link check"
+        raise CrawlError(f"{folder.path} holds {held}. Choose another CRAWL_DIR.")
+
+
 def start_over(folder: Folder) -> list[str]:
-    """Empty the folder of a check that has ended, and return its seeds.
+    """Drop the state and the archive of a check that has ended, and return its seeds.
 
     Nothing of it can be trusted: any link may have been mended or broken since, and any page unlinked.
+    Other files stay. Those that readers have derived follow the state by themselves.
     """
     store = folder.store
     table = store.load().table()
     is_seed = table.flagged(Flag.SEED) & (table.parent[: table.size] == NO_PARENT)
     seeds = [store.url(url_id) for url_id in np.flatnonzero(is_seed).tolist()]
-    archive.remove(folder.path / ARCHIVE)
-    shutil.rmtree(folder.path / CACHE, ignore_errors=True)
+    archive.remove(folder.path / ARCHIVE, store)
     store.clear()
     return seeds

@@ -143,6 +143,8 @@ class Crawl:
         name, notes = self.crawler.spider.name, self.store.meta().get("notes", {})
         if (owner := notes.get("spider", name)) != name:
             raise CrawlError(f"{self.options.folder} holds a crawl by the spider {owner!r}. Choose another CRAWL_DIR.")
+        if self.folder:
+            checks.refuse_other_kind(self.folder, is_check=self.checks)
         if self.folder and self.checks and self.store.meta().get("ended"):
             self.earlier_seeds = checks.start_over(self.folder)
         if self.folder and self.options.fleet:
@@ -185,6 +187,7 @@ class Crawl:
         frontier.notes |= {"spider": name, "ignore": self.options.ignore, "settings": self.options.summary()}
         if self.checks:
             frontier.notes["ignored_links"] = self.options.ignored_links
+            frontier.notes["checks_offsite"] = self.options.policy.scope.checks_off_site
         scope = {name: str(self.crawler.settings[name] or "") for name in _SCOPE_SETTINGS}
         for setting, before in frontier.notes.get("scope", scope).items():
             if before and not scope[setting]:

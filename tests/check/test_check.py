@@ -141,7 +141,7 @@ def test_every_planted_fault_is_found_and_nothing_else(serve, crawl):
     sources = {(source["url"], source["text"]) for source in dead["sources"]}
     assert sources == {(own(f"/{n}"), text) for n, text in enumerate(["one", "two", "three", "four"], 1)}
     assert len(rest) == len(found) - len(lost.split()) - 1
-    text = crawl.scrapy("results", "broken", crawl.folder).stdout
+    text = crawl.scrapy("results", "broken", crawl.folder).output
     assert f'on {own("/4")}  "four"  as {own("/via")}' in text
     assert "Also 8 unverified, 3 redirected" in text
 

@@ -79,7 +79,8 @@ def test_each_url_has_one_row_for_the_period(shop, ask):
 @pytest.mark.parametrize("form", ["text", "jsonl", "csv"])
 def test_no_changes_are_no_rows(ask, form):
     out, err = ask("--since", "2999-01-01", "--format", form)
-    assert (out, err) == ("", "No page was found new, changed or gone since 2999-01-01 00:00:00.\n")
+    assert out == "url,change,fetched_at,status,title,detail,run,times\n" * (form == "csv")
+    assert err == "No page was found new, changed or gone since 2999-01-01 00:00:00.\n"
 
 
 def test_a_diff_shows_the_edit_as_plain_text(shop, ask):
@@ -92,7 +93,7 @@ def test_a_diff_shows_the_edit_as_plain_text(shop, ask):
         "+Green tea costs 3.70 a cup.",
         r" Bye \x1b[2J",
     ]
-    assert out == ask("--diff", url("/tea")).out == ask("--format", "text", url("/tea#top")).out
+    assert out == ask(url("/tea").removeprefix("http://")).out == ask("--format", "text", url("/tea#top")).out
     for choice in (["--between", "1", "3"], ["--since", shop[2].isoformat()], ["--since", "1d"]):
         assert "-Green tea costs 3.50 a cup.\n+Green tea costs 3.70" in ask(url("/tea"), *choice).out
     row = json.loads(ask(url("/tea"), "--run", "2", "--format", "jsonl").out)

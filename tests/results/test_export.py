@@ -134,7 +134,7 @@ def test_a_mark_file_moves_only_with_a_whole_export(shop, rows, tmp_path):
     assert rows("--mark-file", file) == rows()
     assert rows("--mark-file", file) == {}
     file.write_text(shop.marks[1])
-    assert export(shop.folder, "--mark-file", file, "-o", tmp_path / "nowhere/a.jsonl") == 1
+    assert export(shop.folder, "--mark-file", file, "-o", file / "a.jsonl") == 1
     assert rows("--mark-file", file) == rows("--since", 2) != {}
 
 

@@ -12,10 +12,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crawlproject.commands._progress import Progress
 from crawlproject.commands.results import Command
 from crawlproject.frontier.folder import Folder
 from crawlproject.results import CrawlError, open_crawl
-from crawlproject.results.search import index, ranking, search
+from crawlproject.results.search import documents, index, ranking, search
 from crawlproject.results.source import Source
 from tests.support import Reply, page, redirect
 from tests.support.crawls import Crawls
@@ -164,6 +165,7 @@ def test_a_huge_query_is_valid(folders, query):
 
 
 def test_the_command(folder, folders, ask, monkeypatch):
+    monkeypatch.setattr(Progress, "QUIET_SECONDS", 0)
     out, err = ask(folder, "green", "--format", "jsonl", "tea", "-n2")
     first, second = map(json.loads, out.splitlines())
     assert first["url"].endswith("/title")
@@ -207,19 +209,29 @@ def test_an_interrupted_build_goes_on(folder, monkeypatch):
     assert totals[-1] == totals[0] - 10
 
 
-def test_a_running_crawl_is_searched_as_far_as_it_has_come(crawl, serve):
-    go = Event()
-    server = serve({"/": page("/late", text="early bird"), "/late": lambda _: go.wait(60) and page(text="late bird")})
-    run = crawl.start(server.url())
+def test_a_running_crawl_is_searched_as_far_as_it_has_come(crawl, serve, monkeypatch):
+    late, last = Event(), Event()
+    routes = {
+        "/": page(("/late", "Owl"), text="early bird"),
+        "/late": lambda _: late.wait(60) and page("/last", ("/", "Lark"), text="late bird"),
+        "/last": lambda _: last.wait(60) and page(text="last bird"),
+    }
+    run = crawl.start(serve(routes).url())
 
-    def birds():
+    def finds(query, *expected):
         with suppress(CrawlError):
-            return paths(crawl.folder, "bird") == ["/"]
+            return sorted(paths(crawl.folder, query)) == sorted(expected)
 
-    run.wait_until(birds)
-    go.set()
+    monkeypatch.setattr(index, "GROWTH", 100)
+    run.wait_until(lambda: finds("bird", "/"))
+    with monkeypatch.context() as patch:
+        patch.delattr(documents, "collect")  # a little growth does not make it read all links
+        late.set()
+        run.wait_until(lambda: finds("bird", "/", "/late"))
+        assert finds("owl", "/", "/late") and finds("lark", "/late")
+    last.set()
     run.wait()
-    assert sorted(paths(crawl.folder, "bird")) == ["/", "/late"]
+    assert finds("bird", "/", "/late", "/last") and finds("lark", "/", "/late")
 
 
 def test_readers_at_once_build_it_once(folder):

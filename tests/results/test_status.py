@@ -2,15 +2,12 @@
 
 import argparse
 import json
-import os
 import shlex
-import sys
 import threading
 
 import networkx
 import pytest
 
-from benchmarks.folders import build
 from crawlproject.commands.results import Command
 from crawlproject.frontier.folder import Folder
 from crawlproject.results import liveness, open_crawl
@@ -118,22 +115,14 @@ def test_asking_never_takes_the_lock(tmp_path, monkeypatch):
     assert liveness.condition(tmp_path) == "killed"
 
 
-def test_a_closed_pipe_ends_quietly(tmp_path, ask, monkeypatch):
-    build(tmp_path, 3)
-    for words in (["status"], ["top"], ["hosts"], ["report", "-o", "-"]):
-        reader, writer = os.pipe()
-        os.close(reader)
-        with os.fdopen(writer, "w") as pipe, monkeypatch.context() as patch:
-            patch.setattr(sys, "stdout", pipe)
-            assert ask(*words, tmp_path) == ""
-
-
 def test_a_folder_with_nothing_gets_the_next_step(tmp_path, ask):
     Folder(empty := tmp_path / "empty").close()
-    assert "scrapy crawl web" in ask("status", empty)
-    assert all("scrapy results status" in ask(question, empty) for question in ("top", "hosts"))
+    assert "scrapy crawl web -a seeds=URL" in ask("status", empty)
+    assert all("scrapy results status" in ask(question, empty) for question in ("top", "hosts", "broken", "export"))
     assert "report.html" in ask("report", empty)
     assert "There is nothing to draw" in (empty / "report.html").read_text("utf-8")
-    assert "belongs to the crawl" in ask("report", empty, "-o", empty / "crawl.json")
-    assert "Cannot write" in ask("report", empty, "-o", empty / "crawl.json" / "report.html")
+    assert "is part of a crawl" in ask("report", empty, "-o", empty / "crawl.json")
+    assert "Cannot write" in ask("report", empty, "-o", empty / "report.html" / "report.html")
+    assert f"such as {empty}." in ask("status", tmp_path)
+    assert "scrapy crawl web" in ask("status", tmp_path / "missing")
     assert all("not a crawl folder" in ask(question, tmp_path) for question in ("status", "top", "hosts", "report"))

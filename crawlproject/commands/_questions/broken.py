@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import sys
+import shlex
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crawlproject.commands import _rows
@@ -25,45 +23,39 @@ MAX_SOURCES = 10
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--unverified", action="store_true", help="also the links that could not be checked")
     parser.add_argument("--redirected", action="store_true", help="also the links that work through a redirect")
-    parser.add_argument("--all", action="store_true", help="both of these, and the faults on the ignore list")
+    parser.add_argument("--all", action="store_true", help="both of these, the ignored faults, and every source")
     parser.add_argument("--ignore", action="append", default=[], metavar="PATTERN", help="leave out these URLs too")
     parser.add_argument("--ignore-file", metavar="FILE", help="the same, one a line")
-    parser.add_argument("--all-sources", action="store_true", help=f"in text, more than {MAX_SOURCES} pages a link")
 
 
-def run(opts: argparse.Namespace) -> bool:
+def run(opts: argparse.Namespace) -> None:
     from scrapy.settings import Settings
-    from scrapy.utils.conf import arglist_to_dict
 
     from crawlproject.options import ignored_links
-    from crawlproject.results import broken
-    from crawlproject.results.source import Source
+    from crawlproject.results import CrawlError, broken
+    from crawlproject.results.source import opened
     from crawlproject.results.wording import counted
 
     own = Settings({"CRAWL_CHECK_IGNORE": opts.ignore, "CRAWL_CHECK_IGNORE_FILE": opts.ignore_file})
-    ignore = [*ignored_links(own), *ignored_links(Settings(arglist_to_dict(opts.set)))]
     every = (*broken.VERDICTS, broken.IGNORED)
     shown = [verdict for verdict in every if opts.all or verdict == broken.BROKEN or getattr(opts, verdict, False)]
-    with closing(Source([Path(folder).expanduser() for folder in opts.folders])) as source:
-        rows = list(broken.broken(source, every if opts.format == "text" else shown, ignore))
-        meta = source.store.meta()
-    if opts.format != "text":
+    with opened(opts.folders) as source:
+        rows = list(broken.broken(source, every if opts.format == "text" else shown, ignored_links(own)))
+        if not rows and not any(source.store.select("SELECT 1 FROM visits LIMIT 1")):
+            raise CrawlError(f"This crawl has tried no link yet. See: scrapy results status {shlex.join(opts.folders)}")
+        has_ended, is_check = source.store.meta().get("ended"), broken.is_check(source.store)
+    if opts.format == "text":
+        _rows.print_lines(line for row in rows if row.verdict in shown for line in _lines(row, opts.all))
+        counts = Counter(row.verdict for row in rows)
+        _rows.say(f"{counted(counts[broken.BROKEN], 'broken link') if counts[broken.BROKEN] else 'No broken links'}.")
+        if others := broken.others(counts, shown):
+            _rows.say(f"Also {others}: --all lists them.")
+    else:
         _rows.print_rows(map(asdict, rows), opts.format, COLUMNS)
-        return True
-
-    counts = Counter(row.verdict for row in rows)
-    lines = [line for row in rows if row.verdict in shown for line in _lines(row, opts.all_sources)]
-    lines.append(f"{counted(counts[broken.BROKEN], 'broken link') if counts[broken.BROKEN] else 'No broken links'}.")
-    if others := broken.others(counts, shown):
-        lines.append(f"Also {others}: --all lists them.")
-    if not meta.get("ended"):
-        lines.append("The crawl is still running or was interrupted, so there may be more.")
-    if "ignored_links" not in meta.get("notes", {}):
-        lines.append("This crawl was no check. `scrapy crawl check` also tries fragments, files and off-site links.")
-    encoding = sys.stdout.encoding or "utf-8"
-    for line in lines:
-        print(_rows.printable(line).encode(encoding, "backslashreplace").decode(encoding))
-    return True
+    if not has_ended:
+        _rows.say("The crawl is still running or was interrupted, so there may be more.")
+    if not is_check:
+        _rows.say("This crawl was no check. `scrapy crawl check` also tries fragments, files and off-site links.")
 
 
 def _lines(row: BrokenLink, all_sources: bool) -> Iterator[str]:
@@ -74,7 +66,7 @@ def _lines(row: BrokenLink, all_sources: bool) -> Iterator[str]:
         text = f'  "{source.text}"' if source.text else ""
         yield f"  on {source.url}{text}" + (f"  as {source.link}" if source.link != row.url else "")
     if rest := len(row.sources) - len(sources):
-        yield f"  and {rest:,} more: --all-sources lists them"
+        yield f"  and {rest:,} more: --all lists them"
     if not row.sources:
         yield "  a seed"
     yield ""

@@ -6,7 +6,7 @@ import argparse
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +33,6 @@ _COLOURS = {"-": "31", "+": "32", "@": "36"}
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("url", metavar="URL", nargs="?", help="show this page's latest change as a diff")
-    parser.add_argument("--diff", "--url", dest="named_url", help=argparse.SUPPRESS)
     choice = parser.add_mutually_exclusive_group().add_argument
     choice("--since", type=_moments.moment, metavar="WHEN", help="such as 2027-01-31, '2027-01-31 18:00' or 7d")
     choice("--run", type=int, metavar="N", help="in this run, counted from 1 (default: the latest)")
@@ -42,10 +41,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     choice("--show", type=int, metavar="N", help="print this version of URL as the server sent it")
 
 
-def run(opts: argparse.Namespace) -> bool:
+def run(opts: argparse.Namespace) -> None:
     from crawlproject.results import CrawlError, open_crawl
 
-    url = opts.url or opts.named_url
+    url = opts.url
     if not url and (opts.versions or opts.between or opts.show is not None):
         raise UsageError("--versions, --between and --show need a URL after DIR.", print_help=False)
     with open_crawl(*opts.folders) as crawl:
@@ -62,11 +61,12 @@ def run(opts: argparse.Namespace) -> bool:
         elif pair := _pair(versions, opts):
             _diff(crawl, *pair, opts.format)
         else:
-            _say(f"{versions[0].url} was not found changed {_period(crawl, opts)}.")
-    return True
+            _rows.say(f"{versions[0].url} was not found changed {_period(crawl, opts)}.")
 
 
 def _list(crawl: CrawlResults, opts: argparse.Namespace) -> None:
+    from crawlproject.results import PageChange
+
     counts = Counter(dict.fromkeys(("new", "changed", "gone"), 0))
 
     def rows() -> Iterator[_rows.Row]:
@@ -74,11 +74,11 @@ def _list(crawl: CrawlResults, opts: argparse.Namespace) -> None:
             counts[change.change] += 1
             yield _row(change, opts.format)
 
-    _rows.print_rows(rows(), opts.format, COLUMNS if opts.format == "text" else ())
+    _rows.print_rows(rows(), opts.format, COLUMNS, fields=PageChange.__annotations__)
     if not counts.total():
-        _say(f"No page was found new, changed or gone {_period(crawl, opts)}.")
+        _rows.say(f"No page was found new, changed or gone {_period(crawl, opts)}.")
     elif opts.format == "text":
-        _say(f"{', '.join(f'{count:,} {name}' for name, count in counts.items())} {_period(crawl, opts)}.")
+        _rows.say(f"{', '.join(f'{count:,} {name}' for name, count in counts.items())} {_period(crawl, opts)}.")
 
 
 def _period(crawl: CrawlResults, opts: argparse.Namespace) -> str:
@@ -92,7 +92,7 @@ def _period(crawl: CrawlResults, opts: argparse.Namespace) -> str:
 
 
 def _row(found: PageChange | PageVersion, form: str) -> _rows.Row:
-    write = _moments.shown if form == "text" else lambda at: at.isoformat(timespec="seconds")
+    write = _moments.shown if form == "text" else _rows.timestamp
     row: dict[str, Any] = {name: write(v) if isinstance(v, datetime) else v for name, v in vars(found).items()}
     if "record" in row:
         row["archived"] = row.pop("record") is not None
@@ -143,7 +143,7 @@ def _show(crawl: CrawlResults, version: PageVersion) -> None:
     if page is None:
         raise CrawlError(f"Version {version.number} of {version.url} was not archived.")
     if sys.stdout.isatty():
-        _write(map(_rows.printable, page.text.splitlines()))
+        _rows.print_lines(page.text.splitlines())
     else:
         sys.stdout.buffer.write(page.body)
 
@@ -154,10 +154,10 @@ def _diff(crawl: CrawlResults, old: PageVersion | None, new: PageVersion, form: 
         _rows.print_rows([{**_row(new, form), "compared_with": old and old.number, "diff": lines}], form)
         return
     lines = list(map(_rows.printable, lines))
-    _write(map(_rows.printable, [new.url, f"--- {_heading(old)}", f"+++ {_heading(new)}"]))
-    _write(_coloured(lines) if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else lines)
+    _rows.print_lines([new.url, f"--- {_heading(old)}", f"+++ {_heading(new)}"])
+    _rows.write_lines(_coloured(lines) if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else lines)
     if not lines:
-        _say("These versions show the same text, links and pictures.")
+        _rows.say("These versions show the same text, links and pictures.")
 
 
 def _heading(version: PageVersion | None) -> str:
@@ -182,13 +182,3 @@ def _coloured(lines: list[str]) -> Iterator[str]:
                 for place in hunk[n - first]:
                     words[place] = f"\x1b[7m{words[place]}\x1b[27m"
         yield f"\x1b[{_COLOURS[line[0]]}m{line[0]}{' '.join(words)}\x1b[m" if line[0] in _COLOURS else line
-
-
-def _write(lines: Iterable[str]) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    sys.stdout.writelines(f"{line}\n".encode(encoding, "backslashreplace").decode(encoding) for line in lines)
-    sys.stdout.flush()
-
-
-def _say(text: str) -> None:
-    print(_rows.printable(text), file=sys.stderr)

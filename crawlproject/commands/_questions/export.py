@@ -7,11 +7,12 @@ import csv
 import gzip
 import io
 import re
+import shlex
 import signal
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -34,7 +35,7 @@ _EXTENSIONS = {name: name for name in FORMATS} | {"jl": "jsonl", "ndjson": "json
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-o", "-O", "--output", metavar="FILE", help="write or replace this file; .gz compresses (default: stdout)")
+    add("-o", "--output", metavar="FILE", help="write or replace this file; .gz compresses (default: stdout)")
     add("--format", choices=FORMATS, help="default: by the extension of FILE, else jsonl")
     pages = parser.add_argument_group("pages")
     choice = pages.add_mutually_exclusive_group().add_argument
@@ -52,22 +53,23 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _since(text: str) -> Since:
-    if re.fullmatch(r"(?:run ?)?[0-9]{1,7}", text):  # more digits are a date, or Unix time
-        return int(text.removeprefix("run"))
+    if re.fullmatch(r"[0-9]{1,7}", text):  # more digits are a date, or Unix time
+        return int(text)
     return text if text.startswith("mark") else _moments.moment(text)
 
 
-def run(opts: argparse.Namespace) -> bool:
-    from crawlproject.results.export import cdxj, graph, output, wacz
-    from crawlproject.results.source import Source
+def run(opts: argparse.Namespace) -> None:
+    from crawlproject.results import output
+    from crawlproject.results.export import cdxj, graph, wacz
+    from crawlproject.results.source import opened
 
     target = None if opts.output in (None, "-", "/dev/stdout") else Path(opts.output).expanduser()
     form = _format(opts, target)
     with _tidy_exit():
         if form in PAGE_FORMATS:
             _export_pages(opts, form, target)
-            return True
-        with closing(Source([Path(path).expanduser() for path in opts.folders])) as source:
+            return
+        with opened(opts.folders) as source:
             if form == "wacz" and target:
                 with output.whole(target) as file:
                     wacz.write(source, file)
@@ -76,8 +78,7 @@ def run(opts: argparse.Namespace) -> bool:
                 with _text_output(target) as out:
                     out.writelines(lines[form](source) if form in lines else cdxj.lines(source, cdxj.files(source)))
     if target:
-        _say(f"Wrote {target}.")
-    return True
+        _rows.say(f"Wrote {target}.")
 
 
 def _format(opts: argparse.Namespace, target: Path | None) -> str:
@@ -113,7 +114,7 @@ def _tidy_exit() -> Iterator[None]:
 
 @contextmanager
 def _text_output(target: Path | None) -> Iterator[TextIO]:
-    from crawlproject.results.export import output
+    from crawlproject.results import output
 
     if target is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -129,8 +130,9 @@ def _text_output(target: Path | None) -> Iterator[TextIO]:
 
 
 def _export_pages(opts: argparse.Namespace, form: str, target: Path | None) -> None:
-    from crawlproject.results import CrawlError, open_crawl
-    from crawlproject.results.export import cdxj, documents, output
+    from crawlproject.results import CrawlError, open_crawl, output
+    from crawlproject.results.export import cdxj, documents
+    from crawlproject.results.wording import counted
 
     counts, lacking, reasons = Counter[str](), Counter[str](), dict[str, str]()
 
@@ -140,7 +142,7 @@ def _export_pages(opts: argparse.Namespace, form: str, target: Path | None) -> N
             if (kind := page.detail.partition(":")[0]) in (documents.NOT_ARCHIVED, documents.UNREADABLE):
                 lacking[kind] += 1
                 reasons.setdefault(kind, page.detail.partition(": ")[2] or cdxj.HOW_TO_ARCHIVE)
-            yield vars(page) | {"fetched_at": page.fetched_at.isoformat(timespec="seconds")}
+            yield vars(page) | {"fetched_at": _rows.timestamp(page.fetched_at)}
 
     with open_crawl(*opts.folders) as crawl, ExitStack() as stack:
         since = opts.since
@@ -154,12 +156,12 @@ def _export_pages(opts: argparse.Namespace, form: str, target: Path | None) -> N
             if since is None and not counts:
                 if next(crawl.pages(text="none", noindex=True), None):
                     raise CrawlError("Every page of this crawl says noindex. Add --noindex to export them.")
-                raise CrawlError(f"This crawl has no pages yet. See why: scrapy results status {opts.folders[0]}")
+                raise CrawlError(f"This crawl has no pages yet. See: scrapy results status {shlex.join(opts.folders)}")
     for kind, count in lacking.items():
-        _say(f"Warning: no text for {_pages(count)} ({kind}). {reasons[kind]}")
+        _rows.say(f"Warning: no text for {counted(count, 'page')} ({kind}). {reasons[kind]}")
     told = ", ".join(f"{counts[change]:,} {change}" for change in ("added", "changed", "removed"))
     following = "" if opts.mark_file or opts.unique else f" For what comes after: --since {crawl.mark}"
-    _say(f"Exported {_pages(counts.total())}{'' if since is None else f': {told}'}.{following}")
+    _rows.say(f"Exported {counted(counts.total(), 'page')}{'' if since is None else f': {told}'}.{following}")
 
 
 def _write_csv(rows: Iterable[dict[str, Any]], out: TextIO) -> None:
@@ -176,12 +178,4 @@ def _cell(value: object) -> object:
         return value
     lines = re.split(r"\r\n?|\n", value)
     text = "\n".join("\t".join(map(_rows.printable, line.split("\t"))) for line in lines)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
-def _pages(count: int) -> str:
-    return f"{count:,} page{'s' * (count != 1)}"
-
-
-def _say(text: str) -> None:
-    print(_rows.printable(text), file=sys.stderr)
+    return _rows.without_formula(text)

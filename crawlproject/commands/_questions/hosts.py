@@ -4,12 +4,7 @@ from __future__ import annotations
 
 import argparse
 import shlex
-import sys
-from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING
-
-from scrapy.exceptions import UsageError
 
 from crawlproject.commands import _moments, _rows
 from crawlproject.commands._rows import Column
@@ -29,29 +24,24 @@ COLUMNS = [
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-n", "--limit", type=int, metavar="N", help="how many rows (default: all)")
+    _rows.add_limit_option(parser)
 
 
-def run(opts: argparse.Namespace) -> bool:
-    from crawlproject.frontier.folder import explained
-    from crawlproject.results.hosts import hosts
-    from crawlproject.results.source import Source
+def run(opts: argparse.Namespace) -> None:
+    from crawlproject.results.hosts import HostStatus, hosts
+    from crawlproject.results.source import opened
     from crawlproject.results.survey import Survey
 
-    if opts.limit is not None and opts.limit < 1:
-        raise UsageError("--limit must be at least 1.", print_help=False)
-    with closing(Source([Path(path).expanduser() for path in opts.folders])) as source, explained(source.path):
+    with opened(opts.folders) as source:
         count, found = hosts(Survey(source), opts.limit)
-    _rows.print_rows((_row(host, opts.format) for host in found), opts.format, COLUMNS)
+    _rows.print_rows(
+        (_row(host, opts.format) for host in found), opts.format, COLUMNS, fields=HostStatus.__annotations__
+    )
     if not count:
-        message = f"The crawl has no host to ask. See: scrapy results status {shlex.join(opts.folders)}"
-        print(_rows.printable(message), file=sys.stderr)
-    return True
+        _rows.say(f"The crawl has no host to ask. See: scrapy results status {shlex.join(opts.folders)}")
 
 
 def _row(host: HostStatus, form: str) -> _rows.Row:
-    if host.paused_until is None:
-        return vars(host)
-    if form == "text":
+    if host.paused_until and form == "text":
         return vars(host) | {"trouble": f"paused until {_moments.shown(host.paused_until)}: {host.trouble}"}
-    return vars(host) | {"paused_until": host.paused_until.isoformat(timespec="seconds")}
+    return vars(host)

@@ -6,22 +6,19 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crawlproject.commands import _rows
 from crawlproject.commands._progress import Progress
 from crawlproject.commands._rows import Column
+from crawlproject.commands.crawl import FAULTS
 
 if TYPE_CHECKING:
     from crawlproject.formats.markup import Fault
     from crawlproject.results.markup import Checked, Group
-    from crawlproject.results.pages import Latest
     from crawlproject.results.source import Source
 
 SUMMARY = "List HTML errors, duplicate ids, and missing titles and alt texts, with line and column."
-FOUND_FAULTS = 4  # as the check spider
 NOT_CHECKED = (
     "Not checked: which elements and attributes exist, where they may stand and what values they take, ARIA, "
     "heading levels, and CSS. The W3C's validator checks these: https://validator.w3.org/nu/"
@@ -36,9 +33,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     for name, verb in (("--only", "report only"), ("--ignore", "leave out")):
         text = f"{verb} these, such as missing-alt,old-doctype"
         parser.add_argument(name, type=_codes, action="extend", default=[], metavar="CODES", help=text)
-    parser.add_argument(
-        "--exit-code", action="store_true", help=f"exit with {FOUND_FAULTS} if there is a fault, for CI"
-    )
+    parser.add_argument("--exit-code", action="store_true", help=f"exit with {FAULTS} if there is a fault, for CI")
 
 
 def _codes(text: str) -> list[str]:
@@ -50,41 +45,39 @@ def _codes(text: str) -> list[str]:
     return codes
 
 
-def run(opts: argparse.Namespace) -> bool:
+def run(opts: argparse.Namespace) -> None:
     from crawlproject.formats.markup.wording import MESSAGES
-    from crawlproject.frontier.folder import explained
     from crawlproject.results import markup, pages
-    from crawlproject.results.source import Source
+    from crawlproject.results.source import opened
 
     # A page that was not checked to its end may have the wanted fault too.
     ignored = {*opts.ignore, *(MESSAGES.keys() - {*opts.only, "not-checked"} if opts.only else ())}
     counts: Counter[str] = Counter()
-    with closing(Source([Path(path).expanduser() for path in opts.folders])) as source, explained(source.path):
-        wanted = [_page(source, opts.url)] if opts.url else pages.current(source)
-        found = _counted(markup.checked(source, wanted, ignored), counts, opts)
+    with opened(opts.folders) as source:
+        wanted = pages.current(source, [_url_id(source, opts.url)] if opts.url else None)
+        found = _tallied(markup.checked(source, wanted, ignored), counts, opts)
         if opts.url or opts.all:
             _print((_row(url, fault) for url, faults in found for fault in faults), opts.format, _FIELDS)
         else:
             _print(map(_group_row, markup.grouped(found)), opts.format, ("pages", "occurrences", *_FIELDS, "varies"))
     print(_summary(counts, bool(ignored)), NOT_CHECKED, sep="\n", file=sys.stderr)
     if opts.exit_code and counts["faults"]:
-        raise SystemExit(FOUND_FAULTS)
-    return True
+        raise SystemExit(FAULTS)
 
 
-def _page(source: Source, url: str) -> Latest:
-    from crawlproject.formats import urls
-    from crawlproject.results import CrawlError, pages
-
-    key = urls.key(urls.link(url) or url)
-    for page in pages.current(source):
-        if urls.key(page.url) == key:
-            return page
-    raise CrawlError(f"The crawl has no page at {urls.redact(url)}. To learn why: scrapy results why DIR URL")
-
-
-def _counted(found: Iterable[Checked], counts: Counter[str], opts: argparse.Namespace) -> Iterator[Checked]:
+def _url_id(source: Source, url: str) -> int:
+    from crawlproject.formats.urls import redact
     from crawlproject.results import CrawlError
+    from crawlproject.results.known import KnownUrls
+
+    if (url_id := KnownUrls(source).find(url)) is None:
+        raise CrawlError(f"The crawl has never met {redact(url)}. For similar ones: scrapy results why DIR URL")
+    return url_id
+
+
+def _tallied(found: Iterable[Checked], counts: Counter[str], opts: argparse.Namespace) -> Iterator[Checked]:
+    from crawlproject.results import CrawlError
+    from crawlproject.results.wording import counted
 
     progress = Progress()
     try:
@@ -93,12 +86,12 @@ def _counted(found: Iterable[Checked], counts: Counter[str], opts: argparse.Name
             if faults and opts.all and sys.stdout.isatty():
                 progress.clear()
             yield url, faults
-            progress.show(f"Checked {_count(counts['pages'], 'page')}: {_count(counts['faults'], 'fault')}")
+            progress.show(f"Checked {counted(counts['pages'], 'page')}: {counted(counts['faults'], 'fault')}")
     finally:
         progress.clear()
     if not counts["pages"]:
         raise CrawlError(
-            "That page is not HTML, or was not archived."
+            "The crawl has archived no HTML page at that URL. See: scrapy results why DIR URL"
             if opts.url
             else "This crawl has archived no HTML page. See what it has with `scrapy results status DIR`, or crawl "
             "with `scrapy crawl web -a seeds=URL`. Another project's pages are archived only if it asks."
@@ -115,29 +108,27 @@ def _group_row(group: Group) -> _rows.Row:
 
 
 def _print(rows: Iterable[_rows.Row], form: str, fields: Iterable[str]) -> None:
+    from crawlproject.results.wording import counted
+
     if form != "text":
         _rows.print_rows(rows, form, [Column(field) for field in fields])
         return
     # As a table, a message, a URL and an excerpt would be wider than any terminal.
-    encoding = sys.stdout.encoding or "utf-8"
     for row in rows:
         place, message = f"{row['url']}:{row['line']}:{row['column']}", f"{row['message']} [{row['code']}]"
         if "pages" in row:
-            count = f"{_count(row['pages'], 'page')}, {_count(row['occurrences'], 'time')}"
+            count = f"{counted(row['pages'], 'page')}, {counted(row['occurrences'], 'time')}"
             lines = [f"{count}: {'(and the like) ' * row['varies']}{message}", f"    {place}"]
         else:
             lines = [f"{place}: {message}"]
         lines += [f"    {row['excerpt']}"] if row["excerpt"] else []
-        print("\n".join(map(_rows.printable, lines)).encode(encoding, "backslashreplace").decode(encoding))
-    sys.stdout.flush()
+        _rows.print_lines(lines)
 
 
 def _summary(counts: Counter[str], is_filtered: bool) -> str:
-    pages, kinds = _count(counts["pages"], "HTML page"), " of the chosen kinds" * is_filtered
+    from crawlproject.results.wording import counted
+
+    pages, kinds = counted(counts["pages"], "HTML page"), " of the chosen kinds" * is_filtered
     if not counts["faults"]:
         return f"No markup faults{kinds} in {pages}."
-    return f"{_count(counts['faults'], 'fault')}{kinds} on {counts['faulty']:,} of {pages}."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{counted(counts['faults'], 'fault')}{kinds} on {counts['faulty']:,} of {pages}."

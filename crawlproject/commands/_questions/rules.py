@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from dataclasses import asdict
 
 from crawlproject.commands import _rows
@@ -17,12 +16,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     pass
 
 
-def run(opts: argparse.Namespace) -> bool:
-    from crawlproject.results import open_crawl
+def run(opts: argparse.Namespace) -> None:
+    from crawlproject.results import Finding, open_crawl
 
     with open_crawl(*opts.folders) as crawl:
         found = crawl.findings()
-    _rows.print_rows(map(asdict, found), opts.format, COLUMNS)
+    _rows.print_rows(map(asdict, found), opts.format, COLUMNS, fields=Finding.__annotations__)
     if not found:
-        print("No rule or trap budget withholds any URL of this crawl.", file=sys.stderr)
-    return True
+        _rows.say("No rule or trap budget withholds any URL of this crawl.")

@@ -5,8 +5,6 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from scrapy.exceptions import UsageError
-
 from crawlproject.commands import _rows
 
 SUMMARY = (
@@ -16,7 +14,7 @@ SUMMARY = (
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-n", "--limit", type=int, default=10, metavar="N", help="how many rows (default: 10)")
+    _rows.add_limit_option(parser, 10)
     parser.add_argument(
         "--method",
         choices=("coverage", "communities"),
@@ -25,26 +23,24 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(opts: argparse.Namespace) -> bool:
+def run(opts: argparse.Namespace) -> None:
     import numpy as np
     from scipy.sparse import csr_array
 
+    from crawlproject.results.wording import counted
     from crawlproject.simulation import graphs, recorded
     from strategies.graph.seeds import propose
 
-    if opts.limit < 1:
-        raise UsageError("--limit must be at least 1.")
     paths = [Path(path).expanduser() for path in opts.folders]
     graph = recorded.read(*paths) if len(paths) > 1 else graphs.load(paths[0])
     links = csr_array((np.ones(len(graph.targets)), graph.targets, graph.offsets), shape=(len(graph), len(graph)))
     seeds = propose(links, graph.rank_within(np.ones(len(graph), bool)), opts.method, opts.limit)
     if opts.format != "text":
-        _rows.print_rows(({"url": graph.name(node), "score": gain} for node, gain in seeds), opts.format)
-        return True
-    total, count = sum(seed.gain for seed in seeds), f"{len(seeds)} seed{'s' * (len(seeds) != 1)}"
+        rows = ({"url": graph.name(node), "score": gain} for node, gain in seeds)
+        _rows.print_rows(rows, opts.format, fields=("url", "score"))
+        return
+    total, count = sum(seed.gain for seed in seeds), counted(len(seeds), "seed")
     print(f"# {count} by {opts.method}, with {total:.1%} of the PageRank within two links")
     if len(seeds) < opts.limit:
         print(f"# There are no more: {'all is covered' if opts.method == 'coverage' else 'no community is left'}.")
-    for node, gain in seeds:
-        print(f"{_rows.printable(graph.name(node))}  # adds {gain:.1%}")
-    return True
+    _rows.print_lines(f"{graph.name(node)}  # adds {gain:.1%}" for node, gain in seeds)

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from dataclasses import asdict
-from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from crawlproject.commands import _moments, _rows
 
@@ -24,29 +21,21 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     pass
 
 
-def run(opts: argparse.Namespace) -> bool:
-    from crawlproject.frontier.folder import explained
+def run(opts: argparse.Namespace) -> None:
     from crawlproject.results.overview import next_step, overview
-    from crawlproject.results.source import Source
+    from crawlproject.results.source import opened
     from crawlproject.results.survey import Survey
 
     paths = [Path(path).expanduser() for path in opts.folders]
-    with closing(Source(paths)) as source, explained(source.path):
+    with opened(paths) as source:
         survey = Survey(source)
         found = overview(survey)
         advice, command = next_step(survey, found, list(map(str, paths)))
     if opts.format == "text":
         lines = [*_lines(found), ("Next", f"{advice}:"), ("", command)]
-        text = "".join(f"{title:<9} {_rows.printable(value)}\n" for title, value in lines)
-        encoding = sys.stdout.encoding or "utf-8"
-        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        _rows.print_lines(f"{title:<9} {value}" for title, value in lines)
     else:
-        _rows.print_rows([asdict(found, dict_factory=_dated) | {"next": advice, "command": command}], opts.format)
-    return True
-
-
-def _dated(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {name: v.isoformat(timespec="seconds") if isinstance(v, datetime) else v for name, v in fields}
+        _rows.print_rows([asdict(found) | {"next": advice, "command": command}], opts.format)
 
 
 def _lines(found: Overview) -> Iterator[tuple[str, str]]:

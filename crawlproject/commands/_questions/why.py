@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from crawlproject.commands import _rows
+from crawlproject.commands import _moments, _rows
 
 if TYPE_CHECKING:
     from crawlproject.results import Finding, UrlStatus
@@ -17,18 +16,18 @@ if TYPE_CHECKING:
 
 SUMMARY = "Tell what became of a URL, and why."
 
-_EXEMPT = "Match it with CRAWL_DUPLICATES_EXEMPT or set CRAWL_DUPLICATES=False, and resume the crawl."
+_EXEMPT = "Match it with CRAWL_DUPLICATES_EXEMPT or set CRAWL_DUPLICATES=False, and {again}."
 _REMEDIES = {
     "queued": "Resume the crawl. CRAWL_BOOST moves it up, and a seed goes first.",
-    "media file": "Give it as a seed, and resume the crawl.",
-    "nofollow": "Give it as a seed, and resume the crawl.",
+    "media file": "Give it as a seed, and {again}.",
+    "nofollow": "Give it as a seed, and {again}.",
     "URL rule": _EXEMPT,
     "parked": _EXEMPT,
-    "out of scope": "Widen CRAWL_SCOPE, and resume the crawl.",
-    "denied": "Change CRAWL_DENY, and resume the crawl.",
-    "not allowed": "Change CRAWL_ALLOW, and resume the crawl.",
-    "too deep": "Raise DEPTH_LIMIT, and resume the crawl.",
-    "private address": "Name its network in CRAWL_ALLOW_NETWORKS, and resume the crawl.",
+    "out of scope": "Widen CRAWL_SCOPE, and {again}.",
+    "denied": "Change CRAWL_DENY, and {again}.",
+    "not allowed": "Change CRAWL_ALLOW, and {again}.",
+    "too deep": "Raise DEPTH_LIMIT, and {again}.",
+    "private address": "Name its network in CRAWL_ALLOW_NETWORKS, and {again}.",
 }
 
 
@@ -36,47 +35,52 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("url", metavar="URL")
 
 
-def run(opts: argparse.Namespace) -> bool:
+def run(opts: argparse.Namespace) -> None:
     from crawlproject.formats.urls import redact
-    from crawlproject.frontier.folder import explained
-    from crawlproject.results import open_crawl
+    from crawlproject.frontier.duplicates.causes import findings
+    from crawlproject.results.broken import is_check
+    from crawlproject.results.known import KnownUrls
+    from crawlproject.results.nearest import nearest
+    from crawlproject.results.source import opened
     from crawlproject.results.why import Narrator
 
-    with open_crawl(*opts.folders) as crawl, explained(crawl._path):
-        narrator = Narrator(crawl._store, crawl._table)
-        spellings = [opts.url] if "://" in opts.url else [opts.url, f"https://{opts.url}", f"http://{opts.url}"]
-        url_id = next((known for known in map(crawl._id, spellings) if known is not None), None)
-        if url_id is not None:
-            status = crawl._status(url_id, crawl._store.url(url_id))
-            found, story = crawl.findings(status.url), narrator.story(url_id, status.detail)
-            times = {"found_at": _iso(story.found_at), "visited_at": _iso(story.visited_at)}
-            row = asdict(status) | asdict(story) | times | {"rules": [asdict(finding) for finding in found]}
+    with opened(opts.folders) as source:
+        store, known = source.store, KnownUrls(source)
+        narrator = Narrator(store, known.table)
+        if (url_id := known.find(opts.url)) is not None:
+            status = known.status(url_id, store.url(url_id))
+            found, story = list(findings(store.ledger, url_id)), narrator.story(url_id, status.detail)
+            row = asdict(status) | asdict(story) | {"rules": [asdict(finding) for finding in found]}
             lines = list(_lines(status, story, found))
+            if remedy := _remedy(status, is_ended_check=is_check(store) and store.meta()["ended"]):
+                lines.append(("To fetch", remedy))
         else:
             url = redact(opts.url)
-            nearest = crawl.nearest(url)
-            row = {"url": url, "state": "unknown", "nearest": nearest}
+            near = nearest(url, store.urls(), 5)
+            row = {"url": url, "state": "unknown", "nearest": near}
             lines = [("URL", url), ("State", "unknown: it is no seed, and no fetched page links to it")]
             lines += [("Besides", denial)] if (denial := narrator.denial(url)) else []
-            lines += [("" if n else "Nearest", known) for n, known in enumerate(nearest)]
+            lines += [("" if n else "Nearest", text) for n, text in enumerate(near)]
     if opts.format == "text":
-        text = "".join(f"{title:<10} {_rows.printable(value)}\n" for title, value in lines)
-        encoding = sys.stdout.encoding or "utf-8"
-        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        _rows.print_lines(f"{title:<10} {value}" for title, value in lines)
     else:
         _rows.print_rows([row], opts.format)
-    return True
 
 
-def _iso(moment: datetime | None) -> str | None:
-    return moment.isoformat().replace("+00:00", "Z") if moment else None
+def _remedy(status: UrlStatus, *, is_ended_check: bool) -> str:
+    if is_ended_check and status.state == "queued":
+        return "Remove that cause, and run the check again: it starts over."
+    again = "run the check again" if is_ended_check else "resume the crawl"
+    return _REMEDIES.get(status.reason or status.state, "").format(again=again)
 
 
 def _local(moment: datetime | None) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z} " if moment else ""
+    return f"{_moments.shown(moment)} " if moment else ""
 
 
 def _lines(status: UrlStatus, story: Story, found: list[Finding]) -> Iterator[tuple[str, str]]:
+    from crawlproject.results.wording import counted
+
     yield "URL", status.url
     http = f"HTTP {status.status}" if status.status else ""
     facts = ", ".join(dict.fromkeys(filter(None, (status.reason, status.detail, http))))
@@ -99,8 +103,6 @@ def _lines(status: UrlStatus, story: Story, found: list[Finding]) -> Iterator[tu
         yield "Similar to", status.similar_to
     for finding in found:
         yield finding.kind.capitalize(), finding.text
-        yield "", f"{finding.evidence}; {finding.saved:,} URL{'s' * (finding.saved != 1)} saved"
+        yield "", f"{finding.evidence}; {counted(finding.saved, 'URL')} saved"
         if finding.example:
             yield "", f"such as {' and '.join(finding.example)}"
-    if remedy := _REMEDIES.get(status.reason or status.state):
-        yield "To fetch", remedy

@@ -15,6 +15,7 @@ from markupsafe import Markup
 from crawlproject.formats import urls
 from crawlproject.frontier.model import Flag
 from crawlproject.results import wording
+from crawlproject.results.broken import is_check
 from crawlproject.results.overview import described, next_step, overview
 from crawlproject.results.report import charts, picture, sections, tables
 from crawlproject.results.survey import Survey
@@ -56,7 +57,7 @@ def render(survey: Survey, names: list[str]) -> str:
         picture=picture.draw(parts),
         tables=tables.gather(survey),
         most_runs=tables.ROWS,
-        is_check=survey.notes.get("spider") == "check",
+        is_check=is_check(survey.store),
     )
 
 

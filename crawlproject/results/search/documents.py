@@ -27,7 +27,7 @@ class Document(NamedTuple):
     importance: float
     """Its PageRank, where the average page has 1."""
     sign: int
-    """Differs when its words do."""
+    """Differs when its own words do."""
 
 
 def collect(source: Source) -> list[Document]:
@@ -42,14 +42,35 @@ def collect(source: Source) -> list[Document]:
         if not wanted:
             return []
         ranks = Snapshot(store.load().table(), store).ranks()[[page.id for page in wanted]]
-        found = []
-        for page, rank in zip(wanted, (ranks / (ranks.mean() or 1)).tolist(), strict=True):
-            # A visit's number would not do: merging folders changes it.
-            (since,) = next(store.select("SELECT time FROM visits WHERE id = :id", id=page.visit))
-            said = "\n".join(anchors.pop(page.id, ()))
-            sign = digest(since, page.title, said, page.record is None)
-            found.append(Document(page.url, page.title, said, page.record, rank, sign))
-        return found
+        weights = (ranks / (ranks.mean() or 1)).tolist()
+        return [
+            _document(source, page, anchors.pop(page.id, []), weight)
+            for page, weight in zip(wanted, weights, strict=True)
+        ]
+
+
+def recent(source: Source, visit: int) -> tuple[list[str], list[Document]]:
+    """The URLs that were visited after this visit, and those of them that can be found.
+
+    To spare reading all links, a page has no importance, and only the text of the link that first led to it.
+    """
+    with folder.explained(source.path):
+        store, found = source.store, []
+        ids = [n for (n,) in store.select("SELECT DISTINCT +url FROM visits WHERE id > :visit", visit=visit)]
+        (parents,) = pages.columns(source, "parent")
+        for page in pages.current(source, ids):
+            if not page.noindex and page.original is None:
+                links = store.links(parents.item(page.id))
+                said = [texts[to.tolist().index(page.id)] for _, to, texts in links if texts and page.id in to]
+                found.append(_document(source, page, said, 0.0))
+        return list(map(store.url, ids)), found
+
+
+def _document(source: Source, page: pages.Latest, anchors: list[str], importance: float) -> Document:
+    # A visit's number would not do: merging folders changes it.
+    (since,) = next(source.store.select("SELECT time FROM visits WHERE id = :id", id=page.visit))
+    sign = digest(since, page.title, page.record is None)
+    return Document(page.url, page.title, "\n".join(anchors), page.record, importance, sign)
 
 
 def text(source: Source, record: int | None) -> str:

@@ -16,6 +16,7 @@ from crawlproject.results.search.query import Term, parse
 from crawlproject.results.search.ranking import Ranking
 from crawlproject.results.search.snippets import snippet
 from crawlproject.results.source import Source
+from crawlproject.results.wording import counted
 
 FILE = "search.sqlite"
 PATIENCE = 1.0
@@ -80,7 +81,7 @@ def _check(db: sqlite3.Connection, source: Source, say: Callable[[str], None]) -
         raise CrawlError(_nothing(source))
     if unread := db.execute("SELECT count(*) FROM pages WHERE unread").fetchone()[0]:
         say(
-            f"The text of {unread:,} page{'s' * (unread != 1)} is not searched, since the archive lacks it. "
+            f"The text of {counted(unread, 'page')} is not searched, since the archive lacks it. "
             f"Restore the files in {source.folders[0] / folder.ARCHIVE}."
         )
 

@@ -1,10 +1,12 @@
 """The index file, and bringing it up to date. Its caller holds the lock."""
 
+import json
 import sqlite3
 import unicodedata
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from crawlproject.frontier import folder
 from crawlproject.frontier.model import CrawlError
@@ -13,10 +15,12 @@ from crawlproject.results.search.documents import Document
 from crawlproject.results.search.words import tokens, variants
 from crawlproject.results.source import Source
 
-FORMAT = 1000 + int(unicodedata.unidata_version.partition(".")[0])
+FORMAT = 2000 + int(unicodedata.unidata_version.partition(".")[0])
 """Add 1,000 when the tables or the tokens change. Another Unicode makes other tokens too."""
 BATCH = 2_000
 """Pages in a commit, and so the most that an interruption loses."""
+GROWTH = 0.1
+"""While a run goes on, all links are read again only after this many visits for each page in the index."""
 
 Progress = Callable[[int, int], None]
 """Is told how many pages have been read, and of how many."""
@@ -25,16 +29,27 @@ Progress = Callable[[int, int], None]
 # in `pages`, whose id is never used again. Titles have a table of their own, which is quick to ask word by word.
 _OPTIONS = """content = '', tokenize = "ascii tokenchars '+#'" """
 _SCHEMA = f"""BEGIN;
-CREATE TABLE state (version TEXT NOT NULL);
+CREATE TABLE state (version TEXT NOT NULL, era TEXT NOT NULL, visit INTEGER NOT NULL, due INTEGER NOT NULL);
 CREATE TABLE pages (id INTEGER PRIMARY KEY AUTOINCREMENT, importance REAL NOT NULL, title_size INTEGER NOT NULL,
-    record INTEGER, sign INTEGER NOT NULL, unread INTEGER NOT NULL, content INTEGER NOT NULL, url TEXT NOT NULL,
-    title TEXT NOT NULL);
+    record INTEGER, sign INTEGER NOT NULL, anchor_sign INTEGER NOT NULL, unread INTEGER NOT NULL,
+    content INTEGER NOT NULL, url TEXT NOT NULL, title TEXT NOT NULL);
 CREATE INDEX unread_pages ON pages (id) WHERE unread;
 CREATE VIRTUAL TABLE texts USING fts5(title, anchors, body, {_OPTIONS});
 CREATE VIRTUAL TABLE titles USING fts5(title, columnsize = 0, {_OPTIONS});
 INSERT INTO texts (texts, rank) VALUES ('hashsize', 16000000);
 PRAGMA user_version = {FORMAT};
 COMMIT"""
+
+
+class _State(NamedTuple):
+    """How far the index has followed the crawl."""
+
+    version: str
+    era: str
+    """While it is the same, the crawl has only added visits."""
+    visit: int
+    due: int = 0
+    """The visit at which the links are to be read again."""
 
 
 def connect(file: Path) -> sqlite3.Connection:
@@ -58,40 +73,70 @@ def discard(file: Path) -> None:
 
 def update(db: sqlite3.Connection, source: Source, progress: Progress) -> None:
     """Read only the pages that are new, or whose text or anchor text has changed."""
-    version = _version(source)
-    if db.execute("SELECT version FROM state").fetchone() == (version,):
+    now, row = _state(source), db.execute("SELECT * FROM state").fetchone()
+    before = row and _State(*row)
+    if before and before[:2] == now[:2]:
         return
-    wanted = {document.url: document for document in documents.collect(source)}
-    outdated: dict[str, int] = {}
     db.execute("DELETE FROM state")
-    for number, url, sign, unread in db.execute("SELECT id, url, sign, unread FROM pages").fetchall():
-        document = wanted.get(url)
-        if document is None:
-            db.execute("DELETE FROM pages WHERE id = ?", (number,))
-            continue
-        values = document.importance, document.record, number
-        db.execute("UPDATE pages SET importance = ?, record = ? WHERE id = ?", values)
-        if document.sign == sign and not unread:
-            del wanted[url]
-        else:
-            outdated[url] = number
+    if before and before.era == now.era and now.visit < before.due:
+        wanted, outdated = _compare_recent(db, source, before.visit)
+        due = before.due
+    else:
+        found = documents.collect(source)
+        wanted, outdated = _compare_all(db, found)
+        due = now.visit + int(GROWTH * len(found))
     for done, document in enumerate(wanted.values()):
         progress(done, len(wanted))
         db.execute("DELETE FROM pages WHERE id = ?", (outdated.get(document.url),))
         _add(db, source, document)
         if (done + 1) % BATCH == 0:
             db.commit()
-    db.execute("INSERT INTO state VALUES (?)", (version,))
+    db.execute("INSERT INTO state VALUES (?, ?, ?, ?)", now._replace(due=due))
     db.commit()
     if wanted:
         progress(len(wanted), len(wanted))
 
 
-def _version(source: Source) -> str:
-    """With the archive's files, so that pages are read once a missing one is back."""
+def _compare_all(db: sqlite3.Connection, found: list[Document]) -> tuple[dict[str, Document], dict[str, int]]:
+    """Drop and update rows. Return the documents to read, and the rows that they replace, both by URL."""
+    wanted, outdated = {document.url: document for document in found}, {}
+    for number, url, *signs in db.execute("SELECT id, url, sign, anchor_sign, unread FROM pages").fetchall():
+        document = wanted.get(url)
+        if document is None:
+            db.execute("DELETE FROM pages WHERE id = ?", (number,))
+            continue
+        values = document.importance, document.record, number
+        db.execute("UPDATE pages SET importance = ?, record = ? WHERE id = ?", values)
+        if signs == [document.sign, documents.digest(document.anchors), False]:
+            del wanted[url]
+        else:
+            outdated[url] = number
+    return wanted, outdated
+
+
+def _compare_recent(db: sqlite3.Connection, source: Source, visit: int) -> tuple[dict[str, Document], dict[str, int]]:
+    """The same, for only the URLs that were visited since. Their rows keep their importance."""
+    visited, found = documents.recent(source, visit)
+    wanted, outdated = {document.url: document for document in found}, {}
+    query = "SELECT id, url, sign, importance FROM pages WHERE url IN (SELECT value FROM json_each(?))"
+    for number, url, sign, importance in db.execute(query, (json.dumps(visited),)).fetchall():
+        if url not in wanted:
+            db.execute("DELETE FROM pages WHERE id = ?", (number,))
+        elif wanted[url].sign == sign:
+            del wanted[url]
+        else:
+            wanted[url], outdated[url] = wanted[url]._replace(importance=importance), number
+    return wanted, outdated
+
+
+def _state(source: Source) -> _State:
     with folder.explained(source.path):
+        # With the archive's files, so that pages are read once a missing one is back.
         files = [sorted(file.name for file in (path / folder.ARCHIVE).glob("*.gz")) for path in source.folders]
-        return str(documents.digest(source.version, files))
+        # A merged copy numbers its visits and records anew each time.
+        era = documents.digest(source.store.runs(), files, source.is_merged and source.version)
+        ((visit,),) = source.store.select("SELECT coalesce(max(id), 0) FROM visits")
+        return _State(source.version, str(era), visit)
 
 
 def _add(db: sqlite3.Connection, source: Source, document: Document) -> None:
@@ -105,8 +150,9 @@ def _add(db: sqlite3.Connection, source: Source, document: Document) -> None:
     if not (title or anchors or body or unread):
         return
     content = documents.digest(document.title, text) if body else documents.digest(document.url)
-    facts = document.importance, len(words), document.record, document.sign, unread, content
-    query = "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+    signs = document.sign, documents.digest(document.anchors)
+    facts = document.importance, len(words), document.record, *signs, unread, content
+    query = "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
     number = db.execute(query, (*facts, document.url, document.title)).lastrowid
     db.execute("INSERT INTO texts (rowid, title, anchors, body) VALUES (?, ?, ?, ?)", (number, title, anchors, body))
     db.execute("INSERT INTO titles (rowid, title) VALUES (?, ?)", (number, title))

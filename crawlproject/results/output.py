@@ -25,6 +25,7 @@ def whole(path: Path) -> Iterator[IO[bytes]]:
         real = path.resolve()
         _refuse_own(real)
         draft = real.with_name(f".{real.name[:50]}.{secrets.token_hex(4)}.part")
+        real.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("xb") as file:
                 if real.exists():

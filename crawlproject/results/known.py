@@ -1,0 +1,73 @@
+"""The URLs that a crawl has met: finding one as people type it, and what became of it."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+
+from crawlproject.formats import urls
+from crawlproject.frontier.model import NO_PARENT, Reason, State
+from crawlproject.results.source import Source
+
+_STATES = {State.SKIPPED: "skipped", State.DONE: "done", State.AWAITING: "done", State.FAILED: "failed"}
+_ELSEWHERE = "fetched by a worker whose folder is not among these"
+
+
+@dataclass(frozen=True)
+class UrlStatus:
+    """What became of a URL."""
+
+    url: str
+    state: str
+    """``queued``, ``done``, ``failed`` or ``skipped``."""
+    reason: str
+    """Such as ``out of scope`` or ``redirected``; empty if there is nothing to explain."""
+    detail: str
+    """Such as the line of robots.txt, the error, or the redirect's target."""
+    status: int | None
+    depth: int
+    found_on: str | None
+    score: float
+    duplicate_of: str | None = None
+    """The page that it repeats: as fetched, or as a rule predicts."""
+    similar_to: str | None = None
+    """A page that it nearly repeats."""
+
+
+class KnownUrls:
+    def __init__(self, source: Source) -> None:
+        self._source, self._store = source, source.store
+        self.table = self._store.load().table()
+
+    def find(self, url: str) -> int | None:
+        """Its id. The scheme may be left out."""
+        typed = [url] if "://" in url else [url, f"https://{url}", f"http://{url}"]
+        addresses = [urls.link(text) or text for text in typed]
+        for address in addresses:
+            for url_id in np.flatnonzero(self.table.key[: self.table.size] == np.uint64(urls.key(address))).tolist():
+                return int(url_id)
+        # Another project's URLs are keyed by their requests.
+        query = "SELECT id FROM urls WHERE url IN (SELECT value FROM json_each(:texts)) ORDER BY id LIMIT 1"
+        return next((url_id for (url_id,) in self._store.select(query, texts=json.dumps(typed + addresses))), None)
+
+    def status(self, url_id: int, url: str) -> UrlStatus:
+        table, state = self.table, self.state(url_id)
+        reason, parent = Reason(table.reason.item(url_id)), table.parent.item(url_id)
+        visit = None if state == "queued" else next(self._store.latest_visits(url_id), None)
+        original, similar = table.original.item(url_id), self._store.ledger.similar(url_id) if visit else None
+        is_missing = self._source.is_merged and state in ("done", "failed")
+        return UrlStatus(
+            url=url,
+            state=state,
+            reason=reason.label if reason else "",
+            detail=visit["detail"] if visit else _ELSEWHERE if is_missing else "",
+            status=visit["status"] if visit else None,
+            depth=table.depth.item(url_id),
+            found_on=None if parent == NO_PARENT else self._store.url(parent),
+            score=table.score.item(url_id),
+            duplicate_of=self._store.url(original - 1) if original else None,
+            similar_to=None if similar is None else self._store.url(similar),
+        )
+
+    def state(self, url_id: int) -> str:
+        return _STATES.get(self.table.state.item(url_id), "queued")
