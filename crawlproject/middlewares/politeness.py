@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from math import inf
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
@@ -15,6 +15,7 @@ from crawlproject.engine import connections
 from crawlproject.formats import retry_after, urls
 from crawlproject.frontier.hosts import Host, Site
 from crawlproject.frontier.model import Errand
+from crawlproject.middlewares.base import CrawlMiddleware
 from crawlproject.middlewares.faults import Faults, excuse
 from crawlproject.middlewares.turns import OURS, HostPaused, Turns
 from crawlproject.runtime.attempt import Attempt, header
@@ -33,7 +34,7 @@ class _Transfer(NamedTuple):
     start: float
 
 
-class PolitenessMiddleware:
+class PolitenessMiddleware(CrawlMiddleware):
     """Enforces ``DOWNLOAD_DELAY``, ``CRAWL_DELAY_FACTOR``, Crawl-delay, Retry-After and back-off.
 
     It must be the last downloader middleware. A request from our scheduler arrives when its host
@@ -47,25 +48,14 @@ class PolitenessMiddleware:
     LOOKUP_RETRY_SECONDS = 30.0
 
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+        super().__init__(crawler)
         self._transfers: dict[Request, _Transfer] = {}
         self._retry_exceptions = tuple(
             load_object(item) if isinstance(item, str) else item
             for item in crawler.settings.getlist("RETRY_EXCEPTIONS")
         )
-        self._opened = False
-        crawler.signals.connect(self._open, signals.spider_opened)
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
-    def _open(self) -> None:
-        if self._opened:  # a pipeline may download before the spider is open
-            return
-        self._opened = True
-        crawl = self._crawl = Crawl.of(self._crawler)
-        self._hosts = crawl.frontier.hosts
+    def _open(self, crawl: Crawl) -> None:
         self._turns = Turns(crawl)
         self._faults = Faults(crawl)
         crawl.polite = True
@@ -90,7 +80,7 @@ class PolitenessMiddleware:
                 self._crawl.frontier.queues.move(site, address)
 
     async def process_request(self, request: Request) -> Request | None:
-        self._open()
+        self._join()
         site = site_of(self._hosts, request)
         attempt = self._crawl.attempts.get(request)
         if not site.origin:  # data: and file:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from math import inf
-from typing import Self
 
-from scrapy import Request, signals
+from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.utils.asyncio import sleep
@@ -13,6 +12,7 @@ from scrapy.utils.asyncio import sleep
 from crawlproject.formats import robots
 from crawlproject.frontier.hosts import Site
 from crawlproject.frontier.model import Errand
+from crawlproject.middlewares.base import CrawlMiddleware
 from crawlproject.middlewares.faults import excuse
 from crawlproject.middlewares.robots_fetch import Miss, RobotsFetcher, RobotsUnreachable
 from crawlproject.middlewares.turns import HostPaused, waiting
@@ -21,7 +21,7 @@ from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.slots import site_of
 
 
-class RobotsMiddleware:
+class RobotsMiddleware(CrawlMiddleware):
     """Takes the place of Scrapy's ``RobotsTxtMiddleware``, under ``ROBOTSTXT_OBEY``.
 
     Our scheduler has a site's file fetched before it leases any of its URLs, so those never wait here.
@@ -33,23 +33,13 @@ class RobotsMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         if not crawler.settings.getbool("ROBOTSTXT_OBEY"):
             raise NotConfigured
-        self._crawler = crawler
+        super().__init__(crawler)
         self._fixed_agent = bool(crawler.settings["ROBOTSTXT_USER_AGENT"])
-        self._opened = False
-        crawler.signals.connect(self._open, signals.spider_opened)
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
-    def _open(self) -> None:
-        if not self._opened:  # a pipeline may download before the spider is open
-            self._opened = True
-            self._crawl = Crawl.of(self._crawler)
-            self._hosts = self._crawl.frontier.hosts
-            self._cache = self._crawl.robots
-            self._fetcher = RobotsFetcher(self._crawl)
-            self._crawl.prepare_with(self._prepare)
+    def _open(self, crawl: Crawl) -> None:
+        self._cache = crawl.robots
+        self._fetcher = RobotsFetcher(crawl)
+        crawl.prepare_with(self._prepare)
 
     async def _prepare(self, errand: Errand, request: Request | None) -> float:
         site = errand.site
@@ -65,7 +55,7 @@ class RobotsMiddleware:
         return min(self._cache.expires(site.origin), recheck)
 
     async def process_request(self, request: Request) -> Request | None:
-        self._open()
+        self._join()
         if request.meta.get("dont_obey_robotstxt") or not request.url.startswith("http"):
             return None
         site, attempt = site_of(self._hosts, request), self._crawl.attempts.get(request)
