@@ -9,7 +9,7 @@ from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 
-from crawlproject.engine.hooks import is_trial
+from crawlproject.engine.hooks import is_trial, spare_traceback
 from crawlproject.middlewares import PolitenessMiddleware, RobotsMiddleware
 from crawlproject.options import SettingError, is_shared
 from crawlproject.pipelines import LinkGraphPipeline
@@ -37,6 +37,7 @@ class Addon:
         return cls(trial=is_trial(crawler))
 
     def update_settings(self, settings: BaseSettings) -> None:
+        spare_traceback()
         if self._trial:  # the shell would wait for ever for a request that these hold back
             settings.setdict(dict.fromkeys(_LIMITS), SETTINGS_PRIORITIES["cmdline"] - 1)
 

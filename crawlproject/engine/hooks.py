@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from operator import attrgetter
@@ -162,3 +163,16 @@ def is_trial(crawler: Crawler) -> bool:
 def abandon_start(crawler: Crawler) -> None:
     """Before raising from a scheduler's constructor: else the engine buries the error under one of its own."""
     crawler.engine.spider = None
+    spare_traceback()
+
+
+def spare_traceback() -> None:
+    """Before raising a :class:`CrawlError` at the start. A script can still catch it. If nobody does, Scrapy leaves it
+    to asyncio, which then logs only its message."""
+    logging.getLogger("asyncio").addFilter(_shorten)
+
+
+def _shorten(record: logging.LogRecord) -> bool:
+    if record.exc_info and isinstance(error := record.exc_info[1], CrawlError):
+        record.name, record.msg, record.args, record.exc_info = "crawlproject", "%s", (str(error),), None
+    return True
