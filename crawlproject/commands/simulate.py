@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import argparse
 import sys
+from importlib import import_module
+from types import ModuleType
 
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
-from crawlproject.commands import _rows, _simulate_order, _simulate_revisit
+from crawlproject.commands import _rows
 
 FAILED, INTERRUPTED = 1, 130
-SIMULATIONS = {"order": _simulate_order, "revisit": _simulate_revisit}
-"""Each module has a ``SUMMARY``, ``add_options(parser)``, and ``run(options)``, which says whether all went well."""
+SIMULATIONS = ("order", "revisit")
+
+
+def _simulation(name: str) -> ModuleType:
+    """It has a ``SUMMARY``, ``add_options(parser)``, and ``run(options)``, which says whether all went well."""
+    return import_module(f"crawlproject.commands._simulate_{name}")
 
 
 class Command(ScrapyCommand):
@@ -29,7 +35,8 @@ class Command(ScrapyCommand):
         choices = parser.add_subparsers(
             title="simulations", dest="simulation", prog="scrapy simulate", parser_class=argparse.ArgumentParser
         )
-        for name, module in SIMULATIONS.items():
+        for name in SIMULATIONS:
+            module = _simulation(name)
             own = choices.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
             module.add_options(own)
             super().add_options(own)
@@ -47,7 +54,7 @@ class Command(ScrapyCommand):
                 raise UsageError(f"-s {setting} would have no effect, as the simulator takes options. {hint}")
         try:
             with _rows.quiet_pipe():
-                self.exitcode = 0 if SIMULATIONS[opts.simulation].run(opts) else FAILED
+                self.exitcode = 0 if _simulation(opts.simulation).run(opts) else FAILED
         except CrawlError as error:
             print(f"Error: {_rows.printable(str(error))}", file=sys.stderr)
             self.exitcode = FAILED
