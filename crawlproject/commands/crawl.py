@@ -6,6 +6,7 @@ Scrapy imports this module for every command, so the heavy imports wait until a 
 from __future__ import annotations
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -14,6 +15,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from scrapy import signals
 from scrapy.commands import crawl
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings, default_settings
@@ -24,6 +26,9 @@ logger = logging.getLogger(__name__)
 
 # Scrapy has 2 for a command line that it cannot parse.
 DONE, FAILED, INCOMPLETE, FAULTS, INTERRUPTED = 0, 1, 3, 4, 130
+
+# At Python's 700, the requests in flight alone set off collection after collection.
+GC_THRESHOLD = 10_000
 
 _STATUSES = {
     None: INTERRUPTED,  # twice, so that the spider never closed
@@ -41,6 +46,7 @@ class Command(crawl.Command):
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         super().process_options(args, opts)
         assert self.settings is not None
+        gc.set_threshold(GC_THRESHOLD)
         try:
             _check_log(self.settings)  # Scrapy opens the log before it calls run()
         except CrawlError as error:
@@ -67,6 +73,7 @@ class Command(crawl.Command):
         crawler.settings.set(COMMAND, _words(spider, opts))
         _check(crawler, opts.spargs)
 
+        crawler.signals.connect(_settle, signals.engine_started)
         errors: list[BaseException] = []
         _when_failed(self.crawler_process.crawl(crawler, **opts.spargs), errors.append)
         self.crawler_process.start()
@@ -82,6 +89,14 @@ class Command(crawl.Command):
         if state.outcome and status in (DONE, INCOMPLETE) and state.outcome.faults:
             return FAULTS
         return FAILED if state.outcome and status == DONE and not state.outcome.has_read else status
+
+
+def _settle() -> None:
+    """For a process that is ours alone, once everything is loaded."""
+    gc.freeze()  # modules and components live to the end, so no collection need look at them
+    log = logging.getLogger("scrapy")
+    if log.level == logging.DEBUG and all(one.level > logging.DEBUG for one in log.handlers + logging.root.handlers):
+        log.setLevel(logging.INFO)  # else each page would build two records that nobody reads
 
 
 def _words(spider: str, opts: argparse.Namespace) -> list[str]:

@@ -34,7 +34,7 @@ class AddressRefused(IgnoreRequest):
         super().__init__(f"{where} is not a public address; CRAWL_ALLOW_NETWORKS can allow it")
 
 
-def _clients(crawler: Crawler) -> Iterator[tuple[object, Any, Any]]:
+def _clients(crawler: Crawler) -> Iterator[tuple[Any, Any, Any]]:
     """Each web handler, with its Twisted pool or its aiohttp session, if it has one."""
     for handler in filter(None, map(crawler.engine.downloader.handlers._get_handler, ("http", "https"))):
         yield handler, getattr(handler, "_pool", None), getattr(handler, "_session", None)
@@ -71,7 +71,9 @@ def guard(crawler: Crawler, allowed: Allowed) -> None:
     _guard_requests(crawler.engine.downloader.handlers, gate)
     for handler, pool, session in _clients(crawler):
         if hasattr(pool, "_newConnection"):
-            _guard_twisted(pool, gate)
+            pool._newConnection = _guarded(pool._newConnection, gate)
+            if hasattr(handler, "connect_plainly"):  # ours
+                handler.connect_plainly = _guarded(handler.connect_plainly, gate)
             _tame_pool(pool)
         elif hasattr(connector := getattr(session, "connector", None), "_resolve_host"):
             _guard_aiohttp(connector, gate)
@@ -173,9 +175,7 @@ class _Sieve:
         return failure
 
 
-def _guard_twisted(pool: Any, gate: _Gate) -> None:
-    connect = pool._newConnection
-
+def _guarded(connect: Callable[[Any, Any], Any], gate: _Gate) -> Callable[[Any, Any], Any]:
     def connect_allowed(key: Any, endpoint: Any) -> Any:
         inner = getattr(endpoint, "_wrappedEndpoint", endpoint)  # under TLS
         if hasattr(inner, "_tunneledHost"):  # a tunnel through a proxy, which the user named
@@ -184,7 +184,7 @@ def _guard_twisted(pool: Any, gate: _Gate) -> None:
         inner._getNameResolverAndMaybeWarn = lambda reactor: sieve
         return connect(key, endpoint).addErrback(sieve.explain)
 
-    pool._newConnection = connect_allowed
+    return connect_allowed
 
 
 def _tame_pool(pool: Any) -> None:

@@ -6,9 +6,9 @@ import logging
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -54,6 +54,22 @@ Preparation = Callable[[Errand, Request | None], Awaitable[float]]
 """Prepares a site, given its next request if that exists yet. Returns until when that holds; 0 if it failed."""
 
 
+class _Catcher(AbstractContextManager[None]):
+    """Hands over an exception, and ends it. A page passes several, so it is no generator."""
+
+    def __init__(self, handle: Callable[[Exception], None]) -> None:
+        self._handle = handle
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, Exception):
+            self._handle(error)
+            return True
+        return False
+
+
 class Crawl:
     """The first component to need it opens it, and the others find it with :meth:`of`."""
 
@@ -95,6 +111,7 @@ class Crawl:
             logger.warning("%s", warning)
         self.engine = Engine(crawler)
         self.error: str | None = None
+        self._guard = _Catcher(self._fail)
         self.closed = False
         self.cut_short = False
         """Whether a download was dropped in order to stop, so that pages still in the spider may lack something."""
@@ -218,12 +235,14 @@ class Crawl:
         if self.credentials and (value := self.credentials.get(urls.origin(request.url))):
             request.headers[b"Authorization"] = value
 
-    @contextmanager
-    def guard(self) -> Iterator[None]:
+    def guard(self) -> AbstractContextManager[None]:
         """Scrapy would swallow an error and go on without the work that was lost. So stop, and commit no more."""
+        return self._guard
+
+    def _fail(self, raised: Exception) -> None:
         try:
             with explained(self.options.folder):
-                yield
+                raise raised
         except Exception as error:
             if self.error is None and not self.closed:
                 known = isinstance(error, CrawlError)

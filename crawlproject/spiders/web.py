@@ -21,7 +21,7 @@ from twisted.python.failure import Failure
 from w3lib.http import basic_auth_header
 
 from crawlproject.addon import Addon
-from crawlproject.engine import connections
+from crawlproject.engine import connections, shortcuts
 from crawlproject.formats import seeds, sitemaps, urls
 from crawlproject.formats.seeds import BadSeed, SeedError
 from crawlproject.frontier.model import NO_PARENT, Change, CrawlError, Kind, Lease, Links, Mode, Reason, State, Via
@@ -72,6 +72,7 @@ class WebSpider(FrontierSpider):
             if not has_seeds and not is_worker:
                 raise CrawlError(_NO_SEEDS)
             crawler.settings.set("CRAWL_DIR", str(_new_folder(spider.name)), "cmdline")
+        shortcuts.spare_imports(crawler.settings)
         crawler.signals.connect(spider._open, signals.spider_opened)
         crawler.signals.connect(spider._headers_received, signals.headers_received)
         return spider
@@ -94,6 +95,11 @@ class WebSpider(FrontierSpider):
             if self.crawler.get_item_pipeline(LinkGraphPipeline) is None:
                 raise CrawlError(f"The {self.name} spider cannot follow links without LinkGraphPipeline.")
             connections.guard(self.crawler, crawl.frontier.scope.may_connect)
+            shortcuts.take(self.crawler, self._yields_only_items)
+
+    def _yields_only_items(self, request: Request) -> bool:
+        is_unchanged = getattr(self.parse, "__func__", None) is WebSpider.parse
+        return is_unchanged and request.callback == self._fetched and "handle_httpstatus_all" in request.meta
 
     async def start(self) -> AsyncIterator[Any]:
         crawl, bad = self._crawl, 0
