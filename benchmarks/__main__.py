@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-DEFAULT = ["speed", "frontier", "politeness"]
+DEFAULT = ["speed", "startup", "frontier", "politeness"]
 OTHERS = [
     "endurance",
     "order",

@@ -22,7 +22,7 @@ from tests.support.nginx import Nginx
 
 CONNECTIONS = 8
 ROUNDS = 3
-ENOUGH_SECONDS = 8  # a crawler that has taken this long on a site gets no further round
+ENOUGH_SECONDS = 6  # a crawler that has taken this long on a site gets no further round
 PEERS = Path(__file__).parent / "peers"
 CRAWLEE = ROOT / ".venv" / "crawlee"
 SCRAPY_REDIS = {
@@ -113,6 +113,8 @@ def compare(kind: str, names: list[str]) -> None:
     with rig.nginx(rig.SITES[kind]) as site:
         for name in names * ROUNDS:  # in turns, so that a change in the machine's speed falls on all
             if spent[name] < ENOUGH_SECONDS:
+                if sys.stdout.isatty():
+                    print(f"  running {name:20}", end="\r", flush=True)
                 started = time.monotonic()
                 runs[name].append(measure(name, site))
                 spent[name] += time.monotonic() - started
