@@ -96,4 +96,5 @@ def _numbers(data: bytearray, places: NDArray[np.intp]) -> NDArray[np.int64]:
 def _squeezed(text: bytes) -> bytes:
     data = np.frombuffer(BREAK + text.translate(_SPACES), np.uint8)
     follows_text = (data[:-1] | 32) != 32  # neither a space nor a BREAK
-    return data[1:][follows_text | (data[1:] != 32)].tobytes()
+    kept: NDArray[np.uint8] = data[1:][follows_text | (data[1:] != 32)]
+    return kept.tobytes()

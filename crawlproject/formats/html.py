@@ -142,18 +142,13 @@ class PageReader:
 
     def read(self, markup: str) -> None:
         described: set[str] = set()  # followed hrefs with an anchor text, to which a repeat adds nothing
-        repeats: set[str] = set()  # the same as written, up to any "#"
         svg_depth = template_depth = 0
-        wants_only_links = not self.on_tag and not self.wants_assets
-        for name, written, href, content in self.scanner(markup):
+        for name, written, href, content in self.scanner(markup, () if self.on_tag or self.wants_assets else described):
             if template_depth:  # A template is inert, and its links are mostly placeholders.
                 template_depth += (name == "template" and not written.endswith("/")) - (name == "/template")
                 continue
             if name == "a":
-                start = ""
                 if href is not None:
-                    if (start := href.partition("#")[0]) in repeats and wants_only_links:
-                        continue
                     href = tags.value(href)
                 elif ":href" in written:
                     href = tags.attributes(written).get("xlink:href")
@@ -163,8 +158,6 @@ class PageReader:
                     self.links.append((href, anchor, nofollow))
                     if anchor and not nofollow and target[-1:] != " ":  # "a " is "a", but "a #" is "a%20"
                         described.add(target)
-                        if start and "&" not in start:  # "&#" begins a character reference
-                            repeats.add(start)
             elif name == "title":
                 if not svg_depth and not self.document.title:
                     self.document.title = clean(tags.unescape(content), MAX_TITLE)

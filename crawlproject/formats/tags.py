@@ -9,10 +9,9 @@ Unlike a browser, we read the fallback content of <noscript>, <noframes> and <if
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from html import unescape as _unescape_text
 from html.entities import html5 as _ENTITIES
-from string import ascii_lowercase
 
 #: Lower-case name ("/name" for an end tag), the attributes as written, an <a>'s href as written (or None),
 #: and the markup inside an <a> or the text inside a raw text element.
@@ -43,11 +42,9 @@ _COMMENT = r"!--(?:-?>|" + _many("[^-]++", "-(?!-!?>)") + r"(?:--!?>)?)|[!?][^>]
 _STRAY = "(?![A-Za-z/!?])"
 
 
-def _attributes_before(names: Sequence[str]) -> str:
+def _attributes_before(names: Iterable[str]) -> str:
     other = rf"[{_SPACE}/]*+(?!{_named(names, '=')}){_ATTRIBUTE_NAME}(?:{_EQUALS}{_VALUE})?"
-    initials = "".join(sorted(set(ascii_lowercase) - {name[0] for name in names}))
-    usual = f' [{initials}][a-z]*+="[^"]*+"'  # only a shortcut
-    return rf"{_many(usual, other)}[{_SPACE}/]*+"
+    return rf"{_many(other)}[{_SPACE}/]*+"
 
 
 def _raw_text(name: str) -> str:
@@ -71,10 +68,18 @@ def _raw_elements(names: Iterable[str]) -> str:
     return "|".join(f"{_named([name])}{_ATTRIBUTES}(?<!/)>{_raw_text(name)}" for name in names)
 
 
-# Most links hold no other tags than these, in this spelling, and need no second look.
-_PLAIN_NAMES = ("span", "code", "em", "strong", "b", "i")
-_ANCHOR_CONTENT = _many(
+_ANCHOR_CONTENT = "[^<]*+" + _many(
     f"<(?!{_named(['/a', 'a'])})(?:{_END_TAG}|{_raw_elements(_RAW_NAMES)}|{_TAG}|{_COMMENT}|)[^<]*+"
+)
+# A link as most are written, which is quicker to match, and in which no other tag of interest can hide.
+_PLAIN_NAMES = ("span", "code", "em", "strong", "b", "i")
+_PLAIN_ATTRIBUTES = _many(' [a-z-]++="[^"<]*+"')
+_PLAIN_ANCHOR = (
+    "a("
+    + _many(' [a-gi-z][a-z-]*+="[^"<]*+"')
+    + f' href=("(?:([^"<&#]*+)(?!&))?[^"<]*+"){_PLAIN_ATTRIBUTES})>([^<]*+'
+    + _many(f"</(?:{'|'.join(_PLAIN_NAMES)})>[^<]*+", f"<(?:{'|'.join(_PLAIN_NAMES)}){_PLAIN_ATTRIBUTES}>[^<]*+")
+    + ")(?=</a>)"
 )
 _ATTRIBUTE = re.compile(rf"({_ATTRIBUTE_NAME})(?:{_EQUALS}({_VALUE}))?")
 _MARKUP = re.compile(
@@ -102,45 +107,52 @@ class Scanner:
         starts = sorted({"a", *names, *self._containers, *_RAW_NAMES})
         wanted = _named([*starts, *(f"/{name}" for name in sorted(self._containers))])
         href = f"{_attributes_before(['href'])}(?:{_named(['href'], '=')}{_EQUALS}({_VALUE}))?"
-        plain, plain_attribute = "|".join(_PLAIN_NAMES), ' [a-z]++="[^"]*+"'
-        inside = _many(f"</(?:{plain})>[^<]*+", f"<(?:{plain}){_many(plain_attribute)}>[^<]*+")
-        if attributes or set(_PLAIN_NAMES) & set(starts):
-            inside = ""
-        content = rf"[^<]*+{inside}(?:(?=</a>)|({_ANCHOR_CONTENT}))"
-        anchor = rf"[aA](?=[{_SPACE}/>])({href}{_ATTRIBUTES})(?:>({content}))?"
+        anchor = rf"[aA](?=[{_SPACE}/>])({href}{_ATTRIBUTES})(?:>({_ANCHOR_CONTENT}))?"
+        can_be_plain = not attributes and set(starts).isdisjoint(_PLAIN_NAMES)
+        anchor = f"{_PLAIN_ANCHOR if can_be_plain else '(?!)()()()()'}|{anchor}"
         other = rf"(/?{_NAME})({_ATTRIBUTES})>?"
 
         start_tag = rf"{_NAME}{_attributes_before(attributes)}>" if attributes else _TAG
         unwanted = _many(f"<(?!{wanted})(?:{_END_TAG}|{start_tag}|{_COMMENT}|{_STRAY})[^<]*+")
         self._walk = re.compile(rf"[^<]*+{unwanted}(?:<(?:{anchor}|{other}))?").match
 
-        first, second = ("".join(sorted({name[i : i + 1] for name in starts})) for i in (0, 1))
-        likely = rf"(?=[{first}{first.upper()}][{second}{second.upper()}{_SPACE}/>]|[!?])"
+        # Three letters turn away <p>, <li> and <tr> before any branch is tried.
+        letters = ("".join(sorted({name[i] for name in starts if len(name) > 2})) for i in range(3))
+        long = "".join(f"[{some}{some.upper()}]" for some in letters)
+        likely = rf"(?={_named(name for name in starts if len(name) <= 2)}|{long}|[!?])"
         jump = rf"<{likely}(?:{anchor}|(?={wanted}){other}|{_COMMENT})"
         self._jump = None if attributes else re.compile(jump).search
 
-    def __call__(self, text: str) -> Iterator[Tag]:
-        """Yield the tags in page order. One that the text ends in is dropped, as in browsers."""
+    def __call__(self, text: str, known: Container[str] = ()) -> Iterator[Tag]:
+        """Yield the tags in page order. One that the text ends in is dropped, as in browsers.
+
+        An <a> may be left out if the value of its href, up to any "#", is `known` by then.
+        """
         # Jumping to the next wanted name takes half as long as walking through every tag. But it sees no end
         # tags, so we walk inside containers; and it may land between an attribute's quotes, so we walk from
         # the first such doubt on.
         position, depth, jump = 0, 0, self._jump
         while match := (jump if jump and not depth else self._walk)(text, position):
-            start, end = match.span()
-            if jump and start > position:
-                # A quote that opens a value follows "=" or a space, so most are cleared by one character.
+            if jump and not depth:
+                while match[3] in known:  # passed over like any unwanted tag, wherever it stands
+                    if not (match := jump(text, match.end())):
+                        return
+                # A quote that opens a value follows "=" or a space, so one character clears most.
+                start = match.start()
                 double, single = text.rfind('"', position, start), text.rfind("'", position, start)
                 doubt = (double > 0 and text[double - 1] in _OPENERS) or (single > 0 and text[single - 1] in _OPENERS)
                 if doubt and _OPEN_QUOTE(text, position, start):
                     jump = None
                     continue
-            anchor, href, content, unread, name, written = match.groups()
-            position = end
-            if content is not None:
+            plain, plain_href, _, plain_content, anchor, href, content, name, written = match.groups()
+            position = match.end()
+            if plain:
+                yield "a", plain, plain_href, plain_content
+            elif content is not None:
                 yield "a", anchor, href, content
-                if unread:
-                    position = match.start(4)  # It holds no <a>, so it is read only once more.
-            elif name is not None and match.end(6) < position:
+                if "<" in content:
+                    position = match.start(7)  # It holds no <a>, so it is read only once more.
+            elif name is not None and match.end(9) < position:
                 name, content = name.lower(), ""
                 if name[0] == "/":
                     depth = max(0, depth - 1)

@@ -264,3 +264,18 @@ def test_any_bytes_give_clean_strings():
         strings = [document.title, html.text(body), *document.assets, *map("".join, pairs)]
         assert not re.search("[\0-\x1f\x7f-\x9f\ud800-\udfff]", "".join(strings)), body
         html.is_html("", body)
+
+
+@pytest.mark.parametrize(
+    ("markup", "paths"),
+    [
+        ('<a href="a#1">x</a><a href="a#2"><b>y</b></a><a href="b">z</a><a href="a">x</a>', ["a", "b"]),
+        ('<a href="a">x</a><a href="a"><iframe src="b"></iframe></a>', ["a", "b"]),
+        ('<a href="a">x</a><a href="a&#98;">y</a>', ["a", "ab"]),
+        ("""<a href="a">x</a><p title='<a href="a">x</a><a href="b">y</a>'><a href="c">z</a>""", ["a", "c"]),
+    ],
+)
+def test_a_repeated_link_hides_and_invents_nothing(markup, paths):
+    assert list(html.parse(markup.encode(), "http://site.test/").links) == [
+        f"http://site.test/{path}" for path in paths
+    ]
