@@ -8,7 +8,6 @@ import io
 import json
 import math
 import os
-import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,6 +16,8 @@ from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import Any, NamedTuple, TextIO
 
+from crawlproject.formats import printing
+
 FORMATS = ("text", "jsonl", "csv")
 SIZING_ROWS = 1000
 """A table takes its widths from this many rows, so that a long one streams."""
@@ -24,8 +25,7 @@ MAX_PADDED_WIDTH = 100
 
 Row = Mapping[str, Any]
 
-# Control characters, line separators, the marks that reverse the text after them, and halves of a character.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+printable = printing.one_line
 
 
 class Column(NamedTuple):
@@ -115,14 +115,9 @@ def drop_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def printable(text: str) -> str:
-    """One line, with whatever a terminal would obey written as an escape."""
-    return _UNSAFE.sub(lambda match: " " if match[0] in "\t\r\n" else ascii(match[0])[1:-1], text)
-
-
 def _json(value: Any) -> str:
     text = json.dumps(_plain(value), ensure_ascii=False, default=str)
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return printing.UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def _plain(value: Any) -> Any:

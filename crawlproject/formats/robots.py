@@ -15,6 +15,8 @@ from typing import NamedTuple
 from protego import _protego
 from protego._urlpattern import _URLPattern
 
+from crawlproject.formats.printing import printable
+
 MAX_SIZE = 512 * 1024  # section 2.5 asks for at least 500 KiB
 MAX_DELAY = 86_400.0
 
@@ -146,7 +148,7 @@ def parse(body: bytes, user_agent: str) -> Rules:
             for name in delayed:
                 groups[name].delay = max(groups[name].delay, delay)
         elif key in _protego._SITEMAP_DIRECTIVE and value:
-            sitemaps[_printable(value)] = None
+            sitemaps[printable(value, _escape)] = None
     group = groups.get(token) or groups.get("*") or _Group()
     rules = (_rule(allow, value) for allow, value in group.rules if value)
     return Rules(rules, min(group.delay, MAX_DELAY), sitemaps)
@@ -195,7 +197,7 @@ def _number(text: str) -> float:
 def _rule(allow: bool, value: str) -> _Rule:
     anchor = "$" if value.endswith("$") else ""
     pattern = _plain_query(_normalise(value.removesuffix("$"))) + anchor
-    return _Rule(len(pattern), allow, pattern, f"{'Allow' if allow else 'Disallow'}: {_printable(value)}")
+    return _Rule(len(pattern), allow, pattern, f"{'Allow' if allow else 'Disallow'}: {printable(value, _escape)}")
 
 
 def _path(url: str) -> str:
@@ -227,8 +229,3 @@ def _plain_query(path: str) -> str:
     """In a query a slash separates nothing, so `?to=a%2Fb` is `?to=a/b` (section 2.2.2, figure 4)."""
     path, mark, query = path.partition("?")
     return path + mark + query.replace("%2F", "/")
-
-
-def _printable(text: str) -> str:
-    """`text` made safe to print and to store."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else _escape(c) for c in text)

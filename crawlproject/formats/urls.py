@@ -14,6 +14,8 @@ from urllib.parse import quote_from_bytes, unquote
 from ada_url import URL, join_url
 from xxhash import xxh3_64_intdigest
 
+from crawlproject.formats.passwords import redact as redact
+
 if TYPE_CHECKING:
     from tldextract import TLDExtract
 
@@ -42,15 +44,6 @@ _AUTHORITY = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(?:([^/?#]*)@)?([^/?#]*)")
 _NORMAL_ORIGIN = re.compile(r"https?://(?:[a-z0-9_-]++\.)*+[a-z][a-z0-9_-]*+")
 _DNS_NAME = re.compile(r"(?=.{1,253}$)[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
 _WRITTEN_AUTHORITY = re.compile(r"[\x00- ]*+(?:[A-Za-z]++:[/\\]*+|[/\\]{2,}+)([^/\\?#]*+)")
-_USERINFO = re.compile(
-    r"""
-    ( :// | \bhttps?:[/\\]++ | (?<![^\s"<])https?:(?![/\\]) | (?<![^\s"'(<=])// )
-    (?: [^\s/\\?#"<>]* @
-        # What is no port must be a password, with a "/", "?" or "#" that should have been escaped.
-      | [^\s/\\?#"<>:@\[]*+ : (?!\d*+(?![\w%!$*+~^-])) [^\s"<>@]{1,128}+ @ )
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
 
 
 def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
@@ -232,8 +225,3 @@ def credentials(url: str) -> tuple[str, str] | None:
         return None
     user, _, password = match[2].partition(":")
     return unquote(user), unquote(password)
-
-
-def redact(text: str) -> str:
-    """Remove "user:password@" from every URL in a text."""
-    return _USERINFO.sub(r"\1", text) if "@" in text else text

@@ -18,6 +18,8 @@ from urllib.parse import quote_from_bytes
 import brotli  # type: ignore[import-untyped]
 from isal import isal_zlib
 
+from crawlproject.formats import passwords
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
@@ -43,10 +45,6 @@ _SECRET_NAME = re.compile(
     rb"|(?:api|access|app|[-_])key\b"
 )
 _NOT_SECRET = {b"www-authenticate", b"proxy-authenticate", b"access-control-allow-credentials"}
-_URL_VALUED = {b"location", b"content-location", b"referer"}
-# Browsers take backslashes for slashes, and need none at all after "http:".
-_USERINFO = re.compile(rb"^((?:https?:[/\\]*+|(?:[a-z][a-z0-9+.-]*:)?[/\\]{2,}+))[^/?#]*@", re.IGNORECASE)
-_INNER_USERINFO = re.compile(rb"//[^/?#\s<>]*@")
 _NOT_TOKEN = re.compile(rb"[^-!#$%&'*+.^_`|~0-9A-Za-z]")
 _NOT_URL = re.compile(rb"[^!-;=?-~]")  # all but visible ASCII, and "<" and ">"
 _BASE32 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
@@ -81,8 +79,7 @@ class Reference(NamedTuple):
 
 def reference(exchange: Exchange) -> Reference:
     """For the record that is about to be written."""
-    url = _text(exchange.url)
-    url = _NOT_URL.sub(_percent, _USERINFO.sub(rb"\1", url) if b"@" in url else url)
+    url = _NOT_URL.sub(_percent, passwords.redact_url(_text(exchange.url)))
     return Reference(*map(bytes.decode, (_new_id(), url, _date(exchange.time), _digest(exchange.body))))
 
 
@@ -239,11 +236,7 @@ def _storable(headers: Iterable[Header]) -> list[Header]:
     for written, value in headers:
         if name := _cached_name(written) if len(written) <= MAX_CACHED_NAME else _storable_name(written):
             value = value.translate(_CONTROLS_TO_SPACES).strip()
-            if b"@" in value:
-                if name.lower() in _URL_VALUED:
-                    value = _USERINFO.sub(rb"\1", value)
-                value = _INNER_USERINFO.sub(b"//", value).strip()
-            kept.append((name, value))
+            kept.append((name, passwords.redact_header(name, value) if b"@" in value else value))
     return kept
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from scrapy.settings import BaseSettings
 from scrapy.utils.conf import closest_scrapy_cfg
 
-from crawlproject.runtime.attempt import printable
+from crawlproject.formats.passwords import mask_argument
+from crawlproject.formats.printing import printable
 
 COMMAND = "_CRAWL_COMMAND"
 """The setting in which ``scrapy crawl`` leaves its own words. A crawl started from a script has none."""
 
 _SECRET_SETTING = re.compile(r"PASS|PARAMS|SECRET|TOKEN|HEADERS|API_KEY|ACCESS_KEY", re.IGNORECASE)
-_USER = re.compile(r"(?<=//)[^/\s]+@|(?<=[=,\s])[^/\s,=:@]+:(?!//)[^/\s]*@")  # a seed may have no scheme
 
 
 def command(settings: BaseSettings, folder: Path | None) -> str:
@@ -35,7 +35,7 @@ def _hidden(word: str) -> str:
     name, equals, _ = word.partition("=")
     if name == "REDIS_URL":  # its password may hold a space, or stand in the query
         return re.sub(r"(?<=//).*@", "...@", re.sub(r"(?<=password=)[^&]*", "...", word))
-    return f"{name}=..." if equals and _SECRET_SETTING.search(name) else _USER.sub("...@", word)
+    return f"{name}=..." if equals and _SECRET_SETTING.search(name) else mask_argument(word)
 
 
 def _parts(feed: str) -> int:

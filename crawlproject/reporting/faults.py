@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from crawlproject.formats.printing import printable
 from crawlproject.results import broken
 from crawlproject.results.wording import counted
-from crawlproject.runtime.attempt import printable
 from crawlproject.runtime.checks import Outcome
 
 MAX_FAULTS = 10

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from crawlproject.formats import urls
+from crawlproject.formats.printing import printable
 from crawlproject.frontier.folder import ARCHIVE
 from crawlproject.frontier.model import PASSING_REASONS, Change, Flag, Kind, Reason, State
 from crawlproject.reporting import again, faults
 from crawlproject.reporting.words import by_all, duration, pages, queued
 from crawlproject.runtime import ending
-from crawlproject.runtime.attempt import Attempt, printable
+from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
 
 logger = logging.getLogger(__name__)

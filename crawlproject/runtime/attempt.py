@@ -12,6 +12,7 @@ from scrapy.utils.asyncio import CallLaterResult
 
 from crawlproject.engine.connections import AddressRefused
 from crawlproject.formats import urls
+from crawlproject.formats.printing import printable
 from crawlproject.frontier.model import Lease, Reason, State, Visit
 from crawlproject.frontier.revisit.copies import Copy
 
@@ -104,10 +105,6 @@ def describe(error: BaseException) -> str:
     if not isinstance(error, IgnoreRequest):
         text = f"{type(error).__name__}: {text}"
     return printable(urls.redact(text))[:MAX_DETAIL].rstrip(": .")
-
-
-def printable(text: str) -> str:
-    return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
 
 
 def header(response: Response, name: bytes) -> str:

@@ -4,9 +4,9 @@ import logging
 import time
 from math import inf
 
+from crawlproject.formats.printing import printable
 from crawlproject.frontier.model import Mode
 from crawlproject.frontier.queues import Wait
-from crawlproject.runtime.attempt import printable
 from crawlproject.runtime.crawl import Crawl
 
 logger = logging.getLogger(__name__)

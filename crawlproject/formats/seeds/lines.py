@@ -7,7 +7,9 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from crawlproject.formats.addresses import literal
-from crawlproject.formats.urls import can_exist, origin, redact, resolve
+from crawlproject.formats.passwords import redact_seed
+from crawlproject.formats.printing import escape, printable
+from crawlproject.formats.urls import can_exist, origin, resolve
 
 MAX_SHOWN = 200  # characters of a bad line
 _COMMENT = re.compile(r"(?:^|\s)#.*", re.DOTALL)
@@ -108,10 +110,8 @@ def _reason(text: str) -> str:
 
 
 def shown(text: str) -> str:
-    # `redact` knows only URLs that have their scheme, and a bad seed may have lost or mangled it.
-    text = re.sub(r"(?<![^\s,;|/])[^\s,;|/:@]++:(?!//)(?<!mailto:)[^\s@]{0,128}+@", "", redact(text))
-    text = text if len(text) <= MAX_SHOWN else text[: MAX_SHOWN - 1] + "…"
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    text = redact_seed(text)
+    return printable(text if len(text) <= MAX_SHOWN else text[: MAX_SHOWN - 1] + "…", escape)
 
 
 def unwrap(text: str) -> str:

@@ -1,0 +1,43 @@
+"""Takes "user:password@" out of URLs. What can be told from the text around them decides how much may go."""
+
+import re
+
+_IN_TEXT = re.compile(
+    r"""
+    ( :// | \bhttps?:[/\\]++ | (?<![^\s"<])https?:(?![/\\]) | (?<![^\s"'(<=])// )
+    (?: [^\s/\\?#"<>]* @
+        # What is no port must be a password, with a "/", "?" or "#" that should have been escaped.
+      | [^\s/\\?#"<>:@\[]*+ : (?!\d*+(?![\w%!$*+~^-])) [^\s"<>@]{1,128}+ @ )
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+# Browsers take backslashes for slashes, and need none at all after "http:".
+_IN_URL = re.compile(rb"^((?:https?:[/\\]*+|(?:[a-z][a-z0-9+.-]*:)?[/\\]{2,}+))[^/?#]*@", re.IGNORECASE)
+_IN_HEADER = re.compile(rb"//[^/?#\s<>]*@")
+_URL_HEADERS = {b"location", b"content-location", b"referer"}
+_IN_SEED = re.compile(r"(?<![^\s,;|/])[^\s,;|/:@]++:(?!//)(?<!mailto:)[^\s@]{0,128}+@")
+_IN_ARGUMENT = re.compile(r"(?<=//)[^/\s]+@|(?<=[=,\s])[^/\s,=:@]+:(?!//)[^/\s]*@")  # a seed may have no scheme
+
+
+def redact(text: str) -> str:
+    """Remove "user:password@" from every URL in a text."""
+    return _IN_TEXT.sub(r"\1", text) if "@" in text else text
+
+
+def redact_seed(text: str) -> str:
+    """The same for a bad seed, which may have lost or mangled its scheme."""
+    return _IN_SEED.sub("", redact(text))
+
+
+def redact_url(url: bytes) -> bytes:
+    """For one URL that must still lead to the same place, so that nothing is removed on suspicion."""
+    return _IN_URL.sub(rb"\1", url) if b"@" in url else url
+
+
+def redact_header(name: bytes, value: bytes) -> bytes:
+    return _IN_HEADER.sub(b"//", redact_url(value) if name.lower() in _URL_HEADERS else value).strip()
+
+
+def mask_argument(word: str) -> str:
+    """For a command that is to be typed again: "...@" shows where something is missing."""
+    return _IN_ARGUMENT.sub("...@", word)
