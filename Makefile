@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 .PHONY: help demo test check bench
 
 help:
-	@echo "make demo    crawl a small bundled web on 127.0.0.1, then resume the crawl"
+	@echo "make demo    crawl a small bundled web on 127.0.0.1, refresh it, and write a report"
 	@echo "make test    run the tests (ARGS='-k warc' is passed to pytest)"
 	@echo "make check   lint, formatting, types and import rules"
 	@echo "make bench   run the benchmarks"

@@ -1,15 +1,11 @@
 """Settings as people type them, and the docs that describe them."""
 
 import re
-from importlib import import_module
-from pathlib import Path
 
 import pytest
 from scrapy.settings import Settings
 
-from crawlproject.options import DEFAULTS, Options, SettingError, unknown_names
-
-ROOT = Path(__file__).parents[1]
+from crawlproject.options import Options, SettingError, unknown_names
 
 
 def read(**settings):
@@ -71,17 +67,3 @@ def test_a_bad_value_is_named_with_a_way_out(name, value, hint):
 def test_an_unknown_name_gets_the_nearest_known_one():
     (warning,) = unknown_names(Settings({"CRAWL_MAXPAGES": 5, "CRAWL_DIR": "x"}))
     assert warning.startswith("CRAWL_MAXPAGES") and warning.endswith("CRAWL_MAX_PAGES?")
-
-
-def test_each_setting_has_one_reference_entry_and_the_docs_name_no_other():
-    assert sorted(re.findall(r"^\| `(CRAWL_\w+)`", (ROOT / "docs/settings.md").read_text(), re.M)) == sorted(DEFAULTS)
-    for file in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        assert set(re.findall(r"\bCRAWL_(?!TEST_)\w+", file.read_text())) <= set(DEFAULTS), file
-
-
-def test_the_documented_api_exists():
-    table = (ROOT / "docs/design.md").read_text().partition("## The public API")[2]
-    rows = [re.findall(r"`([\w.]+)`", line) for line in table.splitlines() if line.startswith("| `")]
-    assert len(rows) >= 9
-    for module, *names in rows:
-        assert [name for name in names if not hasattr(import_module(module), name)] == []

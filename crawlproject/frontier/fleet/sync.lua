@@ -119,7 +119,7 @@ if ask.op == 'join' then
     return answer({fault = 'format', meta = meta})
   end
   -- A worker that was started with the others, but is late, must not spend a second budget.
-  local late = now - meta.ended_at < ask.age
+  local late = math.abs(now - meta.ended_at) < ask.age
   local starts_run = not ask.rejoins and (meta.ended ~= '' and not late or alone and meta.mode ~= ask.mode)
   local differs = meta.fixed and meta.fixed ~= ask.fixed
   differs = differs or not starts_run and (meta.scope ~= ask.scope or meta.mode ~= ask.mode)
