@@ -1,6 +1,7 @@
 """A crawl's WARC files: appended to, flushed before each commit, and mended after a crash."""
 
 import os
+import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -123,7 +124,9 @@ def sync(path: Path) -> None:
 
 
 def _files(path: Path) -> list[Path]:
-    return sorted(file for file in path.glob(f"*{SUFFIX}") if file.name.removesuffix(SUFFIX).isdecimal())
+    """Those that are named as ours are. Any other is the user's."""
+    names = (file.name.removesuffix(SUFFIX) for file in path.glob(f"*{SUFFIX}"))
+    return sorted(path / f"{name}{SUFFIX}" for name in names if re.fullmatch("[0-9]{5,}", name))
 
 
 def remove(path: Path, store: SqliteStore) -> None:

@@ -13,6 +13,7 @@ from xxhash import xxh3_64_intdigest
 
 from crawlproject.formats import caching, versions, warc
 from crawlproject.formats.directives import directives
+from crawlproject.formats.retry_after import http_date
 from crawlproject.frontier.archive import Archive
 from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.model import Change, Flag, Kind, Reason, State
@@ -144,9 +145,9 @@ class Changes:
             if not changed and isinstance(old, Version):  # its bytes never match, so it must not depend on the archive
                 copy.fingerprint = copy.fingerprint or changes.fingerprint(old)
         if visit.change != Change.UNCHANGED:
-            # The next visit may be another worker's. A file with a date has no noise, so its digest is enough.
-            may_move = self._frontier.peers is not None and b"Last-Modified" not in response.headers
-            keep = is_content and (not self._own_spider or bool(copy.noise) or may_move)
+            may_lack_page = not self._own_spider or self._frontier.peers is not None  # at the next visit
+            is_static = visit.change == Change.NEW and _is_file(response)  # then its digest is enough
+            keep = is_content and (bool(copy.noise) or (may_lack_page and not is_static))
             copy.fingerprint = changes.fingerprint(new or self._version(attempt, response)) if keep else b""
             copy.digest, copy.payload = digest, None
         now, date = time.time(), header(response, b"Date")
@@ -227,6 +228,12 @@ def _digest(response: Response) -> int:
         return xxh3_64_intdigest(response.body) >> 1
     told = (header(response, name) for name in (b"ETag", b"Last-Modified", b"Content-Length"))
     return xxh3_64_intdigest(repr(list(told)).encode()) >> 1
+
+
+def _is_file(response: Response) -> bool:
+    """A page that is made for each request has no date, or that of the request."""
+    modified, date = (http_date(header(response, name)) for name in (b"Last-Modified", b"Date"))
+    return modified is not None and date is not None and modified < date - 3600
 
 
 def _lifetime(response: Response) -> float:

@@ -49,7 +49,7 @@ def test_a_change_of_strategy_reorders_the_queue(serve, crawl):
         run = crawl(server.url(), CRAWL_STRATEGY=strategy, CRAWL_MAX_PAGES=4)
         assert run.status == 0, run
     assert server.pages == ["/", "/0", "/1", "/2", "/20", "/3", "/4", "/5", "/29", "/28", "/27", "/26"]
-    assert "strategy Backwards" in run.output
+    assert "strategy mine.Backwards" in run.output
 
 
 def test_a_faulty_strategy_is_named_and_loses_nothing(serve, crawl):
