@@ -161,6 +161,11 @@ class Strategy:
     _scores_compare: ClassVar[bool] = False
     """Whether twice the score means twice the importance, also between workers."""
 
+    @property
+    def _reranks_only_when_dry(self) -> bool:
+        """Whether :meth:`rerank` would do nothing while any URL waits, which spares the frontier a snapshot."""
+        return False
+
     def __init__(self, context: Context) -> None:
         self.context = context
         self.state: dict[str, Any] = {}

@@ -28,7 +28,8 @@ class Snapshot:
         self._store = store
         self._version = store.graph_version()
         self._others = peers.edges(table.size) if peers else None
-        self._original = self.column(table.original)
+        has_copies = table.original[: self.size].any()  # if not, its zeros take no memory
+        self._original = self.column(table.original) if has_copies else np.zeros(self.size + bool(peers), np.int32)
         self.included = self.column(table.flagged(Flag.INCLUDED)) & (self._original == 0)
         self._cache: list[Edges] | None = None
 

@@ -139,6 +139,8 @@ class Site:
     """How true its sitemaps' dates and its cache headers have proved."""
 
     host: Host | None = None
+    noted: Host | None = None
+    """The host that the queues' arrays have for it."""
     prepared_until: float = 0.0
     held: list[Ids] | None = None
     lasting: bool = False
@@ -177,6 +179,10 @@ class Hosts:
             self.sites.append(site)
             self.changed_sites.add(site)
         return site
+
+    def site_of(self, url: str) -> Site:
+        """Most addresses begin with their origin in normal form, which then need not be parsed."""
+        return self._sites.get(url[: url.find("/", 8) + 1][:-1] or url) or self.site(urls.origin(url))
 
     def of(self, site: Site) -> Host:
         """A site's host, made on demand: most sites that a crawl sees are never visited."""

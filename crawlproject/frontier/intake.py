@@ -22,6 +22,7 @@ from crawlproject.frontier.model import (
     State,
     Via,
 )
+from crawlproject.frontier.newcomers import Newcomers
 from crawlproject.frontier.peers import Peers
 from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.scope import Scope
@@ -55,7 +56,8 @@ class Intake:
         self._scoring = scoring
         self.peers: Peers | None = None
         self._judged_at_growth = 0
-        self.index = KeyIndex(table.key[: table.size])
+        self.index = KeyIndex(table)
+        self._newcomers = Newcomers(table, self.index, hosts, scope, queues, scoring)
         self._shallower: list[tuple[int, int]] = []
         self.resume_depths(np.flatnonzero(table.flagged(Flag.SHALLOWER)).astype(np.int32))
 
@@ -144,8 +146,8 @@ class Intake:
         keys = list(map(urls.key, texts)) if links.keys is None else links.keys
         own = table.key.item(source) if via != Via.REDIRECT else None
         if len(distinct := set(keys)) < len(keys) or own in distinct:  # two spellings of one URL
-            first = {key: i for i, key in reversed(list(enumerate(keys))) if key != own}
-            keep = sorted(first.values())
+            first = dict(zip(reversed(keys), range(len(keys) - 1, -1, -1), strict=True))
+            keep = sorted([i for key, i in first.items() if key != own])
             keys, texts = [keys[i] for i in keep], [texts[i] for i in keep]
             anchors = [anchors[i] for i in keep] if anchors else ()
 
@@ -154,17 +156,12 @@ class Intake:
         ids = self.index.find(keys)
         new = (ids == UNKNOWN).nonzero()[0].tolist()
         if new:
-            self._store.add_urls(table.size, [texts[i] for i in new])
-        for i in new:
-            ids[i] = url_id = self.create(keys[i], texts[i], source, depth, kind, malformed=via == Via.MALFORMED)
-            if seed:
-                table.mark(url_id, Flag.SEED)
-            if via != Via.MALFORMED:
-                self.judge(url_id, texts[i])
+            ids[new] = np.arange(table.size, table.size + len(new))
+            self._add_new([keys[i] for i in new], [texts[i] for i in new], source, via, kind, seed=seed)
         if len(new) < len(ids) and kind != Kind.UNWANTED:
             if via in (Via.LINK, Via.REDIRECT) and kind == Kind.PAGE:
                 self._lower_all(ids, depth)
-            for i in ((table.kind[ids] != kind) | seed).nonzero()[0].tolist():
+            for i in range(len(ids)) if seed else (table.kind.take(ids) != kind).nonzero()[0].tolist():
                 if seed:
                     self._make_seed(ids.item(i))
                 self._wanted_as(ids.item(i), texts[i], kind, depth)
@@ -173,6 +170,21 @@ class Intake:
         if via == Via.LISTED and len(ids):
             self._note_sitemap(source, useful=bool((table.flags[ids] & Flag.INCLUDED).any()))
         return StoredLinks(via, ids, anchors)
+
+    def _add_new(self, keys: list[int], texts: list[str], source: int, via: Via, kind: int, *, seed: bool) -> None:
+        table, depth = self._table, self._depth(source, via)
+        self._store.add_urls(table.size, texts)
+        if kind == Kind.PAGE and not seed and not self._scope.rules.checks:
+            self._newcomers.add_pages(keys, texts, source, depth)
+            return
+        for key, url in zip(keys, texts, strict=True):
+            url_id = self.create(key, "" if via == Via.MALFORMED else url, source, depth, kind)
+            if seed:
+                table.mark(url_id, Flag.SEED)
+            if via == Via.MALFORMED:
+                table.set_state(url_id, State.SKIPPED, Reason.MALFORMED)
+            else:
+                self.judge(url_id, url)
 
     def _note_sitemap(self, url_id: int, *, useful: bool) -> None:
         table, site = self._table, self._hosts.sites[self._table.site.item(url_id)]
@@ -190,27 +202,8 @@ class Intake:
             return 1
         return depth if via == Via.REDIRECT else depth + 1
 
-    def create(
-        self,
-        key: int,
-        url: str,
-        parent: int,
-        depth: int,
-        kind: int,
-        slot: str | None = None,
-        malformed: bool = False,
-    ) -> int:
-        table = self._table
-        url_id = table.append()
-        self.index.add(key, url_id)
-        table.key[url_id] = key
-        table.site[url_id] = self._hosts.site("" if malformed else urls.origin(url), slot).id
-        table.parent[url_id] = parent
-        table.depth[url_id] = depth
-        table.kind[url_id] = kind
-        if malformed:
-            table.reason[url_id] = int(Reason.MALFORMED)
-        return url_id
+    def create(self, key: int, url: str, parent: int, depth: int, kind: int, slot: str | None = None) -> int:
+        return self._newcomers.create(key, self._hosts.site(urls.origin(url), slot), parent, depth, kind)
 
     def _verdict(self, url_id: int, url: str, kind: int, depth: int) -> Reason:
         table = self._table
@@ -347,7 +340,7 @@ class Intake:
         self._queues.set_lane(url_id, LANES[kind])
 
     def _lower_all(self, ids: Ids, depth: int) -> None:
-        for url_id in ids[self._table.depth[ids] > depth].tolist():
+        for url_id in ids[self._table.depth.take(ids) > depth].tolist():
             self._lower(url_id, depth)
 
     def _lower(self, url_id: int, depth: int) -> None:

@@ -20,25 +20,39 @@ _LAST: Entry = (inf, 0, 0, 0)
 
 
 def entry(table: UrlTable, url_id: int) -> Entry:
-    lane: int = table.lane.item(url_id)
+    cells = table.cells
+    lane: int = cells.lane[url_id]
     if lane in REVISIT_LANES and url_id < len(table.urgency):
         boosted = table.urgency.item(url_id)
     else:
-        score, boost = table.score.item(url_id), table.boost.item(url_id)
+        score, boost = cells.score[url_id], cells.boost[url_id]
         boosted = score * boost if score > 0 else score / boost
-    return -lane, -table.priority.item(url_id), -boosted, url_id
+    return -lane, -cells.priority[url_id], -boosted, url_id
 
 
 def sort_keys(table: UrlTable, ids: NDArray[Any]) -> list[NDArray[Any]]:
     """:func:`entry` for many URLs, as four columns."""
-    score, boost = table.score[ids], table.boost[ids]
+    at = ids.astype(np.intp)  # else numpy converts them for each column
+    score, boost = table.score[at], table.boost[at]
     if (boost != 1).any():
         score = np.where(score > 0, score * boost, score / boost)
-    lane = table.lane[ids]
+    lane = table.lane[at]
     if len(table.urgency):
         again = ((lane == Lane.REVISIT) | (lane == Lane.DUE)) & (ids < len(table.urgency))
         score[again] = table.urgency[ids[again]]
-    return [-lane, -table.priority[ids], -score, ids]
+    return [-lane, -table.priority[at], -score, ids]
+
+
+def best_of_each(keys: list[NDArray[Any]], groups: Ids, count: int) -> tuple[list[NDArray[Any]], Ids]:
+    """The smallest row of :func:`sort_keys` in each of ``count`` groups, and the groups that have one."""
+    for column in range(len(keys)):
+        key = keys[column]
+        if len(key) and key.min() < key.max():
+            least = np.full(count, key.max())
+            np.minimum.at(least, groups, key)
+            tied = np.flatnonzero(key == least[groups])
+            keys, groups = [key[tied] for key in keys], groups[tied]
+    return keys, groups
 
 
 def entries(keys: list[NDArray[Any]]) -> list[Entry]:
@@ -57,6 +71,8 @@ class Queue:
 
     MIN_FRONT = 2
     MAX_FRONT = 16_384
+    FEW = 32
+    """Up to this many members are sorted faster without numpy."""
 
     def __init__(self) -> None:
         self._members = array("i")
@@ -112,7 +128,7 @@ class Queue:
         heap = self._heap
         while heap:
             url_id = heap[0][3]
-            if table.state.item(url_id) == State.QUEUED and heap[0] == entry(table, url_id):
+            if table.cells.state[url_id] == State.QUEUED and heap[0] == entry(table, url_id):
                 return heap[0]
             heappop(heap)
         self._refill(table)
@@ -124,9 +140,15 @@ class Queue:
 
     def _queued(self, table: UrlTable) -> Ids:
         ids = np.array(self._members, np.int32)
-        return ids.compress(table.state[ids] == State.QUEUED)
+        return ids.compress(table.state.take(ids) == State.QUEUED)
 
     def _refill(self, table: UrlTable) -> None:
+        if len(self._members) <= self.FEW:
+            state = table.cells.state
+            self._members = array("i", {url_id for url_id in self._members if state[url_id] == State.QUEUED})
+            ordered, count = sorted([entry(table, url_id) for url_id in self._members]), self._front_size()
+            self._heap, self._cut = ordered[:count], ordered[count - 1] if len(ordered) > count else _LAST
+            return
         ids = self._queued(table)
         if len(ids) > self.pending:  # a URL that came back before its first membership was dropped
             ids = np.unique(ids)

@@ -11,7 +11,7 @@ import numpy as np
 from crawlproject.frontier.budget import Budget
 from crawlproject.frontier.hosts import Host, Hosts, Site
 from crawlproject.frontier.model import Flag, Kind, Lane, State
-from crawlproject.frontier.queue import Entry, entries, entry, sort_keys
+from crawlproject.frontier.queue import Entry, best_of_each, entries, entry, sort_keys
 from crawlproject.frontier.table import UrlTable
 from strategies.contract import Ids
 
@@ -33,6 +33,9 @@ class Queues:
 
     A listing is valid while it is the host's own ``listing``; the others are dropped as they are met.
     """
+
+    CHUNK = 1 << 20
+    """How many URLs a pass over the table takes at a time, to spare memory."""
 
     def __init__(
         self, table: UrlTable, hosts: Hosts, budget: Budget, host_score: Callable[[Host], float] | None
@@ -78,36 +81,62 @@ class Queues:
 
     def _enqueue(self, url_id: int) -> None:
         self._table.set_state(url_id, State.QUEUED)
-        host = self.host_of(url_id)
-        if host.queue.add(entry(self._table, url_id)) or self._host_score or host.listing is None:
+        self._join(self.host_of(url_id), url_id)
+
+    def add_new(self, url_id: int, site: Site) -> None:
+        """The same as :meth:`add`, for a row that has not been logged yet."""
+        if self.is_elsewhere:
+            self.add(url_id)
+        else:
+            self.pending += 1
+            self._table.cells.state[url_id] = State.QUEUED
+            self._join(self._host(site), url_id)
+
+    def _join(self, host: Host, url_id: int) -> None:
+        if host.queue.add(item := entry(self._table, url_id)):
+            self._leads(host, item)
+        elif self._host_score or host.listing is None:
+            self._stirred.add(host)
+
+    def _leads(self, host: Host, item: Entry) -> None:
+        """A host has a new best URL. If it was ready it still is, and the rest is checked when its turn comes."""
+        old, (lane, priority, score, url_id) = host.listing, item
+        listing = lane, priority, 0, score, url_id, host.number
+        if old and len(old) > 2 and lane == Lane.PAGE and not self._host_score and listing < old:
+            self._push(self._ready, host, listing)
+        else:
             self._stirred.add(host)
 
     def host_of(self, url_id: int) -> Host:
-        return self._host(self._hosts.sites[self._table.site.item(url_id)])
+        return self._host(self._hosts.sites[self._table.cells.site[url_id]])
 
     def _host(self, site: Site) -> Host:
         host = site.host or self._hosts.of(site)
+        if site.noted is host:
+            return host
         if site.id >= len(self._host_numbers):
             self._host_numbers = np.pad(self._host_numbers, (0, site.id + 1))
         if host.number >= len(self._thresholds):
             self._thresholds = np.pad(self._thresholds, (0, host.number + 1), constant_values=inf)
-        self._host_numbers[site.id] = host.number
+        self._host_numbers[site.id], site.noted = host.number, host
         return host
 
     def reorder(self, ids: Ids) -> None:
         """These URLs' scores, priorities or lanes have changed."""
         table = self._table
-        ids = ids[table.state[ids] == State.QUEUED]
-        if len(ids) <= 8:  # for so few, numpy's overhead outweighs its speed
+        ids = ids[table.state.take(ids) == State.QUEUED]
+        if len(ids) <= 16:  # for so few, numpy's overhead outweighs its speed
             offers = [(self.host_of(url_id), entry(table, url_id)) for url_id in ids.tolist()]
         else:
-            keys, numbers = sort_keys(table, ids), self._host_numbers[table.site[ids]]
-            near = np.flatnonzero((keys[2] <= self._thresholds[numbers]) | (keys[0] != 0) | (keys[1] != 0))
+            keys, numbers = sort_keys(table, ids), self._host_numbers.take(table.site.take(ids))
+            near = ((keys[2] <= self._thresholds.take(numbers)) | ((keys[0] | keys[1]) != 0)).nonzero()[0]
             hosts = map(self._hosts.hosts.__getitem__, numbers[near].tolist())
             offers = list(zip(hosts, entries([key[near] for key in keys]), strict=True))
         for host, item in offers:
             if host.queue.offer(item):
-                self._stirred.add(host)
+                self._leads(host, item)
+            else:  # it may have fallen
+                self._thresholds[host.number] = host.queue.threshold
 
     def set_lane(self, url_id: int, lane: int) -> None:
         self._table.lane[url_id] = lane
@@ -116,7 +145,8 @@ class Queues:
 
     def load(self) -> None:
         """Fill the queues from the table."""
-        self.extend(self._queued())
+        for ids in self._queued():
+            self.extend(ids)
         self.reorder_all()
 
     def _by_host(self, ids: Ids) -> Iterator[tuple[Host, Ids]]:
@@ -170,15 +200,13 @@ class Queues:
 
     def reorder_all(self) -> None:
         """Any score may have changed. Find every host's best URL in a few passes over the table."""
-        ids = self._queued()
-        keys, numbers = sort_keys(self._table, ids), self._host_numbers[self._table.site[ids]]
-        for column in range(len(keys)):
-            key = keys[column]
-            if len(key) and key.min() < key.max():
-                least = np.full(len(self._hosts.hosts), key.max())
-                np.minimum.at(least, numbers, key)
-                tied = np.flatnonzero(key == least[numbers])
-                keys, numbers = [key[tied] for key in keys], numbers[tied]
+        table, count, found = self._table, len(self._hosts.hosts), []
+        for ids in self._queued():
+            found.append(best_of_each(sort_keys(table, ids), self._host_numbers.take(table.site.take(ids)), count))
+        keys, numbers = found[0]
+        if len(found) > 1:
+            ids = np.concatenate([keys[3] for keys, _ in found])
+            keys, numbers = best_of_each(sort_keys(table, ids), self._host_numbers[table.site[ids]], count)
         self._thresholds[numbers] = np.where((keys[0] == 0) & (keys[1] == 0), keys[2], inf)
         self._ready = []
         for number, best in zip(numbers.tolist(), entries(keys), strict=True):
@@ -191,8 +219,10 @@ class Queues:
                 self._ready.append(host.listing)
         heapify(self._ready)
 
-    def _queued(self) -> Ids:
-        return np.flatnonzero(self._table.state[: self._table.size] == State.QUEUED).astype(np.int32)
+    def _queued(self) -> Iterator[Ids]:
+        state = self._table.state[: self._table.size]
+        for start in range(0, len(state) or 1, self.CHUNK):
+            yield np.flatnonzero(state[start : start + self.CHUNK] == State.QUEUED).astype(np.int32) + start
 
     def move(self, site: Site, address: str) -> None:
         """A site's address is now known, which under the ``ip`` key gives it another host."""
@@ -223,7 +253,7 @@ class Queues:
                 heappop(self._ready)
                 continue
             url_id: int = listing[-2]
-            site = self._hosts.sites[self._table.site.item(url_id)]
+            site = self._hosts.sites[self._table.cells.site[url_id]]
             if self._listing(host) != listing:
                 self._stirred.add(host)
             elif site.paused_until > now:
@@ -253,7 +283,7 @@ class Queues:
 
     def _affordable(self, url_id: int, host: Host) -> bool:
         budget = self._budget
-        if not budget.exhausted and not budget.host_exhausted(host):
+        if not (budget.pages and budget.exhausted) and not (budget.pages_per_host and budget.host_exhausted(host)):
             return True
         lane = self._table.lane.item(url_id)
         if lane == Lane.SITEMAP or (lane == Lane.REVISIT and self._table.kind.item(url_id) == Kind.SITEMAP):
@@ -267,7 +297,7 @@ class Queues:
 
     def _front(self, host: Host) -> Entry | None:
         best = host.queue.best(self._table)
-        self._thresholds[host.number] = host.queue.threshold  # only here can it rise
+        self._thresholds[host.number] = host.queue.threshold
         return best
 
     def _listing(self, host: Host) -> tuple[Any, ...] | None:
@@ -302,13 +332,17 @@ class Queues:
             heap, listing = self._overdue_hosts, (ready_at, host.number)
         else:
             heap, listing = self._ready, self._listing(host)
-        if listing != host.listing:
-            host.listing = listing
-            if listing is not None:
-                heappush(heap, listing)
-                if len(heap) > 2 * len(self._hosts.hosts) + 64:
-                    heap[:] = [item for item in heap if self._hosts.hosts[item[-1]].listing is item]
-                    heapify(heap)
+        if listing is None:
+            host.listing = None
+        elif listing != host.listing:
+            self._push(heap, host, listing)
+
+    def _push(self, heap: list[tuple[Any, ...]], host: Host, listing: tuple[Any, ...]) -> None:
+        host.listing, hosts = listing, self._hosts.hosts
+        heappush(heap, listing)
+        if len(heap) > 2 * len(hosts) + 64:
+            heap[:] = [item for item in heap if hosts[item[-1]].listing is item]
+            heapify(heap)
 
     def _hold(self, site: Site, host: Host) -> None:
         """Set a paused site's URLs aside, so that they don't block other sites with the same key."""

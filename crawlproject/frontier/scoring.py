@@ -11,6 +11,7 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
+from numpy.typing import NDArray
 
 import strategies
 from crawlproject.frontier.duplicates.merging import merged_links
@@ -35,7 +36,9 @@ class StrategyError(CrawlError):
 
 @dataclass
 class _Reranking:
-    graph: Graph
+    base: Mapping[str, NDArray[Any]]
+    """The numbers at its start."""
+    work: int
     strategy: Strategy
     state_before: dict[str, Any]
     result: Future[Mapping[str, Any]]
@@ -84,19 +87,22 @@ class Scoring:
 
     def discovered(self, url_id: int, text: str) -> None:
         table = self._table
-        parent = table.parent.item(url_id)
+        parent = table.cells.parent[url_id]
         if parent == NO_PARENT and self.peers and not table.has(url_id, _OWN_ROOTS):
             parent = url_id  # it is no seed: only another worker knows who found it
         try:
-            url = Url(url_id, text, table.depth.item(url_id), None if parent == NO_PARENT else parent)
+            url = Url(url_id, text, table.cells.depth[url_id], None if parent == NO_PARENT else parent)
             if self._earlier:
                 url.earlier_rank = self._earlier(table.key.item(url_id))
             values = self.strategy.discovered(url)
-            if isinstance(values, float | int) or not isinstance(values, Mapping):
-                table.score[url_id] = _finite(values)
-            else:
+            if type(values) is float and values - values == 0:
+                table.cells.score[url_id] = values
+            elif type(values) is dict or isinstance(values, Mapping):
+                numbers = table.numbers
                 for name, value in values.items():
-                    table.numbers[name][url_id] = _finite(value)
+                    numbers[name][url_id] = value if type(value) is int else _finite(value)
+            else:
+                table.score[url_id] = _finite(values)
         except Exception as error:
             raise self._fault(error) from error
 
@@ -110,11 +116,11 @@ class Scoring:
         table = self._table
         if original := table.original.item(url_id):  # to a strategy, a duplicate is a redirect to its original
             links = StoredLinks(Via.REDIRECT, np.array([original - 1], np.int32), ())
-        elif table.original[links.ids].any():
+        elif np.count_nonzero(table.original.take(links.ids)):
             targets, kept = merged_links(url_id, links.ids, table.original)
             texts = [links.anchors[i] for i in kept.tolist()] if links.anchors else ()
             links = StoredLinks(links.via, targets, texts)
-        included = (table.flags[links.ids] & Flag.INCLUDED) != 0
+        included = (table.flags.take(links.ids) & Flag.INCLUDED) != 0
 
         def anchors() -> list[str]:
             return [links.anchors[i] if links.anchors else "" for i in np.flatnonzero(included).tolist()]
@@ -152,7 +158,7 @@ class Scoring:
 
     def apply(self, change: Add | Raise, page_id: int = -1) -> Ids | None:
         """Return the URLs whose scores it changes, other than the page's own."""
-        if not isinstance(change, Add | Raise):
+        if not isinstance(change, (Add, Raise)):
             raise TypeError(f"fetched() must yield Add or Raise, not {change!r}")
         table = self._table
         column, value = table.numbers[change.number], _finite(change.value)
@@ -167,7 +173,10 @@ class Scoring:
             self.peers.send(ids[~own], values[~own], change.number, adds=isinstance(change, Add))
             ids, value = ids[own], values[own].astype(column.dtype)
         (np.add if isinstance(change, Add) else np.maximum).at(column[: table.size], ids, value)
-        table.touch(ids)
+        if self.peers:  # they are sent whole rows
+            table.touch(ids)
+        else:
+            table.touch_number(change.number, ids % table.size)  # a negative id counts from the end
         return ids if change.number == "score" else None
 
     def _host_score(self, host: Host) -> float:
@@ -202,21 +211,23 @@ class Scoring:
         if job is None or self._pages < job.due or not job.result.done():
             return False
         self._reranking = None
-        work = len(job.graph) + self.SITE_WORK * int(job.graph.site.max(initial=0))
-        self._next_rerank = self._pages + max(1, int(self._growth()), work // self.WORK_PER_PAGE)
+        self._next_rerank = self._pages + max(1, int(self._growth()), job.work // self.WORK_PER_PAGE)
         try:
             numbers = job.result.result()
             for name, values in numbers.items():
-                column = self._table.numbers[name][: job.size]
-                column[:] = np.broadcast_to(_finite(values), len(job.graph))[: job.size] + (
-                    column - job.graph[name][: job.size]
-                )
+                column, base = self._table.numbers[name][: job.size], job.base[name]
+                new = np.broadcast_to(_finite(values), len(base))[: job.size]
+                column -= base[: job.size]
+                np.add(new, column, out=column, casting="unsafe")
         except Exception as error:
             raise self._fault(error) from error
         learned = job.strategy.state.items()
         self.strategy.state.update({k: v for k, v in learned if job.state_before.get(k) != v})
-        if numbers:
+        if numbers and self.peers:
             self._table.touch_all()
+        else:
+            for name in numbers:
+                self._table.touch_number(name)
         return "score" in numbers
 
     def heard_of(self, pages: int) -> None:
@@ -231,17 +242,30 @@ class Scoring:
         return self.GROWTH * min(self._pages, self._table.size)  # revisits count as pages, and never end
 
     def _start(self) -> _Reranking:
-        graph, twin = self._snapshot(), copy(self.strategy)
+        table, twin = self._table, copy(self.strategy)
         before, twin.state = deepcopy(twin.state), deepcopy(twin.state)
-        if self._executor is not None and self._table.size + self._links >= self.BACKGROUND_SIZE:
-            due = self._pages + max(1, int(self._growth() / 4))
-            return _Reranking(graph, twin, before, self._executor.submit(twin.rerank, graph), due, self._table.size)
+        executor = self._executor if table.size + self._links >= self.BACKGROUND_SIZE else None
+        due = self._pages + (max(1, int(self._growth() / 4)) if executor else 0)
+        graph = None if twin._reranks_only_when_dry and self._has_waiting() else self._snapshot()
         result: Future[Mapping[str, Any]] = Future()
-        try:
-            result.set_result(twin.rerank(graph))
-        except Exception as error:
-            result.set_exception(error)
-        return _Reranking(graph, twin, before, result, self._pages, self._table.size)
+        if graph is None:
+            result.set_result({})
+        elif executor:
+            result = executor.submit(twin.rerank, graph)
+        else:
+            try:
+                result.set_result(twin.rerank(graph))
+            except Exception as error:
+                result.set_exception(error)
+        nodes = table.size if graph is None else len(graph)
+        work = nodes + self.SITE_WORK * int(table.site[: table.size].max(initial=0))
+        return _Reranking({} if graph is None else graph._numbers, work, twin, before, result, due, table.size)
+
+    def _has_waiting(self) -> bool:
+        """Whether a snapshot would surely have a URL of our own that has not been fetched."""
+        table = self._table
+        is_waiting = table.flags[: table.size] & (Flag.INCLUDED | Flag.VISITED) == Flag.INCLUDED
+        return not self.peers and not table.original[: table.size].all(where=is_waiting)
 
     def _snapshot(self) -> Graph:
         table, snapshot = self._table, Snapshot(self._table, self._store, self.peers)
@@ -303,6 +327,6 @@ def _view(host: Host) -> strategies.Host:
 def _finite(values: Any) -> Any:
     if values is None:
         raise TypeError("it returned None where a number was expected")
-    if not (values - values == 0 if isinstance(values, float | int) else np.isfinite(values).all()):
+    if not (values - values == 0 if isinstance(values, (float, int)) else np.isfinite(values).all()):
         raise ValueError("it returned NaN or infinity")
     return values

@@ -4,10 +4,12 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
 from crawlproject.frontier import fragments, ledger
@@ -66,6 +68,7 @@ class SqliteStore:
     """All writes join one open transaction, which :meth:`commit` ends. Readers see only whole commits."""
 
     EDGE_ROWS = 20_000
+    TRIM_BYTES = 64 << 20
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
@@ -74,6 +77,8 @@ class SqliteStore:
         self.fragments = fragments.FragmentTable(connection)
         self._run: Run | None = None
         self._meta: dict[str, str] = {}
+        self._obsolete = 0
+        """The log's entries up to this one can go."""
 
     @classmethod
     def connect(cls, path: Path, *, create: bool = False, read_only: bool = False) -> "SqliteStore":
@@ -106,6 +111,7 @@ class SqliteStore:
 
     def clear(self) -> None:
         """Forget the whole crawl, as of the next commit."""
+        self._obsolete = 0
         for (table,) in self._db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
             self._db.execute(f"DELETE FROM {table}")
 
@@ -130,19 +136,22 @@ class SqliteStore:
 
     def _log(self) -> Iterator[NDArray[np.void]]:
         for checksum, fields, rows in self._db.execute("SELECT checksum, fields, rows FROM log ORDER BY id"):
-            if zlib.crc32(rows) != checksum:
+            if crc32(rows) != checksum:
                 raise sqlite3.DatabaseError("a checksum in its log does not match")
-            yield np.frombuffer(rows, [tuple(field) for field in json.loads(fields)])
+            yield np.frombuffer(rows, _dtype(fields))
 
     def commit(self, batch: Batch) -> None:
         db = self._db
         self.ledger.flush()
         for rows, ends_sweep, _ in batch.log:
             if ends_sweep:
-                db.execute("DELETE FROM log WHERE id <= (SELECT max(id) FROM log WHERE ends_sweep)")
+                self._obsolete = db.execute("SELECT coalesce(max(id), 0) FROM log WHERE ends_sweep").fetchone()[0]
             data = rows.tobytes()
-            values = ends_sweep, zlib.crc32(data), json.dumps(rows.dtype.descr), data
-            db.execute("INSERT INTO log VALUES (NULL, ?, ?, ?, ?)", values)
+            db.execute(
+                "INSERT INTO log VALUES (NULL, ?, ?, ?, ?)", (ends_sweep, crc32(data), _fields(rows.dtype), data)
+            )
+        if self._obsolete:
+            self._trim_log()
         db.executemany("REPLACE INTO sites VALUES (?, ?)", [(k, json.dumps(v)) for k, v in batch.sites.items()])
         db.executemany("REPLACE INTO hosts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in batch.hosts.items()])
         meta = {name: json.dumps(value) for name, value in batch.meta.items()}
@@ -151,6 +160,17 @@ class SqliteStore:
             db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", batch.run)
         db.commit()
         self._meta, self._run = meta, batch.run
+
+    def _trim_log(self) -> None:
+        """The oldest first, and only so much at a time: SQLite reads all that it deletes."""
+        last, size = self._obsolete, 0
+        for entry, length in self._db.execute("SELECT id, length(rows) FROM log WHERE id <= ? ORDER BY id", (last,)):
+            if (size := size + length) >= self.TRIM_BYTES:
+                last = entry
+                break
+        self._db.execute("DELETE FROM log WHERE id <= ?", (last,))
+        if last == self._obsolete:
+            self._obsolete = 0
 
     def runs(self) -> list[Run]:
         return [Run(*row) for row in self._db.execute("SELECT * FROM runs ORDER BY id")]
@@ -272,6 +292,16 @@ class SqliteStore:
         """Every stored response for a URL, oldest first."""
         query = "SELECT archive, start, size, payload FROM records WHERE key = ? ORDER BY rowid"
         return [Record(*row) for row in self._db.execute(query, (_signed(key),))]
+
+
+@lru_cache
+def _fields(dtype: np.dtype[np.void]) -> str:
+    return json.dumps(dtype.descr)
+
+
+@lru_cache
+def _dtype(fields: str) -> np.dtype[np.void]:
+    return np.dtype([tuple(field) for field in json.loads(fields)])
 
 
 def _signed(key: int) -> int:

@@ -1,7 +1,7 @@
 """Every known URL's numbers, as arrays indexed by id, and the log that makes them durable."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,16 +34,26 @@ _OWN = "strategy."  # keeps a strategy's names apart from ours
 
 class LogEntry(NamedTuple):
     rows: NDArray[np.void]
-    """An ``id`` field and one for each column. A later row replaces an earlier one."""
+    """An ``id`` field, and one for each column or for only one of the numbers. Later values replace earlier ones."""
     ends_sweep: bool
     """Every row has been logged since the previous such entry, so that one and all before it can go."""
     is_sweep: bool = False
 
 
+class Cells:
+    """The table's columns as memoryviews, which read and write one value in half of numpy's time."""
+
+    __slots__ = tuple(_COLUMNS)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
 class UrlTable:
     """Whoever changes a row calls :meth:`touch`, so that the next commit logs it.
 
-    Each commit also logs the next rows of an endless sweep over the table. That bounds the log
+    Each commit also logs as many bytes of an endless sweep over the table. That bounds the log
     without a checkpoint, which would stall a large crawl. Arrays are longer than the table and
     are replaced as it grows: don't keep one across :meth:`append`.
     """
@@ -74,16 +84,15 @@ class UrlTable:
         self.columns: dict[str, NDArray[Any]] = {}
         self.numbers: dict[str, NDArray[Any]] = {}
         """The strategy's columns by its own names, ``score`` included."""
+        self.cells = Cells()
         for name, dtype in _COLUMNS.items():
             self._put(name, np.zeros(size + 1024, dtype))
-        for rows in log:
-            ids = rows["id"].astype(np.intp)
-            for name in (rows.dtype.names or ())[1:]:
-                if name not in self.columns:
-                    self._put(name, np.zeros(len(self.key), rows.dtype[name]))
-                self.columns[name][ids] = rows[name]
+        self._replay(log)
         self._touched: list[int] = []
         self._touched_arrays: list[Ids] = []
+        self._touched_numbers: dict[str, list[Ids]] = {}
+        self._numbers_owed: dict[str, int] = {}
+        """For a number that has changed everywhere: below which id it has yet to be logged."""
         self._logged = size
         self._sweep_at = 0
         self._sweep_owed = 0
@@ -91,10 +100,25 @@ class UrlTable:
         """Takes the place of the score in the lanes of revisits. It is not logged."""
         self.end_revisits(np.flatnonzero(self.flagged(Flag.REVISIT)).astype(np.int32))
 
+    def _replay(self, log: Iterable[NDArray[np.void]]) -> None:
+        written = set()  # a column of zeros takes no memory until it is written, and many stay so
+        for rows in log:
+            ids = rows["id"].astype(np.intp)
+            for name in (rows.dtype.names or ())[1:]:
+                values = rows[name]
+                if name not in self.columns:
+                    self._put(name, np.zeros(len(self.key), values.dtype))
+                elif self.columns[name].dtype != values.dtype and name.startswith(_OWN):  # another strategy's
+                    self._put(name, self.columns[name].astype(values.dtype))
+                if name in written or values.any():
+                    written.add(name)
+                    self.columns[name][ids] = values
+
     def _put(self, name: str, column: NDArray[Any]) -> None:
         self.columns[name] = column
         if name in _COLUMNS:
             setattr(self, name, column)
+            setattr(self.cells, name, column.data)
         if name == "score" or name.startswith(_OWN):
             self.numbers[name.removeprefix(_OWN)] = column
 
@@ -113,28 +137,29 @@ class UrlTable:
                 raise CrawlError(f"A crawl holds at most {MAX_URLS:,} URLs.")
             for name in list(self.columns):
                 grown = np.zeros(min(2 * self.size, MAX_URLS), self.columns[name].dtype)
-                grown[: self.size] = self.columns[name]  # the rest takes no memory until it is written
+                if self.columns[name].any():  # zeros take no memory until they are written
+                    grown[: self.size] = self.columns[name]
                 self._put(name, grown)
         self.size += 1
         return self.size - 1
 
     def has(self, url_id: int, flag: int) -> bool:
-        return bool(self.flags.item(url_id) & flag)
+        return bool(self.cells.flags[url_id] & flag)
 
     def mark(self, url_id: int, flag: int) -> None:
-        self.flags[url_id] = self.flags.item(url_id) | flag
+        self.cells.flags[url_id] |= flag
         self._touched.append(url_id)
 
     def unmark(self, url_id: int, flag: int) -> None:
-        self.flags[url_id] = self.flags.item(url_id) & ~flag
+        self.cells.flags[url_id] &= ~flag
         self._touched.append(url_id)
 
     def flagged(self, flag: int) -> Mask:
         return (self.flags[: self.size] & flag).astype(bool)
 
     def set_state(self, url_id: int, state: int, reason: int = 0) -> None:
-        self.state[url_id] = state
-        self.reason[url_id] = int(reason)
+        self.cells.state[url_id] = state
+        self.cells.reason[url_id] = reason
         self._touched.append(url_id)
 
     def begin_revisits(self, ids: Ids, lane: int) -> None:
@@ -158,42 +183,73 @@ class UrlTable:
         else:
             self._touched.append(ids)
 
+    def touch_number(self, number: str, ids: Ids | None = None) -> None:
+        """Only one of the strategy's numbers has changed, for these URLs or for all. That is far less to log."""
+        name = number if number == "score" else _OWN + number
+        if ids is None:
+            self._numbers_owed[name] = self.size
+        else:
+            self._touched_numbers.setdefault(name, []).append(ids)
+
     def touch_all(self) -> None:
         """Log every row, spread over as many commits as it takes to keep each one quick."""
         self._sweep_owed = self.size
 
     @property
     def has_changes(self) -> bool:
-        return bool(self._touched or self._touched_arrays or self._sweep_owed) or self._logged < self.size
+        touched = self._touched or self._touched_arrays or self._touched_numbers
+        return bool(touched or self._sweep_owed or self._numbers_owed) or self._logged < self.size
 
     def forget_changes(self) -> None:
-        self._touched, self._touched_arrays, self._logged = [], [], self.size
+        self._touched, self._touched_arrays, self._touched_numbers, self._logged = [], [], {}, self.size
 
     def changed(self) -> Ids:
-        """The rows that are new or have been touched since the last commit."""
-        touched = np.unique(np.concatenate([np.array(self._touched, np.int32), *self._touched_arrays]))
-        return np.concatenate([touched[touched < self._logged], np.arange(self._logged, self.size, dtype=np.int32)])
+        """The rows that are new or have been touched as a whole since the last commit."""
+        touched = self._old([np.array(self._touched, np.int32), *self._touched_arrays])
+        return np.concatenate([touched, np.arange(self._logged, self.size, dtype=np.int32)])
+
+    def _old(self, parts: list[Ids]) -> Ids:
+        """Those that have been logged before, sorted and distinct. ``np.unique`` is several times slower."""
+        ids = np.concatenate(parts)
+        ids = np.sort(ids[ids < self._logged])
+        return ids.compress(np.diff(ids, prepend=-1) != 0)
+
+    def _changed_parts(self, *, complete: bool) -> list[tuple[Ids, Collection[str]]]:
+        parts: list[tuple[Ids, Collection[str]]] = [(self.changed(), self.columns)]
+        parts += [(self._old(ids), [name]) for name, ids in self._touched_numbers.items()]
+        for name, end in list(self._numbers_owed.items()):
+            start = self._numbers_owed[name] = 0 if complete else max(0, end - 4 * self.SWEEP_ROWS)
+            parts.append((np.arange(start, end, dtype=np.int32), [name]))
+            if not start:
+                del self._numbers_owed[name]
+        self.forget_changes()
+        return parts
 
     def changes(self, *, complete: bool) -> Iterator[LogEntry]:
         """What to log now. With ``complete``, nothing is left for a later commit."""
-        changed = self.changed()
-        self.forget_changes()
-        for start in range(0, len(changed), self.SWEEP_ROWS):
-            yield LogEntry(self._rows(changed[start : start + self.SWEEP_ROWS]), False)
+        logged = 0
+        for ids, names in self._changed_parts(complete=complete):
+            for start in range(0, len(ids), self.SWEEP_ROWS):
+                rows = self._rows(ids[start : start + self.SWEEP_ROWS], names)
+                logged += rows.nbytes
+                yield LogEntry(rows, False)
+        earned = logged // (4 + sum(column.itemsize for column in self.columns.values()))
         owed = self._sweep_owed if complete else min(self._sweep_owed, self.SWEEP_ROWS)
-        count = min(max(owed, min(len(changed), self.SWEEP_ROWS)), self.size)
+        count = min(max(owed, min(earned, self.SWEEP_ROWS)), self.size)
         while count:
             start = self._sweep_at
             end = min(start + min(count, self.SWEEP_ROWS), self.size)
             count -= end - start
             self._sweep_owed = max(0, self._sweep_owed - (end - start))
             self._sweep_at = end % self.size
-            yield LogEntry(self._rows(np.arange(start, end)), end == self.size, is_sweep=True)
+            yield LogEntry(self._rows(np.arange(start, end), self.columns), end == self.size, is_sweep=True)
 
-    def _rows(self, ids: NDArray[Any]) -> NDArray[np.void]:
-        fields = [("id", "<i4"), *((name, column.dtype.str) for name, column in self.columns.items())]
-        rows = np.empty(len(ids), fields)
+    def _rows(self, ids: NDArray[Any], names: Collection[str]) -> NDArray[np.void]:
+        """``ids`` are sorted and distinct."""
+        rows = np.empty(len(ids), [("id", "<i4"), *((name, self.columns[name].dtype) for name in names)])
         rows["id"] = ids
-        for name, column in self.columns.items():
-            rows[name] = column[ids]
+        first, last = ids.item(0), ids.item(-1)
+        where = slice(first, last + 1) if last - first < len(ids) else ids.astype(np.intp)
+        for name in names:
+            rows[name] = self.columns[name][where]
         return rows

@@ -175,7 +175,7 @@ class _Links:
         fragments = self._store.fragments
         if not (pages := list(fragments.pages())):
             return
-        index, names_of = KeyIndex(self._table.key[: self._table.size]), lru_cache(4096)(fragments.names)
+        index, names_of = KeyIndex(self._table), lru_cache(4096)(fragments.names)
         for page in pages:
             for address, uses in {} if page in self._next else fragments.uses(page).items():
                 if (target := index.get(urls.key(address))) == UNKNOWN:

@@ -155,7 +155,13 @@ class _Groups:
 
     @classmethod
     def by_hash(cls, hashes: NDArray[Any]) -> "_Groups":
-        return cls(np.unique(hashes, return_inverse=True)[1])
+        """As ``np.unique`` would number them, in less time and memory: each id rides below its hash in one sort."""
+        pairs = np.empty((len(hashes), 2), "<u4")
+        pairs[:, 0], pairs[:, 1] = np.arange(len(hashes), dtype=np.uint32), hashes
+        pairs.view("<u8").reshape(-1).sort()
+        of = np.zeros(len(hashes), np.int32)
+        of[pairs[1:, 0]] = np.cumsum(pairs[1:, 1] != pairs[:-1, 1], dtype=np.int32)
+        return cls(of)
 
     def sums(self, pages: NDArray[Any], values: NDArray[Any] | None = None) -> NDArray[Any]:
         return np.bincount(self.of[pages], values, self._size)

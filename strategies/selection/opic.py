@@ -25,6 +25,10 @@ class Opic(Strategy):
         # Two totals that only grow, so that a re-ranking and the fetches beside it never write the same one.
         return float(self.state.get("paid_in", 0.0) - self.state.get("paid_out", 0.0))
 
+    @property
+    def _reranks_only_when_dry(self) -> bool:
+        return type(self).rerank is Opic.rerank and not self.state.get("revisiting")
+
     def discovered(self, url: Url) -> float:
         return 1.0 if url.parent is None else 0.0
 

@@ -11,6 +11,7 @@ from crawlproject.frontier.fleet.server import Server
 from crawlproject.frontier.graph import Snapshot
 from crawlproject.frontier.index import KeyIndex
 from crawlproject.frontier.queue import Queue
+from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.sqlite import SqliteStore
 from crawlproject.frontier.table import UrlTable
 from tests.conftest import need
@@ -34,7 +35,10 @@ def backend(request):
 def buffers(request, monkeypatch):
     """Small graphs take the paths of huge ones when every buffer is absurdly small."""
     if request.param == "tiny buffers":
-        monkeypatch.setattr(KeyIndex, "RECENT", 7)
+        monkeypatch.setattr(KeyIndex, "MIN_SLOTS", 32)
+        monkeypatch.setattr(KeyIndex, "CHUNK", 7)
+        monkeypatch.setattr(Queues, "CHUNK", 17)
+        monkeypatch.setattr(SqliteStore, "TRIM_BYTES", 1000)
         monkeypatch.setattr(Queue, "MIN_FRONT", 1)
         monkeypatch.setattr(Queue, "MAX_FRONT", 2)
         monkeypatch.setattr(UrlTable, "SWEEP_ROWS", 11)

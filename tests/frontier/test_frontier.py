@@ -14,6 +14,7 @@ from crawlproject.frontier.model import Flag, State
 from crawlproject.frontier.queue import entry
 from crawlproject.frontier.scope import ScopeRules
 from crawlproject.frontier.scoring import Scoring, StrategyError
+from crawlproject.frontier.table import UrlTable
 from strategies import Add, Strategy
 from strategies.selection import STRATEGIES
 from tests.frontier.revisiting import World
@@ -109,7 +110,20 @@ def test_the_log_stays_proportional_to_the_table(tmp_path):
     for pages in range(1, 400):
         walk.run(pages)
         walk.frontier.commit()
-    assert sum(len(rows) for rows in walk.store.load().log) < 5 * 400
+    log = list(walk.store.load().log)
+    assert sum(rows.nbytes for rows in log) < 5 * 400 * max(rows.itemsize for rows in log)
+
+
+@pytest.mark.parametrize("strategy", ["opic", "auto"])
+def test_the_log_restores_every_column(tmp_path, buffers, strategy):
+    walk = Walk(random_web(5, pages=120, links=8), strategy, tmp_path / "state")
+    for pages in range(1, 100, 3):
+        walk.run(pages)
+        walk.frontier.commit(closing=pages % 4 == 0)
+        if pages % 4 == 0:
+            table, loaded = walk.frontier.table, walk.store.load().table()
+            for name, column in table.columns.items():
+                assert (loaded.columns[name][: table.size] == column[: table.size]).all(), name
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -202,12 +216,17 @@ def test_a_faulty_strategy_is_named(methods):
 def test_the_index_agrees_with_a_dict(buffers):
     rng = Random(0)
     keys = [0, 2**64 - 1, 2**63, 2**63 + 1, *(rng.getrandbits(64) for _ in range(200))]
-    index, model = KeyIndex(np.array(keys[:3], np.uint64)), {key: n for n, key in enumerate(keys[:3])}
+    table = UrlTable(3)
+    table.key[:3] = keys[:3]
+    index, model = KeyIndex(table), {key: n for n, key in enumerate(keys[:3])}
     for key in keys[3:]:
         sample = rng.sample(keys, 20)
         expected = [model.get(key, UNKNOWN) for key in sample]
         assert index.find(sample).tolist() == [index.get(key) for key in sample] == expected
-        index.add(key, model.setdefault(key, len(model)))
+        model[key] = url_id = table.append()
+        table.key[url_id] = key
+        index.add(key, url_id)
+    assert KeyIndex(table).find(keys).tolist() == list(range(len(keys)))
 
 
 def test_a_retry_that_holds_the_last_place_is_waited_for_while_its_site_is_paused(backend):
