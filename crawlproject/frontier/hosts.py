@@ -140,7 +140,7 @@ class Site:
 
     host: Host | None = None
     noted: Host | None = None
-    """The host that the queues' arrays have for it."""
+    """The host that :class:`Homes` has for it."""
     prepared_until: float = 0.0
     held: list[Ids] | None = None
     lasting: bool = False

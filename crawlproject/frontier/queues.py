@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crawlproject.frontier.budget import Budget
+from crawlproject.frontier.homes import Homes
 from crawlproject.frontier.hosts import Host, Hosts, Site
 from crawlproject.frontier.model import Flag, Kind, Lane, State
 from crawlproject.frontier.queue import Entry, best_of_each, entries, entry, sort_keys
@@ -53,9 +54,7 @@ class Queues:
         self._overdue_hosts: list[tuple[Any, ...]] = []
         self._stirred: set[Host] = set()
         self._over_budget: set[Host] = set()
-        # Each site's host, and each host's ``Queue.threshold`` or more: they sift a page's links in bulk.
-        self._host_numbers = np.zeros(1024, np.int32)
-        self._thresholds = np.full(1024, inf)
+        self._homes = Homes(table, hosts)
         self._revisits = 1
         self.pending = 0
         """How many URLs are queued or deferred."""
@@ -90,7 +89,7 @@ class Queues:
         else:
             self.pending += 1
             self._table.cells.state[url_id] = State.QUEUED
-            self._join(self._host(site), url_id)
+            self._join(self._homes.of_site(site), url_id)
 
     def _join(self, host: Host, url_id: int) -> None:
         if host.queue.add(item := entry(self._table, url_id)):
@@ -108,18 +107,7 @@ class Queues:
             self._stirred.add(host)
 
     def host_of(self, url_id: int) -> Host:
-        return self._host(self._hosts.sites[self._table.cells.site[url_id]])
-
-    def _host(self, site: Site) -> Host:
-        host = site.host or self._hosts.of(site)
-        if site.noted is host:
-            return host
-        if site.id >= len(self._host_numbers):
-            self._host_numbers = np.pad(self._host_numbers, (0, site.id + 1))
-        if host.number >= len(self._thresholds):
-            self._thresholds = np.pad(self._thresholds, (0, host.number + 1), constant_values=inf)
-        self._host_numbers[site.id], site.noted = host.number, host
-        return host
+        return self._homes.of_site(self._hosts.sites[self._table.cells.site[url_id]])
 
     def reorder(self, ids: Ids) -> None:
         """These URLs' scores, priorities or lanes have changed."""
@@ -128,15 +116,15 @@ class Queues:
         if len(ids) <= 16:  # for so few, numpy's overhead outweighs its speed
             offers = [(self.host_of(url_id), entry(table, url_id)) for url_id in ids.tolist()]
         else:
-            keys, numbers = sort_keys(table, ids), self._host_numbers.take(table.site.take(ids))
-            near = ((keys[2] <= self._thresholds.take(numbers)) | ((keys[0] | keys[1]) != 0)).nonzero()[0]
+            keys, numbers = sort_keys(table, ids), self._homes.numbers(ids)
+            near = ((keys[2] <= self._homes.thresholds.take(numbers)) | ((keys[0] | keys[1]) != 0)).nonzero()[0]
             hosts = map(self._hosts.hosts.__getitem__, numbers[near].tolist())
             offers = list(zip(hosts, entries([key[near] for key in keys]), strict=True))
         for host, item in offers:
             if host.queue.offer(item):
                 self._leads(host, item)
             else:  # it may have fallen
-                self._thresholds[host.number] = host.queue.threshold
+                self._homes.thresholds[host.number] = host.queue.threshold
 
     def set_lane(self, url_id: int, lane: int) -> None:
         self._table.lane[url_id] = lane
@@ -149,19 +137,10 @@ class Queues:
             self.extend(ids)
         self.reorder_all()
 
-    def _by_host(self, ids: Ids) -> Iterator[tuple[Host, Ids]]:
-        for site_id in np.flatnonzero(np.bincount(self._table.site[ids])).tolist():
-            self._host(self._hosts.sites[site_id])
-        numbers = self._host_numbers[self._table.site[ids]]
-        order = np.argsort(numbers, kind="stable")
-        present, starts = np.unique(numbers[order], return_index=True)
-        for number, members in zip(present.tolist(), np.split(ids[order], starts)[1:], strict=True):
-            yield self._hosts.hosts[number], members
-
     def extend(self, ids: Ids) -> None:
         """Take URLs whose state is queued already."""
         self.pending += len(ids)
-        for host, members in self._by_host(ids):
+        for host, members in self._homes.grouped(ids):
             if 64 * len(members) < host.queue.pending:  # too few to pay for sorting a long queue anew
                 for item in entries(sort_keys(self._table, members)):
                     host.queue.add(item)
@@ -188,7 +167,7 @@ class Queues:
         """Take queued or deferred URLs out. The caller gives them another state."""
         is_queued = self._table.state[ids] == State.QUEUED
         self.pending -= len(ids)
-        for host, members in self._by_host(ids[is_queued]):
+        for host, members in self._homes.grouped(ids[is_queued]):
             host.queue.pending -= len(members)
             self._stirred.add(host)
         if len(deferred := ids[~is_queued]):
@@ -202,12 +181,12 @@ class Queues:
         """Any score may have changed. Find every host's best URL in a few passes over the table."""
         table, count, found = self._table, len(self._hosts.hosts), []
         for ids in self._queued():
-            found.append(best_of_each(sort_keys(table, ids), self._host_numbers.take(table.site.take(ids)), count))
+            found.append(best_of_each(sort_keys(table, ids), self._homes.numbers(ids), count))
         keys, numbers = found[0]
         if len(found) > 1:
             ids = np.concatenate([keys[3] for keys, _ in found])
-            keys, numbers = best_of_each(sort_keys(table, ids), self._host_numbers[table.site[ids]], count)
-        self._thresholds[numbers] = np.where((keys[0] == 0) & (keys[1] == 0), keys[2], inf)
+            keys, numbers = best_of_each(sort_keys(table, ids), self._homes.numbers(ids), count)
+        self._homes.thresholds[numbers] = np.where((keys[0] == 0) & (keys[1] == 0), keys[2], inf)
         self._ready = []
         for number, best in zip(numbers.tolist(), entries(keys), strict=True):
             host = self._hosts.hosts[number]
@@ -230,7 +209,7 @@ class Queues:
         ids = old.queue.extract(self._table, site.id)
         site.address, site.host = address, None
         self._hosts.changed_sites.add(site)
-        new = self._host(site)
+        new = self._homes.of_site(site)
         new.queue.extend(ids)
         self._stirred.update((old, new))
 
@@ -297,7 +276,7 @@ class Queues:
 
     def _front(self, host: Host) -> Entry | None:
         best = host.queue.best(self._table)
-        self._thresholds[host.number] = host.queue.threshold
+        self._homes.thresholds[host.number] = host.queue.threshold
         return best
 
     def _listing(self, host: Host) -> tuple[Any, ...] | None:
