@@ -22,7 +22,7 @@ from tests.support.nginx import Nginx
 
 CONNECTIONS = 8
 ROUNDS = 3
-ENOUGH_SECONDS = 6  # a crawler that has taken this long on a site gets no further round
+ENOUGH_SECONDS = 15  # a crawler that has taken this long on a site gets no further round
 PEERS = Path(__file__).parent / "peers"
 CRAWLEE = ROOT / ".venv" / "crawlee"
 SCRAPY_REDIS = {

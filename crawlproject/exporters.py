@@ -5,12 +5,22 @@ from io import BufferedWriter
 from typing import Any
 
 from itemadapter import ItemAdapter
-from scrapy.exporters import CsvItemExporter
+from scrapy.exporters import CsvItemExporter, JsonLinesItemExporter
 
 from crawlproject.items import Page
 
 # Scrapy would sort them by name.
 COLUMNS = ("url", "status", "title", "content_type", "size", "depth", "found_on", "fetched_at", "noindex", "error")
+
+
+class PageLinesExporter(JsonLinesItemExporter):
+    """A page's values are plain, so they need no look for each field's serializer."""
+
+    def export_item(self, item: Any) -> None:
+        if type(item) is Page and self.fields_to_export is None and not self.export_empty_fields:
+            self.file.write(f"{self.encoder.encode(item._values)}\n".encode(self.encoding or "utf-8"))
+        else:
+            super().export_item(item)
 
 
 class SafeCsvExporter(CsvItemExporter):

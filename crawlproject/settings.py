@@ -27,7 +27,10 @@ DOWNLOAD_MAXSIZE = 32 * 1024 * 1024
 DOWNLOAD_WARNSIZE = 0
 RETRY_TIMES = 3
 RETRY_GIVE_UP_LOG_LEVEL = "DEBUG"  # the spider and the summary report failures
-FEED_EXPORTERS = {"csv": "crawlproject.exporters.SafeCsvExporter"}
+FEED_EXPORTERS = {
+    "csv": "crawlproject.exporters.SafeCsvExporter",
+    **dict.fromkeys(("jsonl", "jsonlines", "jl"), "crawlproject.exporters.PageLinesExporter"),
+}
 FEED_EXPORT_ENCODING = "utf-8"
 # Scrapy's cookie middleware would download the public suffix list; this selects the bundled one.
 os.environ.setdefault("TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS", "")

@@ -7,6 +7,7 @@ from inspect import iscoroutinefunction
 from time import monotonic
 from typing import Any
 
+from pydispatch import dispatcher
 from pydispatch.dispatcher import getAllReceivers, liveReceivers
 from scrapy import Request, signals
 from scrapy.core.downloader import Downloader
@@ -41,6 +42,7 @@ def take(crawler: Crawler, yields_only_items: Callable[[Request], bool]) -> None
         _skip_spider_middlewares(engine.scraper.spidermw, yields_only_items)
     if engine.scraper.concurrent_items == 1:
         _take_output_in_turn(engine.scraper)
+    _skip_unheard_signals(crawler.signals)
     _signal_items_at_once(crawler.signals)
 
 
@@ -86,6 +88,20 @@ def _take_output_in_turn(scraper: Any) -> None:
             await scraper._process_spidermw_output_async(output, response)
 
     scraper.handle_spider_output_async = handle
+
+
+def _skip_unheard_signals(manager: Any) -> None:
+    """Several are sent for each request, and one for each chunk of its body, whether anybody listens or not."""
+    send, senders = manager.send_catch_log, (id(manager.sender), id(dispatcher.Any))
+
+    def send_if_heard(signal: object, **arguments: Any) -> Any:
+        for sender in senders:
+            heard = dispatcher.connections.get(sender, ())
+            if signal in heard or dispatcher.Any in heard:
+                return send(signal, **arguments)
+        return send(signal, **arguments) if "sender" in arguments else []
+
+    manager.send_catch_log = send_if_heard
 
 
 def _signal_items_at_once(manager: Any) -> None:

@@ -4,7 +4,10 @@
 for IPv6 addresses that wrap a private IPv4 one. The tables follow IANA's special-purpose registries.
 """
 
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+
+CACHED = 4096  # each request asks about its address
 
 _SPECIAL_V4 = tuple(
     IPv4Network(network)
@@ -36,6 +39,7 @@ _SPECIAL_V6 = (
 _NAT64 = IPv6Network("64:ff9b::/96")  # RFC 6052: how an IPv6-only machine reaches IPv4 sites
 
 
+@lru_cache(CACHED)
 def literal(hostname: str) -> IPv4Address | IPv6Address | None:
     """The address that `hostname` spells, or None for a name. Brackets and a zone id are dropped.
 
@@ -51,6 +55,7 @@ def literal(hostname: str) -> IPv4Address | IPv6Address | None:
         return None
 
 
+@lru_cache(CACHED)
 def is_public(address: str) -> bool:
     """Whether `address` is one that anybody on the Internet could reach. False if it is no address."""
     ip = literal(address)

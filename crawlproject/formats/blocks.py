@@ -47,7 +47,7 @@ _SPACES = bytes.maketrans(b"\t\n\v\f\r", b"     ")
 def marked(markup: bytes, *, links: bool = True) -> bytes:
     """The text of markup that has no comments or scripts, with BREAK between blocks, and OPEN and CLOSE around `links`.
 
-    Each run of white space becomes one space, or none after a BREAK.
+    Each run of white space becomes one space, or none after a BREAK. Each run of BREAKs becomes one.
     """
     padded = bytearray().join((markup, _PADDING))
     data = np.frombuffer(padded, np.uint8)
@@ -97,4 +97,7 @@ def _squeezed(text: bytes) -> bytes:
     data = np.frombuffer(BREAK + text.translate(_SPACES), np.uint8)
     follows_text = (data[:-1] | 32) != 32  # neither a space nor a BREAK
     kept: NDArray[np.uint8] = data[1:][follows_text | (data[1:] != 32)]
-    return kept.tobytes()
+    is_break = kept == 0
+    is_break[1:] &= is_break[:-1].copy()  # most tags stand beside another, and would leave an empty block
+    is_break[:1] = False
+    return kept.compress(~is_break).tobytes()

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 
 MAX_SECONDS = 86_400.0
 
@@ -28,6 +29,11 @@ def seconds(value: str, now: float, date: str = "") -> float | None:
 
 def http_date(text: str) -> float | None:
     """The Unix time of a date in any form of section 5.6.7, or in e-mail's. Without a zone it is in UTC."""
+    return _http_date(text) if len(text) <= 200 else None
+
+
+@lru_cache(256)  # all responses of one second have the same Date
+def _http_date(text: str) -> float | None:
     try:
         moment = parsedate_to_datetime(text)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -68,6 +68,8 @@ class SqliteStore:
     """All writes join one open transaction, which :meth:`commit` ends. Readers see only whole commits."""
 
     EDGE_ROWS = 20_000
+    CACHED_URLS = 1024
+    """The pages that others were found on are asked for again and again."""
     TRIM_BYTES = 64 << 20
 
     def __init__(self, connection: sqlite3.Connection) -> None:
@@ -75,6 +77,7 @@ class SqliteStore:
         self.ledger = ledger.Ledger(connection)
         self.copies = copies.CopyTable(connection)
         self.fragments = fragments.FragmentTable(connection)
+        self._urls: dict[int, str] = {}
         self._run: Run | None = None
         self._meta: dict[str, str] = {}
         self._obsolete = 0
@@ -111,7 +114,7 @@ class SqliteStore:
 
     def clear(self) -> None:
         """Forget the whole crawl, as of the next commit."""
-        self._obsolete = 0
+        self._obsolete, self._urls = 0, {}
         for (table,) in self._db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
             self._db.execute(f"DELETE FROM {table}")
 
@@ -179,7 +182,11 @@ class SqliteStore:
         self._db.executemany("INSERT INTO urls VALUES (?, ?)", enumerate(texts, first_id))
 
     def url(self, url_id: int) -> str:
-        return str(self._db.execute("SELECT url FROM urls WHERE id = ?", (url_id,)).fetchone()[0])
+        if (text := self._urls.get(url_id)) is None:
+            if len(self._urls) >= self.CACHED_URLS:
+                self._urls.clear()
+            text = self._urls[url_id] = self._db.execute("SELECT url FROM urls WHERE id = ?", (url_id,)).fetchone()[0]
+        return text
 
     def urls(self) -> Iterator[str]:
         """Every URL, in the order of the ids."""
@@ -211,7 +218,7 @@ class SqliteStore:
             return visit_id
         db.execute("UPDATE links SET current = 0 WHERE source = ?", (url_id,))
         for via, ids, anchors in links:
-            packed = zlib.compress(json.dumps(list(anchors)).encode(), 1) if any(anchors) else b""
+            packed = _pack(anchors) if any(anchors) else b""
             row = visit_id, int(via), url_id, ids.astype("<i4", copy=False).tobytes(), packed
             db.execute("INSERT INTO links VALUES (?, ?, ?, 1, ?, ?)", row)
         return visit_id
@@ -310,6 +317,11 @@ def _signed(key: int) -> int:
 
 def _storable(text: str) -> str:
     return text.encode(errors="replace").decode()
+
+
+def _pack(anchors: Sequence[str]) -> bytes:
+    packer = zlib.compressobj(1, wbits=12, memLevel=3)  # the default's tables take longer to clear than to use
+    return packer.compress(json.dumps(list(anchors)).encode()) + packer.flush()
 
 
 def _ids(blob: bytes) -> Ids:

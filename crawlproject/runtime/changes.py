@@ -146,8 +146,8 @@ class Changes:
                 copy.fingerprint = copy.fingerprint or changes.fingerprint(old)
         if visit.change != Change.UNCHANGED:
             may_lack_page = not self._own_spider or self._frontier.peers is not None  # at the next visit
-            is_static = visit.change == Change.NEW and _is_file(response)  # then its digest is enough
-            keep = is_content and (bool(copy.noise) or (may_lack_page and not is_static))
+            may_have_noise = may_lack_page and (visit.change != Change.NEW or not _is_file(response))
+            keep = is_content and (bool(copy.noise) or may_have_noise)  # else its digest is enough
             copy.fingerprint = changes.fingerprint(new or self._version(attempt, response)) if keep else b""
             copy.digest, copy.payload = digest, None
         now, date = time.time(), header(response, b"Date")
