@@ -28,12 +28,12 @@ def test_other_files_stay_and_the_advice_never_starts_over(serve, crawl, ask):  
     names = ("report.html", "pages.jsonl", "cache/notes.txt", "archive/2024.warc.gz", "archive/mine.warc.gz")
     for name in names:
         (crawl.folder / name).write_bytes(gzip.compress(b"mine"))
-    (own,) = (crawl.folder / "archive").glob("0*")
 
     site.routes["/"] = page(text="coffee")
     assert crawl(spider="check").status == 0
     assert {gzip.decompress((crawl.folder / name).read_bytes()) for name in names} == {b"mine"}
-    assert not own.exists()
+    (own,) = (crawl.folder / "archive").glob("0*")
+    assert b"coffee" in gzip.decompress(own.read_bytes()) and b"/later" not in gzip.decompress(own.read_bytes())
     assert site.url() in ask("search", crawl.folder, "coffee")
     assert "No page matches" in ask("search", crawl.folder, "tea")
 
