@@ -150,6 +150,11 @@ class _Connection(Protocol):
         if not self.lost:
             self.transport.abortConnection()
 
+    def close(self) -> None:
+        """For an idle one. A reset would show as an error in the server's log."""
+        self.idle.discard(self)
+        self.transport.loseConnection()
+
 
 class _Idle:
     """The connections that wait for another request, oldest first."""
@@ -162,12 +167,12 @@ class _Idle:
         self._since[connection] = monotonic()
         self._by_origin.setdefault(connection.origin, []).append(connection)
         if len(self._since) > MAX_IDLE_CONNECTIONS:
-            next(iter(self._since)).abort()
+            next(iter(self._since)).close()
 
     def take(self, origin: str) -> _Connection | None:
         stale = monotonic() - IDLE_SECONDS
         while self._since and self._since[oldest := next(iter(self._since))] < stale:
-            oldest.abort()
+            oldest.close()
         if connections := self._by_origin.get(origin):
             self.discard(connection := connections[-1])
             return connection
@@ -182,7 +187,7 @@ class _Idle:
 
     def close(self) -> None:
         for connection in list(self._since):
-            connection.abort()
+            connection.close()
 
 
 class _Transfer:
