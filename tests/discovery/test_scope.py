@@ -51,8 +51,8 @@ def test_patterns_keep_their_commas_and_may_be_in_any_script(serve, crawl):
             server.url(),
             CRAWL_STRATEGY="opic",
             CRAWL_ALLOW=r'["/n/\\d{1,3}$", "/café"]',
-            CRAWL_DENY=r"7{2,}",
-            CRAWL_BOOST={r"3{3,4}": 100, "é": 10},
+            CRAWL_DENY=r"/7{2,}",  # without the slash, it could match the port
+            CRAWL_BOOST={r"/3{3,4}": 100, "é": 10},
         )
     )
     assert server.pages == ["/", "/n/333", "/caf%C3%A9", "/n/1", "/n/22"]
