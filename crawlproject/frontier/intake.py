@@ -157,7 +157,7 @@ class Intake:
         new = (ids == UNKNOWN).nonzero()[0].tolist()
         if new:
             ids[new] = np.arange(table.size, table.size + len(new))
-            self._add_new([keys[i] for i in new], [texts[i] for i in new], source, via, kind, seed=seed)
+            self._add_new([keys[i] for i in new], [texts[i] for i in new], source, via, kind, depth, seed=seed)
         if len(new) < len(ids) and kind != Kind.UNWANTED:
             if via in (Via.LINK, Via.REDIRECT) and kind == Kind.PAGE:
                 self._lower_all(ids, depth)
@@ -171,8 +171,10 @@ class Intake:
             self._note_sitemap(source, useful=bool((table.flags[ids] & Flag.INCLUDED).any()))
         return StoredLinks(via, ids, anchors)
 
-    def _add_new(self, keys: list[int], texts: list[str], source: int, via: Via, kind: int, *, seed: bool) -> None:
-        table, depth = self._table, self._depth(source, via)
+    def _add_new(
+        self, keys: list[int], texts: list[str], source: int, via: Via, kind: int, depth: int, *, seed: bool
+    ) -> None:
+        table = self._table
         self._store.add_urls(table.size, texts)
         if kind == Kind.PAGE and not seed and not self._scope.rules.checks:
             self._newcomers.add_pages(keys, texts, source, depth)

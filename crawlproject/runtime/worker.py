@@ -58,7 +58,7 @@ class Worker:
         """For how many seconds to wait for seeds once the crawl has run dry."""
         self._verdict = ""
         self._quiet_since, self._spent_when_quiet = inf, -1
-        self._is_away = self._is_outrun = self._has_hung_up = False
+        self._is_away = self._has_hung_up = False
         self._thread = ThreadPoolExecutor(1, "redis")
         self._unanswered: tuple[Commit, Future[Reply]] | None = None
         self._active_at = self._busy_at = elapsed()
@@ -105,7 +105,7 @@ class Worker:
         crawl = self._crawl
         with crawl.guard():
             try:
-                while not crawl.error and not self._is_outrun:
+                while not crawl.error:
                     await self._round()
             except _Closed:
                 pass
@@ -164,7 +164,6 @@ class Worker:
         joined = await self._call(lambda: self._thread.submit(self.session.join))
         self.member.begin_term(joined.state)
         if joined.is_outrun:
-            self._is_outrun = True
             raise CrawlError("Another run of this crawl has begun, or Redis has lost this one. Start the worker again.")
         logger.warning(
             "This worker has lost its hosts: it was silent for over %g s, or Redis lost its latest writes. "

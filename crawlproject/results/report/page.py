@@ -12,7 +12,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from crawlproject.formats import urls
+from crawlproject.formats import printing, urls
 from crawlproject.frontier.model import Flag
 from crawlproject.results import wording
 from crawlproject.results.broken import is_check
@@ -94,7 +94,7 @@ def _visible(value: object) -> object:
     """Applied to all that is printed."""
     if isinstance(value, float):
         return round(value, 9)
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], value) if type(value) is str else value
+    return _UNSAFE.sub(lambda match: printing.escape(match[0]), value) if type(value) is str else value
 
 
 def _percent(share: float) -> str:
