@@ -16,7 +16,7 @@ from scrapy.exceptions import UsageError
 
 from crawlproject.commands import _rows
 from crawlproject.commands._progress import Progress
-from crawlproject.commands._rows import Column
+from crawlproject.commands._rows import Column, say
 
 if TYPE_CHECKING:
     from crawlproject.results.ranks import Ranks
@@ -107,7 +107,7 @@ def run(options: argparse.Namespace) -> bool:
             )
         except StrategyError as error:
             progress.clear()
-            _note(f"Error: {error}")
+            say(f"Error: {error}")
         finally:
             progress.clear()
     try:
@@ -116,10 +116,6 @@ def run(options: argparse.Namespace) -> bool:
         if options.plot and crawls:
             _plot(options, graph, crawls)
     return len(crawls) == len(strategies)
-
-
-def _note(text: str) -> None:
-    print(_rows.printable(text), file=sys.stderr)
 
 
 def _check(options: argparse.Namespace) -> None:
@@ -163,7 +159,7 @@ def _strategies(options: argparse.Namespace) -> dict[str, type[Strategy]]:
             )
     for name, option in (("historical", "--earlier or --earlier-lacks"), ("focused", "--topic")):
         if not asked_for[name] and any(issubclass(strategy, SIMULATED[name]) for strategy in found.values()):
-            _note(f"Warning: {name} has little to go by without {option}.")
+            say(f"Warning: {name} has little to go by without {option}.")
     return found
 
 
@@ -180,9 +176,9 @@ def _graph(options: argparse.Namespace) -> WebGraph:
     reached = int(graph.reachable.sum())
     seeds = graph.name(graph.seeds.item(0)) if len(graph.seeds) == 1 else f"{len(graph.seeds):,} seeds"
     if reached < len(graph) / 2:
-        _note(f"Warning: only {reached:,} of {len(graph):,} pages can be reached from {seeds}. --seeds names others.")
+        say(f"Warning: only {reached:,} of {len(graph):,} pages can be reached from {seeds}. --seeds names others.")
     elif options.format == "text":
-        _note(f"{len(graph):,} pages and {len(graph.targets):,} links; {reached:,} can be reached from {seeds}")
+        say(f"{len(graph):,} pages and {len(graph.targets):,} links; {reached:,} can be reached from {seeds}")
     return graph
 
 

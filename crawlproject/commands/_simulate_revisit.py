@@ -15,8 +15,8 @@ from scrapy.utils.misc import load_object
 
 from crawlproject.commands import _rows
 from crawlproject.commands._progress import Progress
-from crawlproject.commands._rows import Column
-from crawlproject.commands._simulate_order import PLOT_SUFFIXES, _note, _number
+from crawlproject.commands._rows import Column, say
+from crawlproject.commands._simulate_order import PLOT_SUFFIXES, _number
 from crawlproject.formats import durations
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def run(options: argparse.Namespace) -> bool:
             runs[name] = revisit.simulate(changes, policy, options.every, progress=report, **conditions)
         except revisit.PolicyError as error:
             progress.clear()
-            _note(f"Error: {error}")
+            say(f"Error: {error}")
         finally:
             progress.clear()
     rows = [_row(name, result, runs.get("uniform")) for name, result in runs.items()]
@@ -114,7 +114,7 @@ def _check(options: argparse.Namespace) -> None:
     if options.min > options.max:
         raise UsageError("--min is longer than --max.")
     if options.max < options.every:
-        _note("Warning: --max is shorter than --every, so there are too few visits to keep it.")
+        say("Warning: --max is shorter than --every, so there are too few visits to keep it.")
     if options.plot:
         if options.plot.suffix.lower() not in PLOT_SUFFIXES:
             raise UsageError(f"--plot takes a file whose name ends in one of {', '.join(PLOT_SUFFIXES)}.")
@@ -166,7 +166,7 @@ def _changes(options: argparse.Namespace) -> Changes:
     if (visits := len(changes) * changes.days / options.every) > MAX_EVENTS:
         raise CrawlError(f"That would be {visits:,.0f} visits in {changes.days:,.0f} days. Give a longer --every.")
     if options.format == "text":
-        _note(f"{len(changes):,} pages changed {sum(map(len, changes.times)):,} times in {changes.days:,.5g} days")
+        say(f"{len(changes):,} pages changed {sum(map(len, changes.times)):,} times in {changes.days:,.5g} days")
     return changes
 
 
