@@ -12,7 +12,7 @@ from random import Random
 
 from benchmarks import corpus
 from crawlproject.formats import content, html
-from crawlproject.frontier.model import Links, Reason, Via, Visit
+from crawlproject.model import Links, Reason, Via, Visit
 from crawlproject.runtime.crawl import Crawl as LiveCrawl
 from strategies.duplicates.signatures import Content
 from tests.duplicates import sites
@@ -91,7 +91,7 @@ def cost() -> None:
 
 def scale(sizes=(100_000, 1_000_000), sample=3000) -> None:
     """Between the samples, pages go straight into the ledger: a million real visits would take many minutes."""
-    from crawlproject.frontier.duplicates.pages import Fetched
+    from crawlproject.dedup.pages import Fetched
     from strategies.duplicates.addresses import parse
     from strategies.duplicates.signatures import sign
 

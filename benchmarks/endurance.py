@@ -14,7 +14,7 @@ from random import Random
 from typing import NamedTuple
 
 from benchmarks import rig
-from crawlproject.frontier.folder import STATE
+from crawlproject.storage.folder import STATE
 from tests.support.crawls import Run
 from tests.support.server import page
 

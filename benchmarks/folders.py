@@ -9,11 +9,11 @@ from random import Random
 import numpy as np
 
 from crawlproject.formats import urls, warc
-from crawlproject.frontier.archive import Archive
-from crawlproject.frontier.core import Frontier, Policy
-from crawlproject.frontier.folder import ARCHIVE, Folder
-from crawlproject.frontier.model import Change, Links, Reason, State, Via, Visit
-from crawlproject.frontier.revisit.copies import Copy, Standing
+from crawlproject.frontier.core import Frontier, FrontierSettings
+from crawlproject.model import Change, Links, Reason, State, Via, Visit
+from crawlproject.storage.archive import Archive
+from crawlproject.storage.folder import ARCHIVE, Folder
+from crawlproject.storage.page_states import PageState, Standing
 from strategies import Context
 from strategies.selection import STRATEGIES
 
@@ -60,7 +60,7 @@ def build(path: Path, pages: int, links: int = 30, known: int | None = None) -> 
     with closing(Folder(path)) as folder:
         archive = Archive(path / ARCHIVE, folder.store, lambda name: warc.warcinfo(name, "benchmarks", now))
         strategy = STRATEGIES["opic"](Context(random=Random(0)))
-        frontier = Frontier(folder.store, strategy, Policy(max_pages=pages), lambda: now)
+        frontier = Frontier(folder.store, strategy, FrontierSettings(max_pages=pages), lambda: now)
         for n in range(min(HOSTS, web.size)):
             frontier.intake.add_seed(web.url(n))
         for count in range(1, pages + 1):
@@ -81,11 +81,11 @@ def _visit(web: Web, archive: Archive, url: str, now: float) -> Visit:
     n = int(url.rpartition("-")[2].removesuffix(".html"))
     fault = n % 101 if n > 10 * HOSTS else None
     if fault == 0:
-        return Visit(State.FAILED, Reason.DOWNLOAD_ERROR, "timed out", copy=Copy())
+        return Visit(State.FAILED, Reason.DOWNLOAD_ERROR, "timed out", copy=PageState())
     status = {1: 404, 2: 500}.get(fault, 200)
     body, links = web.page(n) if status == 200 else (b"<title>Error</title>", {})
     exchange = warc.Exchange(url, now, status, [(b"Content-Type", HTML.encode())], body)
-    visit = Visit(status=status, title="Error", content_type=HTML, size=len(body), copy=Copy())
+    visit = Visit(status=status, title="Error", content_type=HTML, size=len(body), copy=PageState())
     if status == 200:
         visit.record, visit.copy.payload = archive.write_body(urls.key(url), exchange, once=False)
         visit.title, visit.change, visit.copy.standing = web.titles[n], Change.NEW, Standing.PRESENT

@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 
 from crawlproject.formats import urls
-from crawlproject.frontier.core import Frontier, Policy
-from crawlproject.frontier.model import Flag, Links, State, Via, Visit
-from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.frontier.core import Frontier, FrontierSettings
 from crawlproject.frontier.store import StoredLinks
+from crawlproject.model import Flag, Links, State, Via, Visit
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.storage.sqlite import SqliteStore
 from strategies import Context
 from strategies.selection import STRATEGIES
 
@@ -34,7 +34,7 @@ def url(number: int) -> str:
 
 def open_frontier(path: Path, strategy: str, executor: Executor | None = None) -> Frontier:
     store = SqliteStore.connect(path, create=not path.exists())
-    return Frontier(store, STRATEGIES[strategy](Context()), Policy(), time.monotonic, executor)
+    return Frontier(store, STRATEGIES[strategy](Context()), FrontierSettings(), time.monotonic, executor)
 
 
 def peak_bytes() -> int:
@@ -109,7 +109,7 @@ def fill(path: Path, strategy: str, size: int) -> None:
     table.site[:size], table.parent[:size] = ids % HOSTS, np.maximum((ids - HOSTS) // NEW_LINKS, -1)
     table.depth[:size], table.boost[:size] = ids >= HOSTS, 1
     table.state[:size], table.flags[:size] = State.QUEUED, Flag.INCLUDED
-    table.state[:pages], table.flags[:pages] = State.DONE, Flag.INCLUDED | Flag.VISITED | Flag.VOTED
+    table.state[:pages], table.flags[:pages] = State.DONE, Flag.INCLUDED | Flag.VISITED | Flag.LINKS_SCORED
     for column in table.numbers.values():
         column[:size] = random.random(size) if column.dtype.kind == "f" else random.integers(0, size // 10, size)
     if "earlier" in table.numbers:

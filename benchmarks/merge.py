@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from crawlproject.formats import urls
-from crawlproject.frontier.folder import Folder
-from crawlproject.frontier.model import NO_PARENT, Change, Flag, State, Via, Visit
-from crawlproject.frontier.revisit.copies import Copy
-from crawlproject.frontier.sqlite import Record, SqliteStore
 from crawlproject.frontier.store import Batch, Run, StoredLinks
 from crawlproject.frontier.table import UrlTable
+from crawlproject.model import NO_PARENT, Change, Flag, State, Via, Visit
 from crawlproject.results import open_crawl
+from crawlproject.storage.folder import Folder
+from crawlproject.storage.page_states import PageState
+from crawlproject.storage.sqlite import Record, SqliteStore
 
 WORKERS, PAGES, URLS, LINKS, FOREIGN_LINKS = 4, 100_000, 300_000, 30, 3
 
@@ -40,7 +40,7 @@ def fill(store: SqliteStore, worker: int) -> None:
         store.put_payload(pages.item(n), record, ["x" * 40] * 4)
         visit = Visit(status=200, title="A title", change=Change.NEW, record=record)
         number = store.add_visit(url_id, 1, n, visit, [StoredLinks(Via.LINK, targets[n], anchors)])
-        store.copies.put(url_id, Copy(run=1, visit=number))
+        store.copies.put(url_id, PageState(run=1, visit=number))
     table.touch_all()
     meta, sites = {"urls": table.size, "notes": {"crawl": "one"}}, {0: {"origin": "", "slot": None, "good_page": None}}
     store.commit(Batch(meta, table.changes(complete=True), sites, {}, Run(1, "continue", 0, None, "")))

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.folders import build
-from crawlproject.frontier import folder
+from crawlproject.storage import folder
 
 CRAWLS = ((100_000, 30, 300_000), (20_000, 280, 5_000_000))
 """Pages, links on each, and the size of their web. The second comes to know a million URLs."""

@@ -13,12 +13,12 @@ from contextlib import closing
 from pathlib import Path
 from random import Random
 
-from crawlproject.frontier.core import Frontier, Policy
-from crawlproject.frontier.model import Change, Links, Mode, State, Via, Visit
-from crawlproject.frontier.revisit.copies import Copy, Standing
-from crawlproject.frontier.revisit.rules import DAY, RevisitRules
-from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.frontier.core import Frontier, FrontierSettings
+from crawlproject.model import Change, Links, Mode, State, Via, Visit
+from crawlproject.revisit.settings import DAY, RevisitSettings
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.storage.page_states import PageState, Standing
+from crawlproject.storage.sqlite import SqliteStore
 from strategies import Context
 from strategies.selection import STRATEGIES
 from tests.revisit.sites import Site, product
@@ -30,21 +30,21 @@ HOSTS, VISITS, LINKS = 1000, 30_000, 5
 WATCHED, ROUNDS = 100, 100
 
 
-def open_frontier(path: Path, policy: Policy, now: list[float]) -> Frontier:
+def open_frontier(path: Path, policy: FrontierSettings, now: list[float]) -> Frontier:
     store = SqliteStore.connect(path, create=not path.exists())
     return Frontier(store, STRATEGIES["bfs"](Context()), policy, lambda: now[0])
 
 
 def fill(path: Path, size: int, now: list[float]) -> None:
     """Write what a finished crawl would have left, without the time that it would take."""
-    frontier, rng = open_frontier(path, Policy(), now), Random(0)
+    frontier, rng = open_frontier(path, FrontierSettings(), now), Random(0)
     store, texts = frontier.store, [f"http://host{n % HOSTS}.test/page-{n}.html" for n in range(size)]
     frontier.intake.add_links(frontier.intake.add_seed(texts[0]), Links(Via.LINK, texts[1:]))
     for url_id in range(size):
         links = Links(Via.LINK, ids=list({int(size * rng.random() ** 3) for _ in range(LINKS)}))
         store.add_visit(url_id, 1, now[0], Visit(), [frontier.intake.add_links(url_id, links)])
         seen, rate = now[0] - 7 * DAY * rng.random(), rng.lognormvariate(-3, 1.5)
-        store.copies.put(url_id, Copy(run=1, tried=seen, seen=seen, standing=Standing.PRESENT, rate=rate))
+        store.copies.put(url_id, PageState(run=1, tried=seen, seen=seen, standing=Standing.PRESENT, rate=rate))
     frontier.table.state[:size] = State.DONE
     frontier.table.touch_all()
     frontier.ended = True
@@ -52,7 +52,7 @@ def fill(path: Path, size: int, now: list[float]) -> None:
     store.close()
 
 
-def revisit(path: Path, policy: Policy, now: list[float]) -> dict[str, float]:
+def revisit(path: Path, policy: FrontierSettings, now: list[float]) -> dict[str, float]:
     clock, choosing, stall = time.process_time, 0.0, 0.0
     start = clock()
     frontier = open_frontier(path, policy, now)
@@ -79,7 +79,8 @@ def measure(size: int) -> dict[str, dict[str, float]]:
         path = Path(folder, "state")
         fill(path, size, now)
         return {
-            mode: revisit(path, Policy(revisits=RevisitRules(mode=mode)), now) for mode in (Mode.WATCH, Mode.REFRESH)
+            mode: revisit(path, FrontierSettings(revisits=RevisitSettings(mode=mode)), now)
+            for mode in (Mode.WATCH, Mode.REFRESH)
         }
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crawlproject.addon import Addon
-    from crawlproject.frontier.model import CrawlError
+    from crawlproject.model import CrawlError
     from crawlproject.results import open_crawl
 
 __all__ = ["Addon", "CrawlError", "open_crawl"]
@@ -15,7 +15,7 @@ __version__ = "0.1.0"
 IMPORTED_AT = time.monotonic()
 """About when the process started."""
 
-_MODULES = {"Addon": "addon", "CrawlError": "frontier.model", "open_crawl": "results"}
+_MODULES = {"Addon": "addon", "CrawlError": "model", "open_crawl": "results"}
 
 
 def __getattr__(name: str) -> Any:

@@ -9,12 +9,12 @@ from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 
-from crawlproject.engine.hooks import is_trial, spare_traceback
+from crawlproject._compat.hooks import is_one_off_command, spare_traceback
 from crawlproject.middlewares import PolitenessMiddleware, RobotsMiddleware
 from crawlproject.options import SettingError, is_shared
 from crawlproject.pipelines import LinkGraphPipeline
 from crawlproject.reporting.reporter import Reporter
-from crawlproject.runtime import leftovers
+from crawlproject.runtime.workers import legacy_settings as legacy_settings
 from crawlproject.scheduler import Scheduler
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Addon:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(trial=is_trial(crawler))
+        return cls(trial=is_one_off_command(crawler))
 
     def update_settings(self, settings: BaseSettings) -> None:
         spare_traceback()
@@ -44,7 +44,7 @@ class Addon:
         scheduler = load_object(settings["SCHEDULER"])
         if scheduler is StockScheduler:
             settings.set("SCHEDULER", Scheduler, settings.getpriority("SCHEDULER") or "addon")
-        elif leftovers.is_theirs(scheduler):
+        elif legacy_settings.is_theirs(scheduler):
             if not is_shared(settings):  # else each process would crawl everything by itself
                 problem = "but crawlproject.Addon brings its own scheduler. For workers, set CRAWL_BACKEND=redis."
                 raise SettingError("SCHEDULER", settings["SCHEDULER"], problem)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from scrapy import Field, Item
 
 if TYPE_CHECKING:
-    from crawlproject.frontier.model import Links
+    from crawlproject.model import Links
     from crawlproject.runtime.attempt import Attempt
 
 

@@ -10,8 +10,8 @@ from scrapy.crawler import Crawler
 from scrapy.pqueues import QueueProtocol
 from scrapy.utils.misc import build_from_crawler
 
-from crawlproject.engine.hooks import abandon_start, is_trial
-from crawlproject.frontier.model import CrawlError, Mode
+from crawlproject._compat.hooks import abandon_start, is_one_off_command
+from crawlproject.model import CrawlError, Mode
 from crawlproject.options import is_shared
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.dispatch import Dispatcher
@@ -50,7 +50,9 @@ class StrategyQueue:
         self._dispatcher: Dispatcher | None = None
         if not key and crawler.settings["JOBDIR"]:
             return
-        if is_shared(crawler.settings) and not is_trial(crawler):  # each process would crawl everything by itself
+        if is_shared(crawler.settings) and not is_one_off_command(
+            crawler
+        ):  # each process would crawl everything by itself
             abandon_start(crawler)
             raise CrawlError(
                 "CRAWL_BACKEND is 'redis', but StrategyQueue cannot share a crawl. Use crawlproject.Addon."

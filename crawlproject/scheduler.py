@@ -12,14 +12,14 @@ from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
 from scrapy.utils.misc import build_from_crawler, load_object
 from twisted.internet.defer import Deferred
 
-from crawlproject.engine.hooks import abandon_start, is_trial
-from crawlproject.engine.outputs import start_tasks_on_demand
-from crawlproject.frontier.model import CrawlError
+from crawlproject._compat.hooks import abandon_start, is_one_off_command
+from crawlproject._compat.outputs import start_tasks_on_demand
+from crawlproject.model import CrawlError
 from crawlproject.options import is_shared
-from crawlproject.runtime import leftovers
-from crawlproject.runtime.admission import Verdict
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.dispatch import Dispatcher
+from crawlproject.runtime.requests.admission import EnqueueResult
+from crawlproject.runtime.workers import legacy_settings as legacy_settings
 
 
 class Scheduler(BaseScheduler):
@@ -32,9 +32,9 @@ class Scheduler(BaseScheduler):
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         cls = _filter_class(crawler)
-        self._crawl = Crawl.open(crawler, durable=not is_trial(crawler))
+        self._crawl = Crawl.open(crawler, durable=not is_one_off_command(crawler))
         if self._crawl.worker:
-            leftovers.warn(crawler.settings, self._crawl.worker.session.server.name)
+            legacy_settings.warn(crawler.settings, self._crawl.worker.session.server.name)
         self._own_filter = cls is RFPDupeFilter
         self._filter = self._build_filter(cls)
         self._dispatcher = Dispatcher(self._crawl)
@@ -67,11 +67,11 @@ class Scheduler(BaseScheduler):
     def enqueue_request(self, request: Request) -> bool:
         seen = None if self._own_filter or request.dont_filter else self._filter.request_seen(request)
         verdict = self._dispatcher.admission.offer(request, seen=seen)
-        if verdict is Verdict.ACCEPTED:
+        if verdict is EnqueueResult.ACCEPTED:
             self._crawler.stats.inc_value("scheduler/enqueued")
-        elif verdict is Verdict.DUPLICATE:
+        elif verdict is EnqueueResult.DUPLICATE:
             self._filter.log(request, self._spider)
-        return verdict is Verdict.ACCEPTED
+        return verdict is EnqueueResult.ACCEPTED
 
     def next_request(self) -> Request | None:
         request = self._dispatcher.next_request()
@@ -87,7 +87,7 @@ def _filter_class(crawler: Crawler) -> Any:
     if not is_shared(crawler.settings):
         return load_object(crawler.settings["DUPEFILTER_CLASS"])
     try:
-        return leftovers.duplicate_filter(crawler.settings)
+        return legacy_settings.duplicate_filter(crawler.settings)
     except CrawlError:
         abandon_start(crawler)
         raise

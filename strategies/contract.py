@@ -149,7 +149,7 @@ class Raise(NamedTuple):
     number: str = "score"
 
 
-Change: TypeAlias = Add | Raise
+ScoreUpdate: TypeAlias = Add | Raise
 
 
 class Strategy:
@@ -175,7 +175,7 @@ class Strategy:
         """Return a new URL's first score, or its first numbers by name."""
         return 0.0
 
-    def fetched(self, page: Page) -> Iterable[Change]:
+    def fetched(self, page: Page) -> Iterable[ScoreUpdate]:
         """Return the changes that a page causes.
 
         They are applied together, and stored with the page. Changes commute, so the result
@@ -183,7 +183,7 @@ class Strategy:
         """
         return ()
 
-    def revisited(self, page: Page, before: Ids) -> Iterable[Change]:
+    def revisited(self, page: Page, before: Ids) -> Iterable[ScoreUpdate]:
         """The same for a page that is visited again, changed or not. ``before`` are the links that it had.
 
         By default :meth:`fetched` is shown the links that it has gained.

@@ -43,6 +43,6 @@ def fold(text: str) -> str:
         return text.lower()
     # The trade mark sign would become two more letters of its word.
     text = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text.replace("™", " ")).casefold())
-    for letter, same in _SAME.items():
-        text = text.replace(letter, same)
+    for message, same in _SAME.items():
+        text = text.replace(message, same)
     return unicodedata.normalize("NFC", _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text))

@@ -120,7 +120,7 @@ def run(options: argparse.Namespace) -> bool:
 
 def _check(options: argparse.Namespace) -> None:
     """Whatever would otherwise fail only after a long run."""
-    from crawlproject.frontier.model import CrawlError
+    from crawlproject.model import CrawlError
 
     if (options.graph is None) == (options.generate is None):
         raise UsageError("Give either a GRAPH or --generate PAGES. See: scrapy simulate order -h")
@@ -136,7 +136,7 @@ def _check(options: argparse.Namespace) -> None:
 
 
 def _strategies(options: argparse.Namespace) -> dict[str, type[Strategy]]:
-    from crawlproject.frontier.model import CrawlError
+    from crawlproject.model import CrawlError
     from crawlproject.options import strategy_class
     from crawlproject.simulation.order import SIMULATED
     from strategies.selection import DEFAULT
@@ -210,7 +210,7 @@ def _columns(options: argparse.Namespace, rows: list[dict[str, Any]]) -> list[Co
 
 
 def _plot(options: argparse.Namespace, graph: WebGraph, crawls: dict[str, Crawled]) -> None:
-    from crawlproject.frontier.model import CrawlError
+    from crawlproject.model import CrawlError
     from crawlproject.simulation import plots
 
     name = Path(options.graph).absolute().name if options.graph else "A generated web"

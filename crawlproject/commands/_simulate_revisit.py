@@ -105,7 +105,7 @@ def run(options: argparse.Namespace) -> bool:
 
 
 def _check(options: argparse.Namespace) -> None:
-    from crawlproject.frontier.model import CrawlError
+    from crawlproject.model import CrawlError
 
     if (options.changes is None) == (options.generate is None):
         raise UsageError("Give either CHANGES or --generate PAGES. See: scrapy simulate revisit -h")
@@ -125,7 +125,7 @@ def _check(options: argparse.Namespace) -> None:
 
 
 def _policies(names: str | None) -> dict[str, type[RevisitPolicy]]:
-    from crawlproject.frontier.model import CrawlError
+    from crawlproject.model import CrawlError
     from strategies import RevisitPolicy
     from strategies.revisit import POLICIES
 
@@ -150,7 +150,7 @@ def _policies(names: str | None) -> dict[str, type[RevisitPolicy]]:
 
 
 def _changes(options: argparse.Namespace) -> Changes:
-    from crawlproject.frontier.model import CrawlError
+    from crawlproject.model import CrawlError
     from crawlproject.simulation import changefiles
     from crawlproject.simulation.changes import SPREAD, generate
 
@@ -184,7 +184,7 @@ def _row(name: str, result: Revisited, uniform: Revisited | None) -> dict[str, A
 
 
 def _plot(options: argparse.Namespace, changes: Changes, runs: dict[str, Revisited]) -> None:
-    from crawlproject.frontier.model import CrawlError
+    from crawlproject.model import CrawlError
     from crawlproject.simulation import plots
 
     name = options.changes.absolute().name if options.changes else "A generated history"

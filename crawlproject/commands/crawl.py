@@ -20,7 +20,7 @@ from scrapy.commands import crawl
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings, default_settings
 
-from crawlproject.frontier.model import CrawlError
+from crawlproject.model import CrawlError
 
 logger = logging.getLogger(__name__)
 
@@ -118,8 +118,8 @@ def _words(spider: str, opts: argparse.Namespace) -> list[str]:
 
 def _check(crawler: Crawler, arguments: dict[str, str]) -> None:
     """Fail before Scrapy starts, when that would cost a traceback or, with ``-O``, the earlier feed."""
-    from crawlproject.frontier.folder import Folder
     from crawlproject.options import DEFAULTS, Options
+    from crawlproject.storage.folder import Folder
 
     settings = crawler.settings
     if "." in str(settings["CRAWL_STRATEGY"]):

@@ -11,14 +11,14 @@ from types import ModuleType
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
-from crawlproject.commands import _questions, _rows
+from crawlproject.commands import _results, _rows
 from crawlproject.commands.crawl import FAILED, INTERRUPTED
-from crawlproject.frontier.model import CrawlError
+from crawlproject.model import CrawlError
 
 
 def _all_questions() -> dict[str, ModuleType]:
-    names = (module.name for module in iter_modules(_questions.__path__))
-    return {name: import_module(f"{_questions.__name__}.{name}") for name in names}
+    names = (module.name for module in iter_modules(_results.__path__))
+    return {name: import_module(f"{_results.__name__}.{name}") for name in names}
 
 
 class Command(ScrapyCommand):

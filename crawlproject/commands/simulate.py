@@ -42,7 +42,7 @@ class Command(ScrapyCommand):
             super().add_options(own)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        from crawlproject.frontier.model import CrawlError
+        from crawlproject.model import CrawlError
 
         if opts.simulation is None:
             raise UsageError

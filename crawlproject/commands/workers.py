@@ -13,7 +13,7 @@ from scrapy.exceptions import UsageError
 from crawlproject.commands import _rows
 
 if TYPE_CHECKING:
-    from crawlproject.frontier.fleet.server import Server
+    from crawlproject.distributed.server import Server
 
 _WORDS = {"list": 1, "status": 2, "remove": 2}
 
@@ -38,8 +38,8 @@ class Command(ScrapyCommand):
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         if not args or _WORDS.get(args[0]) != len(args):
             raise UsageError
-        from crawlproject.frontier.model import CrawlError
-        from crawlproject.runtime.joining import connect
+        from crawlproject.model import CrawlError
+        from crawlproject.runtime.workers.joining import connect
 
         assert self.settings is not None
         try:
@@ -52,8 +52,8 @@ class Command(ScrapyCommand):
 
 
 def _answer(action: str, server: Server, opts: argparse.Namespace) -> None:
-    from crawlproject.frontier.fleet import overview
-    from crawlproject.frontier.fleet.server import Server
+    from crawlproject.distributed import overview
+    from crawlproject.distributed.server import Server
 
     if action == "list":
         crawls = [overview.status(Server(server.client, name)) for name in overview.names(server)]

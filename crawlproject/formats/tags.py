@@ -117,8 +117,8 @@ class Scanner:
         self._walk = re.compile(rf"[^<]*+{unwanted}(?:<(?:{anchor}|{other}))?").match
 
         # Three letters turn away <p>, <li> and <tr> before any branch is tried.
-        letters = ("".join(sorted({name[i] for name in starts if len(name) > 2})) for i in range(3))
-        long = "".join(f"[{some}{some.upper()}]" for some in letters)
+        messages = ("".join(sorted({name[i] for name in starts if len(name) > 2})) for i in range(3))
+        long = "".join(f"[{some}{some.upper()}]" for some in messages)
         likely = rf"(?={_named(name for name in starts if len(name) <= 2)}|{long}|[!?])"
         jump = rf"<{likely}(?:{anchor}|(?={wanted}){other}|{_COMMENT})"
         self._jump = None if attributes else re.compile(jump).search

@@ -8,47 +8,47 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crawlproject.dedup.deduplicator import Deduplicator, DedupSettings
 from crawlproject.frontier import opening, recording
 from crawlproject.frontier.budget import Budget
-from crawlproject.frontier.duplicates.sieve import Sieve, SieveRules
-from crawlproject.frontier.hosts import Hosts, Manners
+from crawlproject.frontier.hosts import Hosts, PolitenessSettings
 from crawlproject.frontier.intake import Intake
-from crawlproject.frontier.model import (
-    LANES,
+from crawlproject.frontier.partitioning import Partitioning
+from crawlproject.frontier.queues import Queues
+from crawlproject.frontier.redirects import Chain, Redirects
+from crawlproject.frontier.scope import Scope, ScopeSettings
+from crawlproject.frontier.scoring import Earlier, Scoring
+from crawlproject.frontier.store import Batch, Run, Store, StoredLinks
+from crawlproject.model import (
+    TIERS,
     Change,
-    Errand,
     Flag,
     Kind,
-    Lane,
     Lease,
     Links,
     Mode,
     Reason,
+    SitePreparation,
     State,
+    Tier,
     Via,
     Visit,
 )
-from crawlproject.frontier.peers import Peers
-from crawlproject.frontier.queues import Queues
-from crawlproject.frontier.redirects import Chain, Redirects
-from crawlproject.frontier.revisit.agenda import Agenda
-from crawlproject.frontier.revisit.memory import Memory
-from crawlproject.frontier.revisit.revisits import Refresh, Revisits, Watch
-from crawlproject.frontier.revisit.rules import RevisitRules
-from crawlproject.frontier.scope import Scope, ScopeRules
-from crawlproject.frontier.scoring import Earlier, Scoring
-from crawlproject.frontier.store import Batch, Run, Store, StoredLinks
+from crawlproject.revisit.candidates import RevisitCandidates
+from crawlproject.revisit.history import ChangeHistory
+from crawlproject.revisit.plans import Refresh, Revisits, Watch
+from crawlproject.revisit.settings import RevisitSettings
 from strategies import Strategy
 
 _NO_LINKS = StoredLinks(Via.LINK, np.empty(0, np.int32), ())
 
 
 @dataclass(frozen=True, kw_only=True)
-class Policy:
-    manners: Manners = field(default_factory=Manners)
-    scope: ScopeRules = field(default_factory=ScopeRules)
-    duplicates: SieveRules = field(default_factory=SieveRules)
-    revisits: RevisitRules = field(default_factory=RevisitRules)
+class FrontierSettings:
+    politeness: PolitenessSettings = field(default_factory=PolitenessSettings)
+    scope: ScopeSettings = field(default_factory=ScopeSettings)
+    duplicates: DedupSettings = field(default_factory=DedupSettings)
+    revisits: RevisitSettings = field(default_factory=RevisitSettings)
     max_pages: int = 0
     max_pages_per_host: int = 0
     may_stop_early: bool = True
@@ -59,7 +59,7 @@ class Sharing(NamedTuple):
     """For a worker: the run that all are in, and how to make its link to the others."""
 
     run: int
-    peers: Callable[["Frontier"], Peers]
+    peers: Callable[["Frontier"], Partitioning]
 
 
 class Frontier:
@@ -75,7 +75,7 @@ class Frontier:
         self,
         store: Store,
         strategy: Strategy,
-        policy: Policy,
+        policy: FrontierSettings,
         clock: Callable[[], float],
         executor: Executor | None = None,
         earlier: Earlier | None = None,
@@ -96,11 +96,11 @@ class Frontier:
         self._started: float = clock() if self.new_run else meta["started"]
         self.ended = False
         self.stop_reason = ""
-        self.errands_needed = False
+        self.prepares_sites = False
         self.progress_at = clock()
 
         self.table = saved.table()
-        self.hosts = Hosts(policy.manners, clock)
+        self.hosts = Hosts(policy.politeness, clock)
         self.hosts.restore(saved.sites, saved.hosts, crashed=self.crashed)
         self.budget = Budget(policy.max_pages, policy.max_pages_per_host)
         self.scope = Scope(policy.scope, is_shared=sharing is not None)
@@ -108,8 +108,8 @@ class Frontier:
         self.queues = Queues(self.table, self.hosts, self.budget, self.scoring.host_score)
         self.intake = Intake(self.table, store, self.hosts, self.scope, self.queues, self.scoring)
         self.redirects = Redirects(self.table, store, lambda i: bool(self.revisits and self.revisits.is_stale(i)))
-        self.memory = Memory(policy.revisits.policy, store.copies, self.hosts, meta.get("revisits"))
-        self.sieve = Sieve(
+        self.memory = ChangeHistory(policy.revisits.policy, store.copies, self.hosts, meta.get("revisits"))
+        self.sieve = Deduplicator(
             policy.duplicates, self.table, store, self.hosts, self.queues, self.scoring, self.intake.index
         )
         self._policy = policy
@@ -131,8 +131,8 @@ class Frontier:
         if self.revisits:
             self.revisits.withdraw()
         rules, self._plans_anew = self._policy.revisits, False
-        agenda = Agenda(rules, self.table, self.store, self.hosts, self.memory, self.run, self.peers)
-        parts = agenda, self.table, self.hosts, self.queues, self.budget
+        candidates = RevisitCandidates(rules, self.table, self.store, self.hosts, self.memory, self.run, self.peers)
+        parts = candidates, self.table, self.hosts, self.queues, self.budget
         is_watch = self.mode == Mode.WATCH
         self.revisits = Watch(*parts, rules, self._executor) if is_watch else Refresh(*parts, self._last_run_pages)
 
@@ -140,13 +140,13 @@ class Frontier:
         self.scoring.rerank_anew()
         self._plans_anew = self.mode != Mode.CONTINUE
 
-    def lease(self, min_lane: int = Lane.LAST) -> Lease | Errand | None:
+    def lease(self, min_tier: int = Tier.LAST) -> Lease | SitePreparation | None:
         """The best thing to do now. ``None`` if everything is waiting, or nothing is left."""
         if self.scoring.rerank():
             self.queues.reorder_all()
         if self.scoring.stalled:
             return None
-        while (url_id := self._best(min_lane)) is not None:
+        while (url_id := self._best(min_tier)) is not None:
             site = self.hosts.sites[self.table.site.item(url_id)]
             host = self.hosts.of(site)
             url = self.store.url(url_id)
@@ -157,10 +157,10 @@ class Frontier:
                 continue
             if not self.sieve.admits(url_id, url):
                 continue
-            if self.errands_needed and site.prepared_until <= self.clock():
-                host.on_errand = True
-                self.queues.stir(host)
-                return Errand(site, host, url_id)
+            if self.prepares_sites and site.prepared_until <= self.clock():
+                host.is_preparing = True
+                self.queues.reschedule_host(host)
+                return SitePreparation(site, host, url_id)
             self.queues.take(url_id)
             if not self.queues.is_free(url_id):
                 self.budget.take(url_id, host)
@@ -176,17 +176,17 @@ class Frontier:
             return lease
         return None
 
-    def _best(self, min_lane: int) -> int | None:
+    def _best(self, min_tier: int) -> int | None:
         if self._plans_anew:
             self._plan_revisits()
         if not self.budget.has_place:
-            min_lane = max(min_lane, Lane.DUE)
+            min_tier = max(min_tier, Tier.DUE)
         # A satisfied strategy starts no more pages, but those that have started get their assets and retries.
         if self.revisits is None:
-            return self.queues.best(max(min_lane, Lane.ASSET) if self.scoring.satisfied else min_lane)
-        min_lane = max(min_lane, self.revisits.min_lane())
-        best = self.queues.best(min_lane)
-        return self.queues.best(min_lane) if self.revisits.prepare(best) else best
+            return self.queues.best(max(min_tier, Tier.ASSET) if self.scoring.satisfied else min_tier)
+        min_tier = max(min_tier, self.revisits.min_tier())
+        best = self.queues.best(min_tier)
+        return self.queues.best(min_tier) if self.revisits.prepare(best) else best
 
     def next_time(self) -> float:
         """When something may next become ready."""
@@ -197,20 +197,20 @@ class Frontier:
         """How many URLs this run has yet to visit."""
         return self.queues.pending + (self.revisits.unplanned if self.revisits else 0)
 
-    def has_ready(self, min_lane: int = Lane.LAST) -> bool:
-        return self._best(min_lane) is not None
+    def has_ready(self, min_tier: int = Tier.LAST) -> bool:
+        return self._best(min_tier) is not None
 
-    def end_errand(self, errand: Errand, prepared_until: float = inf) -> None:
-        errand.site.prepared_until = prepared_until
-        errand.host.on_errand = False
-        self.queues.stir(errand.host)
+    def end_preparation(self, preparation: SitePreparation, prepared_until: float = inf) -> None:
+        preparation.site.prepared_until = prepared_until
+        preparation.host.is_preparing = False
+        self.queues.reschedule_host(preparation.host)
 
     def sent(self, lease: Lease) -> None:
         """The lease's request has left, or never will."""
         if lease.unsent:
             lease.unsent = False
             lease.host.unsent -= 1
-            self.queues.stir(lease.host)
+            self.queues.reschedule_host(lease.host)
 
     def free_host(self, lease: Lease) -> None:
         """Let the host's next task go without waiting for this one's links."""
@@ -218,7 +218,7 @@ class Frontier:
         if lease.holds_host:
             lease.holds_host = False
             lease.host.leases -= 1
-            self.queues.stir(lease.host)
+            self.queues.reschedule_host(lease.host)
 
     def retry(self, lease: Lease, not_before: float = 0.0, *, keep_place: bool) -> None:
         """Queue a task again. With ``keep_place`` it goes first when due, and keeps its place in the budget."""
@@ -226,11 +226,11 @@ class Frontier:
         if not self._returned(lease):
             return
         self.sieve.dropped(lease.id)
-        lane = self.table.lane.item(lease.id)
+        tier = self.table.tier.item(lease.id)
         if keep_place:
-            self.table.lane[lease.id] = max(lane, Lane.CONTINUED)
+            self.table.tier[lease.id] = max(tier, Tier.CONTINUED)
         else:
-            self.table.lane[lease.id] = Lane.PAGE if lane == Lane.CONTINUED else lane
+            self.table.tier[lease.id] = Tier.PAGE if tier == Tier.CONTINUED else tier
             self._release(lease, spend=False)
         self.queues.add(lease.id, not_before)
 
@@ -243,7 +243,7 @@ class Frontier:
     def _release(self, lease: Lease, *, spend: bool) -> None:
         if self.budget.release(lease.id, spend=spend):
             if spend:
-                self.table.mark(lease.id, Flag.PAID)
+                self.table.mark(lease.id, Flag.COUNTED)
                 self.hosts.changed_hosts.add(lease.host)
             else:
                 self.queues.refunded()
@@ -254,13 +254,13 @@ class Frontier:
             self.free_host(lease)
             return
         table, url_id = self.table, lease.id
-        if lease.kind == Kind.LEAF and table.kind.item(url_id) != Kind.LEAF:  # it is to be read after all
+        if lease.kind == Kind.CHECK_ONLY and table.kind.item(url_id) != Kind.CHECK_ONLY:  # it is to be read after all
             self.queues.add(url_id)
             self.free_host(lease)
             return
         redirected = visit.reason == Reason.REDIRECTED
         self._release(lease, spend=visit.is_page and not redirected and visit.state != State.SKIPPED)
-        is_known = table.has(url_id, Flag.VOTED) or (
+        is_known = table.has(url_id, Flag.LINKS_SCORED) or (
             table.has(url_id, Flag.REVISIT) and table.has(url_id, Flag.VISITED)
         )
         before = self.store.links(url_id) if is_known and (self.revisits or visit.change) else None
@@ -285,7 +285,7 @@ class Frontier:
                 old = None if before is None else _followed(before).ids
                 for ids in self.scoring.fetched(url_id, lease.url, followed, visit.text, old):
                     self.queues.reorder(ids)
-            table.mark(url_id, Flag.VISITED if redirected else Flag.VISITED | Flag.VOTED)
+            table.mark(url_id, Flag.VISITED if redirected else Flag.VISITED | Flag.LINKS_SCORED)
         if redirected and followed.via == Via.REDIRECT:
             self._continue(url_id, followed.ids.item(0), visit)
         else:
@@ -301,7 +301,7 @@ class Frontier:
         table.set_state(url_id, state, reason)
         if table.has(url_id, Flag.REVISIT):
             table.unmark(url_id, Flag.REVISIT)
-            table.lane[url_id] = LANES[table.kind.item(url_id)]
+            table.tier[url_id] = TIERS[table.kind.item(url_id)]
 
     def _continue(self, source: int, target: int, visit: Visit) -> None:
         """A redirect's target goes next, and so takes the place in the budget that its source gave back."""
@@ -311,7 +311,7 @@ class Frontier:
             self.arrive(target, self.redirects.leave(source, target, sets_cookie=visit.sets_cookie))
         if table.state.item(target) in (State.QUEUED, State.ELSEWHERE):
             self.intake.raise_priority(target, table.priority.item(source))
-            self.queues.set_lane(target, max(table.lane.item(target), Lane.CONTINUED))
+            self.queues.set_tier(target, max(table.tier.item(target), Tier.CONTINUED))
         if table.state.item(target) != State.QUEUED:
             self.redirects.forget(target)
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.frontier.duplicates.merging import seen_edges
-from crawlproject.frontier.model import Flag
-from crawlproject.frontier.peers import Peers
+from crawlproject.frontier.originals import seen_edges
+from crawlproject.frontier.partitioning import Partitioning
 from crawlproject.frontier.store import Store
 from crawlproject.frontier.table import UrlTable
+from crawlproject.model import Flag
 from strategies.contract import Edges, Floats
 from strategies.graph.pagerank import pagerank
 
@@ -23,7 +23,7 @@ class Snapshot:
 
     CACHED_LINKS = 16_000_000  # 64 MB; a larger graph is read again for each sweep
 
-    def __init__(self, table: UrlTable, store: Store, peers: Peers | None = None) -> None:
+    def __init__(self, table: UrlTable, store: Store, peers: Partitioning | None = None) -> None:
         self.size = table.size
         self._store = store
         self._version = store.graph_version()

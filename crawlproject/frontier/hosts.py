@@ -10,14 +10,14 @@ from typing import Any, ClassVar
 
 from crawlproject.formats import urls
 from crawlproject.frontier.queue import Queue
-from strategies import politeness
 from strategies.contract import Ids
+from strategies.politeness import MAX_BACKOFF, arrival_allowance, backoff, gap
 
 MAX_PAUSE = 86_400.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Manners:
+class PolitenessSettings:
     """The user's politeness settings."""
 
     key: str = "host"
@@ -63,7 +63,7 @@ class Host:
     lease_limit: int = sys.maxsize
     """At most this many leases at once, however many connections are allowed."""
     unsent: int = 0
-    on_errand: bool = False
+    is_preparing: bool = False
     is_leaving: bool = False
     """It is about to go to another worker."""
     listing: tuple[Any, ...] | None = None
@@ -79,7 +79,7 @@ class Host:
     @property
     def gap(self) -> float:
         delay = max(self.delay * self.stretch, self.throttle)
-        return politeness.gap(delay, self.crawl_delay, self.delay_factor, self.response_time)
+        return gap(delay, self.crawl_delay, self.delay_factor, self.response_time)
 
     @property
     def connections(self) -> int:
@@ -101,7 +101,7 @@ class Host:
     @property
     def busy(self) -> bool:
         """Whether another lease would have to wait for something other than time."""
-        if self.on_errand or self.is_leaving or self.waiting or self.leases >= self.lease_limit:
+        if self.is_preparing or self.is_leaving or self.waiting or self.leases >= self.lease_limit:
             return True
         if max(self.leases, self.transfers) >= self.connections:
             return True
@@ -140,7 +140,7 @@ class Site:
 
     host: Host | None = None
     noted: Host | None = None
-    """The host that :class:`Homes` has for it."""
+    """The host that :class:`HostIndex` has for it."""
     prepared_until: float = 0.0
     held: list[Ids] | None = None
     lasting: bool = False
@@ -155,8 +155,8 @@ class Site:
 class Hosts:
     """Makes each site and host once, and remembers which have changed since the last commit."""
 
-    def __init__(self, manners: Manners, clock: Callable[[], float]) -> None:
-        self.manners = manners
+    def __init__(self, politeness: PolitenessSettings, clock: Callable[[], float]) -> None:
+        self.politeness = politeness
         self.clock = clock
         self.sites: list[Site] = []
         self.hosts: list[Host] = []
@@ -190,7 +190,7 @@ class Hosts:
             name = urls.hostname(site.origin) if site.origin else ""
             host = site.host = self.named(self._key(site))
             # DOWNLOAD_SLOTS names a host, which keeps its stricter limits when it shares a key.
-            own = self.manners.slots.get(name, {}) if site.slot is None else {}
+            own = self.politeness.slots.get(name, {}) if site.slot is None else {}
             host.delay = max(host.delay, own.get("delay", 0))
             host.concurrency = min(host.concurrency, own.get("concurrency", host.concurrency))
         return site.host
@@ -198,24 +198,24 @@ class Hosts:
     def name(self, site: Site) -> str:
         """Its politeness key, but for download slots and addresses."""
         name = urls.hostname(site.origin) if site.origin else ""
-        return urls.registered_domain(name) if self.manners.key == "domain" and name else name
+        return urls.registered_domain(name) if self.politeness.key == "domain" and name else name
 
     def _key(self, site: Site) -> str:
         if site.slot is not None:
             return site.slot
-        return site.address if self.manners.key == "ip" and site.address else self.name(site)
+        return site.address if self.politeness.key == "ip" and site.address else self.name(site)
 
     def named(self, key: str) -> Host:
         host = self._hosts.get(key)
         if host is None:
-            manners, own = self.manners, self.manners.slots.get(key, {})
+            politeness, own = self.politeness, self.politeness.slots.get(key, {})
             host = self._hosts[key] = Host(
                 len(self.hosts),
                 key,
-                delay=own.get("delay", manners.delay),
-                delay_factor=manners.delay_factor,
-                jitter=own.get("jitter", manners.jitter),
-                concurrency=own.get("concurrency", manners.concurrency),
+                delay=own.get("delay", politeness.delay),
+                delay_factor=politeness.delay_factor,
+                jitter=own.get("jitter", politeness.jitter),
+                concurrency=own.get("concurrency", politeness.concurrency),
                 contact=self._contact,
             )
             self.hosts.append(host)
@@ -228,7 +228,7 @@ class Hosts:
         host.sent += 1
         if host.jitter:  # it only adds: the delay is a promise
             host.stretch = 1 + self._random.uniform(0, host.jitter)
-        host.contact = self.clock() + politeness.arrival_allowance(host.gap)
+        host.contact = self.clock() + arrival_allowance(host.gap)
         self._changed(host)
         return host.sent
 
@@ -251,7 +251,7 @@ class Hosts:
         now = self.clock()
         if not site.is_down(now):  # requests that fail together count once
             site.failures += 1
-            site.paused_until = now + (politeness.MAX_BACKOFF if lasting else politeness.backoff(site.failures))
+            site.paused_until = now + (MAX_BACKOFF if lasting else backoff(site.failures))
             site.trouble, site.lasting = trouble, lasting
             self.changed_sites.add(site)
 
@@ -303,7 +303,7 @@ class Hosts:
 
     def resume_pause(self, site: Site, until: float, trouble: str, failures: int) -> None:
         """Whoever takes a site up again expects a try soon, however long the back-off had grown."""
-        site.paused_until = min(until, self.clock() + politeness.backoff(4))
+        site.paused_until = min(until, self.clock() + backoff(4))
         site.trouble, site.failures = trouble, min(failures, 1)
 
     def changes(self) -> tuple[dict[int, dict[str, Any]], dict[str, dict[str, Any]]]:

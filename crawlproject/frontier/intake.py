@@ -8,27 +8,27 @@ from numpy.typing import NDArray
 from crawlproject.formats import urls
 from crawlproject.frontier.hosts import Hosts, Site
 from crawlproject.frontier.index import UNKNOWN, KeyIndex
-from crawlproject.frontier.model import (
-    LANES,
-    LEAF_REASONS,
-    NO_PARENT,
-    SCOPE_REASONS,
-    WITHHELD_REASONS,
-    Flag,
-    Kind,
-    Lane,
-    Links,
-    Reason,
-    State,
-    Via,
-)
 from crawlproject.frontier.newcomers import Newcomers
-from crawlproject.frontier.peers import Peers
+from crawlproject.frontier.partitioning import Partitioning
 from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.scope import Scope
 from crawlproject.frontier.scoring import Scoring
 from crawlproject.frontier.store import Store, StoredLinks
 from crawlproject.frontier.table import UrlTable
+from crawlproject.model import (
+    CHECK_ONLY_REASONS,
+    NO_PARENT,
+    SCOPE_REASONS,
+    TIERS,
+    WITHHELD_REASONS,
+    Flag,
+    Kind,
+    Links,
+    Reason,
+    State,
+    Tier,
+    Via,
+)
 from strategies.contract import Ids
 
 MAX_PRIORITY = 2**31 - 1
@@ -54,7 +54,7 @@ class Intake:
         self._scope = scope
         self._queues = queues
         self._scoring = scoring
-        self.peers: Peers | None = None
+        self.peers: Partitioning | None = None
         self._judged_at_growth = 0
         self.index = KeyIndex(table)
         self._newcomers = Newcomers(table, self.index, hosts, scope, queues, scoring)
@@ -74,16 +74,16 @@ class Intake:
         self._lower(url_id, 0)
         if table.state.item(url_id) == State.SKIPPED:
             table.kind[url_id] = Kind.PAGE
-            self._admit(url_id, url, Lane.SEED)
-        elif table.kind.item(url_id) == Kind.LEAF:
+            self._admit(url_id, url, Tier.SEED)
+        elif table.kind.item(url_id) == Kind.CHECK_ONLY:
             self._promote(url_id, url, Kind.PAGE)
         elif table.state.item(url_id) == State.QUEUED and self._is_plain(url_id):
-            self._queues.set_lane(url_id, Lane.SEED)
+            self._queues.set_tier(url_id, Tier.SEED)
         return url_id
 
     def _is_plain(self, url_id: int) -> bool:
-        lane: int = self._table.lane.item(url_id)
-        return lane == Lane.PAGE or lane <= Lane.SLOWED
+        tier: int = self._table.tier.item(url_id)
+        return tier == Tier.PAGE or tier <= Tier.SLOWED
 
     def _make_seed(self, url_id: int) -> None:
         """If it has been fetched already, as somebody's link, catch up with where it led."""
@@ -125,14 +125,14 @@ class Intake:
         for column in (table.original, *table.numbers.values()):
             column[url_id] = 0
         if self.judge(url_id, self._store.url(url_id)) and table.has(url_id, Flag.SEED):
-            self._queues.set_lane(url_id, Lane.SEED)
+            self._queues.set_tier(url_id, Tier.SEED)
 
     def raise_priority(self, url_id: int, priority: int, *, first: bool = False) -> None:
         priority = max(-MAX_PRIORITY, min(priority, MAX_PRIORITY))
         old = self._table.priority.item(url_id)
         if priority > old or (first and priority < old):
             self._table.priority[url_id] = priority
-            self._queues.set_lane(url_id, self._table.lane.item(url_id))
+            self._queues.set_tier(url_id, self._table.tier.item(url_id))
 
     def add_links(self, source: int, links: Links) -> StoredLinks:
         """Add what a page refers to, in bulk: a known URL costs no Python code beyond its hash."""
@@ -227,10 +227,10 @@ class Intake:
         """Queue a URL that is in no queue, or skip it with the reason. Return whether it was queued."""
         table = self._table
         reason = self._verdict(url_id, url, table.kind.item(url_id), table.depth.item(url_id))
-        if self._scope.rules.checks and reason in LEAF_REASONS:
-            reason = self._verdict(url_id, url, Kind.LEAF, 0)
+        if self._scope.rules.checks and reason in CHECK_ONLY_REASONS:
+            reason = self._verdict(url_id, url, Kind.CHECK_ONLY, 0)
             if not reason:
-                table.kind[url_id] = Kind.LEAF
+                table.kind[url_id] = Kind.CHECK_ONLY
         if reason:
             table.set_state(url_id, State.SKIPPED, reason)
         else:
@@ -241,12 +241,12 @@ class Intake:
         """The verdict on a queued URL, for when the settings have narrowed since it was queued."""
         return self._verdict(url_id, url, self._table.kind.item(url_id), self._table.depth.item(url_id))
 
-    def _admit(self, url_id: int, url: str, lane: int | None = None) -> None:
+    def _admit(self, url_id: int, url: str, tier: int | None = None) -> None:
         table = self._table
         if table.kind.item(url_id) == Kind.UNWANTED:
             table.kind[url_id] = Kind.PAGE
         kind = table.kind.item(url_id)
-        table.lane[url_id] = LANES[kind] if lane is None else lane
+        table.tier[url_id] = TIERS[kind] if tier is None else tier
         table.boost[url_id] = self._scope.boost(url)
         if kind == Kind.PAGE:
             self.include(url_id, url)
@@ -273,8 +273,8 @@ class Intake:
                 self.judge(url_id, url)
         elif table.has(url_id, Flag.REVISIT):
             return
-        elif was == Kind.LEAF:
-            if kind != Kind.LEAF and not self._verdict(url_id, url, kind, depth):
+        elif was == Kind.CHECK_ONLY:
+            if kind != Kind.CHECK_ONLY and not self._verdict(url_id, url, kind, depth):
                 self._promote(url_id, url, kind)
         elif (
             state in (State.QUEUED, State.LEASED, State.ELSEWHERE)
@@ -300,7 +300,7 @@ class Intake:
         is_waiting = table.state.item(url_id) in (State.QUEUED, State.DEFERRED, State.LEASED)
         table.kind[url_id] = kind
         if not is_waiting:
-            table.unmark(url_id, Flag.VISITED | Flag.VOTED)
+            table.unmark(url_id, Flag.VISITED | Flag.LINKS_SCORED)
             self._admit(url_id, url)
             return
         if kind == Kind.PAGE:
@@ -335,11 +335,11 @@ class Intake:
         """An asset or a sitemap has turned out to be HTML. If a link leads to it, it is fetched again as a page."""
         if self._table.has(url_id, Flag.INCLUDED):
             self._table.kind[url_id] = Kind.PAGE
-            self._queues.set_lane(url_id, Lane.CONTINUED)  # at once, before another page asks for it as an asset
+            self._queues.set_tier(url_id, Tier.CONTINUED)  # at once, before another page asks for it as an asset
 
     def _change_kind(self, url_id: int, kind: int) -> None:
         self._table.kind[url_id] = kind
-        self._queues.set_lane(url_id, LANES[kind])
+        self._queues.set_tier(url_id, TIERS[kind])
 
     def _lower_all(self, ids: Ids, depth: int) -> None:
         for url_id in ids[self._table.depth.take(ids) > depth].tolist():
@@ -355,7 +355,7 @@ class Intake:
             self.peers.nearer(url_id)
         if table.reason.item(url_id) == Reason.TOO_DEEP:
             self.judge(url_id, self._store.url(url_id))
-        elif table.kind.item(url_id) == Kind.LEAF and self._promote_if_due(url_id):
+        elif table.kind.item(url_id) == Kind.CHECK_ONLY and self._promote_if_due(url_id):
             return
         elif table.has(url_id, Flag.VISITED):
             table.mark(url_id, Flag.SHALLOWER)
@@ -406,7 +406,7 @@ class Intake:
         """Take up what a wider scope now admits. Return how many URLs that is."""
         self._judged_at_growth = self._scope.growth
         size = self._table.size
-        promoted = sum(map(self._promote_if_due, np.flatnonzero(self._table.kind[:size] == Kind.LEAF).tolist()))
+        promoted = sum(map(self._promote_if_due, np.flatnonzero(self._table.kind[:size] == Kind.CHECK_ONLY).tolist()))
         return promoted + self.judge_again(np.flatnonzero(np.isin(self._table.reason[:size], SCOPE_REASONS)))
 
     def judge_again(self, skipped: NDArray[np.integer]) -> int:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from crawlproject.frontier.hosts import Hosts, Site
 from crawlproject.frontier.index import KeyIndex
-from crawlproject.frontier.model import Flag, Kind
 from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.scope import Scope
 from crawlproject.frontier.scoring import Scoring
 from crawlproject.frontier.table import UrlTable
+from crawlproject.model import Flag, Kind
 
 
 class Newcomers:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from crawlproject.frontier import resuming
-from crawlproject.frontier.model import Mode
+from crawlproject.model import Mode
 
 if TYPE_CHECKING:
     from crawlproject.frontier.core import Frontier

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.frontier.model import REVISIT_LANES, Lane, State
 from crawlproject.frontier.table import UrlTable
+from crawlproject.model import REVISIT_TIERS, State, Tier
 from strategies.contract import Ids
 
 Entry: TypeAlias = tuple[float, float, float, int]
@@ -21,13 +21,13 @@ _LAST: Entry = (inf, 0, 0, 0)
 
 def entry(table: UrlTable, url_id: int) -> Entry:
     cells = table.cells
-    lane: int = cells.lane[url_id]
-    if lane in REVISIT_LANES and url_id < len(table.urgency):
+    tier: int = cells.tier[url_id]
+    if tier in REVISIT_TIERS and url_id < len(table.urgency):
         boosted = table.urgency.item(url_id)
     else:
         score, boost = cells.score[url_id], cells.boost[url_id]
         boosted = score * boost if score > 0 else score / boost
-    return -lane, -cells.priority[url_id], -boosted, url_id
+    return -tier, -cells.priority[url_id], -boosted, url_id
 
 
 def sort_keys(table: UrlTable, ids: NDArray[Any]) -> list[NDArray[Any]]:
@@ -36,11 +36,11 @@ def sort_keys(table: UrlTable, ids: NDArray[Any]) -> list[NDArray[Any]]:
     score, boost = table.score[at], table.boost[at]
     if (boost != 1).any():
         score = np.where(score > 0, score * boost, score / boost)
-    lane = table.lane[at]
+    tier = table.tier[at]
     if len(table.urgency):
-        again = ((lane == Lane.REVISIT) | (lane == Lane.DUE)) & (ids < len(table.urgency))
+        again = ((tier == Tier.REVISIT) | (tier == Tier.DUE)) & (ids < len(table.urgency))
         score[again] = table.urgency[ids[again]]
-    return [-lane, -table.priority[at], -score, ids]
+    return [-tier, -table.priority[at], -score, ids]
 
 
 def best_of_each(keys: list[NDArray[Any]], groups: Ids, count: int) -> tuple[list[NDArray[Any]], Ids]:
@@ -83,8 +83,8 @@ class Queue:
     @property
     def threshold(self) -> float:
         """A page of priority 0 with a larger third field in its entry need not be offered."""
-        lane, priority, score, _ = self._cut
-        return score if lane == priority == 0 else inf if (lane, priority) > (0, 0) else -inf
+        tier, priority, score, _ = self._cut
+        return score if tier == priority == 0 else inf if (tier, priority) > (0, 0) else -inf
 
     def add(self, item: Entry) -> bool:
         """Take a newly queued URL. Return whether it may now be the best."""

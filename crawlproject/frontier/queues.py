@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crawlproject.frontier.budget import Budget
-from crawlproject.frontier.homes import Homes
+from crawlproject.frontier.host_index import HostIndex
 from crawlproject.frontier.hosts import Host, Hosts, Site
-from crawlproject.frontier.model import Flag, Kind, Lane, State
 from crawlproject.frontier.queue import Entry, best_of_each, entries, entry, sort_keys
 from crawlproject.frontier.table import UrlTable
+from crawlproject.model import Flag, Kind, State, Tier
 from strategies.contract import Ids
 
 
@@ -52,20 +52,20 @@ class Queues:
         self._paused: list[tuple[float, int]] = []
         self._overdue: list[tuple[float, int]] = []
         self._overdue_hosts: list[tuple[Any, ...]] = []
-        self._stirred: set[Host] = set()
+        self._to_reschedule: set[Host] = set()
         self._over_budget: set[Host] = set()
-        self._homes = Homes(table, hosts)
+        self._host_index = HostIndex(table, hosts)
         self._revisits = 1
         self.pending = 0
         """How many URLs are queued or deferred."""
         self.deadline: Callable[[], float] = lambda: inf
         """A site or host in trouble gets no try after this time. Else many of them could keep a run going."""
         self.is_elsewhere: Callable[[int], bool] | None = None
-        hosts.on_change = self.stir
+        hosts.on_change = self.reschedule_host
 
-    def stir(self, host: Host) -> None:
+    def reschedule_host(self, host: Host) -> None:
         """Something about a host has changed. It is listed anew before the next choice."""
-        self._stirred.add(host)
+        self._to_reschedule.add(host)
 
     def add(self, url_id: int, not_before: float = 0.0) -> None:
         if self.is_elsewhere and self.is_elsewhere(url_id):
@@ -89,25 +89,25 @@ class Queues:
         else:
             self.pending += 1
             self._table.cells.state[url_id] = State.QUEUED
-            self._join(self._homes.of_site(site), url_id)
+            self._join(self._host_index.of_site(site), url_id)
 
     def _join(self, host: Host, url_id: int) -> None:
         if host.queue.add(item := entry(self._table, url_id)):
             self._leads(host, item)
         elif self._host_score or host.listing is None:
-            self._stirred.add(host)
+            self._to_reschedule.add(host)
 
     def _leads(self, host: Host, item: Entry) -> None:
         """A host has a new best URL. If it was ready it still is, and the rest is checked when its turn comes."""
-        old, (lane, priority, score, url_id) = host.listing, item
-        listing = lane, priority, 0, score, url_id, host.number
-        if old and len(old) > 2 and lane == Lane.PAGE and not self._host_score and listing < old:
+        old, (tier, priority, score, url_id) = host.listing, item
+        listing = tier, priority, 0, score, url_id, host.number
+        if old and len(old) > 2 and tier == Tier.PAGE and not self._host_score and listing < old:
             self._push(self._ready, host, listing)
         else:
-            self._stirred.add(host)
+            self._to_reschedule.add(host)
 
     def host_of(self, url_id: int) -> Host:
-        return self._homes.of_site(self._hosts.sites[self._table.cells.site[url_id]])
+        return self._host_index.of_site(self._hosts.sites[self._table.cells.site[url_id]])
 
     def reorder(self, ids: Ids) -> None:
         """These URLs' scores, priorities or lanes have changed."""
@@ -116,18 +116,18 @@ class Queues:
         if len(ids) <= 16:  # for so few, numpy's overhead outweighs its speed
             offers = [(self.host_of(url_id), entry(table, url_id)) for url_id in ids.tolist()]
         else:
-            keys, numbers = sort_keys(table, ids), self._homes.numbers(ids)
-            near = ((keys[2] <= self._homes.thresholds.take(numbers)) | ((keys[0] | keys[1]) != 0)).nonzero()[0]
+            keys, numbers = sort_keys(table, ids), self._host_index.numbers(ids)
+            near = ((keys[2] <= self._host_index.thresholds.take(numbers)) | ((keys[0] | keys[1]) != 0)).nonzero()[0]
             hosts = map(self._hosts.hosts.__getitem__, numbers[near].tolist())
             offers = list(zip(hosts, entries([key[near] for key in keys]), strict=True))
         for host, item in offers:
             if host.queue.offer(item):
                 self._leads(host, item)
             else:  # it may have fallen
-                self._homes.thresholds[host.number] = host.queue.threshold
+                self._host_index.thresholds[host.number] = host.queue.threshold
 
-    def set_lane(self, url_id: int, lane: int) -> None:
-        self._table.lane[url_id] = lane
+    def set_tier(self, url_id: int, tier: int) -> None:
+        self._table.tier[url_id] = tier
         self._table.touch(url_id)
         self.reorder(np.array([url_id], np.int32))
 
@@ -140,22 +140,22 @@ class Queues:
     def extend(self, ids: Ids) -> None:
         """Take URLs whose state is queued already."""
         self.pending += len(ids)
-        for host, members in self._homes.grouped(ids):
+        for host, members in self._host_index.grouped(ids):
             if 64 * len(members) < host.queue.pending:  # too few to pay for sorting a long queue anew
                 for item in entries(sort_keys(self._table, members)):
                     host.queue.add(item)
             else:
                 host.queue.extend(members)
-            self._stirred.add(host)
+            self._to_reschedule.add(host)
 
-    def add_revisits(self, ids: Ids, lane: int) -> None:
+    def add_revisits(self, ids: Ids, tier: int) -> None:
         """Queue URLs that are at rest. They go in this order, after those of earlier calls."""
         table = self._table
         if len(table.urgency) < table.size:
             table.urgency = np.pad(table.urgency, (0, table.size))
         table.urgency[ids] = -np.arange(self._revisits, self._revisits + len(ids))
         self._revisits += len(ids)
-        table.begin_revisits(ids, lane)
+        table.begin_revisits(ids, tier)
         self.extend(ids)
 
     def withdraw(self, ids: Ids) -> None:
@@ -167,9 +167,9 @@ class Queues:
         """Take queued or deferred URLs out. The caller gives them another state."""
         is_queued = self._table.state[ids] == State.QUEUED
         self.pending -= len(ids)
-        for host, members in self._homes.grouped(ids[is_queued]):
+        for host, members in self._host_index.grouped(ids[is_queued]):
             host.queue.pending -= len(members)
-            self._stirred.add(host)
+            self._to_reschedule.add(host)
         if len(deferred := ids[~is_queued]):
             leaving = set(deferred.tolist())
             self._retries = sorted(item for item in self._retries if item[1] not in leaving)
@@ -181,18 +181,18 @@ class Queues:
         """Any score may have changed. Find every host's best URL in a few passes over the table."""
         table, count, found = self._table, len(self._hosts.hosts), []
         for ids in self._queued():
-            found.append(best_of_each(sort_keys(table, ids), self._homes.numbers(ids), count))
+            found.append(best_of_each(sort_keys(table, ids), self._host_index.numbers(ids), count))
         keys, numbers = found[0]
         if len(found) > 1:
             ids = np.concatenate([keys[3] for keys, _ in found])
-            keys, numbers = best_of_each(sort_keys(table, ids), self._homes.numbers(ids), count)
-        self._homes.thresholds[numbers] = np.where((keys[0] == 0) & (keys[1] == 0), keys[2], inf)
+            keys, numbers = best_of_each(sort_keys(table, ids), self._host_index.numbers(ids), count)
+        self._host_index.thresholds[numbers] = np.where((keys[0] == 0) & (keys[1] == 0), keys[2], inf)
         self._ready = []
         for number, best in zip(numbers.tolist(), entries(keys), strict=True):
             host = self._hosts.hosts[number]
             host.queue.reset(best)
             if (old := host.listing) is None:
-                self._stirred.add(host)
+                self._to_reschedule.add(host)
             elif len(old) > 2:  # ready, which a score doesn't change. It is checked again when its turn comes.
                 host.listing = (best[0], best[1], old[2], best[2], best[3], number)
                 self._ready.append(host.listing)
@@ -209,21 +209,21 @@ class Queues:
         ids = old.queue.extract(self._table, site.id)
         site.address, site.host = address, None
         self._hosts.changed_sites.add(site)
-        new = self._homes.of_site(site)
+        new = self._host_index.of_site(site)
         new.queue.extend(ids)
-        self._stirred.update((old, new))
+        self._to_reschedule.update((old, new))
 
     def reassign(self, url_id: int, site: Site) -> None:
         """A leased URL is to be queued again at another site: its own origin, through another download slot."""
         self._table.site[url_id] = site.id
         self._table.touch(url_id)
 
-    def best(self, min_lane: int = Lane.LAST) -> int | None:
+    def best(self, min_tier: int = Tier.LAST) -> int | None:
         """The URL to fetch now, if any. It stays queued until :meth:`take`."""
         now = self._clock()
         self._release(now)
         while True:
-            self._list_stirred(now)
+            self._reschedule(now)
             if not self._ready:
                 return None
             listing = self._ready[0]
@@ -234,71 +234,71 @@ class Queues:
             url_id: int = listing[-2]
             site = self._hosts.sites[self._table.cells.site[url_id]]
             if self._listing(host) != listing:
-                self._stirred.add(host)
+                self._to_reschedule.add(host)
             elif site.paused_until > now:
                 self._hold(site, host)
             else:
-                return url_id if -listing[0] >= min_lane else None
+                return url_id if -listing[0] >= min_tier else None
 
     def take(self, url_id: int) -> None:
         host = self.host_of(url_id)
         self._table.set_state(url_id, State.LEASED)
         host.queue.pending -= 1
         self.pending -= 1
-        self._stirred.add(host)
+        self._to_reschedule.add(host)
 
     def is_free(self, url_id: int) -> bool:
         table = self._table
         return (
             table.kind.item(url_id) != Kind.PAGE
-            or table.lane.item(url_id) == Lane.LOGIN
-            or table.has(url_id, Flag.PAID)
+            or table.tier.item(url_id) == Tier.LOGIN
+            or table.has(url_id, Flag.COUNTED)
         )
 
     def refunded(self) -> None:
         """A place in the budget has come free."""
-        self._stirred |= self._over_budget
+        self._to_reschedule |= self._over_budget
         self._over_budget.clear()
 
     def _affordable(self, url_id: int, host: Host) -> bool:
         budget = self._budget
         if not (budget.pages and budget.exhausted) and not (budget.pages_per_host and budget.host_exhausted(host)):
             return True
-        lane = self._table.lane.item(url_id)
-        if lane == Lane.SITEMAP or (lane == Lane.REVISIT and self._table.kind.item(url_id) == Kind.SITEMAP):
+        tier = self._table.tier.item(url_id)
+        if tier == Tier.SITEMAP or (tier == Tier.REVISIT and self._table.kind.item(url_id) == Kind.SITEMAP):
             return False  # free, but its pages could not be fetched
         return budget.holds(url_id) or self.is_free(url_id)
 
     def _any_affordable(self, held: list[Ids], host: Host) -> bool:
         """The lanes above the pages hold whatever is free or has a place already."""
-        lanes = self._table.lane
-        return any(self._affordable(ids.item(lanes[ids].argmax()), host) for ids in held)
+        tiers = self._table.tier
+        return any(self._affordable(ids.item(tiers[ids].argmax()), host) for ids in held)
 
     def _front(self, host: Host) -> Entry | None:
         best = host.queue.best(self._table)
-        self._homes.thresholds[host.number] = host.queue.threshold
+        self._host_index.thresholds[host.number] = host.queue.threshold
         return best
 
     def _listing(self, host: Host) -> tuple[Any, ...] | None:
         while (best := self._front(host)) is not None:
-            lane, priority, score, url_id = best
+            tier, priority, score, url_id = best
             if self._affordable(url_id, host):
-                if -lane <= Lane.SITEMAP and host.leases:  # a page in flight may refill the queue
+                if -tier <= Tier.SITEMAP and host.leases:  # a page in flight may refill the queue
                     return None
                 host_score = -self._host_score(host) if self._host_score else 0
-                return lane, priority, host_score, score, url_id, host.number
-            if -lane not in (Lane.CONTINUED, Lane.DUE):
+                return tier, priority, host_score, score, url_id, host.number
+            if -tier not in (Tier.CONTINUED, Tier.DUE):
                 if not self._budget.host_exhausted(host):
                     self._over_budget.add(host)
                 return None
-            self.set_lane(url_id, Lane.PAGE)  # it has lost its place, and must not block those that have one
+            self.set_tier(url_id, Tier.PAGE)  # it has lost its place, and must not block those that have one
         return None
 
-    def _list_stirred(self, now: float) -> None:
-        while self._stirred:
+    def _reschedule(self, now: float) -> None:
+        while self._to_reschedule:
             # A new set each time: one that has been large stays slow to search through.
-            stirred, self._stirred = self._stirred, set()
-            for host in stirred:
+            hosts, self._to_reschedule = self._to_reschedule, set()
+            for host in hosts:
                 self._list(host, now)
 
     def _list(self, host: Host, now: float) -> None:
@@ -331,7 +331,7 @@ class Queues:
             site.held = []
             heappush(self._paused, (site.paused_until, site.id))
         site.held.append(ids)
-        self._stirred.add(host)
+        self._to_reschedule.add(host)
 
     def shorten_pause(self, site: Site, until: float) -> None:
         site.paused_until = until
@@ -344,7 +344,7 @@ class Queues:
                 host = self._hosts.hosts[listing[-1]]
                 if host.listing is listing:
                     host.listing = None
-                    self._stirred.add(host)
+                    self._to_reschedule.add(host)
         while self._retries and self._retries[0][0] <= now:
             self._enqueue(heappop(self._retries)[1])
         while self._paused and self._paused[0][0] <= now:
@@ -361,7 +361,7 @@ class Queues:
             ids, site.held = np.concatenate(site.held), None
             self._table.state[ids] = State.QUEUED
             self._hosts.of(site).queue.extend(ids)
-            self._stirred.add(self._hosts.of(site))
+            self._to_reschedule.add(self._hosts.of(site))
 
     def next_time(self) -> float:
         """When something may next become ready."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from crawlproject.formats import urls
-from crawlproject.frontier.model import Change, Kind, Lease, Via, Visit
-from crawlproject.frontier.revisit.copies import Standing
 from crawlproject.frontier.store import StoredLinks
+from crawlproject.model import Change, Kind, Lease, Via, Visit
+from crawlproject.storage.page_states import Standing
 
 if TYPE_CHECKING:
     from crawlproject.frontier.core import Frontier

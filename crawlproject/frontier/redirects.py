@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from crawlproject.frontier.index import UNKNOWN
-from crawlproject.frontier.model import Flag, Reason, Via
 from crawlproject.frontier.store import Store
 from crawlproject.frontier.table import UrlTable
+from crawlproject.model import Flag, Reason, Via
 
 MAX_RETURNS = 2  # as in /a -> /a;jsessionid=1, which sets a cookie, -> /a
 

@@ -11,7 +11,7 @@ from ipaddress import IPv4Network, IPv6Network
 from urllib.parse import unquote
 
 from crawlproject.formats import addresses, urls
-from crawlproject.frontier.model import Kind, Reason
+from crawlproject.model import Kind, Reason
 
 FORMS = ("prefix", "host", "domain", "any")
 MAX_NESTING = 5  # of sitemaps in indexes, and of style sheets that import each other
@@ -26,7 +26,7 @@ _MEDIA = re.compile(
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScopeRules:
+class ScopeSettings:
     """The user's settings for the scope. The defaults admit everything."""
 
     form: str = "any"
@@ -57,7 +57,7 @@ class ScopeRules:
 class Scope:
     """The rules, applied to the seeds so far."""
 
-    def __init__(self, rules: ScopeRules, *, is_shared: bool = False) -> None:
+    def __init__(self, rules: ScopeSettings, *, is_shared: bool = False) -> None:
         self.rules = rules
         self.growth = 0
         """Counts the times that a seed has widened the scope."""
@@ -65,7 +65,7 @@ class Scope:
         self._seed_names: set[str] = set()
         self._places: set[str] = set()
         """Domains, hosts, or hosts with a folder, by the form."""
-        self._homes: set[str] = set()
+        self._host_index: set[str] = set()
         """The same without the folders."""
         self.seed_origins: set[str] = set()
         self.given_up: set[str] = set()
@@ -114,7 +114,7 @@ class Scope:
             folder = _path(url).rpartition("/")[0] + "/" if form == "prefix" else ""
             self._places.add(_place(origin, form) + folder)
             if self.rules.checks:
-                self._homes.add(_place(origin, form))
+                self._host_index.add(_place(origin, form))
             self._folder_names.update(_words(folder))
             self._note("page", url.partition("?")[0])
             self.growth += 1
@@ -144,7 +144,7 @@ class Scope:
         if not is_page:
             if kind == Kind.SITEMAP and self._barren[origin] >= MAX_BARREN_SITEMAPS and not self._is_promising(url):
                 return Reason.OUT_OF_SCOPE
-            return Reason.TOO_DEEP if depth > MAX_NESTING and kind != Kind.LEAF else Reason.NONE
+            return Reason.TOO_DEEP if depth > MAX_NESTING and kind != Kind.CHECK_ONLY else Reason.NONE
         if not seed:
             if rules.allow and not any(matches(pattern, url) for pattern in rules.allow):
                 return Reason.NOT_ALLOWED
@@ -167,7 +167,7 @@ class Scope:
         """For a check: whether a site is its own, even if the scope is only one of its folders."""
         form = self.rules.form
         return form == "any" or (
-            self._contains("", origin) if form == "suffixes" else _place(origin, form) in self._homes
+            self._contains("", origin) if form == "suffixes" else _place(origin, form) in self._host_index
         )
 
     def _contains(self, url: str, origin: str) -> bool:

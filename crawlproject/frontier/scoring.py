@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 import strategies
-from crawlproject.frontier.duplicates.merging import merged_links
 from crawlproject.frontier.graph import Snapshot
 from crawlproject.frontier.hosts import Host
-from crawlproject.frontier.model import NO_PARENT, CrawlError, Flag, Via
-from crawlproject.frontier.peers import Peers
+from crawlproject.frontier.originals import merged_links
+from crawlproject.frontier.partitioning import Partitioning
 from crawlproject.frontier.store import Store, StoredLinks
 from crawlproject.frontier.table import UrlTable
+from crawlproject.model import NO_PARENT, CrawlError, Flag, Via
 from strategies import Add, Graph, Page, Raise, Strategy, Url
 from strategies.contract import Ids
 
@@ -72,7 +72,7 @@ class Scoring:
         self._scores = deque[float](maxlen=9)
         self.worth = 0.0
         """The score of the latest pages, if it means the same on other workers; else 0."""
-        self.peers: Peers | None = None
+        self.peers: Partitioning | None = None
         self._pages = 0
         self._links = 0
         self._next_rerank = 1

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.frontier.ledger import Ledger
-from crawlproject.frontier.model import Via, Visit
-from crawlproject.frontier.revisit.copies import CopyTable
 from crawlproject.frontier.table import LogEntry, UrlTable
+from crawlproject.model import Via, Visit
+from crawlproject.storage.dedup_tables import DedupTables
+from crawlproject.storage.page_states import PageStateTable
 from strategies.contract import Edges, Ids
 
 
@@ -62,8 +62,8 @@ class Batch:
 class Store(Protocol):
     """Writes can be read back at once, and become durable together at :meth:`commit`."""
 
-    ledger: Ledger
-    copies: CopyTable
+    dedup_tables: DedupTables
+    copies: PageStateTable
 
     def load(self) -> Saved: ...
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.frontier.model import LANES, CrawlError, Flag, Reason, State
+from crawlproject.model import TIERS, CrawlError, Flag, Reason, State
 from strategies.contract import Floats, Ids, Mask
 
 MAX_URLS = 2_000_000_000  # ids are 32 bits wide
@@ -29,6 +29,7 @@ _COLUMNS = {
     "ancestors": "u1",
     "before": "u1",
 }
+_ATTRIBUTES = {name: name for name in _COLUMNS} | {"lane": "tier"}  # a column's own name is stored, and never changes
 _OWN = "strategy."  # keeps a strategy's names apart from ours
 
 
@@ -43,7 +44,7 @@ class LogEntry(NamedTuple):
 class Cells:
     """The table's columns as memoryviews, which read and write one value in half of numpy's time."""
 
-    __slots__ = tuple(_COLUMNS)
+    __slots__ = tuple(_ATTRIBUTES.values())
 
     if TYPE_CHECKING:
 
@@ -70,7 +71,7 @@ class UrlTable:
     state: NDArray[np.uint8]
     reason: NDArray[np.uint8]
     kind: NDArray[np.uint8]
-    lane: NDArray[np.int8]
+    tier: NDArray[np.int8]
     score: Floats
     original: Ids
     """One more than the id of the page that it duplicates; else 0."""
@@ -117,8 +118,8 @@ class UrlTable:
     def _put(self, name: str, column: NDArray[Any]) -> None:
         self.columns[name] = column
         if name in _COLUMNS:
-            setattr(self, name, column)
-            setattr(self.cells, name, column.data)
+            setattr(self, _ATTRIBUTES[name], column)
+            setattr(self.cells, _ATTRIBUTES[name], column.data)
         if name == "score" or name.startswith(_OWN):
             self.numbers[name.removeprefix(_OWN)] = column
 
@@ -162,10 +163,10 @@ class UrlTable:
         self.cells.reason[url_id] = reason
         self._touched.append(url_id)
 
-    def begin_revisits(self, ids: Ids, lane: int) -> None:
+    def begin_revisits(self, ids: Ids, tier: int) -> None:
         self.before[ids], self.reason[ids] = self.reason[ids], int(Reason.NONE)
-        self.state[ids], self.lane[ids] = State.QUEUED, lane
-        self.flags[ids] = self.flags[ids] & ~np.uint16(Flag.PAID) | Flag.REVISIT
+        self.state[ids], self.tier[ids] = State.QUEUED, tier
+        self.flags[ids] = self.flags[ids] & ~np.uint16(Flag.COUNTED) | Flag.REVISIT
         self.touch(ids)
 
     def end_revisits(self, ids: Ids) -> None:
@@ -173,7 +174,7 @@ class UrlTable:
         reason = self.reason[ids] = self.before[ids]
         done, skipped = reason < Reason.OUT_OF_SCOPE, reason < Reason.DOWNLOAD_ERROR
         self.state[ids] = np.select([done, skipped], [State.DONE, State.SKIPPED], State.FAILED)
-        self.lane[ids] = np.array([LANES[kind] for kind in sorted(LANES)])[self.kind[ids]]
+        self.tier[ids] = np.array([TIERS[kind] for kind in sorted(TIERS)])[self.kind[ids]]
         self.flags[ids] &= ~np.uint16(Flag.REVISIT)
         self.touch(ids)
 

@@ -11,13 +11,13 @@ from scrapy.http import Response
 from scrapy.utils.asyncio import call_later
 from scrapy.utils.misc import load_object
 
-from crawlproject.engine import connections
+from crawlproject._compat import connections
 from crawlproject.formats import retry_after, urls
 from crawlproject.frontier.hosts import Host, Site
-from crawlproject.frontier.model import Errand
 from crawlproject.middlewares.base import CrawlMiddleware
-from crawlproject.middlewares.faults import Faults, excuse
-from crawlproject.middlewares.turns import OURS, HostPaused, Turns
+from crawlproject.middlewares.site_health import SiteHealth, requeue_without_retry
+from crawlproject.middlewares.waiting import OURS, HostPaused, HostWaitQueue
+from crawlproject.model import SitePreparation
 from crawlproject.runtime.attempt import Attempt, header
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.slots import fill_slot, site_of
@@ -56,22 +56,22 @@ class PolitenessMiddleware(CrawlMiddleware):
         )
 
     def _open(self, crawl: Crawl) -> None:
-        self._turns = Turns(crawl)
-        self._faults = Faults(crawl)
+        self._wait_queue = HostWaitQueue(crawl)
+        self._health = SiteHealth(crawl)
         crawl.polite = True
         crawl.engine.neutralise_slots()
         # Without retries, a connection that the server closed just then would cost a page.
         self._repeats_to_forbid = bool(crawl.options.retries)
         crawl.on_attempt_end.append(self._attempt_ended)
         self._crawler.signals.connect(self._left_downloader, signals.request_left_downloader)
-        if self._hosts.manners.key == "ip":
+        if self._hosts.politeness.key == "ip":
             crawl.prepare_with(self._prepare, first=True)
 
-    async def _prepare(self, errand: Errand, request: Request | None) -> float:
-        await self._locate(errand.site)
-        if self._hosts.of(errand.site) is not errand.host:
+    async def _prepare(self, preparation: SitePreparation, request: Request | None) -> float:
+        await self._locate(preparation.site)
+        if self._hosts.of(preparation.site) is not preparation.host:
             return 0.0  # it goes on in its new host's turn
-        return inf if errand.site.address else self._hosts.clock() + self.LOOKUP_RETRY_SECONDS
+        return inf if preparation.site.address else self._hosts.clock() + self.LOOKUP_RETRY_SECONDS
 
     async def _locate(self, site: Site) -> None:
         if site.address is None and site.slot is None and site.origin.startswith("http"):
@@ -85,7 +85,7 @@ class PolitenessMiddleware(CrawlMiddleware):
         attempt = self._crawl.attempts.get(request)
         if not site.origin:  # data: and file:
             return None
-        if self._hosts.manners.key == "ip":
+        if self._hosts.politeness.key == "ip":
             await self._locate(site)
         fill_slot(request, urls.hostname(site.origin))
         host = self._hosts.of(site)
@@ -94,7 +94,7 @@ class PolitenessMiddleware(CrawlMiddleware):
         if attempt and (host.paused_until > self._hosts.clock() or site.is_down(self._hosts.clock())):
             return self._send_back(attempt, site)
         try:
-            ticket = await self._turns.take(host, request)
+            ticket = await self._wait_queue.take(host, request)
         except HostPaused:
             if attempt:
                 return self._send_back(attempt, site)
@@ -108,7 +108,7 @@ class PolitenessMiddleware(CrawlMiddleware):
             self._end_transfer(request, answered=False)
             if attempt is None:
                 raise HostPaused(f"{host.key} may be another worker's by now")
-            return excuse(attempt)
+            return requeue_without_retry(attempt)
         if attempt:
             self._crawl.frontier.sent(attempt.lease)
         if host.connections > 1:
@@ -134,7 +134,7 @@ class PolitenessMiddleware(CrawlMiddleware):
 
         A middleware that chose the paused slot gets a few chances to choose another.
         """
-        again = excuse(attempt)
+        again = requeue_without_retry(attempt)
         again.meta[_BOUNCES] = again.meta.get(_BOUNCES, 0) + 1
         if again.meta[_BOUNCES] >= self.MAX_BOUNCES:
             self._crawl.frontier.queues.reassign(attempt.lease.id, site)
@@ -162,7 +162,7 @@ class PolitenessMiddleware(CrawlMiddleware):
             took = self._hosts.clock() - transfer.start
             self._hosts.answered(host, transfer.ticket, took if answered else host.response_time)
             if not answered:
-                self._turns.advance(host)
+                self._wait_queue.advance(host)
         return transfer
 
     def _may_retry(self, request: Request) -> bool:
@@ -175,12 +175,12 @@ class PolitenessMiddleware(CrawlMiddleware):
             return response
         site, host = transfer.site, transfer.host
         said_how_long = self._obey(response, host)
-        self._turns.advance(host)
+        self._wait_queue.advance(host)
 
         attempt = self._crawl.attempts.get(request)
         if response.status not in self._crawl.options.retry_codes:
             if attempt:
-                self._faults.succeeded(attempt, site, response, transfer.start)
+                self._health.succeeded(attempt, site, response, transfer.start)
             return response
         if not self._may_retry(request):
             return response
@@ -191,8 +191,8 @@ class PolitenessMiddleware(CrawlMiddleware):
             return response
         # In another project a bare 429 often means a ban, which its own code is waiting to see.
         if said_how_long or (response.status == 429 and self._crawl.spider):
-            return self._faults.refused(attempt, site) or response
-        return await self._faults.failed(attempt, site, response, transfer.start) or response
+            return self._health.refused(attempt, site) or response
+        return await self._health.failed(attempt, site, response, transfer.start) or response
 
     def _obey(self, response: Response, host: Host) -> bool:
         """Pause the whole host if it says that it is overloaded. Return whether it said for how long."""
@@ -216,5 +216,5 @@ class PolitenessMiddleware(CrawlMiddleware):
         transfer = self._end_transfer(request, answered=False)
         attempt = self._crawl.attempts.get(request) if transfer else None
         if transfer and attempt and isinstance(exception, self._retry_exceptions) and self._may_retry(request):
-            return await self._faults.failed(attempt, transfer.site, exception, transfer.start)
+            return await self._health.failed(attempt, transfer.site, exception, transfer.start)
         return None

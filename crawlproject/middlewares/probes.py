@@ -5,8 +5,8 @@ from __future__ import annotations
 from scrapy import Request
 
 from crawlproject.frontier.hosts import Site
-from crawlproject.middlewares.flights import Flights
-from crawlproject.middlewares.turns import OURS, HostPaused
+from crawlproject.middlewares.shared_downloads import SharedDownloads
+from crawlproject.middlewares.waiting import OURS, HostPaused
 from crawlproject.runtime.crawl import Crawl
 
 
@@ -14,7 +14,7 @@ class Probes:
     def __init__(self, crawl: Crawl) -> None:
         self._crawl = crawl
         self._hosts = crawl.frontier.hosts
-        self._flights = Flights[Site, bool]()
+        self._downloads = SharedDownloads[Site, bool]()
 
     def target(self, site: Site) -> str | None:
         """A page if possible: robots.txt is lighter, but as a static file it outlives the application behind it."""
@@ -27,7 +27,7 @@ class Probes:
 
     async def works(self, site: Site, url: str, like: Request) -> bool:
         """Raise :class:`HostPaused` if the site cannot be asked soon."""
-        return await self._flights.share(site, lambda: self._ask(site, url, like))
+        return await self._downloads.share(site, lambda: self._ask(site, url, like))
 
     async def _ask(self, site: Site, url: str, like: Request) -> bool:
         crawl, asked_at = self._crawl, self._hosts.clock()

@@ -11,11 +11,11 @@ from scrapy.utils.asyncio import sleep
 
 from crawlproject.formats import robots
 from crawlproject.frontier.hosts import Site
-from crawlproject.frontier.model import Errand
 from crawlproject.middlewares.base import CrawlMiddleware
-from crawlproject.middlewares.faults import excuse
 from crawlproject.middlewares.robots_fetch import Miss, RobotsFetcher, RobotsUnreachable
-from crawlproject.middlewares.turns import HostPaused, waiting
+from crawlproject.middlewares.site_health import requeue_without_retry
+from crawlproject.middlewares.waiting import HostPaused, waiting
+from crawlproject.model import SitePreparation
 from crawlproject.runtime.attempt import Forbidden
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.slots import site_of
@@ -41,8 +41,8 @@ class RobotsMiddleware(CrawlMiddleware):
         self._fetcher = RobotsFetcher(crawl)
         crawl.prepare_with(self._prepare)
 
-    async def _prepare(self, errand: Errand, request: Request | None) -> float:
-        site = errand.site
+    async def _prepare(self, preparation: SitePreparation, request: Request | None) -> float:
+        site = preparation.site
         if not site.origin.startswith("http"):
             return inf
         if request is not None and request.meta.get("dont_obey_robotstxt"):
@@ -67,7 +67,7 @@ class RobotsMiddleware(CrawlMiddleware):
                 raise miss.error.with_traceback(None)
             if miss and attempt:
                 attempt.lease.site.prepared_until = 0.0
-                return excuse(attempt)
+                return requeue_without_retry(attempt)
             if miss:
                 raise RobotsUnreachable(f"{site.origin}: {site.trouble}")
 

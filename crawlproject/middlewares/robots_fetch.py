@@ -12,12 +12,12 @@ from scrapy.http import Response
 from scrapy.robotstxt import RobotParser
 from scrapy.utils.python import to_unicode
 
-from crawlproject.engine.connections import AddressRefused
+from crawlproject._compat.connections import AddressRefused
 from crawlproject.formats import robots, urls
 from crawlproject.frontier.hosts import Site
 from crawlproject.middlewares import errors
-from crawlproject.middlewares.flights import Flights
-from crawlproject.middlewares.turns import OURS, HostPaused
+from crawlproject.middlewares.shared_downloads import SharedDownloads
+from crawlproject.middlewares.waiting import OURS, HostPaused
 from crawlproject.runtime.attempt import is_too_large
 from crawlproject.runtime.crawl import Crawl
 
@@ -49,7 +49,7 @@ class RobotsFetcher:
         self._crawl = crawl
         self._crawler = crawl.crawler
         self._hosts = crawl.frontier.hosts
-        self._flights = Flights[str, Exception | None]()
+        self._downloads = SharedDownloads[str, Exception | None]()
         self._misses: dict[Site, Miss] = {}
         self._crawler.signals.connect(self._bytes_received, signals.bytes_received)
 
@@ -63,7 +63,7 @@ class RobotsFetcher:
         miss, now = self._misses.get(site), self._hosts.clock()
         if miss and (miss.until > now or site.is_down(now)):
             return miss
-        error = await self._flights.share(site.origin, lambda: self._refresh(site, like))
+        error = await self._downloads.share(site.origin, lambda: self._refresh(site, like))
         if error is None:
             self._misses.pop(site, None)
             self._hosts.site_up(site)

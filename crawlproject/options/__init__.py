@@ -11,10 +11,9 @@ from typing import Any
 from scrapy.settings import BaseSettings
 
 from crawlproject.formats import versions
-from crawlproject.frontier.core import Policy
+from crawlproject.frontier.core import FrontierSettings
 from crawlproject.options.checks import ignored_links, refuse_for_check
-from crawlproject.options.fleet import Fleet, is_shared, read_fleet
-from crawlproject.options.policy import read_policy
+from crawlproject.options.frontier import read_policy
 from crawlproject.options.values import (
     DEFAULTS,
     Reader,
@@ -24,6 +23,7 @@ from crawlproject.options.values import (
     parsed,
     unknown_names,
 )
+from crawlproject.options.workers import WorkerSettings, is_shared, read_worker_settings
 from strategies import Strategy
 from strategies.selection import STRATEGIES
 from strategies.selection.focused import Focused
@@ -48,8 +48,8 @@ class Options:
     topic: str
     coverage: float
     folder: Path | None
-    fleet: Fleet | None
-    policy: Policy
+    fleet: WorkerSettings | None
+    policy: FrontierSettings
     assets: bool
     ignore: list[str]
     ignored_links: list[str]
@@ -68,7 +68,7 @@ class Options:
 
     def summary(self) -> dict[str, Any]:
         """For the folder, so that its results can say which setting kept a page out."""
-        policy, scope, manners = self.policy, self.policy.scope, self.policy.manners
+        policy, scope, politeness = self.policy, self.policy.scope, self.policy.politeness
         return {
             "strategy": self.strategy_name,
             "scope": ",".join(scope.suffixes) or scope.form,
@@ -78,9 +78,9 @@ class Options:
             "max_url_length": scope.max_url_length,
             "max_pages": policy.max_pages,
             "max_pages_per_host": policy.max_pages_per_host,
-            "delay": manners.delay,
-            "delay_factor": manners.delay_factor,
-            "politeness_key": manners.key,
+            "delay": politeness.delay,
+            "delay_factor": politeness.delay_factor,
+            "politeness_key": politeness.key,
         }
 
     @classmethod
@@ -90,7 +90,7 @@ class Options:
         read.choice("CRAWL_BACKEND", ["embedded", "redis"])
         if checks:
             refuse_for_check(read)
-        fleet = read_fleet(read) if is_shared(settings) else None
+        fleet = read_worker_settings(read) if is_shared(settings) else None
         read.number("DOWNLOAD_TIMEOUT")
         for name in ("DOWNLOAD_MAXSIZE", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ITEMCOUNT"):
             read.count(name)

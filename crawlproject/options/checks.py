@@ -7,13 +7,13 @@ from pathlib import Path
 from scrapy.settings import BaseSettings
 
 from crawlproject.formats import ignores, sitemaps
-from crawlproject.frontier.model import Mode
-from crawlproject.options.fleet import is_shared
+from crawlproject.model import Mode
 from crawlproject.options.values import (
     Reader,
     SettingError,
     parsed,
 )
+from crawlproject.options.workers import is_shared
 
 
 def refuse_for_check(read: Reader) -> None:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
-from crawlproject.frontier.model import CrawlError
+from crawlproject.model import CrawlError
 from strategies import revisit
 from strategies.selection import DEFAULT
 

@@ -13,8 +13,8 @@ from scrapy.crawler import Crawler
 from scrapy.http import Headers, Response
 
 from crawlproject.formats import urls, warc
-from crawlproject.frontier.model import Change, Visit
 from crawlproject.items import Page
+from crawlproject.model import Change, Visit
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
 

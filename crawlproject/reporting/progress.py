@@ -11,7 +11,7 @@ from typing import TextIO
 from scrapy.utils.asyncio import create_looping_call
 
 from crawlproject.formats.printing import printable
-from crawlproject.frontier.model import Mode
+from crawlproject.model import Mode
 from crawlproject.reporting.words import by_all, duration, pages
 from crawlproject.runtime.crawl import Crawl
 

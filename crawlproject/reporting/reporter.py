@@ -10,7 +10,7 @@ from scrapy.crawler import Crawler
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.log import get_scrapy_root_handler
 
-from crawlproject.frontier.model import Mode
+from crawlproject.model import Mode
 from crawlproject.reporting.progress import Progress
 from crawlproject.reporting.summary import Summary
 from crawlproject.reporting.words import pages, queued, rate
@@ -64,7 +64,9 @@ class Reporter:
             f"strategy {options.strategy_name}",
             f"scope {','.join(policy.scope.suffixes) or policy.scope.form}",
             *(limits or ["no page budget"]),
-            f"at least {policy.manners.delay:g} s between requests to a host" if policy.manners.delay else "no delay",
+            f"at least {policy.politeness.delay:g} s between requests to a host"
+            if policy.politeness.delay
+            else "no delay",
         ]
         if frontier.mode == Mode.WATCH:
             facts.append(rate(policy.revisits.rate))

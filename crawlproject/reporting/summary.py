@@ -9,13 +9,13 @@ import numpy as np
 
 from crawlproject.formats import urls
 from crawlproject.formats.printing import printable
-from crawlproject.frontier.folder import ARCHIVE
-from crawlproject.frontier.model import PASSING_REASONS, Change, Flag, Kind, Reason, State
+from crawlproject.model import PASSING_REASONS, Change, Flag, Kind, Reason, State
 from crawlproject.reporting import again, faults
 from crawlproject.reporting.words import by_all, duration, pages, queued
 from crawlproject.runtime import ending
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.storage.folder import ARCHIVE
 
 logger = logging.getLogger(__name__)
 
@@ -74,7 +74,9 @@ class Summary:
             yield f"{_ENDINGS.get(reason, f'Stopped: {reason}')}."
 
         fetched = np.isin(state, (State.DONE, State.AWAITING, State.FAILED)) & (why != Reason.REDIRECTED)
-        fetched |= table.flagged(Flag.REVISIT) & table.flagged(Flag.VOTED)  # it is queued, but not for the first time
+        fetched |= table.flagged(Flag.REVISIT) & table.flagged(
+            Flag.LINKS_SCORED
+        )  # it is queued, but not for the first time
         total = int((fetched & (table.kind[: table.size] == Kind.PAGE)).sum())
         in_all = by_all(self._crawl) or (f" ({total:,} in all)" if frontier.resumed else "")
         yield f"Fetched  {pages(frontier.budget.spent - self._spent_before)} in {duration(now - self._started)}{in_all}"

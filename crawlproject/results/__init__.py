@@ -1,7 +1,7 @@
 """Reading a crawl's folder, also while the crawl runs."""
 
-from crawlproject.frontier.duplicates.causes import Finding
-from crawlproject.frontier.model import CrawlError
+from crawlproject.dedup.causes import Finding
+from crawlproject.model import CrawlError
 from crawlproject.results.export.documents import ExportedPage
 from crawlproject.results.history import PageChange, PageVersion, RunStatus
 from crawlproject.results.known import UrlStatus

@@ -13,13 +13,13 @@ import numpy as np
 
 from crawlproject.formats import urls
 from crawlproject.formats.ignores import IgnoreList
-from crawlproject.frontier import folder
 from crawlproject.frontier.index import UNKNOWN, KeyIndex
-from crawlproject.frontier.model import NO_PARENT, Flag, Kind, Reason, State, Via
-from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.model import NO_PARENT, Flag, Kind, Reason, State, Via
 from crawlproject.results.source import Source
 from crawlproject.results.verdicts import BROKEN as BROKEN
 from crawlproject.results.verdicts import REDIRECTED, TELLING_REASONS, UNVERIFIED, Verdict, judge
+from crawlproject.storage import folder
+from crawlproject.storage.sqlite import SqliteStore
 
 VERDICTS = (BROKEN, UNVERIFIED, REDIRECTED)
 IGNORED = "ignored"
@@ -115,7 +115,7 @@ class _Links:
             """SELECT url, reason, status, detail FROM visits
             WHERE id IN (SELECT max(id) FROM visits GROUP BY url) AND (reason OR status >= 300)"""
         ):
-            verdicts[url_id] = judge(Reason(reason), status, detail, is_leaf=table.kind.item(url_id) == Kind.LEAF)
+            verdicts[url_id] = judge(Reason(reason), status, detail, is_leaf=table.kind.item(url_id) == Kind.CHECK_ONLY)
             self._statuses[url_id] = status
             if reason == Reason.BAD_REDIRECT:
                 self._bad_redirects.add(url_id)

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from crawlproject.frontier import folder
-from crawlproject.frontier.model import CrawlError
-from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.model import CrawlError
+from crawlproject.storage import folder
+from crawlproject.storage.sqlite import SqliteStore
 
 _WORKER = re.compile(f"{folder.WORKER}[0-9]+")
 

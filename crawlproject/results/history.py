@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from crawlproject.frontier.model import Change, Reason
-from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.model import Change, Reason
+from crawlproject.storage.sqlite import SqliteStore
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from crawlproject.formats import urls
-from crawlproject.frontier.model import Reason
+from crawlproject.model import Reason
 from crawlproject.results.survey import Survey
 from strategies import politeness
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crawlproject.formats import urls
-from crawlproject.frontier.model import NO_PARENT, Reason, State
+from crawlproject.model import NO_PARENT, Reason, State
 from crawlproject.results.source import Source
 
 _STATES = {State.SKIPPED: "skipped", State.DONE: "done", State.AWAITING: "done", State.FAILED: "failed"}
@@ -54,7 +54,7 @@ class KnownUrls:
         table, state = self.table, self.state(url_id)
         reason, parent = Reason(table.reason.item(url_id)), table.parent.item(url_id)
         visit = None if state == "queued" else next(self._store.latest_visits(url_id), None)
-        original, similar = table.original.item(url_id), self._store.ledger.similar(url_id) if visit else None
+        original, similar = table.original.item(url_id), self._store.dedup_tables.similar(url_id) if visit else None
         is_missing = self._source.is_merged and state in ("done", "failed")
         return UrlStatus(
             url=url,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from crawlproject.formats import html
 from crawlproject.formats.markup import Fault, check
-from crawlproject.frontier.model import CrawlError
+from crawlproject.model import CrawlError
 from crawlproject.results import pages
 from crawlproject.results.source import Source
 

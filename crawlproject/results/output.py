@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from crawlproject.frontier import archive, folder
-from crawlproject.frontier.model import CrawlError
+from crawlproject.model import CrawlError
 from crawlproject.results.source import CACHE
+from crawlproject.storage import archive, folder
 
 _OWN = (folder.MARKER, folder.ARCHIVE, CACHE, "lock", "parsing")
 

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from crawlproject.frontier import folder
-from crawlproject.frontier.model import PASSING_REASONS, Mode, Reason, State
+from crawlproject.model import PASSING_REASONS, Mode, Reason, State
 from crawlproject.results import history, liveness
 from crawlproject.results.broken import is_check
 from crawlproject.results.survey import Survey, tally
 from crawlproject.results.wording import counted
+from crawlproject.storage import folder
 
 _ENDINGS = {
     "finished": "nothing is left to fetch",

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawlproject.formats import encoding, warc
-from crawlproject.frontier import folder
-from crawlproject.frontier.model import Change, CrawlError, Flag, Kind, Reason, State
-from crawlproject.frontier.sqlite import Record
 from crawlproject.frontier.table import UrlTable
+from crawlproject.model import Change, CrawlError, Flag, Kind, Reason, State
 from crawlproject.results.source import Source
+from crawlproject.storage import folder
+from crawlproject.storage.sqlite import Record
 
 # Conditions on a row of `visits`. A redirect that is no change only passes through a login, and leads back.
 _DONE = f"state IN ({State.DONE}, {State.AWAITING})"

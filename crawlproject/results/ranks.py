@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawlproject.frontier.graph import Snapshot
-from crawlproject.frontier.model import Flag
+from crawlproject.model import Flag
 from crawlproject.results import folders, source
 from strategies.contract import Floats
 

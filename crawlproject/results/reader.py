@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from crawlproject.dedup.causes import Finding, findings
 from crawlproject.formats import urls
 from crawlproject.formats.versions import lines
-from crawlproject.frontier import folder
-from crawlproject.frontier.duplicates.causes import Finding, findings
-from crawlproject.frontier.model import CrawlError, Flag, Via
+from crawlproject.model import CrawlError, Flag, Via
 from crawlproject.results import history
 from crawlproject.results.diffs import unified
 from crawlproject.results.export import documents, marks
@@ -26,6 +25,7 @@ from crawlproject.results.nearest import nearest
 from crawlproject.results.pages import StoredPage, read, stored
 from crawlproject.results.search import SearchHit, search
 from crawlproject.results.source import Source
+from crawlproject.storage import folder
 
 if TYPE_CHECKING:
     import networkx
@@ -156,7 +156,7 @@ class CrawlResults:
         """The learned rules and parked families that withhold any URL, or this one. The largest come first."""
         with folder.explained(self._path):
             url_id = None if url is None else self._known.find(url)
-            return [] if url is not None and url_id is None else list(findings(self._store.ledger, url_id))
+            return [] if url is not None and url_id is None else list(findings(self._store.dedup_tables, url_id))
 
     def urls(self) -> Iterator[UrlStatus]:
         """Every known URL, in order of discovery."""

@@ -11,9 +11,10 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
-from crawlproject.frontier import archive, folder
-from crawlproject.frontier.sqlite import Record, SqliteStore
-from crawlproject.results import folders, merging
+from crawlproject.maintenance import merging
+from crawlproject.results import folders
+from crawlproject.storage import archive, folder
+from crawlproject.storage.sqlite import Record, SqliteStore
 
 CACHE = "cache"
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawlproject.frontier.graph import Snapshot
-from crawlproject.frontier.model import Kind, Reason, State
+from crawlproject.model import Kind, Reason, State
 from crawlproject.results.source import Source
 from strategies.contract import Floats, Mask
 

@@ -4,7 +4,7 @@ import re
 from http.client import responses
 from typing import NamedTuple
 
-from crawlproject.frontier.model import Reason
+from crawlproject.model import Reason
 
 BROKEN, UNVERIFIED, REDIRECTED = "broken", "unverified", "redirected"
 

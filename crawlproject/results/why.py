@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from crawlproject.formats import urls
-from crawlproject.frontier.model import NO_PARENT, Reason, State
 from crawlproject.frontier.queue import sort_keys
 from crawlproject.frontier.scope import matches
-from crawlproject.frontier.sqlite import SqliteStore
 from crawlproject.frontier.table import UrlTable
+from crawlproject.model import NO_PARENT, Reason, State
+from crawlproject.storage.sqlite import SqliteStore
 
 _FORMS = {"prefix": "the seeds' folders", "host": "the seeds' hosts", "domain": "the seeds' domains"}
 _WAITING = (State.QUEUED, State.LEASED, State.DEFERRED)

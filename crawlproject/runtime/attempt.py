@@ -10,11 +10,11 @@ from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
 from scrapy.http import Response, TextResponse
 from scrapy.utils.asyncio import CallLaterResult
 
-from crawlproject.engine.connections import AddressRefused
+from crawlproject._compat.connections import AddressRefused
 from crawlproject.formats import urls
 from crawlproject.formats.printing import printable
-from crawlproject.frontier.model import Lease, Reason, State, Visit
-from crawlproject.frontier.revisit.copies import Copy
+from crawlproject.model import Lease, Reason, State, Visit
+from crawlproject.storage.page_states import PageState
 
 MAX_DETAIL = 300
 
@@ -37,12 +37,12 @@ class Attempt:
     """The ids of the requests that its callback has yielded, with their anchor texts."""
     repeats: Counter[int] = field(default_factory=Counter)
     retry: Request | None = None
-    excused_until: float | None = None
+    requeue_at: float | None = None
     """Set when its failure is the host's: it is queued again for that time, and uses up no retry."""
     grace: CallLaterResult | None = None
     duplicate_of: str | None = None
     similar_to: str | None = None
-    copy: Copy | None = None
+    copy: PageState | None = None
     """What the visit before has left, as this one brings it up to date."""
     is_revisit: bool = False
     """It is fetched only to see whether it has changed, and not for the requests that its callback makes."""

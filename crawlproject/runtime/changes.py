@@ -14,12 +14,12 @@ from xxhash import xxh3_64_intdigest
 from crawlproject.formats import caching, versions, warc
 from crawlproject.formats.directives import directives
 from crawlproject.formats.retry_after import http_date
-from crawlproject.frontier.archive import Archive
 from crawlproject.frontier.core import Frontier
-from crawlproject.frontier.model import Change, Flag, Kind, Reason, State
-from crawlproject.frontier.revisit.copies import Copy, Standing
-from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.model import Change, Flag, Kind, Reason, State
 from crawlproject.runtime.attempt import Attempt, header
+from crawlproject.storage.archive import Archive
+from crawlproject.storage.page_states import PageState, Standing
+from crawlproject.storage.sqlite import SqliteStore
 from strategies.revisit import changes
 from strategies.revisit.changes import Version
 
@@ -30,7 +30,7 @@ _CONDITIONS = "_crawl_conditions"
 _ASKS_AGAIN = "_crawl_asks_again"
 
 
-class Changes:
+class ChangeDetector:
     """:meth:`prepare` sees a request as it leaves, :meth:`examine` its response, and :meth:`conclude` the visit."""
 
     TRUST_SECONDS = 30 * 86_400.0
@@ -58,9 +58,9 @@ class Changes:
         request, url_id = attempt.request, attempt.lease.id
         _drop_conditions(request)  # a retry or a redirect has inherited them
         asks_again = request.meta.pop(_ASKS_AGAIN, False)
-        if request.method != "GET" or request.body or attempt.lease.kind == Kind.LEAF:
+        if request.method != "GET" or request.body or attempt.lease.kind == Kind.CHECK_ONLY:
             return
-        attempt.copy = copy = self._store.copies.get(url_id) or Copy()
+        attempt.copy = copy = self._store.copies.get(url_id) or PageState()
         if copy.standing != Standing.ABSENT:
             attempt.visit.keeps_links = True  # until the page has been read
         if copy.tried:
@@ -72,7 +72,7 @@ class Changes:
             request.headers.update(conditions)
             request.meta[_CONDITIONS] = list(conditions)
 
-    def _may_ask_conditionally(self, attempt: Attempt, copy: Copy) -> bool:
+    def _may_ask_conditionally(self, attempt: Attempt, copy: PageState) -> bool:
         meta = attempt.request.meta
         if meta.get("playwright") or meta.get("retry_times") or attempt.lease.id in self._firsts:
             return False  # a browser needs the page; and a validator may be what made the server fail
@@ -121,7 +121,7 @@ class Changes:
         attempt.is_archived = False
         return False
 
-    def _compare(self, attempt: Attempt, response: Response, copy: Copy, first: Version | None) -> bool:
+    def _compare(self, attempt: Attempt, response: Response, copy: PageState, first: Version | None) -> bool:
         """Return whether the answer is conclusive."""
         visit, digest, new = attempt.visit, _digest(response), None
         is_page = attempt.lease.kind == Kind.PAGE and not self._table.has(attempt.lease.id, Flag.LISTING)
@@ -163,7 +163,7 @@ class Changes:
         scripts = not self._has_own_callback(attempt)
         return Version(versions.lines(body, attempt.lease.url, kind, self._ignore, scripts=scripts), when)
 
-    def _old(self, attempt: Attempt, copy: Copy) -> Version | bytes | None:
+    def _old(self, attempt: Attempt, copy: PageState) -> Version | bytes | None:
         if copy.payload is not None:
             with suppress(OSError, ValueError):  # a finished file may have been moved away
                 old = self._archive.exchange(copy.payload)
@@ -176,7 +176,7 @@ class Changes:
         copy, visit = attempt.copy, attempt.visit
         self._firsts.pop(attempt.lease.id, None)
         if copy is not None and visit.state != State.DONE:  # even in a pipeline: it is still news at the next visit
-            visit.change, visit.copy = Change.NONE, self._store.copies.get(attempt.lease.id) or Copy()
+            visit.change, visit.copy = Change.NONE, self._store.copies.get(attempt.lease.id) or PageState()
             was_read = bool(visit.links) and 200 <= (visit.status or 0) < 300
             visit.keeps_links = visit.copy.standing != Standing.ABSENT and not was_read
         if copy is None or visit.copy is not None:
@@ -192,7 +192,7 @@ class Changes:
                 visit.change, visit.news = Change.CHANGED, "now says noindex" if noindex else "no longer says noindex"
             copy.standing, copy.noindex = Standing.PRESENT, noindex
 
-    def _redirected(self, attempt: Attempt, copy: Copy) -> None:
+    def _redirected(self, attempt: Attempt, copy: PageState) -> None:
         visit, site = attempt.visit, attempt.lease.site.id
         visit.keeps_links = False
         if visit.sets_cookie:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crawlproject.frontier import archive
-from crawlproject.frontier.folder import ARCHIVE, Folder
-from crawlproject.frontier.model import NO_PARENT, CrawlError, Flag
-from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.model import NO_PARENT, CrawlError, Flag
 from crawlproject.results import broken
+from crawlproject.storage import archive
+from crawlproject.storage.folder import ARCHIVE, Folder
+from crawlproject.storage.sqlite import SqliteStore
 
 
 @dataclass(frozen=True)

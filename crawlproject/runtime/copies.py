@@ -6,7 +6,7 @@ from scrapy.http import Response
 
 from crawlproject.formats import content, html
 from crawlproject.frontier.core import Frontier
-from crawlproject.frontier.model import Change, Flag, Kind, Links
+from crawlproject.model import Change, Flag, Kind, Links
 from crawlproject.runtime.attempt import Attempt
 
 

@@ -1,7 +1,7 @@
 """Keeps a page that kills the process from doing so for ever."""
 
 from crawlproject.frontier.core import Frontier
-from crawlproject.frontier.folder import Folder
+from crawlproject.storage.folder import Folder
 
 MAX_STRIKES = 3
 

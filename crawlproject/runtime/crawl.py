@@ -21,28 +21,28 @@ from scrapy.crawler import Crawler
 from scrapy.http.request import NO_CALLBACK
 
 from crawlproject import __version__
-from crawlproject.engine.hooks import Engine, abandon_start, is_trial
+from crawlproject._compat.hooks import Engine, abandon_start, is_one_off_command
+from crawlproject.dedup.causes import Finding, findings
 from crawlproject.formats import urls, warc
-from crawlproject.frontier.archive import Archive
 from crawlproject.frontier.core import Frontier, Sharing
-from crawlproject.frontier.duplicates.causes import Finding, findings
-from crawlproject.frontier.folder import ARCHIVE, Folder, explained
 from crawlproject.frontier.hosts import Site
-from crawlproject.frontier.model import CrawlError, Errand
-from crawlproject.frontier.revisit.rules import RevisitRules
-from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.model import CrawlError, SitePreparation
 from crawlproject.options import Options, idle_names, unknown_names
 from crawlproject.results import ranks
+from crawlproject.revisit.settings import RevisitSettings
 from crawlproject.runtime import checks
 from crawlproject.runtime.attempt import Attempt
-from crawlproject.runtime.changes import Changes
+from crawlproject.runtime.changes import ChangeDetector
+from crawlproject.runtime.requests.secrets import Secrets
 from crawlproject.runtime.robots import RobotsCache
-from crawlproject.runtime.secrets import Secrets
 from crawlproject.runtime.spider import FrontierSpider
+from crawlproject.storage.archive import Archive
+from crawlproject.storage.folder import ARCHIVE, Folder, explained
+from crawlproject.storage.sqlite import SqliteStore
 from strategies import Context, Strategy
 
 if TYPE_CHECKING:
-    from crawlproject.runtime.worker import Worker
+    from crawlproject.runtime.workers.worker import Worker
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ ERROR = "crawl_error"
 _ATTRIBUTE = "_crawl_strategies"
 _SCOPE_SETTINGS = ("CRAWL_SCOPE", "CRAWL_ALLOW", "CRAWL_DENY", "DEPTH_LIMIT")
 
-Preparation = Callable[[Errand, Request | None], Awaitable[float]]
+Preparation = Callable[[SitePreparation, Request | None], Awaitable[float]]
 """Prepares a site, given its next request if that exists yet. Returns until when that holds; 0 if it failed."""
 
 
@@ -97,7 +97,7 @@ class Crawl:
         if (crawl := cls.find(crawler)) is None:
             crawl = cls.open(crawler, durable=False)
             crawler.signals.connect(crawl.close, signals.spider_closed)
-            if crawl.options.fleet and not is_trial(crawler):
+            if crawl.options.fleet and not is_one_off_command(crawler):
                 logger.warning("CRAWL_BACKEND has no effect under another scheduler. Use crawlproject.Addon.")
         return crawl
 
@@ -133,7 +133,7 @@ class Crawl:
         self._executor = ThreadPoolExecutor(1, "rerank")
 
         self.worker: Worker | None = None
-        self.changes: Changes | None = None
+        self.changes: ChangeDetector | None = None
         self._resources = ExitStack()
         try:
             self.folder = self._open_folder() if durable else None
@@ -151,7 +151,7 @@ class Crawl:
         path = self.options.folder
         if self.options.fleet is None:
             return Folder(path) if path else None
-        from crawlproject.runtime.joining import worker_folder  # only a worker pays for importing redis
+        from crawlproject.runtime.workers.joining import worker_folder
 
         return worker_folder(path or Path(self._resources.enter_context(TemporaryDirectory(prefix="crawl-worker-"))))
 
@@ -173,20 +173,20 @@ class Crawl:
         if self.archive:
             self._resources.callback(self.archive.close)
             ignore, is_ours = self.options.ignore, self.spider is not None
-            self.changes = Changes(self.frontier, self.store, self.archive, ignore, own_spider=is_ours)
+            self.changes = ChangeDetector(self.frontier, self.store, self.archive, ignore, own_spider=is_ours)
 
     def _open_as_worker(self, folder: Folder, name: str) -> None:
-        from crawlproject.frontier.fleet.member import Member
-        from crawlproject.runtime.joining import join, note_left
-        from crawlproject.runtime.worker import Worker
+        from crawlproject.distributed.state import WorkerState
+        from crawlproject.runtime.workers.joining import join, note_left
+        from crawlproject.runtime.workers.worker import Worker
 
         session, joined, notes = join(self.crawler.settings, self.options, name, folder)
         with ExitStack() as undo:
             undo.callback(session.abandon)
-            sharing = Sharing(session.run, lambda frontier: Member(frontier, self.store, session.worker))
+            sharing = Sharing(session.run, lambda frontier: WorkerState(frontier, self.store, session.worker))
             self._open_frontier(name, joined.time, sharing)  # pauses and visits are dated by Redis's clock
             self.frontier.notes |= notes
-            self.worker = Worker(self, session, cast(Member, self.frontier.peers), joined)
+            self.worker = Worker(self, session, cast(WorkerState, self.frontier.peers), joined)
             undo.pop_all()
         self._resources.callback(note_left, session.server.name)
         self._resources.callback(self.worker.close)
@@ -196,7 +196,7 @@ class Crawl:
         earlier = ranks.read(self.options.previous) if self.options.previous else None
         strategy, policy = _start_strategy(self.options, earlier), self.options.policy
         if self.folder is None:  # as in `scrapy fetch`, and for the middlewares alone
-            policy = replace(policy, revisits=RevisitRules())
+            policy = replace(policy, revisits=RevisitSettings())
         frontier = self.frontier = Frontier(
             self.store, strategy, policy, lambda: epoch + time.monotonic(), self._executor, earlier, sharing
         )
@@ -215,7 +215,7 @@ class Crawl:
 
     def prepare_with(self, preparation: Preparation, *, first: bool = False) -> None:
         self.preparations.insert(0 if first else len(self.preparations), preparation)
-        self.frontier.errands_needed = True
+        self.frontier.prepares_sites = True
 
     def may_be_dead(self, site: Site) -> bool:
         """A check doesn't wait for a site that it was only led to, and that has served no page: it has its answer."""
@@ -286,7 +286,7 @@ class Crawl:
             with self.guard():
                 if self.worker:
                     self.worker.leave(self.frontier.stop_reason if self.frontier.ended else "")
-                self.findings = list(findings(self.store.ledger))
+                self.findings = list(findings(self.store.dedup_tables))
                 self.outcome = checks.outcome(self.store) if self.checks else None
                 self.changes_found.update(self.store.count_changes(self.frontier.run))
         self._release()

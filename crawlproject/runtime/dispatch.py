@@ -12,15 +12,15 @@ from scrapy.http import Response
 from scrapy.utils.asyncio import CallLaterResult, call_later, create_looping_call
 from twisted.python.failure import Failure
 
-from crawlproject.engine.hooks import Result, spawn
-from crawlproject.frontier.model import Errand, Flag, Lease, Links, Reason, State, Via, Visit
+from crawlproject._compat.hooks import Result, spawn
+from crawlproject.model import Flag, Lease, Links, Reason, SitePreparation, State, Via, Visit
 from crawlproject.runtime import copies, ending
-from crawlproject.runtime.admission import Admission
 from crawlproject.runtime.attempt import Attempt, describe
 from crawlproject.runtime.crashes import MAX_STRIKES, Crashes
 from crawlproject.runtime.crawl import ERROR, Crawl
 from crawlproject.runtime.logins import Logins
-from crawlproject.runtime.tasks import Tasks
+from crawlproject.runtime.requests.admission import Admission
+from crawlproject.runtime.requests.store import RequestStore
 from strategies.politeness import retry_delay
 
 logger = logging.getLogger(__name__)
@@ -41,13 +41,13 @@ class Dispatcher:
         self._logins = Logins(
             crawl.frontier, wait_for_start=crawl.frontier.resumed and not (crawl.spider or crawl.worker)
         )
-        self.tasks = Tasks(crawl)
+        self.tasks = RequestStore(crawl)
         self.admission = Admission(crawl, self.tasks, self._logins)
         self._unreadable: set[str] = set()
         self._crashes = Crashes(crawl.frontier, crawl.folder)
         self._ending = ending.Ending(crawl)
         self._reason = ending.FINISHED
-        self._out: set[Attempt | Errand] = set()
+        self._out: set[Attempt | SitePreparation] = set()
         self._alone: Attempt | None = None
         self._alarm: CallLaterResult | None = None
         self._alarm_at = inf
@@ -63,7 +63,7 @@ class Dispatcher:
             connect(self._response_downloaded, signals.response_downloaded)
         crawl.commit()
         if crawl.worker:
-            from crawlproject.runtime.pushed import PushedSeeds
+            from crawlproject.runtime.workers.seeds import PushedSeeds
 
             self._seeds = PushedSeeds(crawl, crawl.worker)
             connect(self._start_worker, signals.engine_started)
@@ -93,8 +93,8 @@ class Dispatcher:
 
     # Requests go out.
 
-    def _min_lane(self) -> int:
-        return self._logins.min_lane(starting=self._engine.starting)
+    def _min_tier(self) -> int:
+        return self._logins.min_tier(starting=self._engine.starting)
 
     def next_request(self) -> Request | None:
         crawl = self._crawl
@@ -102,13 +102,13 @@ class Dispatcher:
             while not crawl.error and not self._alone and len(self._out) < (crawl.options.concurrency or inf):
                 if crawl.worker and not crawl.worker.may_fetch:
                     break
-                work = self._frontier.lease(self._min_lane())
+                work = self._frontier.lease(self._min_tier())
                 if work is None:
                     self._set_alarm()
                     break
-                if isinstance(work, Errand):
+                if isinstance(work, SitePreparation):
                     self._out.add(work)
-                    spawn(self._run_errand(work))
+                    spawn(self._prepare_site(work))
                 elif (request := self._start(work)) is not None:
                     return request
         return None
@@ -142,20 +142,20 @@ class Dispatcher:
             self._frontier.sent(lease)
         return request
 
-    async def _run_errand(self, errand: Errand) -> None:
+    async def _prepare_site(self, preparation: SitePreparation) -> None:
         until = 0.0
         with self._crawl.guard():
             request = None
             with suppress(ValueError):
-                request = self.tasks.peek(errand.url_id)
+                request = self.tasks.peek(preparation.url_id)
             times = []
             for prepare in self._crawl.preparations:
-                times.append(await prepare(errand, request))
+                times.append(await prepare(preparation, request))
                 if not times[-1]:
                     break
             until = min(times)
-        self._frontier.end_errand(errand, until)
-        self._out.discard(errand)
+        self._frontier.end_preparation(preparation, until)
+        self._out.discard(preparation)
         self._engine.wake()
 
     def _set_alarm(self) -> None:
@@ -239,8 +239,8 @@ class Dispatcher:
     def _retry(self, attempt: Attempt, request: Request) -> None:
         if attempt.lease in self._frontier.leases:
             self.tasks.continue_with(attempt.lease.id, request)
-        if attempt.excused_until is not None:
-            self._frontier.retry(attempt.lease, attempt.excused_until, keep_place=False)
+        if attempt.requeue_at is not None:
+            self._frontier.retry(attempt.lease, attempt.requeue_at, keep_place=False)
             return
         failures = request.meta.get("retry_times", 0)
         failed = failures > attempt.request.meta.get("retry_times", 0)
@@ -291,7 +291,7 @@ class Dispatcher:
             return ""
         if crawl.worker and (not crawl.worker.may_fetch or crawl.worker.member.allowance.is_hungry):
             return ""
-        if frontier.has_ready(self._min_lane()) or frontier.catch_up():
+        if frontier.has_ready(self._min_tier()) or frontier.catch_up():
             self._engine.wake()
             return ""
         if frontier.has_ready() and not self._logins.insists:

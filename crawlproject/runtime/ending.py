@@ -5,8 +5,8 @@ import time
 from math import inf
 
 from crawlproject.formats.printing import printable
-from crawlproject.frontier.model import Mode
 from crawlproject.frontier.queues import Wait
+from crawlproject.model import Mode
 from crawlproject.runtime.crawl import Crawl
 
 logger = logging.getLogger(__name__)

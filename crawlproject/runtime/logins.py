@@ -7,9 +7,9 @@ import numpy as np
 from scrapy import Request
 
 from crawlproject.frontier.core import Frontier
-from crawlproject.frontier.model import NO_PARENT, Flag, Lane, Lease, State, Visit
+from crawlproject.model import NO_PARENT, Flag, Lease, State, Tier, Visit
 from crawlproject.runtime.attempt import Attempt
-from crawlproject.runtime.secrets import has_password_box
+from crawlproject.runtime.requests.secrets import has_password_box
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Logins:
         self._progress_at: float | None = None
         self.failed = False
 
-    def min_lane(self, *, starting: bool) -> int:
+    def min_tier(self, *, starting: bool) -> int:
         now = self._frontier.clock()
         self._progress_at = self._progress_at or now
         out_of_patience = now > self._progress_at + self.PATIENCE
@@ -54,7 +54,7 @@ class Logins:
             self._wait_for_start = False
         if out_of_patience:
             self._running &= self._vital
-        return Lane.LOGIN if self.failed or self._running or self._roots or self._wait_for_start else Lane.LAST
+        return Tier.LOGIN if self.failed or self._running or self._roots or self._wait_for_start else Tier.LAST
 
     @property
     def insists(self) -> bool:
@@ -87,7 +87,7 @@ class Logins:
             self._running.add(url_id)
             if password or str(url_id) in self._sure or (hop and source in self._vital):
                 self._vital.add(url_id)
-            self._frontier.queues.set_lane(url_id, Lane.LOGIN)
+            self._frontier.queues.set_tier(url_id, Tier.LOGIN)
 
         if password or (hop and self.is_step(source)):
             self._flag(url_id, sure=password)

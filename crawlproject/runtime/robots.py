@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from crawlproject.formats import robots
-from crawlproject.frontier.sqlite import SqliteStore, StoredRobots
+from crawlproject.storage.sqlite import SqliteStore, StoredRobots
 
 LIFETIME = 86_400.0  # RFC 9309, 2.4
 UNUSED_LIFETIME = 30 * LIFETIME

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from scrapy import Request, Spider
 
-from crawlproject.frontier.model import Lease
+from crawlproject.model import Lease
 
 
 class FrontierSpider(Spider):

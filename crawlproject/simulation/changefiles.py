@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crawlproject.formats.durations import DAY
-from crawlproject.frontier.model import CrawlError
+from crawlproject.model import CrawlError
 from crawlproject.simulation.changes import Changes
 from crawlproject.simulation.textfiles import TextFile, shown
 from strategies.contract import Floats

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from crawlproject.formats import urls
-from crawlproject.frontier import folder
 from crawlproject.results import folders, ranks
 from crawlproject.simulation import edgelist, recorded
 from crawlproject.simulation.textfiles import TextFile, shown
 from crawlproject.simulation.web import GraphError, WebGraph
+from crawlproject.storage import folder
 
 __all__ = ["GraphError", "WebGraph", "earlier_ranks", "load", "with_seeds"]
 

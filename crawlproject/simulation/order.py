@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from crawlproject.frontier.core import Frontier, Policy
-from crawlproject.frontier.hosts import Manners
-from crawlproject.frontier.model import Lease, Links, Via, Visit
+from crawlproject.frontier.core import Frontier, FrontierSettings
+from crawlproject.frontier.hosts import PolitenessSettings
 from crawlproject.frontier.scoring import StrategyError
+from crawlproject.model import Lease, Links, Via, Visit
 from crawlproject.results.ranks import Ranks
 from crawlproject.simulation.store import MemoryStore
 from crawlproject.simulation.web import WebGraph
@@ -63,8 +63,8 @@ def simulate(
     except Exception as error:
         name = f"{strategy_class.__module__}.{strategy_class.__qualname__}"
         raise StrategyError(f"The strategy {name} failed: {type(error).__name__}: {error}") from error
-    manners = Manners(delay=delay, concurrency=per_host or (1 if delay else connections))
-    crawl = _Crawl(graph, strategy, Policy(manners=manners, max_pages=limit or 0), earlier, seed)
+    politeness = PolitenessSettings(delay=delay, concurrency=per_host or (1 if delay else connections))
+    crawl = _Crawl(graph, strategy, FrontierSettings(politeness=politeness, max_pages=limit or 0), earlier, seed)
     order = crawl.run(connections, response_time, progress)
     return Crawled(np.array(order, np.int32), crawl.now, strategy)
 
@@ -84,7 +84,9 @@ class _AtOnce(Executor):
 class _Crawl:
     """Translates between the graph's nodes and the frontier's ids, which follow discovery and so tell nothing."""
 
-    def __init__(self, graph: WebGraph, strategy: Strategy, policy: Policy, earlier: Ranks | None, seed: int) -> None:
+    def __init__(
+        self, graph: WebGraph, strategy: Strategy, policy: FrontierSettings, earlier: Ranks | None, seed: int
+    ) -> None:
         self.now = 0.0
         self._graph = graph
         self._random = np.random.default_rng(seed)

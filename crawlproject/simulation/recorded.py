@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crawlproject.frontier.model import NO_PARENT, Flag, Via
+from crawlproject.model import NO_PARENT, Flag, Via
 from crawlproject.results import source
 from crawlproject.simulation.web import GraphError, WebGraph
 from strategies.contract import Ids

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.frontier.model import CrawlError
+from crawlproject.model import CrawlError
 from crawlproject.simulation.changes import Changes
 from strategies import Copies, History, RevisitPolicy
 from strategies.contract import Floats

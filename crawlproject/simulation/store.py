@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from crawlproject.frontier.model import Via, Visit
-from crawlproject.frontier.sqlite import SqliteStore
 from crawlproject.frontier.store import Batch, Saved, StoredLinks, StoredPage
+from crawlproject.model import Via, Visit
+from crawlproject.storage.sqlite import SqliteStore
 from strategies.contract import Edges
 
 
@@ -17,7 +17,7 @@ class MemoryStore:
     def __init__(self, pages: int, links: int) -> None:
         unused = SqliteStore.temporary()  # a recorded graph has no content
         weakref.finalize(self, unused.close)
-        self.ledger, self.copies = unused.ledger, unused.copies
+        self.dedup_tables, self.copies = unused.dedup_tables, unused.copies
         self._urls: list[str] = []
         self._visits = 0
         self._visit_of = np.full(pages, -1, np.int32)

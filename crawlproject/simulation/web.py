@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawlproject.formats import urls
-from crawlproject.frontier.model import CrawlError
+from crawlproject.model import CrawlError
 from crawlproject.results.ranks import Ranks
 from strategies.contract import Edges, Floats, Ids, Mask
 from strategies.graph.pagerank import pagerank

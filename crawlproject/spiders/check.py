@@ -13,8 +13,8 @@ from scrapy.http import Headers, Response
 from twisted.python.failure import Failure
 
 from crawlproject.frontier.hosts import Site
-from crawlproject.frontier.model import Flag, Kind, Lease, Reason, State
 from crawlproject.middlewares import errors
+from crawlproject.model import Flag, Kind, Lease, Reason, State
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.spiders.inspecting import Inspector
 from crawlproject.spiders.web import WebSpider
@@ -50,7 +50,7 @@ class CheckSpider(WebSpider):
 
     def _request_for(self, lease: Lease) -> Request:
         request = super()._request_for(lease)
-        if lease.kind != Kind.LEAF:
+        if lease.kind != Kind.CHECK_ONLY:
             return request
         request.headers[b"Accept"] = b"*/*"
         return self._asking(request, lease.site, "GET" if self._strikes[lease.site] else "HEAD")
@@ -75,7 +75,7 @@ class CheckSpider(WebSpider):
         content_type, length = (headers.get(name) or b"" for name in (b"Content-Type", b"Content-Length"))
         if attempt.request.method == "HEAD":  # there is none, and the connection stays open
             return True
-        if lease.kind == Kind.LEAF:
+        if lease.kind == Kind.CHECK_ONLY:
             return False
         is_listing = lease.kind == Kind.SITEMAP or self._crawl.frontier.table.has(lease.id, Flag.SEED)
         if is_listing or _SITEMAP.search(lease.url) or _READ.match(content_type):
@@ -88,7 +88,7 @@ class CheckSpider(WebSpider):
     async def _fetched(self, response: Response) -> AsyncIterator[Any]:
         assert response.request is not None
         attempt = self._crawl.attempts[response.request]
-        if attempt.lease.kind == Kind.LEAF:
+        if attempt.lease.kind == Kind.CHECK_ONLY:
             attempt.is_archived = False  # a replay would show it as an empty page
             if response.status >= 400 and self._asks_again(attempt):
                 return
@@ -101,7 +101,7 @@ class CheckSpider(WebSpider):
         attempt = self._crawl.attempts[failure.request]  # type: ignore[attr-defined]
         if attempt.visit.state != State.FAILED:
             return
-        if attempt.lease.kind != Kind.LEAF:
+        if attempt.lease.kind != Kind.CHECK_ONLY:
             yield from filter(None, [self._item(attempt, [])])
         elif not self._asks_again(attempt) and attempt.visit.reason == Reason.DOWNLOAD_ERROR:
             # A host that is not there says so at once, and each link to it is broken.

@@ -3,14 +3,14 @@
 from scrapy.http import Response
 
 from crawlproject.formats import references
-from crawlproject.frontier.model import Fragments, Kind, Links, Via
+from crawlproject.model import Fragments, Kind, Links, Via
 from crawlproject.runtime.attempt import Attempt, header
 from crawlproject.spiders.reading import REDIRECTS, Reader
 
 
 class Inspector(Reader):
     async def read(self, response: Response, attempt: Attempt) -> list[Links]:
-        if attempt.lease.kind == Kind.LEAF and response.status not in REDIRECTS:
+        if attempt.lease.kind == Kind.CHECK_ONLY and response.status not in REDIRECTS:
             return []
         return await super().read(response, attempt)
 

@@ -12,7 +12,7 @@ from scrapy.utils.asyncio import run_in_thread
 
 from crawlproject.formats import css, html, sitemaps, urls
 from crawlproject.formats.directives import directives
-from crawlproject.frontier.model import Flag, Kind, Links, Reason, State, Via
+from crawlproject.model import Flag, Kind, Links, Reason, State, Via
 from crawlproject.runtime.attempt import Attempt, header
 from crawlproject.runtime.crawl import Crawl
 

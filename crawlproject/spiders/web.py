@@ -20,12 +20,12 @@ from scrapy.utils.spider import iterate_spider_output
 from twisted.python.failure import Failure
 from w3lib.http import basic_auth_header
 
+from crawlproject._compat import connections, shortcuts
 from crawlproject.addon import Addon
-from crawlproject.engine import connections, shortcuts
 from crawlproject.formats import seeds, sitemaps, urls
 from crawlproject.formats.seeds import BadSeed, SeedError
-from crawlproject.frontier.model import NO_PARENT, Change, CrawlError, Kind, Lease, Links, Mode, Reason, State, Via
 from crawlproject.items import Page
+from crawlproject.model import NO_PARENT, Change, CrawlError, Kind, Lease, Links, Mode, Reason, State, Via
 from crawlproject.options import is_shared
 from crawlproject.pipelines import LinkGraphPipeline, PagePipeline
 from crawlproject.runtime import copies

@@ -3,7 +3,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from strategies.contract import Add, Change, Floats, Graph, Host, Page, Strategy, Url
+from strategies.contract import Add, Floats, Graph, Host, Page, ScoreUpdate, Strategy, Url
 from strategies.selection.auto_clues import URL_NUMBERS, Clues, describe
 
 WEIGHTS = {
@@ -51,7 +51,7 @@ class Auto(Strategy):
             numbers["score"] = numbers["earlier"] = url.earlier_rank
         return numbers
 
-    def fetched(self, page: Page) -> Iterator[Change]:
+    def fetched(self, page: Page) -> Iterator[ScoreUpdate]:
         """Give new URLs a score until the next re-ranking: less than the page's, so that a chain of them fades."""
         new = page.links[page.new]
         if len(new):

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from strategies.contract import Change, Page, Raise, Strategy
+from strategies.contract import Page, Raise, ScoreUpdate, Strategy
 
 
 class DepthFirst(Strategy):
@@ -11,6 +11,6 @@ class DepthFirst(Strategy):
     Unlike a stack behind a duplicate filter, it also follows a link to a URL that is already queued.
     """
 
-    def fetched(self, page: Page) -> Iterator[Change]:
+    def fetched(self, page: Page) -> Iterator[ScoreUpdate]:
         count = len(page.links)
         yield Raise(page.links, page.number + 1 - np.arange(count) / max(count, 1))

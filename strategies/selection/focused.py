@@ -3,7 +3,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from strategies.contract import Add, Change, Context, Floats, Graph, Ids, Page, Raise, Strategy, Url
+from strategies.contract import Add, Context, Floats, Graph, Ids, Page, Raise, ScoreUpdate, Strategy, Url
 from strategies.selection.topic import Topic
 
 
@@ -29,7 +29,7 @@ class Focused(Strategy):
         named = self.NAMED * self._topic.in_url(url.text)
         return {"score": named, "url": named}
 
-    def fetched(self, page: Page) -> Iterator[Change]:
+    def fetched(self, page: Page) -> Iterator[ScoreUpdate]:
         if not len(page.links):
             return
         yield Add(page.links, 1.0, "backlinks")
@@ -44,7 +44,7 @@ class Focused(Strategy):
         yield Raise(page.links, anchors, "anchor")
         yield Raise(page.links, anchors + near)  # until the next re-ranking adds up all kinds
 
-    def revisited(self, page: Page, before: Ids) -> Iterator[Change]:
+    def revisited(self, page: Page, before: Ids) -> Iterator[ScoreUpdate]:
         yield from super().revisited(page, before)
         yield Add(np.setdiff1d(before, page.links), -1.0, "backlinks")
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import ClassVar, Literal
 
-from strategies.contract import Change, Ids, Page, Raise, Strategy, Url
+from strategies.contract import Ids, Page, Raise, ScoreUpdate, Strategy, Url
 from strategies.graph.pagerank import DAMPING
 
 
@@ -19,13 +19,13 @@ class Historical(Strategy):
             return float(ranks[self.context.random.randrange(len(ranks))])
         return 1.0 if url.parent is None else 0.0
 
-    def fetched(self, page: Page) -> Iterator[Change]:
+    def fetched(self, page: Page) -> Iterator[ScoreUpdate]:
         if self.new_pages == "parent" and len(page.links):
             # An old page's rank already holds this share, unless the link to it is new as well.
             share = page["score"] if page.is_redirect else DAMPING * page["score"] / len(page.links)
             yield Raise(page.links[page.new], share)
 
-    def revisited(self, page: Page, before: Ids) -> Iterator[Change]:
+    def revisited(self, page: Page, before: Ids) -> Iterator[ScoreUpdate]:
         return self.fetched(page)  # a new link's share depends on the old ones too
 
 

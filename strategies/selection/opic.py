@@ -1,7 +1,7 @@
 from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
-from strategies.contract import Add, Change, Floats, Graph, Ids, Page, Raise, Strategy, Url
+from strategies.contract import Add, Floats, Graph, Ids, Page, Raise, ScoreUpdate, Strategy, Url
 
 
 class Opic(Strategy):
@@ -32,17 +32,17 @@ class Opic(Strategy):
     def discovered(self, url: Url) -> float:
         return 1.0 if url.parent is None else 0.0
 
-    def fetched(self, page: Page) -> Iterator[Change]:
+    def fetched(self, page: Page) -> Iterator[ScoreUpdate]:
         self.state["pages"] = self.state.get("pages", 0) + 1
         return self._visit(page, page["history"] + page["score"])
 
-    def revisited(self, page: Page, before: Ids) -> Iterator[Change]:
+    def revisited(self, page: Page, before: Ids) -> Iterator[ScoreUpdate]:
         self.state["revisiting"] = True
         cash = page["score"]
         share = (page.number - page["visited"]) / (self.WINDOW * self.state.get("pages", 1))
         return self._visit(page, page["history"] * (1 - share) + cash if share < 1 else cash / share)
 
-    def _visit(self, page: Page, history: float) -> Iterator[Change]:
+    def _visit(self, page: Page, history: float) -> Iterator[ScoreUpdate]:
         cash = page["score"]
         yield Add(page.id, -cash)
         yield Raise(page.id, page.number % 2**32, "visited")

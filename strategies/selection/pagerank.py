@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from strategies.contract import Add, Change, Floats, Graph, Ids, Page, Strategy, Url
+from strategies.contract import Add, Floats, Graph, Ids, Page, ScoreUpdate, Strategy, Url
 from strategies.graph.pagerank import DAMPING, pagerank
 
 
@@ -15,10 +15,10 @@ class PartialPageRank(Strategy):
     def discovered(self, url: Url) -> float:
         return 1.0
 
-    def fetched(self, page: Page) -> Iterator[Change]:
+    def fetched(self, page: Page) -> Iterator[ScoreUpdate]:
         yield Add(page.links, DAMPING * page["score"] / max(len(page.links), 1))
 
-    def revisited(self, page: Page, before: Ids) -> Iterator[Change]:
+    def revisited(self, page: Page, before: Ids) -> Iterator[ScoreUpdate]:
         yield Add(np.setdiff1d(page.links, before), DAMPING * page["score"] / max(len(page.links), 1))
 
     def rerank(self, graph: Graph) -> dict[str, Floats]:

@@ -3,7 +3,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from strategies.contract import Add, Change, Floats, Graph, Ids, Page, Strategy, Url
+from strategies.contract import Add, Floats, Graph, Ids, Page, ScoreUpdate, Strategy, Url
 from strategies.graph.pagerank import DAMPING, spread
 
 
@@ -36,18 +36,18 @@ class RankMass(Strategy):
         self._count(waiting=1.0)
         return 1.0
 
-    def fetched(self, page: Page) -> Iterator[Change]:
+    def fetched(self, page: Page) -> Iterator[ScoreUpdate]:
         yield from self._pass_on(page, page["score"], page.links, is_redirect=page.is_redirect)
         if page.is_redirect != page["redirect"]:
             yield Add(page.id, 1 if page.is_redirect else -1, "redirect")
 
-    def revisited(self, page: Page, before: Ids) -> Iterator[Change]:
+    def revisited(self, page: Page, before: Ids) -> Iterator[ScoreUpdate]:
         if page.is_redirect != page["redirect"] or not np.array_equal(page.links, before):
             yield from self._pass_on(page, -page["handled"], before, is_redirect=bool(page["redirect"]))
             yield from self._pass_on(page, page["handled"], page.links, is_redirect=page.is_redirect)
         yield from self.fetched(page)
 
-    def _pass_on(self, page: Page, mass: float, links: Ids, *, is_redirect: bool) -> Iterator[Change]:
+    def _pass_on(self, page: Page, mass: float, links: Ids, *, is_redirect: bool) -> Iterator[ScoreUpdate]:
         passed = mass * (1 if is_redirect else DAMPING) if len(links) else 0.0
         # A seed without links may be a sitemap, and would be "all the rank" before any of its pages is fetched.
         is_page = not is_redirect and (len(links) > 0 or page.depth > 0)

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from strategies.contract import Add, Change, Page, Strategy, Url
+from strategies.contract import Add, Page, ScoreUpdate, Strategy, Url
 
 
 class Shuffle(Strategy):
@@ -13,7 +13,7 @@ class Shuffle(Strategy):
     def discovered(self, url: Url) -> float:
         return -float(self.state.get("clock", 0.0) + self.context.random.expovariate(1.0))
 
-    def fetched(self, page: Page) -> Iterator[Change]:
+    def fetched(self, page: Page) -> Iterator[ScoreUpdate]:
         before = self.state.get("clock", 0.0)
         now = self.state["clock"] = max(before, -page["score"])
         yield Add(page.links[page.new], before - now)  # they were discovered before the clock moved on

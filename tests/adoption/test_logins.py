@@ -46,7 +46,7 @@ class Shop:
         return page(*PRIVATE) if route == "/home" else page()
 
 
-class Member(Base):
+class WorkerState(Base):
     def home(self, response):
         yield from response.follow_all(css="a", callback=self.private)
 
@@ -54,7 +54,7 @@ class Member(Base):
         yield {"path": path(response).partition("?")[0]}
 
 
-class PostsForm(Member):
+class PostsForm(WorkerState):
     first = ("/form",)
     method = "POST"
 
@@ -67,23 +67,23 @@ class GetsForm(PostsForm):
     method = "GET"
 
 
-class PostsAtStart(Member):
+class PostsAtStart(WorkerState):
     async def start(self):
         yield FormRequest(f"{self.base}/enter", formdata={"k": PASSWORD}, callback=self.home)
 
 
-class LogsInInsideStart(Member):
+class LogsInInsideStart(WorkerState):
     async def start(self):
         await self.crawler.engine.download_async(FormRequest(f"{self.base}/enter", formdata={"k": PASSWORD}))
         yield Request(f"{self.base}/home", self.home)
 
 
-class BringsCookie(Member):
+class BringsCookie(WorkerState):
     async def start(self):
         yield Request(f"{self.base}/home", self.home, cookies={"c": PASSWORD})
 
 
-class TokenInHeader(Member):
+class TokenInHeader(WorkerState):
     first = ("/app",)
 
     def parse(self, response):
@@ -128,7 +128,7 @@ class TokenInUrl(TokenInHeader):
         return Request(f"{url}?t={token}", self.private)
 
 
-class KeyFromSettings(Member):
+class KeyFromSettings(WorkerState):
     custom_settings = {"SHOP_API_KEY": PASSWORD}
     first = ("/app",)
 

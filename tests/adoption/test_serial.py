@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scrapy import FormRequest, Request
 from scrapy.http import JsonRequest, XmlRpcRequest
 
-from crawlproject.runtime.serial import Serialiser
+from crawlproject.runtime.requests.serialiser import Serialiser
 from tests.adoption.spiders import Base, Product, WaitingRequest
 
 

@@ -12,8 +12,8 @@ from scrapy.utils.asyncio import _parallel_asyncio
 from scrapy.utils.request import RequestFingerprinter, fingerprint
 from xxhash import xxh3_64_intdigest
 
-from crawlproject.engine.outputs import in_parallel
-from crawlproject.runtime import admission
+from crawlproject._compat.outputs import in_parallel
+from crawlproject.runtime.requests import admission
 
 
 @pytest.mark.parametrize("run", [_parallel_asyncio, in_parallel], ids=["Scrapy's", "ours"])

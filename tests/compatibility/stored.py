@@ -10,8 +10,8 @@ from base64 import b64decode, b64encode
 from contextlib import closing
 from pathlib import Path
 
-from crawlproject.frontier import folder
-from crawlproject.frontier.fleet import server as fleet
+from crawlproject.distributed import server as fleet
+from crawlproject.storage import folder
 from tests.support.crawls import Crawls
 from tests.support.redis import RedisServer
 from tests.support.server import Reply, Server, page, redirect

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from crawlproject import open_crawl
-from crawlproject.frontier import folder
-from crawlproject.frontier.fleet import server as fleet
+from crawlproject.distributed import server as fleet
+from crawlproject.storage import folder
 from tests.compatibility import stored
 from tests.compatibility.stored import BLOG, HERE, HOME
 

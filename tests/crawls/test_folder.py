@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
-from crawlproject.frontier.folder import Folder
 from crawlproject.results import CrawlError, open_crawl
+from crawlproject.storage.folder import Folder
 from tests.support import Reply, site
 from tests.support.crawls import Crawls
 from tests.support.server import Server

@@ -5,7 +5,7 @@ import gzip
 
 import pytest
 
-from crawlproject.frontier.scope import Scope, ScopeRules
+from crawlproject.frontier.scope import Scope, ScopeSettings
 from tests.discovery.support import HANDLERS, known, ok, urlset
 from tests.support.server import Reply, page, redirect
 
@@ -75,7 +75,7 @@ def test_behind_a_proxy_literals_are_still_refused(serve, crawl, handler):
 
 
 def test_a_seed_that_was_public_cannot_turn_inwards():
-    scope = Scope(ScopeRules(networks=[]))
+    scope = Scope(ScopeSettings(networks=[]))
     scope.add_seed("http://stranger.test/")
     assert scope.may_connect("stranger.test", "93.184.216.34")  # only judged: nothing connects
     assert not scope.may_connect("stranger.test", "127.0.0.2")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from crawlproject.engine.connections import MAX_IDLE_CONNECTIONS
+from crawlproject._compat.connections import MAX_IDLE_CONNECTIONS
 from crawlproject.formats.html import MAX_LINKS
 from tests.discovery.support import HANDLERS, known, ok
 from tests.support.server import Reply, endless, page

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from crawlproject.formats import urls
-from crawlproject.frontier.model import Kind, Reason
-from crawlproject.frontier.scope import Scope, ScopeRules
+from crawlproject.frontier.scope import Scope, ScopeSettings
+from crawlproject.model import Kind, Reason
 from tests.discovery.support import Web, at, ok
 from tests.support.server import page, redirect
 
@@ -147,7 +147,7 @@ def judge(scope, url):
     ],
 )
 def test_a_domain_is_what_one_owner_holds(seed, inside, outside):
-    scope = Scope(ScopeRules(form="domain"))
+    scope = Scope(ScopeSettings(form="domain"))
     scope.add_seed(seed)
     assert (judge(scope, inside), judge(scope, outside)) == (Reason.NONE, Reason.OUT_OF_SCOPE)
 
@@ -166,5 +166,5 @@ def test_a_domain_is_what_one_owner_holds(seed, inside, outside):
     ],
 )
 def test_media_is_known_by_the_end_of_its_path(url, is_media):
-    scope = Scope(ScopeRules(skip_media=True, deny=[re.compile("private")]))
+    scope = Scope(ScopeSettings(skip_media=True, deny=[re.compile("private")]))
     assert judge(scope, url) == (Reason.MEDIA_FILE if is_media else Reason.NONE)

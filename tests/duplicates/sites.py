@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 HOME = "http://www.site.test"
 
 
-def word(rng, letters=string.ascii_lowercase):
-    return "".join(rng.choices(letters, k=rng.randint(4, 7)))
+def word(rng, messages=string.ascii_lowercase):
+    return "".join(rng.choices(messages, k=rng.randint(4, 7)))
 
 
 def words(*seed, count=8):

@@ -3,14 +3,14 @@
 import re
 from random import Random
 
+from crawlproject.dedup.causes import findings
+from crawlproject.dedup.deduplicator import DedupSettings
 from crawlproject.formats import content, html, urls
-from crawlproject.frontier.core import Frontier, Policy
-from crawlproject.frontier.duplicates.causes import findings
-from crawlproject.frontier.duplicates.sieve import SieveRules
-from crawlproject.frontier.hosts import Manners
-from crawlproject.frontier.model import Links, Reason, Via, Visit
-from crawlproject.frontier.scope import ScopeRules
-from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.frontier.core import Frontier, FrontierSettings
+from crawlproject.frontier.hosts import PolitenessSettings
+from crawlproject.frontier.scope import ScopeSettings
+from crawlproject.model import Links, Reason, Via, Visit
+from crawlproject.storage.sqlite import SqliteStore
 from strategies import Context
 from strategies.selection import STRATEGIES
 from tests.duplicates.sites import HOME
@@ -29,10 +29,10 @@ class Crawl:
     def open(self, enabled=True, exempt=(), **policy):
         path = self.path
         self.store = SqliteStore.connect(path, create=not path.exists()) if path else SqliteStore.temporary()
-        policy = Policy(
-            manners=Manners(concurrency=self.flying),
-            scope=ScopeRules(form=self.scope),
-            duplicates=SieveRules(enabled=enabled, exempt=[re.compile(pattern) for pattern in exempt]),
+        policy = FrontierSettings(
+            politeness=PolitenessSettings(concurrency=self.flying),
+            scope=ScopeSettings(form=self.scope),
+            duplicates=DedupSettings(enabled=enabled, exempt=[re.compile(pattern) for pattern in exempt]),
             **policy,
         )
         strategy = STRATEGIES[self.strategy](Context(random=Random(0)))
@@ -87,4 +87,4 @@ class Crawl:
         return int((self.frontier.table.reason == reason).sum())
 
     def findings(self):
-        return list(findings(self.store.ledger))
+        return list(findings(self.store.dedup_tables))

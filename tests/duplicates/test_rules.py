@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawlproject.frontier.model import Reason
+from crawlproject.model import Reason
 from tests.duplicates import sites
 from tests.duplicates.sites import HOME, html, link, split, words
 from tests.duplicates.support import ORDERS, Crawl

@@ -5,8 +5,8 @@ from random import Random
 import numpy as np
 import pytest
 
-from crawlproject.frontier.duplicates.merging import merged_edges
-from crawlproject.frontier.model import Reason
+from crawlproject.frontier.originals import merged_edges
+from crawlproject.model import Reason
 from strategies.contract import Edges
 from tests import support
 from tests.duplicates import sites

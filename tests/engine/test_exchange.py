@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawlproject.engine.exchange import MAX_HEAD, ResponseReader, request_head
+from crawlproject.download.exchange import MAX_HEAD, ResponseReader, request_head
 
 OK = b"HTTP/1.1 200 OK\r\n"
 

@@ -8,7 +8,7 @@ from scrapy.utils.asyncio import sleep
 from crawlproject.spiders.web import WebSpider
 from tests.support.server import DROP, Reply, endless, page
 
-OURS = dict.fromkeys(("http", "https"), "crawlproject.engine.handler.DownloadHandler")
+OURS = dict.fromkeys(("http", "https"), "crawlproject.download.handler.DownloadHandler")
 
 
 class Witness(Spider):

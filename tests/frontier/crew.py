@@ -9,16 +9,16 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from crawlproject.distributed import wire
+from crawlproject.distributed.server import Server
+from crawlproject.distributed.session import Expelled, Session, Terms
+from crawlproject.distributed.state import WorkerState
 from crawlproject.formats import urls
-from crawlproject.frontier.core import Frontier, Policy, Sharing
-from crawlproject.frontier.fleet import wire
-from crawlproject.frontier.fleet.member import Member
-from crawlproject.frontier.fleet.server import Server
-from crawlproject.frontier.fleet.session import Expelled, Session, Terms
-from crawlproject.frontier.model import Change, Links, Reason, State, Via, Visit
-from crawlproject.frontier.revisit.copies import Copy, Standing
-from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.frontier.core import Frontier, FrontierSettings, Sharing
+from crawlproject.model import Change, Links, Reason, State, Via, Visit
 from crawlproject.runtime.ending import Ending
+from crawlproject.storage.page_states import PageState, Standing
+from crawlproject.storage.sqlite import SqliteStore
 from strategies import Context
 from strategies.selection import STRATEGIES
 
@@ -40,7 +40,7 @@ class Worker:
         self.session = Session(server, name, name, terms, LEASE, f"{server.name}:start_urls", "", run)
         joined = self._join()
         strategy = STRATEGIES.get(strategy, strategy)(Context(random=Random(0)))
-        sharing = Sharing(self.session.run, lambda frontier: Member(frontier, store, name))
+        sharing = Sharing(self.session.run, lambda frontier: WorkerState(frontier, store, name))
         self.frontier = Frontier(store, strategy, policy, clock, executor, sharing=sharing)
         self.member = self.frontier.peers
         self.member.begin_term(joined.state)
@@ -69,7 +69,7 @@ class Worker:
         return self.member.commit(verdict)
 
     def send(self, commit):
-        return self.session.exchange(commit, set(self.member.territory.partitions).__contains__)
+        return self.session.exchange(commit, set(self.member.ownership.partitions).__contains__)
 
     def sync(self, repeats=0, verdict=None):
         """`repeats` answers are lost on their way."""
@@ -121,7 +121,7 @@ class Crew:
         path = self.path / f"{self.server.name}-{name}"
         store = SqliteStore.connect(path, create=not path.exists())
         store._db.execute("PRAGMA synchronous = OFF")
-        worker = Worker(self.server, name, store, self.strategy, Policy(**self.policy), lambda: self.now)
+        worker = Worker(self.server, name, store, self.strategy, FrontierSettings(**self.policy), lambda: self.now)
         for seed in self.seeds if seeds is None else seeds:
             worker.frontier.intake.add_seed(seed)
         self.workers.append(worker)
@@ -166,7 +166,7 @@ class Crew:
         worker.frontier.finish(lease, self.visit(worker, lease))
 
     def visit(self, worker, lease):
-        found, copy = self.web[lease.url], worker.store.copies.get(lease.id) or Copy()
+        found, copy = self.web[lease.url], worker.store.copies.get(lease.id) or PageState()
         if isinstance(found, str):
             redirects = worker.frontier.redirects
             if problem := redirects.check(lease.id, worker.id(found), sets_cookie=False, spelling="", limit=20):
@@ -224,7 +224,7 @@ class Crew:
     def cash(self):
         """All of OPIC's that Redis holds."""
         states = [Counter(json.loads(state)) for state in self.server.client.hvals(self.key("states"))]
-        updates = [update for entry in self.entries("mail") for update in wire.letter(entry).updates]
+        updates = [update for entry in self.entries("mail") for update in wire.message(entry).updates]
         in_mail = sum(np.sum(update.values) for update in updates if update.number == "score")
         virtual = sum(state["paid_in"] - state["paid_out"] for state in states)
         return sum(row["score"] for row in self.rows().values()) + in_mail + virtual

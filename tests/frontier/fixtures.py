@@ -5,15 +5,15 @@ from contextlib import closing
 
 import pytest
 
-from crawlproject.frontier.fleet.inlinks import Inlinks
-from crawlproject.frontier.fleet.outbox import Outbox, Writes
-from crawlproject.frontier.fleet.server import Server
+from crawlproject.distributed.inlinks import Inlinks
+from crawlproject.distributed.outbox import Outbox, Writes
+from crawlproject.distributed.server import Server
 from crawlproject.frontier.graph import Snapshot
 from crawlproject.frontier.index import KeyIndex
 from crawlproject.frontier.queue import Queue
 from crawlproject.frontier.queues import Queues
-from crawlproject.frontier.sqlite import SqliteStore
 from crawlproject.frontier.table import UrlTable
+from crawlproject.storage.sqlite import SqliteStore
 from tests.conftest import need
 from tests.support.redis import RedisServer
 

@@ -4,13 +4,13 @@ from collections import Counter
 from types import SimpleNamespace
 
 from crawlproject.formats import urls
-from crawlproject.frontier.core import Policy
-from crawlproject.frontier.hosts import Manners
-from crawlproject.frontier.model import Change, Flag, Links, Mode, Reason, State, Via, Visit
-from crawlproject.frontier.revisit.copies import Copy, Standing
-from crawlproject.frontier.revisit.rules import DAY, RevisitRules
-from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.frontier.core import FrontierSettings
+from crawlproject.frontier.hosts import PolitenessSettings
+from crawlproject.model import Change, Flag, Links, Mode, Reason, State, Via, Visit
+from crawlproject.revisit.settings import DAY, RevisitSettings
 from crawlproject.runtime.ending import Ending
+from crawlproject.storage.page_states import PageState, Standing
+from crawlproject.storage.sqlite import SqliteStore
 from tests.frontier.crew import new_server
 from tests.frontier.support import Clock, close, open_frontier
 
@@ -43,8 +43,10 @@ class World:
         self.run()
 
     def open(self, mode, rules=None, delay=0.0, slots=None, **policy):
-        manners = Manners(delay=delay, slots=slots or {})
-        self._policy = Policy(revisits=RevisitRules(mode=mode, **rules or {}), manners=manners, **policy)
+        politeness = PolitenessSettings(delay=delay, slots=slots or {})
+        self._policy = FrontierSettings(
+            revisits=RevisitSettings(mode=mode, **rules or {}), politeness=politeness, **policy
+        )
         self.log = []  # (time, url)
         self.crash()
 
@@ -113,7 +115,7 @@ class World:
             frontier.hosts.site_down(lease.site, "it refuses connections")
             return frontier.retry(lease, keep_place=False)
         frontier.hosts.site_up(lease.site)
-        copy = self.store.copies.get(lease.id) or Copy()
+        copy = self.store.copies.get(lease.id) or PageState()
         if url in self.broken:
             self._retried ^= {url}
             if url in self._retried:

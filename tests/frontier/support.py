@@ -3,9 +3,9 @@
 from random import Random
 
 from crawlproject.formats import urls
-from crawlproject.frontier.core import Frontier, Policy
-from crawlproject.frontier.model import Links, Via, Visit
-from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.frontier.core import Frontier, FrontierSettings
+from crawlproject.model import Links, Via, Visit
+from crawlproject.storage.sqlite import SqliteStore
 from strategies import Context
 from strategies.selection import STRATEGIES
 from tests.frontier.crew import Worker, new_server
@@ -61,7 +61,7 @@ class Walk:
         path, seeds = self.path, [next(iter(self.web))]
         self.store = SqliteStore.connect(path, create=not path.exists()) if path else SqliteStore.temporary()
         self.frontier, self.worker = open_frontier(
-            self.server, self.store, self.strategy, Policy(**self.policy), self.clock, seeds, self.executor
+            self.server, self.store, self.strategy, FrontierSettings(**self.policy), self.clock, seeds, self.executor
         )
 
     def commit(self):

@@ -8,13 +8,13 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from crawlproject.frontier.hosts import Manners
+from crawlproject.frontier.hosts import PolitenessSettings
 from crawlproject.frontier.index import UNKNOWN, KeyIndex
-from crawlproject.frontier.model import Flag, State
 from crawlproject.frontier.queue import entry
-from crawlproject.frontier.scope import ScopeRules
+from crawlproject.frontier.scope import ScopeSettings
 from crawlproject.frontier.scoring import Scoring, StrategyError
 from crawlproject.frontier.table import UrlTable
+from crawlproject.model import Flag, State
 from strategies import Add, Strategy
 from strategies.selection import STRATEGIES
 from tests.frontier.revisiting import World
@@ -45,7 +45,10 @@ class Erratic(Strategy):
 def test_each_lease_is_the_best_url_of_the_ready_hosts(backend, buffers, seed, pages, hosts, links):
     rng, delay = Random(seed), 1.0
     walk = Walk(
-        random_web(seed, pages, hosts, links), Erratic, redis=backend, manners=Manners(delay=delay, concurrency=2)
+        random_web(seed, pages, hosts, links),
+        Erratic,
+        redis=backend,
+        politeness=PolitenessSettings(delay=delay, concurrency=2),
     )
     frontier, out, sent_at = walk.frontier, [], {}
     table, queues = frontier.table, frontier.queues
@@ -90,7 +93,10 @@ def test_restarts_do_not_change_the_order(backend, buffers, strategy, tmp_path):
 @on_each_store
 def test_crashes_lose_nothing_and_count_no_link_twice(backend, buffers, seed, tmp_path):
     rng, web = Random(seed), random_web(seed)
-    walk, out = Walk(web, "backlinks", tmp_path / "state", redis=backend, manners=Manners(concurrency=3)), []
+    walk, out = (
+        Walk(web, "backlinks", tmp_path / "state", redis=backend, politeness=PolitenessSettings(concurrency=3)),
+        [],
+    )
     while (lease := walk.lease()) or out:
         out += [lease] if lease else []
         if rng.random() < 0.7:
@@ -129,7 +135,7 @@ def test_the_log_restores_every_column(tmp_path, buffers, strategy):
 @pytest.mark.parametrize("seed", range(4))
 def test_budgets_are_exact_over_retries_and_restarts(backend, seed, tmp_path):
     rng = Random(seed)
-    policy = {"redis": backend, "max_pages": 30, "max_pages_per_host": 9, "manners": Manners(concurrency=4)}
+    policy = {"redis": backend, "max_pages": 30, "max_pages_per_host": 9, "manners": PolitenessSettings(concurrency=4)}
     walk, out = Walk(random_web(seed, pages=300, links=10), "opic", tmp_path / "state", **policy), []
     for run in (1, 2):
         while (lease := walk.lease()) or out:
@@ -151,7 +157,7 @@ def test_budgets_are_exact_over_retries_and_restarts(backend, seed, tmp_path):
 @pytest.mark.parametrize("limit", [0, 4])
 def test_depth_is_the_shortest_path_in_any_order(backend, strategy, limit):
     web = random_web(6, pages=400, links=2)
-    walk = Walk(web, strategy, redis=backend, scope=ScopeRules(max_depth=limit))
+    walk = Walk(web, strategy, redis=backend, scope=ScopeSettings(max_depth=limit))
     shortest = nx.single_source_shortest_path_length(nx.DiGraph(web), next(iter(web)), cutoff=limit or None)
     assert {url: walk.frontier.table.depth[walk.id(url)] for url in walk.run()} == shortest
 

@@ -4,8 +4,8 @@ import gzip
 
 import pytest
 
-from crawlproject.frontier.sqlite import SqliteStore
 from crawlproject.runtime.robots import LIFETIME, RobotsCache
+from crawlproject.storage.sqlite import SqliteStore
 from tests.politeness.sites import Web, at_first, robots, statuses, wide
 from tests.politeness.spiders import Follow
 from tests.support import DROP, Reply, page, redirect

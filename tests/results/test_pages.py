@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from benchmarks.folders import build
-from crawlproject.frontier.model import Change, Flag, Kind, State
+from crawlproject.model import Change, Flag, Kind, State
 from crawlproject.results import StoredPage, open_crawl
 from crawlproject.results.export.text import extract
 from crawlproject.results.pages import current, stored

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.folders import build
-from crawlproject.frontier.folder import Folder
 from crawlproject.results import nearest
+from crawlproject.storage.folder import Folder
 from tests.results.test_status import ask  # noqa: F401
 
 HOME = "h0.example.test"

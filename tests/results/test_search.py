@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 from crawlproject.commands._progress import Progress
 from crawlproject.commands.results import Command
-from crawlproject.frontier.folder import Folder
 from crawlproject.results import CrawlError, open_crawl
 from crawlproject.results.search import documents, index, ranking, search
 from crawlproject.results.source import Source
+from crawlproject.storage.folder import Folder
 from tests.support import Reply, page, redirect
 from tests.support.crawls import Crawls
 from tests.support.server import Server, prose

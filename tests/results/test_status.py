@@ -9,8 +9,8 @@ import networkx
 import pytest
 
 from crawlproject.commands.results import Command
-from crawlproject.frontier.folder import Folder
 from crawlproject.results import liveness, open_crawl
+from crawlproject.storage.folder import Folder
 from tests.results.test_workers import parent, workers  # noqa: F401
 from tests.support import Reply, page, redirect, site
 

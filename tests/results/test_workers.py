@@ -15,14 +15,15 @@ from scrapy.exceptions import UsageError
 
 from crawlproject.commands.results import Command
 from crawlproject.formats import urls, warc
-from crawlproject.frontier.archive import Archive
-from crawlproject.frontier.folder import Folder
-from crawlproject.frontier.model import NO_PARENT, Change, Flag, Reason, State, Via, Visit
-from crawlproject.frontier.sqlite import StoredRobots
 from crawlproject.frontier.store import Batch, Run, StoredLinks
 from crawlproject.frontier.table import UrlTable
-from crawlproject.results import CrawlError, merging, open_crawl, ranks, source
+from crawlproject.maintenance import merging
+from crawlproject.model import NO_PARENT, Change, Flag, Reason, State, Via, Visit
+from crawlproject.results import CrawlError, open_crawl, ranks, source
 from crawlproject.simulation import graphs
+from crawlproject.storage.archive import Archive
+from crawlproject.storage.folder import Folder
+from crawlproject.storage.sqlite import StoredRobots
 from strategies.duplicates.rules import Rule
 from tests.frontier.support import Walk, random_web
 
@@ -173,8 +174,8 @@ def test_rules_copies_and_robots_files_come_from_who_knows_best(parent, workers)
     one.know(B1, State.ELSEWHERE, parent=A)  # a shorter way
     two.know(B1, State.SKIPPED, Reason.URL_RULE)
     two.table.original[two.ids[B1]] = two.ids[B] + 1
-    two.store.ledger.put(5, Rule("drop the number"))
-    two.store.ledger.withhold(two.ids[B1], [5])
+    two.store.dedup_tables.put(5, Rule("drop the number"))
+    two.store.dedup_tables.withhold(two.ids[B1], [5])
     for worker, time in ((one, 9.0), (two, 3.0)):
         worker.store.put_robots("http://b.test", StoredRobots(1, time, True, b"%d" % time))
         worker.commit()

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from random import Random
 
-from crawlproject.frontier.revisit.rules import DAY
-from crawlproject.frontier.scope import ScopeRules
+from crawlproject.frontier.scope import ScopeSettings
+from crawlproject.revisit.settings import DAY
 from tests.frontier.revisiting import World, star
 
 A, MAP = "http://a.test", "http://a.test/map.xml"
@@ -32,7 +32,7 @@ def test_a_true_sitemap_finds_every_change_with_a_small_budget(tmp_path):
 def test_a_new_date_leaves_the_order_of_the_other_pages_alone(tmp_path):
     world = listed_world(tmp_path)
     edit(world, [f"{A}/40"])
-    visited = world.refresh(max_pages=2, scope=ScopeRules(boost={re.compile("/50$"): 100.0}))
+    visited = world.refresh(max_pages=2, scope=ScopeSettings(boost={re.compile("/50$"): 100.0}))
     assert visited == [MAP, f"{A}/40", f"{A}/50"]
 
 
@@ -40,7 +40,7 @@ def test_a_sitemap_that_dates_everything_today_is_soon_ignored(tmp_path):
     world = listed_world(tmp_path, others=star(60, "b"))
     for night in range(3):
         edit(world, world.sitemaps[MAP], truly=False)
-        visited = world.refresh(max_pages=10, scope=ScopeRules(boost={re.compile("//b"): 100.0}))
+        visited = world.refresh(max_pages=10, scope=ScopeSettings(boost={re.compile("//b"): 100.0}))
         assert sum(url.startswith(A) for url in visited) <= (1 if night else 4)
 
 

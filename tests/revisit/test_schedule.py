@@ -7,10 +7,10 @@ from random import Random
 
 import pytest
 
-from crawlproject.frontier.model import CrawlError, Mode, State
-from crawlproject.frontier.revisit.agenda import Agenda
-from crawlproject.frontier.revisit.rules import DAY
-from crawlproject.frontier.scope import ScopeRules
+from crawlproject.frontier.scope import ScopeSettings
+from crawlproject.model import CrawlError, Mode, State
+from crawlproject.revisit.candidates import RevisitCandidates
+from crawlproject.revisit.settings import DAY
 from strategies import RevisitPolicy
 from strategies.revisit import POLICIES
 from tests.frontier.revisiting import World, star
@@ -24,7 +24,7 @@ def stars(pages, hosts):
 
 
 def boosted(pattern, factor=1000.0):
-    return ScopeRules(boost={re.compile(pattern): factor})
+    return ScopeSettings(boost={re.compile(pattern): factor})
 
 
 def by_host(visited):
@@ -162,9 +162,9 @@ def test_redirects_are_free_but_get_only_their_share(tmp_path):
 
 
 def test_a_narrowed_scope_takes_few_plans(tmp_path, monkeypatch):
-    world, plans, due = World(tmp_path, star(400)), count(), Agenda.due
-    monkeypatch.setattr(Agenda, "due", lambda self: (next(plans), due(self))[1])
-    assert set(world.refresh(max_pages=2, scope=ScopeRules(allow=[re.compile("/399$")]))) == {f"{A}/", f"{A}/399"}
+    world, plans, due = World(tmp_path, star(400)), count(), RevisitCandidates.due
+    monkeypatch.setattr(RevisitCandidates, "due", lambda self: (next(plans), due(self))[1])
+    assert set(world.refresh(max_pages=2, scope=ScopeSettings(allow=[re.compile("/399$")]))) == {f"{A}/", f"{A}/399"}
     assert next(plans) < 25
 
 

@@ -10,7 +10,7 @@ import pytest
 from scrapy.cmdline import execute
 from scrapy.settings import Settings
 
-from crawlproject.frontier.model import CrawlError
+from crawlproject.model import CrawlError
 from crawlproject.simulation import changefiles
 from crawlproject.simulation.changes import Changes, generate
 from crawlproject.simulation.revisit import simulate

@@ -8,7 +8,7 @@ import pytest
 
 from crawlproject import open_crawl
 from crawlproject.frontier.queue import Queue
-from crawlproject.frontier.revisit.rules import DAY
+from crawlproject.revisit.settings import DAY
 from tests.frontier.revisiting import World, star
 from tests.revisit.sites import Site, product
 

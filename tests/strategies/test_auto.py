@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from crawlproject.frontier.hosts import Manners
-from crawlproject.frontier.model import Links, Reason, Via, Visit
-from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.frontier.hosts import PolitenessSettings
+from crawlproject.model import Links, Reason, Via, Visit
 from crawlproject.results.ranks import Ranks
 from crawlproject.simulation import graphs, synthetic
 from crawlproject.simulation.measures import average_cumulative_pagerank
 from crawlproject.simulation.order import simulate
 from crawlproject.simulation.web import WebGraph
+from crawlproject.storage.sqlite import SqliteStore
 from strategies import Strategy
 from strategies.selection.auto import Auto
 from strategies.selection.auto_clues import FILE, INDEX, QUERY, URL_NUMBERS, describe
@@ -149,7 +149,7 @@ def test_all_seeds_go_first():
 
 @pytest.mark.parametrize(("fetched", "allowed"), [(1, 1), (25, 3), (100, 8)])
 def test_a_site_gets_more_connections_as_more_is_known(fetched, allowed):
-    walk = Walk(Web({"": [f"p{n}" for n in range(200)]}), Auto, manners=Manners(concurrency=8))
+    walk = Walk(Web({"": [f"p{n}" for n in range(200)]}), Auto, politeness=PolitenessSettings(concurrency=8))
     walk.run(fetched)
     leases = 0
     while lease := walk.frontier.lease():

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from crawlproject.formats import urls
-from crawlproject.frontier.model import Links, Reason, Via, Visit
 from crawlproject.frontier.scoring import Scoring
+from crawlproject.model import Links, Reason, Via, Visit
 from crawlproject.results.ranks import Ranks
 from crawlproject.simulation.order import SIMULATED, simulate
 from crawlproject.simulation.web import WebGraph

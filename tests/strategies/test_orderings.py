@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from crawlproject.frontier.hosts import Manners
+from crawlproject.frontier.hosts import PolitenessSettings
 from strategies import Context, Graph, Page
 from strategies.contract import Edges
 from strategies.graph.pagerank import pagerank
@@ -38,7 +38,7 @@ def test_random_gives_old_and_new_urls_the_same_chance():
     web = {"http://h.test/": leaves} | {leaf: [f"{leaf}/child"] for leaf in leaves}
     web |= {f"{leaf}/child": [] for leaf in leaves}
     children, expected, waiting = 0, 0.0, Counter(leaf=400)
-    for url in Walk(web, "random", manners=Manners()).run(401)[1:]:
+    for url in Walk(web, "random", politeness=PolitenessSettings()).run(401)[1:]:
         expected += waiting["child"] / waiting.total()
         children += (is_child := url.endswith("child"))
         waiting.update({"child": -1} if is_child else {"leaf": -1, "child": 1})

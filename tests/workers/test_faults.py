@@ -7,11 +7,11 @@ from random import Random
 import networkx as nx
 import pytest
 
+from crawlproject.distributed.session import Expelled
 from crawlproject.formats import urls
-from crawlproject.frontier.fleet.session import Expelled
-from crawlproject.frontier.hosts import Manners
-from crawlproject.frontier.model import Flag, State
-from crawlproject.frontier.scope import ScopeRules
+from crawlproject.frontier.hosts import PolitenessSettings
+from crawlproject.frontier.scope import ScopeSettings
+from crawlproject.model import Flag, State
 from tests.frontier.crew import Crew
 from tests.frontier.support import random_web
 
@@ -100,7 +100,7 @@ def done(crew):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_page_is_fetched_and_cash_is_conserved(redis, tmp_path, seed):
     web = random_web(seed, pages=150, hosts=9, links=2)
-    crew = Crew(redis, tmp_path, web, "opic", seeds=list(web)[:2], manners=Manners(concurrency=2))
+    crew = Crew(redis, tmp_path, web, "opic", seeds=list(web)[:2], politeness=PolitenessSettings(concurrency=2))
 
     def check():
         assert crew.cash() == pytest.approx(2, abs=1e-9)
@@ -122,7 +122,7 @@ def test_each_link_is_counted_once(buffers, redis, tmp_path, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_depth_limit_admits_exactly_the_pages_within_it(redis, tmp_path, seed):
     web = random_web(seed, pages=300, hosts=9, links=2)
-    crew = Crew(redis, tmp_path, web, "dfs", scope=ScopeRules(max_depth=5))
+    crew = Crew(redis, tmp_path, web, "dfs", scope=ScopeSettings(max_depth=5))
     assert Storm(crew, 200 + seed).blow() == "finished"
     shortest, rows = nx.single_source_shortest_path_length(nx.DiGraph(web), crew.seeds[0], cutoff=5), crew.rows()
     assert {url: rows[urls.key(url)]["depth"] for url in done(crew)} == shortest
@@ -134,5 +134,5 @@ def test_budgets_are_exact(redis, tmp_path, seed):
     limits = {"max_pages": 90, "max_pages_per_host": 14} if seed % 2 else {"max_pages_per_host": 10}
     crew = Crew(redis, tmp_path, web, "bfs", **limits)
     assert Storm(crew, 300 + seed).blow(100) == "budget_reached"
-    assert len(done(crew)) == sum(bool(row["flags"] & Flag.PAID) for row in crew.rows().values()) == 90
+    assert len(done(crew)) == sum(bool(row["flags"] & Flag.COUNTED) for row in crew.rows().values()) == 90
     assert max(Counter(map(urls.hostname, done(crew))).values()) <= limits["max_pages_per_host"]

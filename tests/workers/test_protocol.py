@@ -4,12 +4,12 @@ from collections import Counter
 
 import pytest
 
-from crawlproject.frontier.fleet.session import Expelled
-from crawlproject.frontier.hosts import Manners
-from crawlproject.frontier.model import Mode, Via
-from crawlproject.frontier.revisit.rules import DAY, RevisitRules
-from crawlproject.frontier.scope import ScopeRules
-from crawlproject.frontier.sqlite import StoredRobots
+from crawlproject.distributed.session import Expelled
+from crawlproject.frontier.hosts import PolitenessSettings
+from crawlproject.frontier.scope import ScopeSettings
+from crawlproject.model import Mode, Via
+from crawlproject.revisit.settings import DAY, RevisitSettings
+from crawlproject.storage.sqlite import StoredRobots
 from tests.frontier.crew import Crew
 from tests.frontier.support import random_web
 
@@ -55,7 +55,7 @@ def test_mail_that_came_with_a_forgotten_repeat_is_not_taken_for_other_mail(redi
 
 def test_without_faults_no_page_is_fetched_twice_and_no_host_by_two(buffers, redis, tmp_path):
     web = random_web(1, pages=200, hosts=12)
-    crew = Crew(redis, tmp_path, web, workers=1, manners=Manners(concurrency=2))
+    crew = Crew(redis, tmp_path, web, workers=1, politeness=PolitenessSettings(concurrency=2))
     for step in range(30):
         if step % 5 == 4:
             crew.start() if len(crew.workers) < 3 else crew.stop(crew.workers[0])
@@ -87,7 +87,7 @@ def test_row_logs_stay_bounded_however_often_partitions_move(redis, tmp_path):
 @pytest.mark.parametrize("crashes", [False, True])
 def test_a_seed_of_one_worker_widens_the_scope_of_all(redis, tmp_path, crashes):
     web = {A: [f"{C}deep"], B: [], C: [], f"{C}deep": []}
-    crew = apart(redis, tmp_path, web, scope=ScopeRules(form="host"))
+    crew = apart(redis, tmp_path, web, scope=ScopeSettings(form="host"))
     finder = crew.owner(A)
     crew.round()
     crew.owner(B).frontier.intake.add_seed(C)
@@ -103,7 +103,7 @@ def test_a_seed_of_one_worker_widens_the_scope_of_all(redis, tmp_path, crashes):
 
 def test_a_seed_that_redirects_to_another_host_widens_the_scope(redis, tmp_path):
     web = {A: C, B: [f"{C}2"], C: [f"{C}1"], f"{C}1": ["http://off.test/"], f"{C}2": []}
-    crew = apart(redis, tmp_path, web, scope=ScopeRules(form="host"))
+    crew = apart(redis, tmp_path, web, scope=ScopeSettings(form="host"))
     assert crew.run() == "finished"
     assert sorted(crew.log) == sorted(web)
 
@@ -111,7 +111,7 @@ def test_a_seed_that_redirects_to_another_host_widens_the_scope(redis, tmp_path)
 def test_assets_and_sitemaps_on_other_hosts_are_fetched_but_widen_nothing(redis, tmp_path):
     web = {A: {Via.LINK: [C], Via.ASSET: [f"{C}a.png"], Via.SITEMAP: [f"{C}map"]}, B: [], f"{B}1": [], f"{C}a.png": {}}
     web[f"{C}map"] = {Via.LISTED: [f"{B}1", f"{C}1"]}
-    crew = apart(redis, tmp_path, web, scope=ScopeRules(form="host"))
+    crew = apart(redis, tmp_path, web, scope=ScopeSettings(form="host"))
     assert crew.run() == "finished"
     assert sorted(crew.log) == sorted(web)
 
@@ -131,7 +131,7 @@ def test_endless_redirects_between_workers_end(redis, tmp_path):
 
 def test_a_shorter_path_passes_through_a_page_in_a_lost_folder(redis, tmp_path):
     web = {A: [f"{A}1"], f"{A}1": [f"{A}2"], f"{A}2": [f"{A}3"], f"{A}3": [], B: [f"{A}2"]}
-    crew = apart(redis, tmp_path, web, scope=ScopeRules(max_depth=2))
+    crew = apart(redis, tmp_path, web, scope=ScopeSettings(max_depth=2))
     crew.work(first := crew.owner(A), 5)
     crew.stop(first)
     assert crew.run() == "finished"
@@ -141,7 +141,7 @@ def test_a_shorter_path_passes_through_a_page_in_a_lost_folder(redis, tmp_path):
 def test_one_domain_has_one_owner_and_one_budget(redis, tmp_path):
     hosts = [f"http://h{n}.site.org/" for n in range(12)]
     web = {A: hosts[:6], B: hosts[6:]} | {host: [] for host in hosts}
-    crew = apart(redis, tmp_path, web, manners=Manners(key="domain"), max_pages_per_host=5)
+    crew = apart(redis, tmp_path, web, politeness=PolitenessSettings(key="domain"), max_pages_per_host=5)
     assert crew.run() == "budget_reached"
     assert len(crew.log) == 2 + 5
 
@@ -173,7 +173,7 @@ def test_a_refresh_visits_each_page_once(redis, tmp_path, names):
     for n, url in enumerate(list(web)[::10]):
         web[url] = [*web[url][1:], f"{url}/new"] if n % 2 else [*web[url], f"{url}/new"]
         web[f"{url}/new"] = []
-    crew.now, crew.log, crew.policy = crew.now + DAY, [], {"revisits": RevisitRules(mode=Mode.REFRESH)}
+    crew.now, crew.log, crew.policy = crew.now + DAY, [], {"revisits": RevisitSettings(mode=Mode.REFRESH)}
     for name in names:
         crew.start(name)
     assert crew.run() == "finished"
@@ -182,7 +182,7 @@ def test_a_refresh_visits_each_page_once(redis, tmp_path, names):
 
 def test_a_watch_comes_back_to_every_page_through_a_handover(redis, tmp_path):
     web = random_web(4, pages=20, hosts=4, links=2)
-    crew = Crew(redis, tmp_path, web, "bfs", workers=2, revisits=RevisitRules(mode=Mode.WATCH, rate=1))
+    crew = Crew(redis, tmp_path, web, "bfs", workers=2, revisits=RevisitSettings(mode=Mode.WATCH, rate=1))
     for step in range(160):
         if step == 50:
             crew.stop(crew.workers[0])

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from crawlproject.frontier.duplicates.sieve import SieveRules
+from crawlproject.dedup.deduplicator import DedupSettings
 from crawlproject.frontier.graph import Snapshot
-from crawlproject.frontier.model import Reason
+from crawlproject.model import Reason
 from strategies.graph.pagerank import DAMPING
 from strategies.selection import STRATEGIES
 from tests.duplicates import sites
@@ -62,7 +62,7 @@ class Reader(Crew):
 )
 def test_what_was_learned_survives_a_handover(redis, tmp_path, site, reason, excess):
     alone = Crawl(site(0), "bfs", scope="any").run()
-    crew = Reader(redis, tmp_path, site(0), "bfs", 1, [f"{sites.HOME}/"], duplicates=SieveRules(enabled=True))
+    crew = Reader(redis, tmp_path, site(0), "bfs", 1, [f"{sites.HOME}/"], duplicates=DedupSettings(enabled=True))
     while len(crew.log) < 0.8 * len(alone.fetched):
         crew.round(2)
     crew.stop(crew.workers[0])

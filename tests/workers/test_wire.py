@@ -7,11 +7,11 @@ from random import Random
 import numpy as np
 import pytest
 
-from crawlproject.frontier.fleet import wire
-from crawlproject.frontier.model import CrawlError
+from crawlproject.distributed import wire
 from crawlproject.frontier.redirects import Chain
-from crawlproject.frontier.revisit.copies import Copy
 from crawlproject.frontier.table import UrlTable
+from crawlproject.model import CrawlError
+from crawlproject.storage.page_states import PageState
 from strategies.parallel import partition
 from tests.frontier.crew import Crew
 from tests.frontier.support import random_web
@@ -32,7 +32,7 @@ JUNK = [
 JUNK += [wire.pack(value) for value in ([], [[1]], {"a": 1}, [[], [], [], [1]])]
 KEYS = np.array([1, 2**64 - 1], np.uint64)
 NAME = wire.Name(1, "http://a.test/", None, "{}", 2, "http://b.test/")
-LETTER = wire.Letter(
+LETTER = wire.Message(
     [wire.Offer(NAME, 1, 0, 0, 0, 1)],
     [wire.Links(2, "http://b.test/", 0, 2, KEYS)],
     [wire.Update("score", True, KEYS, np.array([0.1, 1e-300]))],
@@ -49,19 +49,19 @@ def mutated(rng, value):
 
 
 def test_what_is_written_is_read_back():
-    assert wire.pack(wire.letter(wire.pack(LETTER))) == wire.pack(LETTER)
+    assert wire.pack(wire.message(wire.pack(LETTER))) == wire.pack(LETTER)
     assert wire.names(wire.pack([NAME])) == [NAME]
     assert wire.pack(wire.links(b"2", wire.pack_links(LETTER.links[0]))) == wire.pack(LETTER.links[0])
-    assert wire.copy(wire.pack_copy(Copy(run=3))) == Copy(run=3)
+    assert wire.copy(wire.pack_copy(PageState(run=3))) == PageState(run=3)
 
 
 def test_readers_raise_nothing_but_garbage():
     rng, dtype = Random(0), wire.row_type(UrlTable())
-    letter, copy = wire.unpack(wire.pack(LETTER)), json.loads(wire.pack_copy(Copy()))
+    message, copy = wire.unpack(wire.pack(LETTER)), json.loads(wire.pack_copy(PageState()))
     for _ in range(1500):
         noise = rng.randbytes(rng.choice([0, 12, 20, dtype.itemsize]))
         for read, *data in (
-            (wire.letter, wire.pack(mutated(rng, letter))),
+            (wire.message, wire.pack(mutated(rng, message))),
             (wire.names, wire.pack(mutated(rng, [list(NAME)]))),
             (wire.copy, json.dumps(mutated(rng, copy)).encode()),
             (wire.rows, wire.pack_rows(np.frombuffer(noise, "u1")), dtype),

@@ -12,11 +12,11 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from crawlproject.frontier import folder
-from crawlproject.frontier.model import CrawlError
-from crawlproject.frontier.sqlite import Record
+from crawlproject.model import CrawlError
 from crawlproject.results.export import surt
 from crawlproject.results.source import Source
+from crawlproject.storage import folder
+from crawlproject.storage.sqlite import Record
 
 HOW_TO_ARCHIVE = (
     'To archive pages, add "crawlproject.pipelines.PagePipeline" to ITEM_PIPELINES, and crawl into a new folder.'

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple, get_args
 
 from crawlproject.formats import html
-from crawlproject.frontier import folder
-from crawlproject.frontier.model import Change, CrawlError, Flag, Kind, Reason
+from crawlproject.model import Change, CrawlError, Flag, Kind, Reason
 from crawlproject.results import pages
 from crawlproject.results.export import marks
 from crawlproject.results.source import Source
+from crawlproject.storage import folder
 
 Text = Literal["main", "all", "none"]
 

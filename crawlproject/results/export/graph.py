@@ -9,10 +9,10 @@ from urllib.parse import quote
 
 import numpy as np
 
-from crawlproject.frontier import folder
-from crawlproject.frontier.model import CrawlError, Flag, State, Via
+from crawlproject.model import CrawlError, Flag, State, Via
 from crawlproject.results import pages
 from crawlproject.results.source import Source
+from crawlproject.storage import folder
 
 CACHED_URLS = 10_000
 

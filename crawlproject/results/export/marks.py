@@ -12,11 +12,11 @@ from pathlib import Path
 
 from xxhash import xxh32_hexdigest
 
-from crawlproject.frontier import folder
-from crawlproject.frontier.model import CrawlError
-from crawlproject.frontier.sqlite import SqliteStore
+from crawlproject.model import CrawlError
 from crawlproject.results import folders
 from crawlproject.results.source import Source
+from crawlproject.storage import folder
+from crawlproject.storage.sqlite import SqliteStore
 
 Since = int | str | datetime | timedelta
 """A run's number, a mark, a time, or a length of time before now."""

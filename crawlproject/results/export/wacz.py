@@ -10,11 +10,11 @@ from itertools import islice
 from typing import IO, Any
 from zipfile import ZipFile, ZipInfo
 
-from crawlproject.frontier import folder
-from crawlproject.frontier.model import CrawlError
+from crawlproject.model import CrawlError
 from crawlproject.results import pages
 from crawlproject.results.export import cdxj
 from crawlproject.results.source import Source
+from crawlproject.storage import folder
 
 BLOCK_LINES = 1000
 CHUNK = 1 << 20

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.frontier.model import NO_PARENT
+from crawlproject.model import NO_PARENT
 from crawlproject.results.survey import Survey
 
 POINTS = 240

@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from crawlproject.formats import printing, urls
-from crawlproject.frontier.model import Flag
+from crawlproject.model import Flag
 from crawlproject.results import wording
 from crawlproject.results.broken import is_check
 from crawlproject.results.overview import described, next_step, overview
@@ -113,11 +113,11 @@ def _href(url: str) -> str:
 def _readable(url: str) -> str:
     """With letters in place of their escapes. Those of ASCII stay, since they may matter."""
 
-    def letters(match: re.Match[str]) -> str:
+    def messages(match: re.Match[str]) -> str:
         text = unquote(match[0])
         return text if text.isprintable() and "\ufffd" not in text else match[0]
 
-    return _clip(re.sub("(?:%[89A-Fa-f][0-9A-Fa-f])+", letters, urls.redact(url)))
+    return _clip(re.sub("(?:%[89A-Fa-f][0-9A-Fa-f])+", messages, urls.redact(url)))
 
 
 def _pieces(url: str) -> list[str]:

@@ -7,8 +7,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from crawlproject.frontier.duplicates.causes import Finding, findings
-from crawlproject.frontier.model import NO_PARENT, Mode, Reason, State
+from crawlproject.dedup.causes import Finding, findings
+from crawlproject.model import NO_PARENT, Mode, Reason, State
 from crawlproject.results import history
 from crawlproject.results.broken import BrokenLink, broken
 from crawlproject.results.history import PageChange, RunStatus
@@ -41,7 +41,7 @@ class Skip(NamedTuple):
     example: str
 
 
-class Copy(NamedTuple):
+class PageState(NamedTuple):
     url: str
     original: str
 
@@ -53,7 +53,7 @@ class Tables:
     hosts: Listing[HostStatus]
     faults: Listing[Fault]
     skips: list[Skip]
-    copies: Listing[Copy]
+    copies: Listing[PageState]
     rules: Listing[Finding]
     refresh: RunStatus | None
     """The latest run that looked for changes."""
@@ -69,7 +69,7 @@ def gather(survey: Survey) -> Tables:
     changes, counts = _changes(survey, refresh)
     original = survey.table.original[: survey.size]
     copies, links = survey.fetched & (original > 0), list(broken(survey.source))
-    rules = sum(1 for _ in store.ledger.causes())
+    rules = sum(1 for _ in store.dedup_tables.causes())
     return Tables(
         top=Listing(int((ranked & survey.fetched & ~survey.faulty).sum()), list(top(survey, ROWS))),
         waiting=Listing(int((ranked & survey.queued).sum()), list(top(survey, QUEUED_ROWS, queued=True))),
@@ -78,9 +78,9 @@ def gather(survey: Survey) -> Tables:
         skips=_skips(survey),
         copies=Listing(
             int(copies.sum()),
-            [Copy(store.url(n), store.url(original.item(n) - 1)) for n in np.flatnonzero(copies)[:ROWS].tolist()],
+            [PageState(store.url(n), store.url(original.item(n) - 1)) for n in np.flatnonzero(copies)[:ROWS].tolist()],
         ),
-        rules=Listing(rules, list(islice(findings(store.ledger), ROWS))),
+        rules=Listing(rules, list(islice(findings(store.dedup_tables), ROWS))),
         refresh=refresh,
         changes=Listing(counts.total(), changes),
         change_counts=counts,

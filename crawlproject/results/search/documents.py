@@ -6,11 +6,11 @@ from typing import NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from crawlproject.formats import html, tags
-from crawlproject.frontier import folder
 from crawlproject.frontier.graph import Snapshot
-from crawlproject.frontier.model import Via
+from crawlproject.model import Via
 from crawlproject.results import pages
 from crawlproject.results.source import Source
+from crawlproject.storage import folder
 
 MAX_ANCHORS = 12
 MAX_TEXT = 1_000_000

@@ -9,14 +9,14 @@ from itertools import islice
 
 from filelock import FileLock, Timeout
 
-from crawlproject.frontier import folder
-from crawlproject.frontier.model import CrawlError
+from crawlproject.model import CrawlError
 from crawlproject.results.search import documents, index
 from crawlproject.results.search.query import Term, parse
 from crawlproject.results.search.ranking import Ranking
 from crawlproject.results.search.snippets import snippet
 from crawlproject.results.source import Source
 from crawlproject.results.wording import counted
+from crawlproject.storage import folder
 
 FILE = "search.sqlite"
 PATIENCE = 1.0

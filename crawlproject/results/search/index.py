@@ -8,12 +8,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from crawlproject.frontier import folder
-from crawlproject.frontier.model import CrawlError
+from crawlproject.model import CrawlError
 from crawlproject.results.search import documents
 from crawlproject.results.search.documents import Document
 from crawlproject.results.search.words import tokens, variants
 from crawlproject.results.source import Source
+from crawlproject.storage import folder
 
 FORMAT = 2000 + int(unicodedata.unidata_version.partition(".")[0])
 """Add 1,000 when the tables or the tokens change. Another Unicode makes other tokens too."""

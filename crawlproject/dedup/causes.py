@@ -1,0 +1,36 @@
+"""Why URLs are withheld, in words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from crawlproject.storage.dedup_tables import DedupTables
+from strategies.duplicates.rules import Rule
+from strategies.duplicates.traps import Family
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A learned rule, or a family of URLs that is parked."""
+
+    kind: str
+    """``rule`` or ``trap``."""
+    text: str
+    evidence: str
+    saved: int
+    """How many known URLs it keeps from being fetched. One URL may count for several rules."""
+    example: tuple[str, ...] = ()
+    """Two URLs that showed the same page."""
+
+
+def findings(dedup_tables: DedupTables, url_id: int | None = None) -> Iterator[Finding]:
+    """All that withhold any URL, or those that withhold this one. The largest come first."""
+    for key, saved in dedup_tables.causes(url_id):
+        state = dedup_tables.state(key)
+        if "pairs" in state:
+            rule = Rule(**state)
+            evidence = f"{sum(rule.pairs.values()):,} pairs agreed, on {rule.contents:,} different pages"
+            yield Finding("rule", rule.text, evidence, saved, tuple(rule.example))
+        else:
+            family = Family(**state)
+            evidence = f"{family.barren:,} fetches showed nothing new, and {family.novel:,} did"
+            yield Finding("trap", family.text, evidence, saved)

@@ -1,0 +1,192 @@
+"""Follows which pages are barren, and keeps the accounts of their families."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crawlproject.frontier.store import Store
+from crawlproject.frontier.table import UrlTable
+from crawlproject.model import NO_PARENT, Flag, Reason, Via
+from strategies.contract import Ids
+from strategies.duplicates import traps
+from strategies.duplicates.addresses import ABSENT, Address, parse
+from strategies.duplicates.signatures import digest
+from strategies.duplicates.traps import Family
+
+MAX_CREDITED = 3
+MAX_TEMPLATES = 3
+_DUE = digest("families to reopen")
+
+
+class Standing(NamedTuple):
+    cause: int | None = None
+    """The family that parks the URL, if one does."""
+    delay: int = 0
+    """Else how many lanes it drops: the more parameters it changes, the later its turn."""
+
+
+class Traps:
+    """A URL's ``ancestors`` counts the barren pages in a row that led to it, and ``lineage`` names the kind of
+    the first one. The flag ``VOUCHED`` frees it from both."""
+
+    def __init__(
+        self, table: UrlTable, store: Store, domain_of: Callable[[int], str], requeue: Callable[[int], None]
+    ) -> None:
+        self._table = table
+        self._store = store
+        self._tables = store.dedup_tables
+        self._domain_of = domain_of
+        self._requeue = requeue
+
+    def facets(self, url_id: int, address: Address) -> list[str]:
+        """The parameters that are not as they were when the crawl first came to this shape."""
+        if not address.parameters:
+            return []
+        defaults = self._tables.get(digest("defaults", self._domain_of(url_id), address.shape)) or {}
+        return sorted(
+            name for name, value in address.parameters.items() if defaults.get(name, ABSENT) not in (value, None)
+        )
+
+    def _lineage(self, url_id: int, kind: str) -> int:
+        return digest(self._domain_of(url_id), kind) & 0xFFFF_FFFF | 1
+
+    def _families(self, url_id: int, address: Address) -> list[tuple[int, Family]]:
+        domain, facets = self._domain_of(url_id), self.facets(url_id, address)
+        query = "?" + "&".join(f"{name}=" for name in facets) if facets else ""
+        lineage = self._table.lineage.item(url_id)
+        names = {
+            digest("family", domain, address.shape, query): f"URLs like {domain}{address.shape}{query}",
+            digest("lineage", domain, lineage): f"URLs that barren pages lead to, from {address.url} on",
+        }
+        return [(key, self._tables.get(key, Family) or Family(text)) for key, text in names.items()]
+
+    def standing(self, url_id: int, address: Address) -> Standing:
+        if self._table.has(url_id, Flag.VOUCHED) or not self._table.lineage.item(url_id):
+            return Standing()
+        (shape_key, shape), (lineage_key, lineage) = self._families(url_id, address)
+        ancestors = self._table.ancestors.item(url_id)
+        if traps.may_scout(lineage, ancestors) and self._is_first_step_down(url_id, address):
+            return Standing()
+        facets = len(self.facets(url_id, address))
+        if family := traps.exhausted(shape, lineage, ancestors, facets):
+            key = shape_key if family is shape else lineage_key
+            sampled = family.wants_sample()
+            self._tables.put(key, family)
+            return Standing(None if sampled else key)
+        return Standing(delay=max(facets, 1) if traps.is_suspect(shape, lineage, facets) else 0)
+
+    def _is_first_step_down(self, url_id: int, address: Address) -> bool:
+        """Whether a URL is the first that its parent showed below itself. A page's new links have ids in a row."""
+        parents = self._table.parent
+        if (parent := parents.item(url_id)) == NO_PARENT or not traps.is_below(address, above := self._address(parent)):
+            return False
+        return parents.item(url_id - 1) != parent or not traps.is_below(self._address(url_id - 1), above)
+
+    def fetched(self, url_id: int, address: Address, links: Ids, texts: Sequence[str], kind: str | None) -> None:
+        """``kind`` is ``None`` for a novel page, and else the same for barren pages that look alike."""
+        table, parent = self._table, self._table.parent.item(url_id)
+        if address.parameters and (parent == NO_PARENT or self._address(parent).path != address.path):
+            self._entered(digest("defaults", self._domain_of(url_id), address.shape), address.parameters)
+        if kind is None:
+            self._reward(url_id, address, links, texts)
+            self._credit(url_id, address)
+            return
+        table.mark(url_id, Flag.NO_NEW_CONTENT)
+        new = table.parent[links] == url_id
+        is_free = table.has(url_id, Flag.VOUCHED) or not table.lineage.item(url_id)
+        shape, lineage = self._families(url_id, address)
+        charged = [] if is_free and new.any() else [shape]
+        # A lineage is a trap only while it grows. A copy of a manual is finite, and may hold one new page.
+        charged += [lineage] if not is_free and (new.any() or len(self.facets(url_id, address)) > 1) else []
+        for key, family in charged:
+            family.record(novel=False)
+            self._tables.put(key, family)
+        ancestors = 1 if is_free else min(table.ancestors.item(url_id) + 1, traps.MAX_ANCESTORS)
+        table.lineage[links[new]] = self._lineage(url_id, kind) if is_free else table.lineage.item(url_id)
+        table.ancestors[links[new]] = ancestors
+        table.touch(links[new])
+
+    def _entered(self, key: int, parameters: dict[str, str]) -> None:
+        """A parameter that differs between links from outside names the page, and is no filter: it gets ``None``."""
+        old = self._tables.get(key)
+        new = {
+            name: value if parameters.get(name, value) == value else None for name, value in (old or parameters).items()
+        }
+        if new != old:
+            self._tables.put(key, new)
+
+    def redirected(self, source: int, target: int) -> None:
+        table = self._table
+        if table.has(source, Flag.VOUCHED) or not table.lineage.item(source):
+            self.vouch(np.array([target], np.int32))
+        elif table.parent.item(target) == source:
+            table.lineage[target], table.ancestors[target] = table.lineage[source], table.ancestors[source]
+            table.touch(target)
+
+    def vouch(self, ids: Ids) -> None:
+        table = self._table
+        ids = ids[table.lineage[ids] != 0]
+        if len(ids):
+            ids = ids[(table.flags[ids] & (Flag.VOUCHED | Flag.VISITED)) == 0]
+            table.flags[ids] |= np.uint16(Flag.VOUCHED)
+            table.touch(ids)
+            for url_id in ids[(table.reason[ids] == Reason.PARKED) | (table.tier[ids] < 0)].tolist():
+                self._requeue(url_id)
+
+    def _address(self, url_id: int) -> Address:
+        return parse(self._store.url(url_id))
+
+    def _reward(self, url_id: int, address: Address, links: Ids, texts: Sequence[str]) -> None:
+        table = self._table
+        shape, lineage = self._families(url_id, address)
+        # Most pages belong to no family that has ever been barren, and cost no account.
+        for key, family in (shape, lineage) if table.lineage.item(url_id) else [shape] * bool(shape[1].barren):
+            if family.refused and key not in (due := self._tables.get(_DUE) or []):
+                self._tables.put(_DUE, [*due, key])
+            family.record(novel=True)
+            self._tables.put(key, family)
+        # A list vouches for its next page, but not for every way to combine its filters.
+        own, start = self.facets(url_id, address), f"{address.base}?"
+        views = [i for i, text in enumerate(texts) if text.startswith(start)]
+        views = [i for i in views if len(facets := self.facets(url_id, parse(texts[i]))) > 1 and facets != own]
+        if views:
+            new = links[views][table.parent[links[views]] == url_id]
+            table.lineage[new], table.ancestors[new] = self._lineage(url_id, address.shape), 0
+            table.touch(new)
+            links = np.delete(links, views)
+        self.vouch(links)
+
+    def _credit(self, url_id: int, address: Address) -> None:
+        """A page of mere links is as good as the pages of another kind that it leads to."""
+        table = self._table
+        if not table.lineage.item(url_id):
+            return
+        (_, shape), (_, lineage) = self._families(url_id, address)
+        if ("#" in address.shape or address.parameters) and shape.novel < 2 and lineage.novel <= MAX_TEMPLATES:
+            return  # the first page of a numbered kind is new if only for its template
+        for _ in range(MAX_CREDITED):
+            url_id = table.parent.item(url_id)
+            while url_id != NO_PARENT and table.reason.item(url_id) == Reason.REDIRECTED:
+                url_id = table.parent.item(url_id)
+            if url_id == NO_PARENT or not table.has(url_id, Flag.NO_NEW_CONTENT):
+                return
+            child, address = address, self._address(url_id)
+            if (child.shape, child.parameters.keys()) == (address.shape, address.parameters.keys()):
+                return
+            table.unmark(url_id, Flag.NO_NEW_CONTENT)
+            for via, ids, _ in self._store.links(url_id):
+                if via == Via.LINK:
+                    self._reward(url_id, address, ids, [self._store.url(link) for link in ids.tolist()])
+
+    def reopen(self) -> bool:
+        """Queue the URLs of the families that have been novel since they parked them. Return whether there were any."""
+        due, found = self._tables.get(_DUE), False
+        if due:
+            self._tables.put(_DUE, [])
+        for key in due or ():
+            for url_id in self._tables.withheld(key):
+                if self._table.ancestors.item(url_id) < traps.MAX_ANCESTORS:
+                    self._requeue(url_id)
+                    found = True
+        return found

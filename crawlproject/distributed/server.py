@@ -1,0 +1,108 @@
+"""The calls to Redis, and what their failures mean. They block, so a crawl makes them in a thread."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import redis
+
+from crawlproject.model import CrawlError
+from strategies.parallel import PARTITIONS
+
+FORMAT = 1
+SEEDS = PARTITIONS
+"""The partition whose mail is the seeds that users have pushed."""
+SCOPE = -1
+INFIX = ":crawl:"
+"""Between a crawl's name and the rest of each of its keys."""
+
+_SHARED = ("meta", "workers", "owners", "homes", "loads", "mailed", "states", "scope", "scope-set", "garbage")
+_OF_PARTITION = ("urls", "rows", "facts", "mail")
+
+
+class Unreachable(CrawlError):
+    """Waiting may mend it."""
+
+
+class Stored(NamedTuple):
+    """All that Redis holds of a partition."""
+
+    urls: list[bytes]
+    rows: list[bytes]
+    facts: dict[bytes, bytes]
+
+
+class Server:
+    """One crawl in one Redis."""
+
+    CHUNK = 500
+
+    def __init__(self, client: redis.Redis, name: str) -> None:
+        self.client: Any = client
+        self.name = name
+        self.prefix = name + INFIX
+        where = client.connection_pool.connection_kwargs
+        place = where.get("path") or f"{where.get('host', 'localhost')}:{where.get('port', 6379)}"
+        self.address = place if str(where.get("db") or 0) == "0" else f"{place}/{where['db']}"
+        """Without the password."""
+        self._script = client.register_script(files(__package__).joinpath("sync.lua").read_text("utf-8"))
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        place = f"Redis at {self.address}"
+        try:
+            yield
+        except redis.AuthenticationError:
+            raise CrawlError(f"{place} refuses the user name or password in REDIS_URL or REDIS_PARAMS.") from None
+        except (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError, OSError) as error:
+            raise Unreachable(f"{place} cannot be reached: {str(error).rstrip('.')}.") from None
+        except redis.RedisError as error:
+            if isinstance(error, redis.OutOfMemoryError) or "OOM " in str(error):
+                raise CrawlError(
+                    f"{place} is out of memory: it has reached its maxmemory. Nothing that it holds is lost. "
+                    "Raise the limit, and start the workers again."
+                ) from None
+            if str(error).startswith(("BUSY", "MISCONF", "MASTERDOWN", "NOREPLICAS")):
+                raise Unreachable(f"{place} takes no writes: {error}") from None
+            raise CrawlError(f"{place} answers with an error: {error}") from None
+
+    def check(self) -> None:
+        """Refuse a server that could drop part of a crawl unnoticed."""
+        with self.explained():
+            try:
+                info = self.client.info("server") | self.client.info("memory")
+            except redis.ResponseError:  # some providers forbid INFO
+                return
+        if int(str(info.get("redis_version", 7)).partition(".")[0]) < 7:
+            raise CrawlError(f"Redis at {self.address} has version {info['redis_version']}, but 7 or newer is needed.")
+        if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+            raise CrawlError(
+                f"Redis at {self.address} has maxmemory-policy {policy}, which evicts keys when it is full. "
+                "A crawl needs: maxmemory-policy noeviction"
+            )
+
+    def call(self, ask: Mapping[str, Any], arguments: Sequence[bytes | int] = ()) -> dict[str, Any]:
+        """Run ``sync.lua``. The answer's ``mail`` holds lists of entries by partition."""
+        with self.explained():
+            text, mail = self._script(args=[json.dumps({"prefix": self.prefix, **ask}), *arguments])
+        return {**json.loads(text.decode(errors="replace")), "mail": dict(mail)}
+
+    def load(self, partition: int) -> Stored:
+        """Only its owner writes to a partition, so reading it in pieces is safe, and blocks nobody for long."""
+        with self.explained():
+            facts = dict(self.client.hscan_iter(f"{self.prefix}facts:{partition}", count=10 * self.CHUNK))
+            return Stored(self._list(f"urls:{partition}"), self._list(f"rows:{partition}"), facts)
+
+    def _list(self, name: str) -> list[bytes]:
+        found: list[bytes] = []
+        while True:
+            found += (chunk := self.client.lrange(self.prefix + name, len(found), len(found) + self.CHUNK - 1))
+            if len(chunk) < self.CHUNK:
+                return found
+
+    def keys(self) -> list[str]:
+        """Every key that the crawl may have."""
+        names = [*_SHARED, *(f"{kind}:{number}" for kind in _OF_PARTITION for number in range(SEEDS + 1))]
+        return [self.prefix + name for name in names]

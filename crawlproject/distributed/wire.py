@@ -1,0 +1,265 @@
+"""What is stored in Redis, as bytes. All of it is data, and is checked as it is read back."""
+
+import json
+import struct
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from math import isfinite
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from isal import isal_zlib
+from numpy.typing import NDArray
+
+from crawlproject.frontier.redirects import Chain
+from crawlproject.frontier.table import UrlTable
+from crawlproject.model import Flag, Kind, Reason, State, Tier
+from crawlproject.storage.page_states import PageState
+from strategies.duplicates.signatures import Signature
+
+T = TypeVar("T")
+Keys = NDArray[np.uint64]
+
+MAX_ENTRY = 512 << 20
+LOCAL_COLUMNS = ("site", "parent", "original")
+"""They hold ids."""
+OFFERED_FLAGS = Flag.SEED | Flag.STORED_REQUEST | Flag.EXEMPT | Flag.VOUCHED
+_LINKS_HEAD = struct.Struct("<III")
+_SIGNATURE_HEAD = struct.Struct("<6q?")
+_REASONS = np.isin(np.arange(256), list(Reason))
+
+
+class Garbage(ValueError):
+    """An entry that no worker has written."""
+
+
+class Name(NamedTuple):
+    """What a URL is. It never changes."""
+
+    key: int
+    text: str
+    slot: str | None
+    request: str | None
+    parent: int | None
+    parent_text: str | None
+    """Left out where the reader has it anyway."""
+
+
+class Offer(NamedTuple):
+    """A URL for its owner to queue. Offering it twice does no harm."""
+
+    name: Name
+    depth: int
+    kind: int
+    tier: int
+    priority: int
+    flags: int
+
+
+class Links(NamedTuple):
+    """The links from one page into one partition. They replace that page's earlier ones."""
+
+    source: int
+    text: str
+    depth: int
+    degree: int
+    """Of all its links."""
+    targets: Keys
+
+
+class Update(NamedTuple):
+    """A strategy's change to the numbers of another worker's URLs."""
+
+    number: str
+    adds: bool
+    keys: Keys
+    values: NDArray[np.float64]
+
+
+class Hop(NamedTuple):
+    """A redirect to another worker's URL, with the way that it has come."""
+
+    target: int
+    chain: Chain
+
+
+class Message(NamedTuple):
+    """What one commit sends to one partition."""
+
+    offers: list[Offer]
+    links: list[Links]
+    updates: list[Update]
+    hops: list[Hop]
+
+
+@contextmanager
+def checked() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError, zlib.error, struct.error) as error:
+        raise Garbage(str(error)) from error
+
+
+def plain(value: Any) -> Any:
+    """What stands in JSON for an array, for bytes, or for an object with slots."""
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return b64encode(value).decode() if isinstance(value, bytes) else {n: getattr(value, n) for n in value.__slots__}
+
+
+def pack(value: Any) -> bytes:
+    return isal_zlib.compress(json.dumps(value, separators=(",", ":"), default=plain).encode(), 1)
+
+
+def unpack(data: bytes) -> Any:
+    with checked():
+        return json.loads(_inflate(data))
+
+
+def _inflate(data: bytes) -> bytes:
+    inflater = zlib.decompressobj()
+    whole = inflater.decompress(data, MAX_ENTRY)
+    _require(inflater.eof)
+    return whole
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError("a value is out of its range")
+
+
+def _typed(value: Any, *kinds: type) -> Any:
+    _require(type(value) in kinds)
+    if isinstance(value, str):
+        value.encode()  # a lone surrogate cannot be stored
+    return value
+
+
+def _int(value: Any, least: int, most: int) -> int:
+    _require(type(value) is int and least <= value <= most)
+    return int(value)
+
+
+def _key(value: Any) -> int:
+    return _int(value, 0, 2**64 - 1)
+
+
+def _name(key: Any, text: Any, slot: Any, request: Any, parent: Any, parent_text: Any) -> Name:
+    slot, request, parent_text = (_typed(value, str, type(None)) for value in (slot, request, parent_text))
+    return Name(_key(key), _typed(text, str), slot, request, None if parent is None else _key(parent), parent_text)
+
+
+def _offer(name: Any, depth: Any, kind: Any, tier: Any, priority: Any, flags: Any) -> Offer:
+    numbers = _int(depth, 0, 2**30), _int(kind, Kind.PAGE, Kind.SITEMAP), _int(tier, Tier.LAST, Tier.LOGIN)
+    return Offer(_name(*name), *numbers, _int(priority, -(2**31), 2**31 - 1), _int(flags, 0, 2**16) & OFFERED_FLAGS)
+
+
+def _keys(values: Any) -> Keys:
+    keys = np.array(values, np.uint64)
+    _require(keys.ndim == 1)
+    return keys
+
+
+def _links(source: Any, text: Any, depth: Any, degree: Any, targets: Any) -> Links:
+    return Links(_key(source), _typed(text, str), _int(depth, 0, 2**30), _int(degree, 0, 2**20), _keys(targets))
+
+
+def _update(number: Any, adds: Any, keys: Any, values: Any) -> Update:
+    update = Update(_typed(number, str), _typed(adds, bool), _keys(keys), np.array(values, np.float64))
+    _require(update.values.shape == update.keys.shape and np.isfinite(update.values).all())
+    return update
+
+
+def _hop(target: Any, chain: Any) -> Hop:
+    hops, cookie = chain
+    return Hop(_key(target), Chain(tuple(map(_key, hops)), _int(cookie, -1, len(hops))))
+
+
+def _each(read: Callable[..., T], items: Sequence[Any]) -> list[T]:
+    return [read(*item) for item in items]
+
+
+def message(data: bytes) -> Message:
+    with checked():
+        offers, links, updates, hops = unpack(data)
+        return Message(_each(_offer, offers), _each(_links, links), _each(_update, updates), _each(_hop, hops))
+
+
+def names(data: bytes) -> list[Name]:
+    with checked():
+        return _each(_name, unpack(data))
+
+
+def row_type(table: UrlTable) -> np.dtype[np.void]:
+    """A URL's numbers. ``original`` is a key there, or 0."""
+    own = [(name, column.dtype.str) for name, column in sorted(table.columns.items()) if name not in LOCAL_COLUMNS]
+    return np.dtype([*own, ("original", "<u8")])
+
+
+def pack_rows(rows: NDArray[np.void]) -> bytes:
+    return isal_zlib.compress(rows.tobytes(), 1)
+
+
+def rows(data: bytes, dtype: np.dtype[np.void]) -> NDArray[np.void]:
+    with checked():
+        found = np.frombuffer(_inflate(data), dtype)
+        _require(((found["state"] <= State.ELSEWHERE) & (found["kind"] <= Kind.UNWANTED)).all())
+        _require(_REASONS[found["reason"]].all() and np.isfinite(found["score"]).all())
+        _require(_REASONS[found["before"]].all() and (found["depth"] >= 0).all())
+        _require(((found["lane"] >= Tier.LAST) & (found["lane"] <= Tier.LOGIN) & np.isfinite(found["boost"])).all())
+        return found
+
+
+def pack_links(links: Links) -> bytes:
+    text = links.text.encode()
+    return _LINKS_HEAD.pack(links.depth, links.degree, len(text)) + text + links.targets.astype("<u8").tobytes()
+
+
+def links(source: bytes, data: bytes) -> Links:
+    with checked():
+        depth, degree, length = _LINKS_HEAD.unpack_from(data)
+        text, targets = data[_LINKS_HEAD.size :][:length], np.frombuffer(data[_LINKS_HEAD.size + length :], "<u8")
+        return _links(int(source), text.decode(), depth, degree, targets)
+
+
+def pack_signature(found: Signature) -> bytes:
+    numbers = found.text, found.pieces, found.order, found.title, found.captions, found.identity
+    return isal_zlib.compress(_SIGNATURE_HEAD.pack(*numbers, found.is_shell) + found.pictures, 1)  # for its checksum
+
+
+def signature(data: bytes) -> Signature:
+    with checked():
+        text, pieces, order, title, captions, identity, is_shell = _SIGNATURE_HEAD.unpack_from(data := _inflate(data))
+        return Signature(text, pieces, order, title, data[_SIGNATURE_HEAD.size :], captions, identity, is_shell)
+
+
+_COPY = [
+    field for field in fields(PageState) if field.name not in ("visit", "payload")
+]  # those two point into a folder
+
+
+def pack_copy(copy: PageState) -> bytes:
+    values = [getattr(copy, field.name) for field in _COPY]
+    return json.dumps(values, separators=(",", ":"), default=plain).encode()
+
+
+def copy(data: bytes) -> PageState:
+    with checked():
+        values = dict(zip((field.name for field in _COPY), json.loads(data), strict=True))
+        for field in _COPY:
+            values[field.name] = like(field.default, values[field.name])
+        _require(len(values["gaps"]) % 4 == 0 and values["standing"] < 256 and values["run"] < 2**31)
+        return PageState(**values)
+
+
+def like(example: Any, value: Any) -> Any:
+    """``value``, if it is of the example's kind. ``None`` stands for a number that may be missing."""
+    if isinstance(example, bytes):
+        return b64decode(value, validate=True)
+    if isinstance(example, str):
+        return _typed(value, str)
+    _require((value is None and example is None) or (isfinite(value) and abs(value) < 2**63))
+    return int(value) if type(example) is int else value

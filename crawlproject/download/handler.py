@@ -1,0 +1,303 @@
+"""The ready project's download handler: Scrapy's, with a short way for a plain GET or HEAD."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import re
+from functools import cached_property
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from time import monotonic
+from typing import Any
+
+from scrapy import Request, signals
+from scrapy.core.downloader.handlers.http11 import HTTP11DownloadHandler
+from scrapy.crawler import Crawler
+from scrapy.exceptions import DownloadCancelledError, DownloadTimeoutError, ResponseDataLossError, StopDownload
+from scrapy.http import Headers, Response
+from scrapy.utils import _download_handlers as common
+from scrapy.utils.asyncio import is_asyncio_available
+from scrapy.utils.defer import deferred_to_future
+from scrapy.utils.misc import build_from_crawler, load_object
+from twisted.internet.protocol import Factory, Protocol, connectionDone
+from twisted.internet.ssl import Certificate
+from twisted.python.failure import Failure
+from twisted.web.client import URI, Agent, ResponseFailed, ResponseNeverReceived
+from twisted.web.iweb import UNKNOWN_LENGTH
+
+from crawlproject._compat.connections import MAX_IDLE_CONNECTIONS
+from crawlproject.download.exchange import Head, ResponseReader, request_head
+
+logger = logging.getLogger(__name__)
+
+IDLE_SECONDS = 240  # as in Twisted's pool
+
+# The origin, its host and port, and the target. No user name, and nothing that would need escaping.
+_PLAIN_URL = re.compile(r"(https?://([a-z0-9._-]+(?::[1-9]\d*)?))(/[!\"$-~]*)")
+_DEFAULT_PORTS = (":80", ":443")
+
+
+class DownloadHandler(HTTP11DownloadHandler):
+    """Twisted's HTTP client takes a sixth of a crawl of light pages, so this one reads responses itself.
+
+    Look-ups, connections and TLS are still Twisted's, and settings, signals and errors are those of Scrapy's handler.
+    That one gets every request with a proxy, a body, another method or an unusual URL.
+    """
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._is_usable = is_asyncio_available() and not self._bind_address and not self._tls_verbose_logging
+        self._idle = _Idle()
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Any:
+        if crawler.settings.getbool("TWISTED_REACTOR_ENABLED"):
+            return cls(crawler)
+        return build_from_crawler(load_object(crawler.settings["DOWNLOAD_HANDLERS_BASE"]["http"]), crawler)
+
+    async def download_request(self, request: Request) -> Response:
+        url = _PLAIN_URL.fullmatch(request.url)
+        if not url or url[2].endswith(_DEFAULT_PORTS) or not self._is_plain(request):
+            return await super().download_request(request)
+        origin, host, target = url.groups()
+        timeout = request.meta.get("download_timeout") or 10
+        try:
+            with common.wrap_twisted_exceptions():
+                async with asyncio.timeout(timeout):
+                    head = request_head(request.method, target, host, request.headers)
+                    return await self._download(request, origin, head, timeout)
+        except TimeoutError:
+            raise DownloadTimeoutError(f"Getting {request.url} took longer than {timeout} seconds.") from None
+        except ResponseDataLossError:
+            if not self._fail_on_dataloss_warned:
+                self._fail_on_dataloss_warned = True
+                logger.warning(common.get_dataloss_msg(request.url))
+            raise
+
+    def _is_plain(self, request: Request) -> bool:
+        meta, spider = request.meta, self.crawler.spider
+        return (
+            self._is_usable
+            and request.method in ("GET", "HEAD")
+            and not (request.body or meta.get("proxy") or meta.get("bindaddress"))
+            and not (hasattr(spider, "download_maxsize") or hasattr(spider, "download_warnsize"))
+        )
+
+    async def _download(self, request: Request, origin: str, head: bytes, timeout: float) -> Response:
+        start = monotonic()
+        if connection := self._idle.take(origin):
+            try:
+                return await _Transfer(self, request, connection, start).run(head)
+            except ResponseNeverReceived:  # the server closed it just then
+                if not self._pool.retryAutomatically:
+                    raise
+        return await _Transfer(self, request, await self._open(origin, timeout), start).run(head)
+
+    async def _open(self, origin: str, timeout: float) -> _Connection:
+        from twisted.internet import reactor  # noqa: TID251
+
+        agent: Any = Agent(reactor, self._contextFactory, timeout)  # type: ignore[no-untyped-call]
+        endpoint = agent._getEndpoint(URI.fromBytes(origin.encode()))  # type: ignore[no-untyped-call]
+        connection: _Connection = await deferred_to_future(self.connect_plainly(origin, endpoint))
+        return connection
+
+    def connect_plainly(self, origin: str, endpoint: Any) -> Any:
+        """The address guard wraps this."""
+        factory = Factory.forProtocol(lambda: _Connection(origin, self._idle))
+        factory.noisy = False
+        return endpoint.connect(factory)
+
+    async def close(self) -> None:
+        self._idle.close()
+        await super().close()
+
+
+class _Connection(Protocol):
+    transport: Any
+
+    def __init__(self, origin: str, idle: _Idle) -> None:
+        self.origin, self.idle = origin, idle
+        self.is_secure = origin.startswith("https")
+        self.transfer: _Transfer | None = None
+        self.lost: Failure | None = None
+
+    def connectionMade(self) -> None:
+        self.address: IPv4Address | IPv6Address = ip_address(self.transport.getPeer().host)
+
+    @cached_property
+    def certificate(self) -> Certificate | None:
+        return Certificate(self.transport.getPeerCertificate()) if self.is_secure else None  # type: ignore[no-untyped-call]
+
+    def send(self, data: bytes) -> None:
+        """Twisted would first have the event loop find the socket writable, as an idle one always is."""
+        sent = 0 if self.is_secure else self.transport.writeSomeData(data)
+        self.transport.write(data[sent:] if isinstance(sent, int) else data)  # else an error, which it will meet again
+
+    def dataReceived(self, data: bytes) -> None:
+        if self.transfer:
+            self.transfer.received(data)
+        else:  # it would pass for the answer to the next request
+            self.abort()
+
+    def connectionLost(self, reason: Failure = connectionDone) -> None:
+        self.lost = reason
+        self.idle.discard(self)
+        if self.transfer:
+            self.transfer.lost(reason)
+
+    def abort(self) -> None:
+        self.idle.discard(self)
+        if not self.lost:
+            self.transport.abortConnection()
+
+    def close(self) -> None:
+        """For an idle one. A reset would show as an error in the server's log."""
+        self.idle.discard(self)
+        self.transport.loseConnection()
+
+
+class _Idle:
+    """The connections that wait for another request, oldest first."""
+
+    def __init__(self) -> None:
+        self._since: dict[_Connection, float] = {}
+        self._by_origin: dict[str, list[_Connection]] = {}
+
+    def put(self, connection: _Connection) -> None:
+        self._since[connection] = monotonic()
+        self._by_origin.setdefault(connection.origin, []).append(connection)
+        if len(self._since) > MAX_IDLE_CONNECTIONS:
+            next(iter(self._since)).close()
+
+    def take(self, origin: str) -> _Connection | None:
+        stale = monotonic() - IDLE_SECONDS
+        while self._since and self._since[oldest := next(iter(self._since))] < stale:
+            oldest.close()
+        if connections := self._by_origin.get(origin):
+            self.discard(connection := connections[-1])
+            return connection
+        return None
+
+    def discard(self, connection: _Connection) -> None:
+        if self._since.pop(connection, None) is not None:
+            connections = self._by_origin[connection.origin]
+            connections.remove(connection)
+            if not connections:
+                del self._by_origin[connection.origin]
+
+    def close(self) -> None:
+        for connection in list(self._since):
+            connection.close()
+
+
+class _Transfer:
+    """One request on one connection."""
+
+    def __init__(self, handler: DownloadHandler, request: Request, connection: _Connection, start: float) -> None:
+        self._crawler, self._request, self._connection, self._start = handler.crawler, request, connection, start
+        self._max_size: int = request.meta.get("download_maxsize", handler._default_maxsize)
+        self._warn_size: int = request.meta.get("download_warnsize", handler._default_warnsize)
+        self._fails_on_loss = request.meta.get("download_fail_on_dataloss", handler._fail_on_dataloss)
+        self._reader = ResponseReader(request.method, self._got_head, self._got_body)
+        self._ended: asyncio.Future[BaseException | None] = asyncio.get_running_loop().create_future()
+        self._headers = Headers()
+        self._parts: list[bytes] = []
+        self._size = 0
+        self._flags: list[str] = []
+
+    async def run(self, request: bytes) -> Response:
+        connection = self._connection
+        connection.transfer = self
+        try:
+            if connection.lost:
+                self.lost(connection.lost)
+            else:
+                connection.send(request)
+            error = await self._ended
+        finally:
+            self._reader.close()
+            if connection.transfer is self:  # out of time, or cancelled
+                connection.transfer = None
+                connection.abort()
+                self._parts.clear()
+        if error is not None and not isinstance(error, StopDownload):
+            self._parts.clear()  # the error's traceback would keep them
+            raise error
+        head = self._reader.head
+        assert head is not None
+        return common.make_response(
+            self._request.url,
+            head.status,
+            self._headers,
+            b"".join(self._parts),
+            self._flags,
+            self._certificate,
+            connection.address,
+            head.protocol,
+            error,
+        )
+
+    def received(self, data: bytes) -> None:
+        try:
+            self._reader.feed(data)
+        except (StopDownload, DownloadCancelledError) as error:
+            self._end(error)
+        except Exception:
+            self._end(ResponseFailed([Failure()]))  # type: ignore[no-untyped-call]
+        else:
+            if self._reader.is_complete:
+                self._end(None)
+
+    def lost(self, reason: Failure) -> None:
+        head = self._reader.head
+        error: Exception | None = None
+        if head is None:
+            failure = ResponseFailed if self._reader.has_begun else ResponseNeverReceived
+            error = failure([reason])  # type: ignore[no-untyped-call]
+        elif head.length is None and not head.is_chunked:
+            self._flags.append("partial")
+        elif self._fails_on_loss:
+            error = ResponseDataLossError()
+            error.__cause__ = ResponseFailed([reason])  # type: ignore[no-untyped-call]
+        else:
+            self._flags.append("dataloss")
+        self._end(error)
+
+    def _end(self, error: BaseException | None) -> None:
+        connection = self._connection
+        connection.transfer = None
+        if self._reader.is_reusable and b"close" not in (self._request.headers.get(b"Connection") or b"").lower():
+            connection.idle.put(connection)
+        elif self._reader.is_complete:
+            connection.transport.loseConnection()
+        else:
+            connection.abort()
+        if not self._ended.done():
+            self._ended.set_result(error)
+
+    def _got_head(self, head: Head) -> None:
+        self._request.meta["download_latency"] = monotonic() - self._start
+        self._certificate = self._connection.certificate
+        dict.update(self._headers, head.fields)  # they are in Scrapy's normal form already
+        length = UNKNOWN_LENGTH if head.length is None else head.length
+        self._tell(signals.headers_received, headers=self._headers, body_length=length)
+        self._check_size(head.length or 0, expected=True)
+
+    def _got_body(self, data: bytes) -> None:
+        self._parts.append(data)
+        self._size += len(data)
+        self._tell(signals.bytes_received, data=data)
+        self._check_size(self._size, expected=False)
+
+    def _tell(self, signal: object, **arguments: Any) -> None:
+        if stop := common.check_stop_download(signal, self._crawler, self._request, **arguments):
+            raise stop
+
+    def _check_size(self, size: int, *, expected: bool) -> None:
+        if 0 < (self._max_size or 0) < size:
+            message = common.get_maxsize_msg(size, self._max_size, self._request, expected=expected)
+            logger.warning(message)
+            raise DownloadCancelledError(message)
+        if 0 < (self._warn_size or 0) < size:
+            logger.warning(common.get_warnsize_msg(size, self._warn_size, self._request, expected=expected))
+            self._warn_size = 0

@@ -1,0 +1,166 @@
+"""Copies the folders' tables into one store, with their ids replaced."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import accumulate, compress, islice, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crawlproject.frontier.store import Batch, Run
+from crawlproject.maintenance.merging import timeline
+from crawlproject.maintenance.merging.parts import Part
+from crawlproject.maintenance.merging.rows import merge_rows
+from crawlproject.model import CrawlError, Mode
+from crawlproject.storage import folder
+from crawlproject.storage.sqlite import SCHEMA, Record, SqliteStore
+
+FORMAT = 2
+"""Raise it when a merge gives another result, so that cached ones are made again."""
+CHUNK = 5000
+
+Columns = dict[str, Sequence[Any]]
+
+
+def merge(stores: Mapping[Path, SqliteStore], file: Path, version: str) -> None:
+    """Write a new store that is only to be read: what a crawl needs just to go on is left out."""
+    parts = []
+    for path, store in stores.items():
+        with folder.explained(path):
+            parts.append(Part(path, store))
+    runs = timeline.number_runs(parts)
+    timeline.number_visits(parts)
+    timeline.number_records(parts)
+    table, sites = merge_rows(parts)
+    timeline.reconcile(parts, runs, table.size)
+
+    try:
+        with closing(sqlite3.connect(file)) as db:
+            db.executescript(
+                f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;{SCHEMA}"
+            )
+            for number, part in enumerate(parts):
+                _Copier(db, part, number).copy()
+            table.touch_all()
+            meta = _meta(parts, runs) | {"urls": table.size, "merged": version}
+            last = runs[-1] if runs else Run(0, Mode.CONTINUE, 0, None, "")
+            SqliteStore(db).commit(
+                Batch(meta, table.changes(complete=True), dict(enumerate(sites)), _hosts(parts), last)
+            )
+            db.execute("DELETE FROM runs")
+            db.executemany("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", runs)
+            db.commit()
+    except sqlite3.OperationalError as error:
+        raise CrawlError(f"Cannot merge the folders into {file.parent}: {error}.") from error
+
+
+def place(record: Record) -> tuple[int, str]:
+    """Which of the folders holds a merged record, and in which file."""
+    number, _, name = record.archive.partition("/")
+    return int(number), name
+
+
+def _meta(parts: Sequence[Part], runs: Sequence[Run]) -> dict[str, Any]:
+    """The settings are those of the folder that was at work last."""
+    meta = dict(max(parts, key=lambda part: (part.run_ids.max(), part.visit_ids.max())).meta)
+    if runs:
+        run = runs[-1]
+        meta |= {"run": run.id, "mode": run.mode, "started": run.started, "ended": run.ended is not None}
+        meta["open"] = run.ended is None and any(part.meta.get("open") for part in parts)
+    return meta
+
+
+def _hosts(parts: Sequence[Part]) -> dict[str, dict[str, Any]]:
+    """A host's counts move with it from worker to worker, so the highest is the latest."""
+    known = (host for part in parts for host in part.hosts.items())
+    return dict(sorted(known, key=lambda host: (host[1]["fetched"], host[1]["contact"])))
+
+
+class _Copier:
+    """Columns are found by name, and those that hold no id pass as they are."""
+
+    def __init__(self, db: sqlite3.Connection, part: Part, number: int) -> None:
+        self._db = db
+        self._part = part
+        self._number = number
+
+    def copy(self) -> None:
+        part = self._part
+        urls, visits, records, kept = part.url_ids, part.visit_ids, part.record_ids, part.knows_best
+        self._copy("urls", kept, id=urls)
+        self._copy("requests", kept, url=urls)
+        self._copy("signatures", kept, url=urls, similar=urls)
+        self._copy("copies", kept, url=urls, run=part.run_ids, visit=visits)
+        if part.store.fragments.exists:
+            self._copy("fragments", kept, url=urls)
+        self._copy("payloads", None, record=records)
+        for chunk in self._read("SELECT * FROM visits"):
+            chunk["change"] = _mapped(chunk["id"], part.changes)
+            self._write("visits", chunk, id=visits, url=urls, run=part.run_ids, record=records)
+        for chunk in self._read("SELECT * FROM links"):
+            chunk["current"] = (part.read_last[list(chunk["source"])] * np.array(chunk["current"])).tolist()
+            chunk["targets"] = _mapped_blobs(chunk["targets"], urls)
+            self._write("links", chunk, visit=visits, source=urls)
+        for chunk in self._read(f"SELECT rowid, key, {self._prefixed('archive')}, start, size, payload FROM records"):
+            self._write("records", chunk, rowid=records, payload=records)
+        for chunk in self._read(f"SELECT {self._prefixed('name')}, size FROM archives"):
+            self._write("archives", chunk)
+        self._copy_robots()
+        self._copy_rules()
+
+    def _prefixed(self, column: str) -> str:
+        return f"'{self._number}/' || {column} AS {column}"
+
+    def _copy_robots(self) -> None:
+        query = "SELECT 1 FROM robots WHERE origin = ? AND time >= ?"
+        for chunk in self._read("SELECT * FROM robots"):
+            files = zip(chunk["origin"], chunk["time"], strict=True)
+            newer = np.array([self._db.execute(query, file).fetchone() is None for file in files])
+            self._write("robots", _only(chunk, newer), run=self._part.run_ids)
+
+    def _copy_rules(self) -> None:
+        """A folder that no longer withholds anything by a rule may have an outdated view of it."""
+        part, causes = self._part, set[int]()
+        for chunk in self._read("SELECT withheld.* FROM withheld JOIN lessons ON key = cause"):
+            kept = _only(chunk, part.knows_best[list(chunk["url"])])
+            causes.update(kept["cause"])
+            self._write("withheld", kept, url=part.url_ids)
+        for cause in causes:
+            lessons = part.store.select("SELECT key, state FROM lessons WHERE key = :key", key=cause)
+            self._db.executemany("REPLACE INTO lessons VALUES (?, ?)", lessons)
+
+    def _copy(self, table: str, kept: NDArray[np.bool_] | None, **ids: NDArray[Any]) -> None:
+        """``kept`` chooses rows by their first column."""
+        for chunk in self._read(f"SELECT * FROM {table}"):
+            self._write(table, chunk if kept is None else _only(chunk, kept[list(next(iter(chunk.values())))]), **ids)
+
+    def _read(self, query: str) -> Iterator[Columns]:
+        with folder.explained(self._part.path):
+            cursor: Any = self._part.store.select(query)
+            names = [column[0] for column in cursor.description]
+            while rows := list(islice(cursor, CHUNK)):
+                yield dict(zip(names, zip(*rows, strict=True), strict=True))
+
+    def _write(self, table: str, chunk: Columns, **ids: NDArray[Any]) -> None:
+        columns = [_mapped(values, ids[name]) if name in ids else values for name, values in chunk.items()]
+        query = f"REPLACE INTO {table} ({', '.join(chunk)}) VALUES ({', '.join('?' * len(chunk))})"
+        self._db.executemany(query, zip(*columns, strict=True))
+
+
+def _only(chunk: Columns, kept: NDArray[np.bool_]) -> Columns:
+    flags = kept.tolist()
+    return {name: list(compress(values, flags)) for name, values in chunk.items()}
+
+
+def _mapped(values: Sequence[int | None], ids: NDArray[Any]) -> list[int | None]:
+    """A run that a folder only heard of from another worker keeps its number."""
+    size, item = len(ids), ids.item
+    return [value if value is None or value >= size else item(value) for value in values]
+
+
+def _mapped_blobs(blobs: Sequence[bytes], ids: NDArray[Any]) -> list[bytes]:
+    joined = ids[np.frombuffer(b"".join(blobs), "<i4")].astype("<i4").tobytes()
+    return [joined[start:end] for start, end in pairwise(accumulate(map(len, blobs), initial=0))]

@@ -1,0 +1,190 @@
+"""Whose fault is a failure: the page's, which uses up a retry, or the site's, which costs nothing?"""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from scrapy import Request
+from scrapy.http import Response
+
+from crawlproject.frontier.hosts import Site
+from crawlproject.middlewares import errors
+from crawlproject.middlewares.probes import Probes
+from crawlproject.middlewares.waiting import HostPaused
+from crawlproject.model import Kind
+from crawlproject.runtime.attempt import Attempt
+from crawlproject.runtime.crawl import Crawl
+from strategies import politeness
+
+
+@dataclass(slots=True)
+class _Trial:
+    """A page's failures so far."""
+
+    began: float
+    failed_at: float
+    refusals: int = 0
+
+
+@dataclass(slots=True)
+class _Record:
+    """What has gone wrong at one site."""
+
+    trials: dict[int, _Trial] = field(default_factory=dict)
+    last_refused: int | None = None
+
+
+class SiteHealth:
+    """A page is given up only if its site has worked between two of its failures.
+
+    Other pages usually show that. Where they don't, a probe asks: when several pages have failed in a row,
+    and before a page's last try. Each method returns a request to queue again free of charge, or ``None``
+    to leave the failure to ``RetryMiddleware``.
+    """
+
+    SUSPICIOUS = 3
+    SUSPICIOUS_WITHOUT_PROBE = 16
+    MIN_REFUSALS = 5
+    REFUSALS_IN_CHECK = 3
+    MAX_PROBE_SIZE = 1024 * 1024
+
+    def __init__(self, crawl: Crawl) -> None:
+        self._crawl = crawl
+        self._hosts = crawl.frontier.hosts
+        self._probes = Probes(crawl)
+        self._records: dict[Site, _Record] = {}
+        self._times_refused = Counter[int]()
+
+    def succeeded(self, attempt: Attempt, site: Site, response: Response, start: float) -> None:
+        self._hosts.site_up(site, start)
+        if record := self._records.get(site):
+            record.last_refused = None
+        self._forget(attempt, site)
+        lease, request = attempt.lease, attempt.request
+        repeatable = lease.kind == Kind.PAGE and request.method == "GET" and request.url == lease.url
+        light = len(response.body) <= self.MAX_PROBE_SIZE and "download_stopped" not in response.flags
+        if response.status == 200 and repeatable and light:
+            site.good_page = lease.id
+            self._hosts.changed_sites.add(site)
+
+    def refused(self, attempt: Attempt, site: Site) -> Request | None:
+        """The host has told us to wait. That is free, unless it keeps saying so for this page alone."""
+        record, now = self._records.setdefault(site, _Record()), self._hosts.clock()
+        previous, record.last_refused = record.last_refused, attempt.lease.id
+        ready_at, times = self._hosts.of(site).ready_at, self._times_refused[attempt.lease.id]
+        self._times_refused[attempt.lease.id] += 1
+        is_answer = self._crawl.checks and (site.good_page is not None or self._crawl.may_be_dead(site))
+        if is_answer and times >= self.REFUSALS_IN_CHECK:
+            self._give_up(attempt, site)  # and it is reported as unverified
+            return None
+        if previous != attempt.lease.id:  # a rate limit strikes any page, but not the first after a pause
+            return self._step_aside(attempt, site, ready_at, times) if times else requeue_without_retry(attempt)
+        trial = record.trials.setdefault(attempt.lease.id, _Trial(now, now))
+        trial.refusals += 1
+        overdue = trial.refusals >= self.MIN_REFUSALS and ready_at - trial.began > politeness.GIVE_UP_SECONDS
+        if overdue and site.worked_at >= trial.failed_at:
+            self._give_up(attempt, site)
+            return None
+        return self._step_aside(attempt, site, ready_at, trial.refusals)
+
+    async def failed(self, attempt: Attempt, site: Site, outcome: Response | Exception, start: float) -> Request | None:
+        crawl, now = self._crawl, self._hosts.clock()
+        if crawl.spider is None and _has_own_proxy(attempt.request):
+            return None  # it may be the proxy's fault, and the project's middlewares may choose another
+        if crawl.may_be_dead(site):
+            return None
+        trouble = f"it answers HTTP {outcome.status}" if isinstance(outcome, Response) else errors.trouble(outcome)
+        if isinstance(outcome, Exception) and errors.is_unreachable(outcome):
+            if crawl.spider is None and site.good_page is None:
+                return None  # another project expects its errback for a host that has never answered
+            self._hosts.site_down(site, trouble, lasting=errors.is_untrusted(outcome))
+        if site.is_down(now):
+            return self._outage(attempt, site)
+
+        trials = self._records.setdefault(site, _Record()).trials
+        trial = trials.setdefault(attempt.lease.id, _Trial(start, now))
+        left = self._tries_left(attempt.request, now - trial.began, now - start)
+        if site.worked_at < trial.failed_at:
+            try:
+                if await self._site_fails(site, attempt.request, left):
+                    self._hosts.site_down(site, trouble)
+                    return self._outage(attempt, site, step_aside=True)
+            except HostPaused:
+                return requeue_without_retry(attempt)
+            if site.worked_at >= trial.failed_at:  # it may have recovered only just now, so try once more
+                left = max(left, 1)
+                if not self._retries_left(attempt.request):
+                    return requeue_without_retry(attempt)
+        if left:
+            self._keep_turn(attempt.request, site, now - start)
+        else:
+            self._give_up(attempt, site)
+        return None
+
+    def _retries_left(self, request: Request) -> int:
+        allowed: int = request.meta.get("max_retry_times", self._crawl.options.retries)
+        return max(allowed - _failures(request), 0)
+
+    def _tries_left(self, request: Request, elapsed: float, took: float) -> int:
+        left = self._retries_left(request)
+        if self._crawl.spider is None:  # other projects have chosen their own time-outs and retries
+            return left
+        return politeness.tries_in_time(left, _failures(request) + 1, elapsed, took)
+
+    async def _site_fails(self, site: Site, request: Request, tries_left: int) -> bool:
+        in_a_row = sum(trial.failed_at > site.worked_at for trial in self._records[site].trials.values())
+        if url := self._probes.target(site):
+            in_doubt = bool(site.trouble) or in_a_row >= self.SUSPICIOUS or tries_left <= 1
+            return in_doubt and not await self._probes.works(site, url, request)
+        # A site that has served no page yet cannot be shown to work, so our spiders keep its URLs.
+        in_doubt = bool(site.trouble) or in_a_row >= self.SUSPICIOUS_WITHOUT_PROBE or not tries_left
+        return in_doubt and self._crawl.spider is not None
+
+    def _outage(self, attempt: Attempt, site: Site, *, step_aside: bool = False) -> Request:
+        """The failures so far were the site's."""
+        self._records.pop(site, None)
+        again = (
+            self._step_aside(attempt, site, site.paused_until, site.failures)
+            if step_aside
+            else requeue_without_retry(attempt)
+        )
+        again.meta.pop("retry_times", None)
+        return again
+
+    def _step_aside(self, attempt: Attempt, site: Site, pause_end: float, times: int) -> Request:
+        """Let other pages go first after the pause, in case the fault is this page's after all."""
+        others = self._hosts.of(site).queue.pending or site.held
+        return requeue_without_retry(attempt, pause_end + politeness.retry_delay(times) if others else 0.0)
+
+    def _keep_turn(self, request: Request, site: Site, took: float) -> None:
+        """A slow failure is retried before any other page, which might hang as long and so put off the verdict."""
+        delay = politeness.retry_delay(_failures(request) + 1)
+        if took > 4 * delay:
+            site.paused_until = max(site.paused_until, self._hosts.clock() + delay + 0.25)
+
+    def _give_up(self, attempt: Attempt, site: Site) -> None:
+        if self._retries_left(attempt.request):
+            attempt.request.meta["max_retry_times"] = _failures(attempt.request)
+        self._forget(attempt, site)
+
+    def _forget(self, attempt: Attempt, site: Site) -> None:
+        self._times_refused.pop(attempt.lease.id, None)
+        if record := self._records.get(site):
+            record.trials.pop(attempt.lease.id, None)
+            if not record.trials:
+                del self._records[site]
+
+
+def _has_own_proxy(request: Request) -> bool:
+    return bool(request.meta.get("proxy")) and "_scheme_proxy" not in request.meta  # that marks the environment's
+
+
+def _failures(request: Request) -> int:
+    return int(request.meta.get("retry_times", 0))
+
+
+def requeue_without_retry(attempt: Attempt, not_before: float = 0.0) -> Request:
+    """The request that sends an attempt back to the frontier without using up a retry."""
+    attempt.requeue_at = not_before
+    return attempt.request.copy()

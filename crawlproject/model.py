@@ -1,0 +1,307 @@
+"""The frontier's nouns. The enums' numbers are stored in crawl folders: add new ones, never renumber."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from typing import TYPE_CHECKING, Final, NamedTuple
+
+if TYPE_CHECKING:
+    from crawlproject.frontier.hosts import Host, Site
+    from crawlproject.storage.page_states import PageState
+
+NO_PARENT: Final = -1
+
+
+class CrawlError(Exception):
+    """A crawl cannot start or go on. The message names the cause, for the user."""
+
+
+class Mode(StrEnum):
+    CONTINUE = "continue"
+    REFRESH = "refresh"
+    WATCH = "watch"
+
+
+class State:
+    """Where a URL stands. Plain integers, as are the flags: numpy is several times slower with enums."""
+
+    SKIPPED: Final = 0
+    QUEUED: Final = 1
+    LEASED: Final = 2
+    DEFERRED: Final = 3
+    """Out of its queue until its retry is due, or its site answers again."""
+    AWAITING: Final = 4
+    """Fetched, but a request that it made exists only in memory: after a crash it must make it again."""
+    DONE: Final = 5
+    FAILED: Final = 6
+    ELSEWHERE: Final = 7
+    """Queued, but by another worker."""
+
+
+class Flag:
+    SEED: Final = 1
+    """A seed, or where a seed's redirects led."""
+    INCLUDED: Final = 2
+    """It has been in scope, so the strategy knows it."""
+    LINKS_SCORED: Final = 4
+    """The strategy has seen its links."""
+    VISITED: Final = 8
+    SHALLOWER: Final = 16
+    """Its depth fell after its visit, and its links have not followed yet."""
+    SETS_COOKIE: Final = 32
+    """It redirected while setting a cookie, so other redirects may have to pass through it again."""
+    STORED_REQUEST: Final = 64
+    MEMORY_REQUEST: Final = 128
+    LOGIN: Final = 256
+    """A step on the way to a session, to be repeated when the crawl resumes."""
+    COUNTED: Final = 512
+    """It has been counted in a budget, so repeating it is free."""
+    NO_NEW_CONTENT: Final = 1024
+    """It was fetched, and showed nothing new."""
+    VOUCHED: Final = 2048
+    """A barren page found it, but a novel one links to it too."""
+    EXEMPT: Final = 4096
+    """Its request is more than its URL, so no rule about URLs may withhold it."""
+    REVISIT: Final = 8192
+    """It is queued or leased only to see whether it has changed. That is forgotten when the crawl stops."""
+    LISTING: Final = 16384
+    """It has been read as a sitemap or a feed, whatever it was wanted for."""
+    LATE: Final = 32768
+    """A worker admitted it after its page was done, so no repeated visit would tell the other workers of it."""
+
+
+class Kind:
+    """What a URL is wanted for."""
+
+    PAGE: Final = 0
+    ASSET: Final = 1
+    SITEMAP: Final = 2
+    UNWANTED: Final = 3
+    """Seen only in links that are not to be followed."""
+    CHECK_ONLY: Final = 4
+    """A check only asks whether it is there: it is beyond the scope, or a download."""
+
+
+class Tier:
+    """The coarsest order: a higher lane goes first, whatever the priorities and scores."""
+
+    LAST: Final = -9
+    SLOWED: Final = -3
+    """From here down: suspected copies and traps, and domains beyond their share. They go one at a time."""
+    SITEMAP: Final = -2
+    REVISIT: Final = -1
+    PAGE: Final = 0
+    SEED: Final = 1
+    DUE: Final = 2
+    """A revisit whose turn has come before the next new page's."""
+    ASSET: Final = 3
+    CONTINUED: Final = 4
+    """A retry or a redirect, which keeps its task's place in the budget."""
+    LOGIN: Final = 5
+
+
+TIERS: Final = {Kind.PAGE: Tier.PAGE, Kind.ASSET: Tier.ASSET, Kind.SITEMAP: Tier.SITEMAP, Kind.CHECK_ONLY: Tier.ASSET}
+REVISIT_TIERS: Final = (Tier.REVISIT, Tier.DUE)
+
+
+class Reason(IntEnum):
+    """How a URL was done; from 10 on, why it was skipped; from 40 on, why it failed."""
+
+    NONE = 0
+    REDIRECTED = 1
+    MEDIA_BODY = 2
+    OUT_OF_SCOPE = 10
+    DENIED = 11
+    NOT_ALLOWED = 12
+    TOO_DEEP = 13
+    URL_TOO_LONG = 14
+    MEDIA_FILE = 15
+    PRIVATE_ADDRESS = 16
+    NOFOLLOW = 17
+    MALFORMED = 18
+    ROBOTS_TXT = 19
+    IGNORED = 20
+    NOT_AN_ASSET = 21
+    REQUEST_NOT_STORED = 22
+    URL_RULE = 23
+    PARKED = 24
+    HOST_GIVEN_UP = 25
+    DOWNLOAD_ERROR = 40
+    SERVER_ERROR = 41
+    SPIDER_ERROR = 42
+    TOO_LARGE = 43
+    BAD_REDIRECT = 44
+    CRASHED = 45
+    REQUEST_UNREADABLE = 46
+    POST_FAILED = 47
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", " ").replace("robots txt", "robots.txt").replace("url rule", "URL rule")
+
+
+SCOPE_REASONS: Final = (
+    Reason.OUT_OF_SCOPE,
+    Reason.DENIED,
+    Reason.NOT_ALLOWED,
+    Reason.TOO_DEEP,
+    Reason.URL_TOO_LONG,
+    Reason.MEDIA_FILE,
+    Reason.PRIVATE_ADDRESS,
+    Reason.NOFOLLOW,
+)
+"""These follow from the settings, and are judged again when the settings change."""
+
+CHECK_ONLY_REASONS: Final = (Reason.OUT_OF_SCOPE, Reason.NOT_ALLOWED, Reason.TOO_DEEP, Reason.MEDIA_FILE)
+"""These keep a check from reading a URL, but not from asking whether it is there."""
+
+WITHHELD_REASONS: Final = (Reason.URL_RULE, Reason.PARKED)
+"""These follow from what the crawl has learned, and last until it learns better."""
+
+PASSING_REASONS: Final = (
+    Reason.ROBOTS_TXT,
+    Reason.IGNORED,
+    Reason.DOWNLOAD_ERROR,
+    Reason.SERVER_ERROR,
+    Reason.SPIDER_ERROR,
+    Reason.REQUEST_UNREADABLE,
+)
+"""These may not last, so each new run tries again."""
+
+
+class Change(IntEnum):
+    """What a visit found, compared with the one before."""
+
+    NONE = 0
+    """Nothing to compare: a failure, or a URL that has never been a page."""
+    NEW = 1
+    CHANGED = 2
+    GONE = 3
+    UNCHANGED = 4
+
+
+class FaultKind(IntEnum):
+    """What kind of error a download ended in. It follows from the exception's type, never from its text."""
+
+    OTHER = 0
+    NO_SUCH_HOST = 1
+    CONNECTION_REFUSED = 2
+    NO_CONNECTION = 3
+    """Any other failure to connect, such as no route to the host."""
+    BAD_CERTIFICATE = 4
+    TIMEOUT = 5
+    TOO_LARGE = 6
+    TOO_MANY_REDIRECTS = 7
+    ADDRESS_REFUSED = 8
+    """We refused to connect, because the address is not public."""
+    ROBOTS_UNREADABLE = 9
+    """The URL was never asked for, because its site's robots.txt could not be read."""
+
+
+class Fault(NamedTuple):
+    """Why a download failed."""
+
+    kind: FaultKind
+    text: str
+    """One short line, safe for a terminal and free of passwords."""
+
+    @property
+    def is_unreachable(self) -> bool:
+        """Whether any page of the site would have failed in the same way."""
+        return FaultKind.NO_SUCH_HOST <= self.kind <= FaultKind.BAD_CERTIFICATE
+
+
+class Via(IntEnum):
+    """How a page refers to a URL."""
+
+    LINK = 0
+    REDIRECT = 1
+    NOFOLLOW = 2
+    ASSET = 3
+    SITEMAP = 4
+    LISTED = 5
+    """A page that a sitemap lists."""
+    MALFORMED = 6
+
+
+@dataclass(slots=True)
+class Links:
+    """Distinct URLs that a page refers to in one way, in page order."""
+
+    via: Via
+    urls: Sequence[str] = ()
+    anchors: Sequence[str] = ()
+    keys: Sequence[int] | None = None
+    """For URLs that are told apart by something other than their text."""
+    ids: Sequence[int] | None = None
+    """For URLs that have already joined the frontier, in place of ``urls``."""
+    dates: Sequence[float | None] = ()
+    """When each last changed, by a sitemap or a feed."""
+
+
+class Fragments(NamedTuple):
+    names: Sequence[str] | None
+    """The places in a page that a link can point at. ``None`` if it sends its visitors elsewhere."""
+    uses: Mapping[str, Mapping[str, str]]
+    """The fragments of its own links with their anchor texts, by address."""
+
+
+@dataclass(slots=True)
+class Visit:
+    """What came of a lease. It is appended to the store and never changed."""
+
+    state: int = State.DONE
+    reason: Reason = Reason.NONE
+    detail: str = ""
+    fault: FaultKind | None = None
+    """Set if the download ended in an error."""
+    status: int | None = None
+    title: str = ""
+    content_type: str = ""
+    size: int = 0
+    robots: Sequence[str] = ()
+    """The page's own directives, such as ``noindex``."""
+    sets_cookie: bool = False
+    moved_to: str | None = None
+    """Where a seed's page sends its visitors with a refresh. That is a seed too."""
+    is_page: bool = True
+    """False for a seed that turned out to be a sitemap, which is free of the budget."""
+    links: list[Links] = field(default_factory=list)
+    fragments: Fragments | None = None
+    text: Callable[[], str] = str
+    change: Change = Change.NONE
+    news: str = ""
+    """How it has changed, if not in its content."""
+    keeps_links: bool = False
+    """It has not read the page, so the links of the visit before still hold."""
+    record: int | None = None
+    """The number of its response in the archive."""
+    copy: PageState | None = None
+    """What to keep for the next visit; ``None`` for a request that is never to be repeated."""
+
+    def end(self, state: int, reason: Reason, detail: str = "") -> None:
+        self.state, self.reason, self.detail = state, reason, detail
+
+
+@dataclass(slots=True, eq=False)
+class Lease:
+    """The right to fetch one URL. Each attempt is a new object, so a late answer cannot end a later one."""
+
+    id: int
+    url: str
+    kind: int
+    site: Site
+    host: Host
+    holds_host: bool = True
+    unsent: bool = True
+
+
+@dataclass(slots=True, eq=False)
+class SitePreparation:
+    """A site must be prepared (its address, its robots.txt) before its first lease. Its host waits meanwhile."""
+
+    site: Site
+    host: Host
+    url_id: int

@@ -1,6 +1,0 @@
-"""Merges several folders' stores into one ordinary store, so that no question needs to know about workers."""
-
-from crawlproject.results.merging.parts import crawl_id
-from crawlproject.results.merging.writer import FORMAT, merge, place
-
-__all__ = ["FORMAT", "crawl_id", "merge", "place"]

@@ -1,0 +1,170 @@
+"""Which known pages are worth a visit now."""
+
+from concurrent.futures import Executor, Future
+from math import inf
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crawlproject.frontier.graph import Snapshot
+from crawlproject.frontier.hosts import Hosts
+from crawlproject.frontier.partitioning import Partitioning
+from crawlproject.frontier.store import Store
+from crawlproject.frontier.table import UrlTable
+from crawlproject.model import SCOPE_REASONS, WITHHELD_REASONS, Flag, Mode, Reason, State
+from crawlproject.revisit.history import ChangeHistory
+from crawlproject.revisit.settings import DAY, RevisitSettings
+from crawlproject.storage.page_states import SUMMARY, Standing
+from strategies import Copies
+from strategies.contract import Floats, Ids, Mask
+from strategies.revisit import hints, planning
+
+_ROW = np.dtype([*SUMMARY.descr, ("least", "f4"), ("greatest", "f4"), ("rank", "f4")])
+_UNWANTED = np.isin(np.arange(256), (*SCOPE_REASONS, *WITHHELD_REASONS, Reason.CRASHED, Reason.NOT_AN_ASSET))
+_AT_REST = np.isin(np.arange(256), (State.DONE, State.FAILED, State.SKIPPED))
+
+
+class RevisitCandidates:
+    """A row of numbers for each URL that has been visited, in memory only during a refresh or a watch."""
+
+    NO_PAGE = 0.1
+    """The weight of a redirect or a dead link, beside a page that has the same links to it."""
+    BACKGROUND_SIZE = 20_000
+
+    def __init__(
+        self,
+        rules: RevisitSettings,
+        table: UrlTable,
+        store: Store,
+        hosts: Hosts,
+        memory: ChangeHistory,
+        run: int,
+        peers: Partitioning | None,
+    ) -> None:
+        self._rules = rules
+        self._table = table
+        self._store = store
+        self._hosts = hosts
+        self._memory = memory
+        self._run = run
+        self._peers = peers
+        self._rows = np.zeros(0, _ROW)
+        self._places = np.zeros(0, np.int32)
+        """By id: one more than the URL's place among the rows, or 0."""
+        self._ranking: Future[Floats] | None = None
+        self.size = 0
+        self.update()
+
+    def update(self, ids: list[int] | None = None) -> None:
+        """Read what the store now says of these URLs, or of all."""
+        found = self._store.copies.summaries(ids)
+        if self._peers:
+            found = found[self._peers.owns(found["id"])]
+        if len(self._places) < self._table.size:
+            self._places = np.pad(self._places, (0, self._table.size))
+        new = found["id"][self._places[found["id"]] == 0]
+        if self.size + len(new) > len(self._rows):
+            self._rows = np.concatenate([self._rows, np.zeros(len(new) + self.size // 2, _ROW)])
+        if len(new):
+            added = self._rows[self.size : self.size + len(new)]
+            self._places[new] = np.arange(1, len(new) + 1) + self.size
+            self.size += len(new)
+            texts = map(self._store.url, new.tolist()) if self._rules.reads_urls else [""]
+            added["least"], added["greatest"] = np.array(list(map(self._rules.intervals, texts))).T
+            added["rank"] = 1
+        self._rows[list(SUMMARY.names or ())][self._places[found["id"]] - 1] = found
+
+    def rank(self, executor: Executor | None) -> None:
+        """Weigh the pages by the links that are known now. With an executor, a large graph's ranks come later."""
+        if self._rules.by_importance and self.size and self._ranking is None:
+            job = Snapshot(self._table, self._store, self._peers).ranks
+            if executor and self._table.size >= self.BACKGROUND_SIZE:
+                self._ranking = executor.submit(job)
+            else:
+                self._weigh(job())
+
+    def _weigh(self, ranks: Floats) -> None:
+        rows = self._rows[: self.size]
+        known = rows["id"] < len(ranks)
+        rows["rank"][known] = np.maximum(ranks[rows["id"][known]], 1)  # 1 is a page without links to it
+
+    def is_stale(self, url_id: int, seconds: float) -> bool:
+        """Whether a URL was last visited in an earlier run; in a watch, more than ``seconds`` ago."""
+        if url_id >= len(self._places) or not self._places.item(url_id):
+            return False
+        row = self._rows[self._places.item(url_id) - 1]
+        if self._rules.mode == Mode.WATCH:
+            return bool(self._memory.now() - row["tried"] > seconds)
+        return bool(row["run"] < self._run)
+
+    def _wanted(self) -> Mask:
+        rows, table = self._rows[: self.size], self._table
+        ids = rows["id"]
+        wanted: Mask = _AT_REST[table.state[ids]] & ~_UNWANTED[table.reason[ids]]
+        wanted &= table.flags[ids] & (Flag.MEMORY_REQUEST | Flag.LOGIN) == 0  # only their spider can make them
+        return wanted if self._rules.mode == Mode.WATCH else wanted & (rows["run"] < self._run)
+
+    def due(self) -> Ids:
+        """The URLs that may be visited now, and are in no queue."""
+        rows = self._rows[: self.size]
+        ids: Ids = rows["id"][self._wanted() & (self._waited(rows) >= rows["least"])]
+        return ids
+
+    def next_due(self) -> float:
+        """Seconds until a URL that has to wait may be visited."""
+        rows = self._rows[: self.size]
+        left = (rows["least"] - self._waited(rows))[self._wanted()]
+        return float(left[left > 0].min(initial=inf)) * DAY
+
+    def days_since_last_run(self) -> float:
+        """From the first visit of the latest earlier run that made any."""
+        rows = self._rows[: self.size]
+        earlier = rows["run"][rows["run"] < self._run]
+        return float(self._waited(rows[rows["run"] == earlier.max()]).max()) if len(earlier) else inf
+
+    def _waited(self, rows: NDArray[np.void]) -> Floats:
+        days: Floats = np.maximum(self._memory.now() - rows["tried"], 0) / DAY
+        return days
+
+    def choose(self, ids: Ids, count: int, visits_per_day: float) -> Ids:
+        """The best ``count`` of these, best first."""
+        if not len(ids) or not count:
+            return ids[:0]
+        if self._ranking and self._ranking.done():
+            self._weigh(self._ranking.result())
+            self._ranking = None
+        rows, table = self._rows.take(self._places[ids] - 1), self._table
+        waited, greatest = self._waited(rows), rows["greatest"].astype(np.float64)
+        weight = np.where(rows["standing"] == Standing.PRESENT, 1, self.NO_PAGE) * rows["rank"] * table.boost[ids]
+        weight[table.flags[ids] & Flag.LISTING != 0] = weight.max()  # one request that tells of many pages
+        weight /= weight.mean()
+        alarms = self._heed_hints(rows, waited, weight)
+        alarms = alarms[np.argsort(-(weight * waited)[alarms], kind="stable")]
+        if len(alarms) > count:  # a flood of them leaves the other pages a quarter
+            alarms = alarms[: count - count // 4]
+        copies = Copies(rate=rows["rate"].astype(np.float64), waited=waited, importance=weight)
+        pace = {"visits_per_day": visits_per_day, "interval": self.size / visits_per_day}
+        policy, least = self._memory.policy, np.zeros(len(ids))
+        plan = self._memory.guarded(lambda: planning.plan(policy, copies, least, greatest, count=count, **pace))
+        if len(alarms):  # they yield only to the pages that the user's greatest interval cannot leave to the next plan
+            is_pressing = (greatest - waited)[plan] < count / visits_per_day
+            plan = np.concatenate([plan[is_pressing], alarms, plan])
+            plan = plan[np.sort(np.unique(plan, return_index=True)[1])[:count]]
+        chosen: Ids = ids[plan]
+        return chosen
+
+    def _heed_hints(self, rows: NDArray[np.void], waited: Floats, weight: Floats) -> planning.Positions:
+        """Lower the weights of the pages that are said to be unchanged. Return those that are said to have changed."""
+        hinted = np.flatnonzero((rows["claim"] != 0) | (rows["fresh_for"] > waited * DAY))
+        if not len(hinted):
+            return hinted
+        site_ids, claim = self._table.site[rows["id"][hinted]], rows["claim"][hinted]
+        trust = np.zeros((len(self._hosts.sites), 3))
+        for site_id in np.flatnonzero(np.bincount(site_ids)).tolist():
+            site = self._hosts.sites[site_id]
+            listings = hints.record(site.listings)
+            trust[site_id] = listings.heeds_alarms, listings.relief, hints.record(site.lifetimes).relief
+        heeded, listed, cached = trust[site_ids].T
+        is_fresh = rows["fresh_for"][hinted] > waited[hinted] * DAY
+        weight[hinted] *= 1 - np.maximum(listed * (claim < 0), cached * is_fresh)
+        return hinted.compress((claim > 0) & (heeded > 0))

@@ -1,0 +1,327 @@
+"""Puts known pages back into the queues, and shares the budget between them and new ones."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from math import ceil, inf
+
+import numpy as np
+
+from crawlproject.frontier.budget import Budget
+from crawlproject.frontier.hosts import Hosts
+from crawlproject.frontier.queues import Queues
+from crawlproject.frontier.table import UrlTable
+from crawlproject.model import Flag, Kind, Reason, State, Tier
+from crawlproject.revisit.candidates import RevisitCandidates
+from crawlproject.revisit.settings import DAY, RevisitSettings
+from strategies.contract import Ids
+from strategies.revisit.planning import batch_size
+
+_NO_IDS: Ids = np.empty(0, np.int32)
+_UNCOUNTED = (Reason.REDIRECTED, Reason.ROBOTS_TXT, Reason.IGNORED)
+
+
+class Revisits:
+    """A planned revisit waits in a lane below the new pages. Each new page that is leased lifts one above them,
+    with a place in the budget, so each kind gets at least half of the visits that it has use for.
+
+    A plan is never stored: what is left of a run follows from the copies.
+    """
+
+    STALE_SECONDS = 60.0
+
+    def __init__(
+        self, candidates: RevisitCandidates, table: UrlTable, hosts: Hosts, queues: Queues, budget: Budget
+    ) -> None:
+        self._pages = candidates
+        self._table = table
+        self._hosts = hosts
+        self._queues = queues
+        self._budget = budget
+        self._planned = _NO_IDS
+        self._order: Iterator[int] = iter(())
+        self._site_order: dict[int, Iterator[int]] = {}
+        self._lifted: set[int] = set()
+        """Revisits that hold a place in the budget before their lease."""
+        self._sitemap_turns = 0.0
+        self._leases = 0
+        """Since the latest plan."""
+        self.has_news = False
+        """Whether hints have come that the plan doesn't know."""
+
+    # What a refresh and a watch do in their own ways.
+
+    def prepare(self, front: int | None) -> bool:
+        """Before each lease, given the URL that would go next. Return whether the queues have changed."""
+        raise NotImplementedError
+
+    def top_up(self) -> bool:
+        """The run is about to end. Return whether more has been queued."""
+        return False
+
+    def min_tier(self) -> int:
+        return Tier.LAST
+
+    def next_time(self) -> float:
+        return inf
+
+    @property
+    def unplanned(self) -> int:
+        """How many URLs the run has yet to visit, besides those in the queues."""
+        return 0
+
+    # Plans.
+
+    def _waiting(self) -> Ids:
+        table, ids = self._table, self._planned
+        is_queued = np.isin(table.state[ids], (State.QUEUED, State.DEFERRED))
+        return ids.compress(is_queued & (table.flags[ids] & Flag.REVISIT != 0))
+
+    def _candidates(self) -> Ids:
+        """A site that has yet to work off its last share gets no more, or a slow one would fill every plan."""
+        table, waiting, due = self._table, self._waiting(), self._pages.due()
+        is_queued = table.state[waiting] == State.QUEUED
+        busy = np.zeros(len(self._hosts.sites), bool)
+        for site_id in np.unique(table.site[waiting[~is_queued]]).tolist():
+            busy[site_id] = self._hosts.sites[site_id].held is not None  # else only one page waits for its retry
+        busy[table.site[waiting[is_queued]]] = True
+        return due[~busy[table.site[due]]] if busy.any() else due
+
+    def _plan(self, chosen: Ids) -> bool:
+        table, waiting = self._table, self._waiting()
+        self._queues.add_revisits(chosen, Tier.REVISIT)
+        ids = self._planned = np.concatenate([waiting, chosen])
+        by_site = ids[np.argsort(table.site[ids], kind="stable")]
+        sites, starts = np.unique(table.site[by_site], return_index=True)
+        self._site_order = dict(zip(sites.tolist(), map(_each, np.split(by_site, starts)[1:]), strict=True))
+        self._order, self._leases, self.has_news = _each(ids), 0, False
+        return len(chosen) > 0
+
+    def withdraw(self) -> None:
+        table, ids = self._table, self._planned
+        self._queues.withdraw(ids[(table.state[ids] == State.QUEUED) & (table.tier[ids] == Tier.REVISIT)])
+
+    def _hurry_unread_sitemaps(self) -> None:
+        table, size = self._table, self._table.size
+        unread = (table.tier[:size] == Tier.SITEMAP) & (table.state[:size] == State.QUEUED)
+        self.found_sitemaps(np.flatnonzero(unread).astype(np.int32))
+
+    def found_sitemaps(self, ids: Ids) -> None:
+        """Sitemaps go first, for their dates; but only so many, since they are free of the budget."""
+        for url_id in _each(ids):
+            if self._sitemap_turns < 1:
+                break
+            if self._table.state.item(url_id) == State.QUEUED and self._table.tier.item(url_id) == Tier.SITEMAP:
+                self._queues.set_tier(url_id, Tier.DUE)
+                self._sitemap_turns -= 1
+
+    def visited(self, url_id: int) -> None:
+        self._pages.update([url_id])
+
+    def listed(self, ids: list[int]) -> None:
+        if ids:
+            self._pages.update(ids)
+            self.has_news = True
+
+    def is_stale(self, url_id: int) -> bool:
+        return self._pages.is_stale(url_id, self.STALE_SECONDS)
+
+    def ask_for(self, url_id: int) -> bool:
+        """A redirect or a spider wants a known URL. Return whether it has been queued for a revisit."""
+        if self._table.state.item(url_id) != State.DONE or not self.is_stale(url_id):
+            return False
+        self._queues.add_revisits(np.array([url_id], np.int32), Tier.PAGE)
+        return True
+
+    # The two kinds take turns.
+
+    def leased(self, url_id: int) -> None:
+        table = self._table
+        self._leases += 1
+        self._lifted.discard(url_id)
+        is_new_page = table.kind.item(url_id) == Kind.PAGE and not table.has(url_id, Flag.REVISIT)
+        if is_new_page and table.tier.item(url_id) <= Tier.SEED and not self._budget.exhausted:
+            if not self._budget.has_place:
+                return
+            own = self._site_order.get(table.site.item(url_id), iter(()))
+            if not self._lift(own) and not self._lift(self._order):
+                self._none_to_lift()
+
+    def _none_to_lift(self) -> None:
+        pass
+
+    def _lift(self, ids: Iterator[int]) -> bool:
+        table = self._table
+        for url_id in ids:
+            if table.state.item(url_id) != State.QUEUED or table.tier.item(url_id) != Tier.REVISIT:
+                continue
+            host = self._queues.host_of(url_id)
+            if not self._is_stuck(url_id) and not self._budget.host_exhausted(host):
+                self._queues.set_tier(url_id, Tier.DUE)
+                if not self._queues.is_free(url_id):
+                    self._budget.take(url_id, host)
+                    self._lifted.add(url_id)
+                if table.kind.item(url_id) != Kind.ASSET:
+                    return True
+        return False
+
+    def _is_stuck(self, url_id: int) -> bool:
+        """Whether a place in the budget might never be used."""
+        site, host = self._hosts.sites[self._table.site.item(url_id)], self._queues.host_of(url_id)
+        return bool(site.trouble or host.trouble) or host.ready_at > self._queues.deadline()
+
+    def _free_stuck_places(self) -> bool:
+        """A site may go down after its page was lifted. Return whether the budget has got anything back."""
+        freed = False
+        for url_id in list(filter(self._is_stuck, self._lifted)):
+            self._lifted.remove(url_id)
+            if self._budget.release(url_id, spend=False):
+                self._queues.set_tier(url_id, Tier.REVISIT)
+                self._queues.refunded()
+                freed = True
+        return freed
+
+
+class Refresh(Revisits):
+    """Each known URL once; within a budget, the most valuable ones."""
+
+    MIN_SITEMAPS = 10
+    EXACT_TOP_UPS = 8
+    """Each later one is twice as large, since a plan reads every page however few it names."""
+
+    def __init__(
+        self,
+        candidates: RevisitCandidates,
+        table: UrlTable,
+        hosts: Hosts,
+        queues: Queues,
+        budget: Budget,
+        last_run_pages: int,
+    ) -> None:
+        super().__init__(candidates, table, hosts, queues, budget)
+        candidates.rank(None)
+        # The next run is expected to come as late as this one did, and to get as far.
+        days = min(max(candidates.days_since_last_run(), 1 / DAY), 365)
+        self._visits_per_day = (budget.pages or last_run_pages or candidates.size or 1) / days
+        self._sitemap_turns = max(self.MIN_SITEMAPS, budget.pages // 10) if budget.pages else inf
+        due = candidates.due()
+        known = due[self._table.flags[due] & Flag.LISTING != 0]
+        known = candidates.choose(known, int(min(len(known), self._sitemap_turns * 0.8)), self._visits_per_day)
+        self._queues.add_revisits(known, Tier.DUE)
+        self._sitemap_turns -= len(known)
+        self._hurry_unread_sitemaps()
+        self._top_ups = 0
+        self._plan(self._choose())
+        self._leases = candidates.size  # the first news need not wait
+
+    def prepare(self, front: int | None) -> bool:
+        if not self.has_news or self._leases < min(batch_size(self._pages.size), self._budget.pages / 20 or inf):
+            return False
+        if front is None or self._table.tier.item(front) > Tier.SEED:  # such as a sitemap, with more news
+            return False
+        self.withdraw()
+        self._planned = self._planned[self._table.tier[self._planned] == Tier.REVISIT]
+        self._plan(self._choose())
+        return True
+
+    def top_up(self) -> bool:
+        """A plan falls short of its budget if a host is down or has spent its own, or pages are now out of scope."""
+        self._top_ups += 1
+        freed = self._free_stuck_places()
+        return self._plan(self._choose()) or freed
+
+    def _choose(self) -> Ids:
+        table, choose, due = self._table, self._pages.choose, self._candidates()
+        count = self._budget.left << max(self._top_ups - self.EXACT_TOP_UPS, 0) if self._budget.pages else len(due)
+        kind = table.kind[due]
+        is_counted = (kind == Kind.PAGE) & ~np.isin(table.reason[due], _UNCOUNTED)
+        if count > is_counted.sum() or not self._budget.pages:
+            return choose(due, len(due), self._visits_per_day)
+        # What is free of the budget gets the same share of visits as the pages. Sitemaps have had their turns.
+        pages, free = due[is_counted], due[~is_counted & (kind != Kind.SITEMAP)]
+        free = choose(free, ceil(len(free) * count / max(len(pages), 1)), self._visits_per_day)
+        pages = choose(pages, count, self._visits_per_day)
+        return np.insert(pages, np.arange(len(free)) * len(pages) // max(len(free), 1), free)
+
+    @property
+    def unplanned(self) -> int:
+        return len(self._pages.due())
+
+
+class Watch(Revisits):
+    """New and known pages at one steady rate, without end."""
+
+    SLACK = 0.05
+    """Seconds by which a late page may be made up for. No more: a stall must not end in a burst."""
+    NAP = 60.0
+    PLAN_SECONDS_PER_URL = 2e-6
+    """Keeps plans that find nothing to a small share of the time."""
+
+    def __init__(
+        self,
+        candidates: RevisitCandidates,
+        table: UrlTable,
+        hosts: Hosts,
+        queues: Queues,
+        budget: Budget,
+        rules: RevisitSettings,
+        executor: Executor | None,
+    ) -> None:
+        super().__init__(candidates, table, hosts, queues, budget)
+        self._rate = rules.rate
+        self._shortest = min(rules.greatest.values(), default=inf) / DAY
+        self._executor = executor
+        self._clock = self._hosts.clock
+        self._turn_at = self._plan_at = self._clock()
+        self._unranked = 0
+        self._pages.rank(None)
+        self._next_plan()
+
+    def min_tier(self) -> int:
+        return Tier.LAST if self._clock() >= self._turn_at else Tier.ASSET
+
+    def next_time(self) -> float:
+        now = self._clock()
+        return self._turn_at if self._turn_at > now else max(self._plan_at, now + self.SLACK)
+
+    def prepare(self, front: int | None) -> bool:
+        return front is None and self._clock() >= max(self._turn_at, self._plan_at) and self._next_plan()
+
+    def _none_to_lift(self) -> None:
+        if self._clock() >= self._plan_at and self._next_plan():
+            self._lift(self._order)
+
+    def _next_plan(self) -> bool:
+        candidates = self._pages
+        if self._unranked >= max(candidates.size, 20):
+            self._unranked = 0
+            candidates.rank(self._executor)
+        count = batch_size(candidates.size, self._rate * DAY, self._shortest)
+        self._sitemap_turns = max(count // 10, 1)
+        self._hurry_unread_sitemaps()
+        freed = self._budget.exhausted and self._free_stuck_places()
+        if self._plan(candidates.choose(self._candidates(), count, self._rate * DAY)) or freed:
+            return True
+        self._plan_at = self._clock() + max(min(candidates.next_due(), self.NAP), self._least_pause())
+        return False
+
+    def _least_pause(self) -> float:
+        return self.PLAN_SECONDS_PER_URL * self._pages.size
+
+    def visited(self, url_id: int) -> None:
+        super().visited(url_id)
+        self._plan_soon()
+
+    def _plan_soon(self) -> None:
+        """A site may have run dry, or a page be at rest again."""
+        self._plan_at = min(self._plan_at, self._clock() + self._least_pause())
+
+    def leased(self, url_id: int) -> None:
+        self._plan_soon()
+        if self._table.tier.item(url_id) != Tier.ASSET:  # a retry or a redirect goes at once, and the next page waits
+            self._turn_at = max(self._turn_at, self._clock() - self.SLACK) + 1 / self._rate
+            self._unranked += 1
+        super().leased(url_id)
+
+
+def _each(ids: Ids) -> Iterator[int]:
+    return map(int, ids)

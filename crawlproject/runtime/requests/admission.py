@@ -1,0 +1,179 @@
+"""What a request that is being scheduled is: a retry, a duplicate, a deliberate repeat or a new task."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from enum import Enum, auto
+from typing import Any
+
+from scrapy import Request
+from scrapy.utils.request import RequestFingerprinter
+from xxhash import xxh3_64_intdigest
+
+from crawlproject.formats import urls
+from crawlproject.formats.html import MAX_ANCHOR
+from crawlproject.frontier.index import UNKNOWN
+from crawlproject.model import NO_PARENT, Flag, Reason, State
+from crawlproject.runtime.attempt import Attempt, describe
+from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.logins import Logins
+from crawlproject.runtime.requests.store import RequestStore
+from crawlproject.runtime.slots import explicit_slot
+
+logger = logging.getLogger(__name__)
+
+CACHED_KEYS = 32_768
+MAX_CACHED_URL = 512
+
+
+class EnqueueResult(Enum):
+    ACCEPTED = auto()
+    DUPLICATE = auto()
+    OUT_OF_SCOPE = auto()
+
+
+class Admission:
+    def __init__(self, crawl: Crawl, tasks: RequestStore, logins: Logins) -> None:
+        self._crawl = crawl
+        self._table = crawl.frontier.table
+        self._intake = crawl.frontier.intake
+        self._tasks = tasks
+        self._logins = logins
+        self._secrets = crawl.secrets
+        self._starts = Counter[int]()
+        self._keys: dict[str, int] = {}
+        self._has_stock_fingerprints = type(crawl.crawler.request_fingerprinter) is RequestFingerprinter
+        self._first_id = self._table.size
+        self._replays_logins = bool(crawl.folder) and crawl.worker is None  # a session is one worker's alone
+        self._salt = crawl.worker.session.worker.encode() if crawl.worker else b""
+        if crawl.folder:
+            settings = crawl.crawler.settings
+            crawl.secrets.learn_named({name: settings[name] for name in settings if settings.getpriority(name)})
+
+    def offer(self, request: Request, *, seen: bool | None) -> EnqueueResult:
+        """``seen`` is the answer of another duplicate filter, if there is one. A duplicate still counts as a link."""
+        crawl, cause = self._crawl, self._crawl.engine.cause
+        try:
+            parent = crawl.attempts.get(cause.request) if cause else None
+            from_downloader = bool(parent and cause and isinstance(cause.result, Request))
+            if parent and from_downloader and _is_retry(request, parent):
+                parent.retry = request
+                return EnqueueResult.ACCEPTED
+            url_id, verdict = self._admit(request, parent, hop=from_downloader, seen=seen)
+            if parent and url_id not in (UNKNOWN, parent.lease.id) and not parent.children.get(url_id):
+                text = request.meta.get("link_text")  # from CrawlSpider
+                parent.children[url_id] = " ".join(text.split())[:MAX_ANCHOR] if isinstance(text, str) else ""
+            return verdict
+        except Exception:
+            with crawl.guard():  # only now, since entering it costs as much as a duplicate does
+                raise
+        return EnqueueResult.ACCEPTED  # the crawl is stopping, and its page will not count as done
+
+    def restore(self, request: Request) -> int:
+        """Queue a request that was kept elsewhere, and return its id."""
+        return self._admit(request, None, hop=False, seen=False)[0]
+
+    def _admit(
+        self, request: Request, parent: Attempt | None, *, hop: bool, seen: bool | None
+    ) -> tuple[int, EnqueueResult]:
+        intake, table = self._intake, self._table
+        start = parent is None and bool(request.meta.get("is_start_request"))
+        if self._replays_logins:
+            self._logins.offered(parent, start=start)
+        key = self._key(request)
+        # Another filter may have forgotten the earlier runs, so it is believed only about this one.
+        if request.dont_filter or (seen is False and intake.index.get(key) >= self._first_id):
+            key = self._repeat_key(key, parent, start=start)
+        priority = parent.request.priority if parent and hop else request.priority
+
+        url_id = intake.index.get(key)
+        if url_id == UNKNOWN and seen:
+            return url_id, EnqueueResult.DUPLICATE
+        if url_id != UNKNOWN and not self._is_wanted_again(url_id) and not self._revisit(url_id):
+            intake.raise_priority(url_id, priority)
+            self._tasks.made_again(url_id, parent)
+            return url_id, EnqueueResult.DUPLICATE
+
+        self._learn(request, parent)
+        text = self._secrets.scrub(request.url).encode(errors="replace").decode()
+        if url_id == UNKNOWN:
+            source = parent.lease.id if parent else NO_PARENT
+            url_id = intake.add_task(key, text, source, explicit_slot(request), start=start, hop=hop)
+        elif table.state.item(url_id) != State.QUEUED:
+            intake.judge(url_id, text)
+        if request.method != "GET" or (request.dont_filter and not start):
+            table.mark(url_id, Flag.EXEMPT)
+        intake.raise_priority(url_id, priority, first=True)
+        self._tasks.keep(url_id, request, parent, hop=hop)
+        if table.state.item(url_id) == State.SKIPPED:
+            return url_id, EnqueueResult.OUT_OF_SCOPE
+        if self._replays_logins:
+            self._logins.queued(url_id, request, parent, password=self._secrets.has_password(request), hop=hop)
+        return url_id, EnqueueResult.ACCEPTED
+
+    def _is_wanted_again(self, url_id: int) -> bool:
+        if self._table.reason.item(url_id) in (Reason.REQUEST_NOT_STORED, Reason.REQUEST_UNREADABLE):
+            return True
+        if self._table.state.item(url_id) == State.ELSEWHERE:  # it was lost with this worker's last process
+            return self._table.has(url_id, Flag.MEMORY_REQUEST)
+        under_way = self._table.state.item(url_id) in (State.LEASED, State.DEFERRED)
+        return self._logins.must_repeat(url_id) and not under_way
+
+    def _revisit(self, url_id: int) -> bool:
+        """A request that could not be stored can be revisited only when its spider makes it again."""
+        revisits = self._crawl.frontier.revisits
+        return revisits is not None and self._table.has(url_id, Flag.MEMORY_REQUEST) and revisits.ask_for(url_id)
+
+    def _learn(self, request: Request, parent: Attempt | None) -> None:
+        if self._crawl.folder:
+            from_login = parent is not None and self._logins.is_step(parent.lease.id)
+            if from_login or self._table.size == self._first_id:  # the spider's arguments, or a token that it keeps
+                self._secrets.learn_named(_attributes(self._crawl.crawler.spider))
+            self._secrets.learn_request(request, from_login=from_login)
+
+    def _key(self, request: Request) -> int:
+        url, is_get = request.url, request.method == "GET"
+        if self._crawl.spider and is_get and (address := urls.link(url)):
+            return urls.key(address)  # the same page as a link to it
+        is_plain = is_get and not request.body and not request.meta.get("verbatim_url")
+        if not (self._has_stock_fingerprints and is_plain and len(url) <= MAX_CACHED_URL and url.isascii()):
+            return self._fingerprint(request)
+        # Most requests are duplicates, and Scrapy's fingerprint of this one depends only on its URL up to the "#".
+        url = url[: url.find("#") + 1] or url
+        if (key := self._keys.get(url)) is None:
+            if len(self._keys) >= CACHED_KEYS:
+                self._keys.clear()
+            key = self._keys[url] = self._fingerprint(request)
+        return key
+
+    def _fingerprint(self, request: Request) -> int:
+        try:
+            return xxh3_64_intdigest(self._crawl.crawler.request_fingerprinter.fingerprint(request))
+        except Exception as error:  # as for some malformed URLs, which then fail in the downloader
+            logger.warning("A request has no fingerprint, and is known by its URL and body: %s", describe(error))
+            return xxh3_64_intdigest(repr((request.method, request.url, request.body)).encode())
+
+    def _repeat_key(self, key: int, parent: Attempt | None, *, start: bool) -> int:
+        """A deliberate repeat is a task of its own, yet the same one when its maker runs again after a stop."""
+        if parent is None and not start:
+            return xxh3_64_intdigest(b"%d at %d%b" % (key, self._table.size, self._salt))
+        counts = parent.repeats if parent else self._starts
+        counts[key] += 1
+        maker = self._table.key.item(parent.lease.id) if parent else 0
+        return xxh3_64_intdigest(b"%d from %d, %d" % (key, maker, counts[key]))
+
+
+def _is_retry(request: Request, attempt: Attempt) -> bool:
+    same = _identity(request) == _identity(attempt.request)
+    return attempt.requeue_at is not None or (same and request.dont_filter)
+
+
+def _attributes(spider: object) -> dict[str, Any]:
+    """Its own and its classes', without running any property."""
+    spaces = [vars(owner) for owner in (*reversed(type(spider).__mro__), spider)]
+    return {name: value for space in spaces for name, value in space.items() if isinstance(value, str)}
+
+
+def _identity(request: Request) -> tuple[Any, ...]:
+    return request.method, request.url, request.meta.get("redirect_times")

@@ -1,0 +1,114 @@
+"""Where a task's request waits: in the store as JSON, or else in memory."""
+
+from __future__ import annotations
+
+import logging
+
+from scrapy import Request
+
+from crawlproject.model import Flag, Lease, State
+from crawlproject.runtime.attempt import Attempt
+from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.requests.parents import RequestParents
+from crawlproject.runtime.requests.serialiser import Serialiser
+
+logger = logging.getLogger(__name__)
+
+_FILLED_IN = (b"Cookie", b"Authorization", b"Proxy-Authorization")
+
+
+class RequestStore:
+    def __init__(self, crawl: Crawl) -> None:
+        assert crawl.crawler.spider is not None
+        self._crawl = crawl
+        self._table = crawl.frontier.table
+        self._secrets = crawl.secrets
+        self._serialiser = Serialiser(crawl.crawler.spider)
+        self._memory: dict[int, Request] = {}
+        self._makers = RequestParents(self._table)
+        self._warned = False
+
+    def keep(self, url_id: int, request: Request, parent: Attempt | None, *, hop: bool) -> None:
+        is_elsewhere = self._table.state.item(url_id) == State.ELSEWHERE
+        if hop and is_elsewhere:  # its owner's middlewares fill these in again
+            request = request.replace(headers={k: v for k, v in request.headers.items() if k not in _FILLED_IN})
+        # A redirect arrives with cookies and proxy credentials filled in.
+        text = self._serialise(url_id, request, parent) if self._crawl.folder and (is_elsewhere or not hop) else None
+        self._table.unmark(url_id, Flag.STORED_REQUEST | Flag.MEMORY_REQUEST)
+        self._table.mark(url_id, Flag.MEMORY_REQUEST if text is None else Flag.STORED_REQUEST)
+        if text is not None:
+            self._crawl.store.put_request(url_id, text)
+        if self._table.state.item(url_id) == State.SKIPPED:
+            return
+        if is_elsewhere:
+            if text is not None:
+                return
+            self._crawl.frontier.queues.add(url_id)  # it cannot be sent, so it is fetched from here
+        if text is None or _may_share_data(request):
+            self._memory[url_id] = request
+        if text is None and parent and self._crawl.folder:
+            self._makers.add(url_id, parent.lease.id)
+
+    def _serialise(self, url_id: int, request: Request, parent: Attempt | None) -> str | None:
+        try:
+            if (why := self._secrets.found_in(request)) is None:
+                return self._serialiser.dumps(request)
+        except ValueError as error:
+            why = str(error)
+        self._crawl.crawler.stats.inc_value("scheduler/unserializable")
+        if self._crawl.worker and not self._warned:
+            self._warned = True
+            logger.warning(
+                "The request for %s cannot be shared: %s. This worker sends such requests itself, outside the other "
+                "workers' gaps, and keeps their cookies to itself.",
+                self._crawl.store.url(url_id),
+                why,
+            )
+        if parent and not self._warned:
+            self._warned = True
+            logger.info(
+                "The request for %s is kept in memory only: %s. After a stop, the pages that make such "
+                "requests are fetched again.",
+                self._crawl.store.url(url_id),
+                why,
+            )
+        return None
+
+    def made_again(self, url_id: int, parent: Attempt | None) -> None:
+        """A known request has been dropped as a duplicate. If it has failed, its maker goes on waiting."""
+        is_maker = parent is not None and self._table.parent.item(url_id) == parent.lease.id
+        if parent and is_maker and self._makers.is_for_next_run(url_id, parent.lease.id):
+            self._makers.add(url_id, parent.lease.id)
+
+    def continue_with(self, url_id: int, request: Request) -> None:
+        """A retry continues its task. The store keeps the first request, which has no cookies filled in."""
+        self._memory[url_id] = request
+
+    def peek(self, url_id: int) -> Request | None:
+        """A task's request, unless it is one of our spiders' plain URLs. ``ValueError`` if it cannot be read."""
+        if url_id in self._memory or not self._table.has(url_id, Flag.STORED_REQUEST):
+            return self._memory.get(url_id)
+        return self._serialiser.loads(self._crawl.store.request(url_id))
+
+    def request(self, lease: Lease) -> Request | None:
+        request, spider = self.peek(lease.id), self._crawl.spider
+        if request is None:
+            lost = self._table.has(lease.id, Flag.MEMORY_REQUEST)
+            return None if spider is None or lost else spider._request_for(lease)
+        if request in self._crawl.attempts:  # a spider yielded one object twice
+            request = request.copy()
+        request.priority = self._table.priority.item(lease.id)
+        return request
+
+    def ended(self, url_id: int) -> None:
+        self._memory.pop(url_id, None)
+        self._makers.ended(url_id)
+
+    def in_memory(self) -> list[tuple[int, Request]]:
+        return list(self._memory.items())
+
+
+def _may_share_data(request: Request) -> bool:
+    """Several callbacks may fill one dictionary or list, which copies from the store would split up."""
+    values = (*request.meta.values(), *request.cb_kwargs.values())
+    return any(isinstance(value, dict | list | tuple) for value in values)

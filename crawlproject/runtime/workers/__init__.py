@@ -1,0 +1,1 @@
+"""Connects a running crawl to the other workers, through Redis."""

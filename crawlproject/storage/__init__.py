@@ -1,0 +1,1 @@
+"""The crawl folder: its SQLite tables, its WARC archive and its format version."""

@@ -1,0 +1,163 @@
+"""A crawl's folder: its format version, its lock, and the checks before anything in it is changed."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from crawlproject.model import CrawlError
+from crawlproject.storage import archive
+from crawlproject.storage.sqlite import SqliteStore
+
+FORMAT = 1
+MARKER = "crawl.json"
+STATE = "state.sqlite"
+ARCHIVE = "archive"
+WORKER = "worker-"
+
+PAGE_SIZE = 4096  # SQLite's
+MAX_VERIFIED_SIZE = 256 << 20  # a larger state would delay each resume by seconds; its damage shows when it is read
+
+
+class InUse(CrawlError):
+    pass
+
+
+@contextmanager
+def explained(path: Path | None) -> Iterator[None]:
+    """Turn the errors of disks and of SQLite into messages that name the folder."""
+    try:
+        yield
+    except BrokenPipeError:  # the reader of our output has left, which is no fault of the folder
+        raise
+    except (OSError, sqlite3.OperationalError) as error:
+        place = f"the crawl folder {path}" if path else "temporary files"
+        raise CrawlError(f"Cannot use {place}: {error}.") from error
+    except sqlite3.DatabaseError as error:
+        if path is None or type(error) is not sqlite3.DatabaseError:  # its subclasses are faults of ours
+            raise
+        raise _damaged(path / STATE, str(error)) from error
+
+
+def _damaged(file: Path, how: str) -> CrawlError:
+    return CrawlError(f"{file} is damaged ({how}). Restore the folder from a backup, or crawl into a new one.")
+
+
+def check(path: Path) -> bool:
+    """Return whether a folder holds a crawl. Raise if it holds one that cannot be opened."""
+    state = path / STATE
+    if path.is_file():
+        raise CrawlError(f"{path} is a file, not a crawl folder.")
+    if not (path / MARKER).exists():
+        if (path / "requests.queue").exists():
+            raise CrawlError(
+                f"{path} holds the pickled queue of Scrapy's own scheduler, which cannot be taken over. "
+                "Finish that job with Scrapy's scheduler, or choose another folder with CRAWL_DIR."
+            )
+        if state.exists():
+            raise _damaged(path / MARKER, "it is missing")
+        return False
+    try:
+        version = int(json.loads((path / MARKER).read_bytes())["format"])
+    except (ValueError, KeyError, TypeError):
+        raise _damaged(path / MARKER, "it names no format version") from None
+    if version > FORMAT:
+        raise CrawlError(
+            f"{path} has format {version}, which is newer than this version reads ({FORMAT}). "
+            "Upgrade scrapy-crawl-strategies to open it."
+        )
+    if not state.exists():
+        if (path / ARCHIVE).exists() or not _draft(state).exists():
+            raise _damaged(state, "it is missing")
+        return False  # the process that was making the folder was killed
+    # SQLite takes an empty file for a new database, and pads a cut last page with zeros. Only its size is
+    # looked at: closing the file would drop the locks of this process's other connections to it.
+    size = state.stat().st_size
+    if size < PAGE_SIZE or (size % PAGE_SIZE and not _has_journal(state)):
+        raise _damaged(state, "it has been cut short")
+    return True
+
+
+def _has_journal(state: Path) -> bool:
+    """Whether commits wait to be moved into the file, because a crawl is running or was killed."""
+    try:
+        return state.with_name(f"{state.name}-wal").stat().st_size > 0
+    except FileNotFoundError:
+        return False
+
+
+def _verify(state: Path) -> None:
+    """A journal hides from SQLite that its file has been cut, and a writer would go on to merge the two."""
+    if _has_journal(state) and state.stat().st_size <= MAX_VERIFIED_SIZE:
+        with closing(sqlite3.connect(f"{state.resolve().as_uri()}?mode=ro", uri=True)) as db:
+            if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise _damaged(state, "it fails SQLite's check")
+
+
+def _draft(file: Path) -> Path:
+    return file.with_name(f"{file.name}.new")
+
+
+def read(path: Path) -> SqliteStore:
+    """Open the last commit for reading, also while a crawl is running."""
+    with explained(path):
+        if not check(path):
+            raise CrawlError(f"{path} is not a crawl folder: it has no {MARKER}.")
+        return SqliteStore.connect(path / STATE, read_only=True)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[SqliteStore]:
+    """:func:`read` for one piece of work, whose errors are explained too."""
+    with closing(read(path)) as store, explained(path):
+        yield store
+
+
+class Folder:
+    """A folder opened for crawling, by one process at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with explained(path), ExitStack() as stack:
+            if not (path / "lock").exists():
+                check(path)  # before a lock file is left in a folder that is refused
+            path.mkdir(parents=True, exist_ok=True)
+            try:
+                stack.enter_context(FileLock(path / "lock", timeout=0, thread_local=False))
+            except Timeout:
+                raise InUse(
+                    f"{path} is in use by another crawl. Wait for it to end, or choose another CRAWL_DIR."
+                ) from None
+            if not check(path):
+                self._create()
+            _verify(path / STATE)
+            self.store = SqliteStore.connect(path / STATE)
+            stack.callback(self.store.close)
+            archive.mend(path / ARCHIVE, self.store)
+            self._parsing = os.open(path / "parsing", os.O_RDWR | os.O_CREAT, 0o666)
+            stack.callback(os.close, self._parsing)
+            self.close = stack.pop_all().close
+
+    def _create(self) -> None:
+        """In an order in which a kill at any point leaves a folder that :func:`check` calls new."""
+        state, marker = self.path / STATE, self.path / MARKER
+        _draft(state).write_bytes(b"")  # SQLite drops the journal of an empty file
+        SqliteStore.connect(_draft(state), create=True).close()
+        _draft(marker).write_text(json.dumps({"format": FORMAT}) + "\n")
+        archive.sync(_draft(marker))
+        _draft(marker).replace(marker)
+        archive.sync(self.path)
+        _draft(state).replace(state)
+
+    def note_parsing(self, keys: list[int]) -> None:
+        """Name the pages now in the spider's hands, outside any commit: one of them may kill the process."""
+        os.lseek(self._parsing, 0, os.SEEK_SET)
+        os.write(self._parsing, f"{' '.join(map(str, keys))}\n".encode())
+
+    def were_parsing(self) -> list[int]:
+        line = (self.path / "parsing").read_bytes().partition(b"\n")[0]
+        return [int(word) for word in line.split() if word.isdigit()]

@@ -1,0 +1,48 @@
+"""The places that each checked page names, and the places that its links point at."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+from crawlproject.model import Fragments
+
+SCHEMA = """
+CREATE TABLE fragments (url INTEGER PRIMARY KEY, names BLOB NOT NULL, uses BLOB NOT NULL);
+"""
+
+
+class FragmentTable:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+
+    @property
+    def exists(self) -> bool:
+        """Folders from before there were checks have no such table."""
+        return bool(self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'fragments'").fetchone())
+
+    def put(self, url_id: int, fragments: Fragments) -> None:
+        self._db.execute("REPLACE INTO fragments VALUES (?, ?, ?)", (url_id, *map(_packed, fragments)))
+
+    def names(self, url_id: int) -> frozenset[str] | None:
+        """``None`` if they are not known."""
+        row = self._db.execute("SELECT names FROM fragments WHERE url = ?", (url_id,)).fetchone()
+        names = _unpacked(row[0]) if row else None
+        return None if names is None else frozenset(names)
+
+    def uses(self, url_id: int) -> dict[str, dict[str, str]]:
+        row = self._db.execute("SELECT uses FROM fragments WHERE url = ?", (url_id,)).fetchone()
+        return dict(_unpacked(row[0])) if row else {}
+
+    def pages(self) -> Iterator[int]:
+        rows = self._db.execute("SELECT url FROM fragments ORDER BY url") if self.exists else ()
+        return (url_id for (url_id,) in rows)
+
+
+def _packed(value: object) -> bytes:
+    return zlib.compress(json.dumps(value).encode(), 1)
+
+
+def _unpacked(blob: bytes) -> Any:
+    return json.loads(zlib.decompress(blob))

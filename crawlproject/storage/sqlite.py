@@ -1,0 +1,332 @@
+"""The embedded store: one SQLite file, written almost only by appending."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from isal.isal_zlib import crc32
+from numpy.typing import NDArray
+
+from crawlproject.frontier.store import Batch, Run, Saved, StoredLinks, StoredPage
+from crawlproject.model import State, Via, Visit
+from crawlproject.storage import dedup_tables as dedup_tables
+from crawlproject.storage import fragments, page_states
+from strategies.contract import Edges, Ids
+
+SCHEMA = f"""
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE urls (id INTEGER PRIMARY KEY, url TEXT NOT NULL);
+CREATE TABLE requests (url INTEGER PRIMARY KEY, request TEXT NOT NULL);
+CREATE TABLE log (id INTEGER PRIMARY KEY, ends_sweep INTEGER NOT NULL, checksum INTEGER NOT NULL,
+    fields TEXT NOT NULL, rows BLOB NOT NULL);
+CREATE INDEX log_sweeps ON log (id) WHERE ends_sweep;
+CREATE TABLE sites (id INTEGER PRIMARY KEY, state TEXT NOT NULL);
+CREATE TABLE hosts (key TEXT PRIMARY KEY, state TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE robots (origin TEXT PRIMARY KEY, run INTEGER NOT NULL, time REAL NOT NULL, used INTEGER NOT NULL,
+    body BLOB NOT NULL);
+CREATE TABLE visits (id INTEGER PRIMARY KEY, url INTEGER NOT NULL, run INTEGER NOT NULL, time REAL NOT NULL,
+    state INTEGER NOT NULL, reason INTEGER NOT NULL, detail TEXT NOT NULL, status INTEGER, title TEXT NOT NULL,
+    content_type TEXT NOT NULL, size INTEGER NOT NULL, robots TEXT NOT NULL, change INTEGER NOT NULL, record INTEGER);
+CREATE INDEX visits_by_url ON visits (url);
+CREATE INDEX changes_by_run ON visits (run) WHERE change BETWEEN 1 AND 3;
+CREATE TABLE runs (id INTEGER PRIMARY KEY, mode TEXT NOT NULL, started REAL NOT NULL, ended REAL,
+    reason TEXT NOT NULL);
+CREATE TABLE links (visit INTEGER NOT NULL, via INTEGER NOT NULL, source INTEGER NOT NULL,
+    current INTEGER NOT NULL, targets BLOB NOT NULL, anchors BLOB NOT NULL);
+CREATE INDEX links_by_source ON links (source);
+CREATE TABLE archives (name TEXT PRIMARY KEY, size INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE records (key INTEGER NOT NULL, archive TEXT NOT NULL, start INTEGER NOT NULL, size INTEGER NOT NULL,
+    payload INTEGER);
+CREATE INDEX records_by_key ON records (key);
+CREATE TABLE payloads (digest INTEGER PRIMARY KEY, record INTEGER NOT NULL, reference TEXT NOT NULL);
+{dedup_tables.SCHEMA}{page_states.SCHEMA}{fragments.SCHEMA}"""
+
+
+class Record(NamedTuple):
+    """Where a response lies in the archive."""
+
+    archive: str
+    start: int
+    size: int
+    payload: int | None = None
+    """For a revisit record: the number of the record that holds its body."""
+
+
+class StoredRobots(NamedTuple):
+    run: int
+    time: float
+    used: bool
+    body: bytes
+
+
+class SqliteStore:
+    """All writes join one open transaction, which :meth:`commit` ends. Readers see only whole commits."""
+
+    EDGE_ROWS = 20_000
+    CACHED_URLS = 1024
+    """The pages that others were found on are asked for again and again."""
+    TRIM_BYTES = 64 << 20
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+        self.dedup_tables = dedup_tables.DedupTables(connection)
+        self.copies = page_states.PageStateTable(connection)
+        self.fragments = fragments.FragmentTable(connection)
+        self._urls: dict[int, str] = {}
+        self._run: Run | None = None
+        self._meta: dict[str, str] = {}
+        self._obsolete = 0
+        """The log's entries up to this one can go."""
+
+    @classmethod
+    def connect(cls, path: Path, *, create: bool = False, read_only: bool = False) -> "SqliteStore":
+        mode = "rwc" if create else "ro" if read_only else "rw"
+        db = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, check_same_thread=False)
+        try:
+            if create:
+                db.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {SCHEMA} COMMIT;")
+            if read_only:
+                db.execute("BEGIN")  # one snapshot, however long the crawl goes on
+            else:
+                # In WAL mode a power cut can then lose the last commits, but cannot damage the file.
+                db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384")
+            db.execute("SELECT count(*) FROM meta").fetchone()
+        except BaseException:
+            db.close()
+            raise
+        return cls(db)
+
+    @classmethod
+    def temporary(cls) -> "SqliteStore":
+        """For a crawl that keeps nothing. SQLite spills it to a nameless file as it grows."""
+        db = sqlite3.connect("", check_same_thread=False)
+        db.executescript(f"PRAGMA journal_mode = OFF; {SCHEMA}")
+        return cls(db)
+
+    def close(self) -> None:
+        """Drop whatever has not been committed."""
+        self._db.close()
+
+    def clear(self) -> None:
+        """Forget the whole crawl, as of the next commit."""
+        self._obsolete, self._urls = 0, {}
+        for (table,) in self._db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            self._db.execute(f"DELETE FROM {table}")
+
+    @property
+    def has_changes(self) -> bool:
+        return self._db.in_transaction
+
+    def select(self, query: str, **values: object) -> Iterator[Any]:
+        """For the questions that only readers ask."""
+        return self._db.execute(query, values)
+
+    def meta(self) -> dict[str, Any]:
+        return {name: json.loads(value) for name, value in self._db.execute("SELECT name, value FROM meta")}
+
+    def load(self) -> Saved:
+        return Saved(
+            self.meta(),
+            self._log(),
+            (json.loads(state) for (state,) in self._db.execute("SELECT state FROM sites ORDER BY id")),
+            ((key, json.loads(state)) for key, state in self._db.execute("SELECT key, state FROM hosts")),
+        )
+
+    def _log(self) -> Iterator[NDArray[np.void]]:
+        for checksum, fields, rows in self._db.execute("SELECT checksum, fields, rows FROM log ORDER BY id"):
+            if crc32(rows) != checksum:
+                raise sqlite3.DatabaseError("a checksum in its log does not match")
+            yield np.frombuffer(rows, _dtype(fields))
+
+    def commit(self, batch: Batch) -> None:
+        db = self._db
+        self.dedup_tables.flush()
+        for rows, ends_sweep, _ in batch.log:
+            if ends_sweep:
+                self._obsolete = db.execute("SELECT coalesce(max(id), 0) FROM log WHERE ends_sweep").fetchone()[0]
+            data = rows.tobytes()
+            db.execute(
+                "INSERT INTO log VALUES (NULL, ?, ?, ?, ?)", (ends_sweep, crc32(data), _fields(rows.dtype), data)
+            )
+        if self._obsolete:
+            self._trim_log()
+        db.executemany("REPLACE INTO sites VALUES (?, ?)", [(k, json.dumps(v)) for k, v in batch.sites.items()])
+        db.executemany("REPLACE INTO hosts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in batch.hosts.items()])
+        meta = {name: json.dumps(value) for name, value in batch.meta.items()}
+        db.executemany("REPLACE INTO meta VALUES (?, ?)", meta.items() - self._meta.items())
+        if batch.run != self._run:
+            db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", batch.run)
+        db.commit()
+        self._meta, self._run = meta, batch.run
+
+    def _trim_log(self) -> None:
+        """The oldest first, and only so much at a time: SQLite reads all that it deletes."""
+        last, size = self._obsolete, 0
+        for entry, length in self._db.execute("SELECT id, length(rows) FROM log WHERE id <= ? ORDER BY id", (last,)):
+            if (size := size + length) >= self.TRIM_BYTES:
+                last = entry
+                break
+        self._db.execute("DELETE FROM log WHERE id <= ?", (last,))
+        if last == self._obsolete:
+            self._obsolete = 0
+
+    def runs(self) -> list[Run]:
+        return [Run(*row) for row in self._db.execute("SELECT * FROM runs ORDER BY id")]
+
+    def add_urls(self, first_id: int, texts: Sequence[str]) -> None:
+        self._db.executemany("INSERT INTO urls VALUES (?, ?)", enumerate(texts, first_id))
+
+    def url(self, url_id: int) -> str:
+        if (text := self._urls.get(url_id)) is None:
+            if len(self._urls) >= self.CACHED_URLS:
+                self._urls.clear()
+            text = self._urls[url_id] = self._db.execute("SELECT url FROM urls WHERE id = ?", (url_id,)).fetchone()[0]
+        return text
+
+    def urls(self) -> Iterator[str]:
+        """Every URL, in the order of the ids."""
+        return (url for (url,) in self._db.execute("SELECT url FROM urls ORDER BY id"))
+
+    def put_request(self, url_id: int, request: str) -> None:
+        self._db.execute("REPLACE INTO requests VALUES (?, ?)", (url_id, request))
+
+    def request(self, url_id: int) -> str:
+        row = self._db.execute("SELECT request FROM requests WHERE url = ?", (url_id,)).fetchone()
+        return str(row[0]) if row else "{}"
+
+    def put_robots(self, origin: str, robots: StoredRobots) -> None:
+        self._db.execute("REPLACE INTO robots VALUES (?, ?, ?, ?, ?)", (origin, *robots))
+
+    def robots(self, origin: str) -> StoredRobots | None:
+        row = self._db.execute("SELECT run, time, used, body FROM robots WHERE origin = ?", (origin,)).fetchone()
+        return StoredRobots(*row) if row else None
+
+    def add_visit(self, url_id: int, run: int, time: float, visit: Visit, links: Sequence[StoredLinks]) -> int:
+        db = self._db
+        outcome = visit.state, int(visit.reason), _storable(visit.news or visit.detail), visit.status
+        content = visit.title, visit.content_type, visit.size, " ".join(visit.robots)
+        values = url_id, run, time, *outcome, *content, int(visit.change), visit.record
+        visit_id = db.execute("INSERT INTO visits VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid or 0
+        if visit.fragments:
+            self.fragments.put(url_id, visit.fragments)
+        if visit.keeps_links:
+            return visit_id
+        db.execute("UPDATE links SET current = 0 WHERE source = ?", (url_id,))
+        for via, ids, anchors in links:
+            packed = _pack(anchors) if any(anchors) else b""
+            row = visit_id, int(via), url_id, ids.astype("<i4", copy=False).tobytes(), packed
+            db.execute("INSERT INTO links VALUES (?, ?, ?, 1, ?, ?)", row)
+        return visit_id
+
+    def recall(self, number: int, visit: Visit) -> None:
+        """Fill in what an earlier visit read, for a page that has not been sent again."""
+        query = "SELECT status, title, content_type, size, robots FROM visits WHERE id = ?"
+        *content, robots = self._db.execute(query, (number,)).fetchone()
+        (visit.status, visit.title, visit.content_type, visit.size), visit.robots = content, robots.split()
+
+    def count_changes(self, run: int) -> dict[int, int]:
+        query = "SELECT change, count(*) FROM visits WHERE run = ? AND change BETWEEN 1 AND 3 GROUP BY change"
+        return dict(self._db.execute(query, (run,)))
+
+    def latest_visits(self, url_id: int | None = None) -> Iterator[sqlite3.Row]:
+        """Each URL's latest visit, or one URL's."""
+        cursor = self._db.cursor()
+        cursor.row_factory = sqlite3.Row
+        latest = "SELECT max(id) FROM visits " + ("GROUP BY url" if url_id is None else "WHERE url = :url")
+        return cursor.execute(f"SELECT * FROM visits WHERE id IN ({latest}) ORDER BY id", {"url": url_id})
+
+    def links(self, url_id: int) -> list[StoredLinks]:
+        rows = self._db.execute("SELECT via, targets, anchors FROM links WHERE source = ? AND current", (url_id,))
+        return [_links(*row) for row in rows.fetchall()]
+
+    def has_visit(self, url_id: int) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM visits WHERE url = ?", (url_id,)).fetchone())
+
+    def has_links(self, url_id: int) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM links WHERE source = ? AND current", (url_id,)).fetchone())
+
+    def graph_version(self) -> int:
+        return int(self._db.execute("SELECT coalesce(max(rowid), 0) FROM links").fetchone()[0])
+
+    def edges(self, version: int) -> Iterator[Edges]:
+        query = "SELECT source, targets FROM links WHERE rowid > ? AND rowid <= ? AND current AND via <= ?"
+        for start in range(0, version, self.EDGE_ROWS):
+            rows = self._db.execute(query, (start, min(start + self.EDGE_ROWS, version), Via.REDIRECT)).fetchall()
+            if rows:
+                sources, blobs = zip(*rows, strict=True)
+                degrees = np.fromiter(map(len, blobs), np.int32) // 4
+                yield Edges(np.array(sources, np.int32), degrees, _ids(b"".join(blobs)))
+
+    def pages(self) -> Iterator[StoredPage]:
+        rows = self._db.execute(
+            """SELECT urls.id, urls.url, title, coalesce(via, 0), coalesce(targets, x''), anchors
+            FROM (SELECT min(id) AS first, max(id) AS last FROM visits WHERE state IN (?, ?) GROUP BY url)
+            JOIN visits ON visits.id = last JOIN urls ON urls.id = visits.url
+            LEFT JOIN links ON source = visits.url AND current AND via <= ? ORDER BY first""",
+            (State.DONE, State.AWAITING, Via.REDIRECT),
+        )
+        return (StoredPage(url_id, url, title, _links(*links)) for url_id, url, title, *links in rows)
+
+    def archives(self) -> dict[str, int]:
+        """Each archive file's size at the last commit."""
+        return dict(self._db.execute("SELECT name, size FROM archives"))
+
+    def put_archive(self, name: str, size: int) -> None:
+        self._db.execute("REPLACE INTO archives VALUES (?, ?)", (name, size))
+
+    def add_record(self, key: int, record: Record) -> int:
+        """Return its number."""
+        return self._db.execute("INSERT INTO records VALUES (?,?,?,?,?)", (_signed(key), *record)).lastrowid or 0
+
+    def record(self, number: int) -> Record:
+        query = "SELECT archive, start, size, payload FROM records WHERE rowid = ?"
+        return Record(*self._db.execute(query, (number,)).fetchone())
+
+    def put_payload(self, digest: int, record: int, reference: Sequence[str]) -> None:
+        self._db.execute("REPLACE INTO payloads VALUES (?, ?, ?)", (digest, record, json.dumps(reference)))
+
+    def payload(self, digest: int) -> tuple[int, list[str]] | None:
+        """The number of a record with this body, and how a revisit record refers to it."""
+        row = self._db.execute("SELECT record, reference FROM payloads WHERE digest = ?", (digest,)).fetchone()
+        return (row[0], json.loads(row[1])) if row else None
+
+    def records(self, key: int) -> list[Record]:
+        """Every stored response for a URL, oldest first."""
+        query = "SELECT archive, start, size, payload FROM records WHERE key = ? ORDER BY rowid"
+        return [Record(*row) for row in self._db.execute(query, (_signed(key),))]
+
+
+@lru_cache
+def _fields(dtype: np.dtype[np.void]) -> str:
+    return json.dumps(dtype.descr)
+
+
+@lru_cache
+def _dtype(fields: str) -> np.dtype[np.void]:
+    return np.dtype([tuple(field) for field in json.loads(fields)])
+
+
+def _signed(key: int) -> int:
+    return key - (1 << 64) if key >> 63 else key
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _pack(anchors: Sequence[str]) -> bytes:
+    packer = zlib.compressobj(1, wbits=12, memLevel=3)  # the default's tables take longer to clear than to use
+    return packer.compress(json.dumps(list(anchors)).encode()) + packer.flush()
+
+
+def _ids(blob: bytes) -> Ids:
+    return np.frombuffer(blob, "<i4")
+
+
+def _links(via: int, targets: bytes, anchors: bytes | None) -> StoredLinks:
+    return StoredLinks(Via(via), _ids(targets), json.loads(zlib.decompress(anchors)) if anchors else ())
