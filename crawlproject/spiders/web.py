@@ -84,7 +84,7 @@ class WebSpider(FrontierSpider):
         if not source:
             return iter(())
         try:
-            return seeds.read(" ".join(source) if isinstance(source, list | tuple) else str(source))
+            return seeds.read(source)
         except SeedError as error:
             raise CrawlError(str(error)) from error
 

@@ -44,7 +44,10 @@ def saved(tmp_path):
         (f"{A}a,b", [A + "a,b"]),
         (f"{A}a,,b;c", [A + "a,,b;c"]),
         (f"{A}news,12,title.html", [A + "news,12,title.html"]),
-        (f"{A}?ids=1,2,{B}", [A + "?ids=1,2", B]),
+        (f"{A}?ids=1,2, {B}", [A + "?ids=1,2", B]),
+        (f'"{A}?ids=1,2","{B}"', [A + "?ids=1,2", B]),
+        (f"{A}?page=1,{A}?page=2", [A + "?page=1", A + "?page=2"]),
+        (f"{A}docs,{B}", [A + "docs", B]),
         (f"{A}?sites=b.test,c.test", [A + "?sites=b.test,c.test"]),
         ("https://user:p,w@a.test,b.test", ["https://user:p,w@a.test/", B]),
         ("user:pw@a.test", ["https://user:pw@a.test/"]),
@@ -60,6 +63,31 @@ def saved(tmp_path):
 )
 def test_typed(source, seeds):
     assert list(read(source)) == seeds
+
+
+@pytest.mark.parametrize("kind", [list, tuple, iter])
+def test_the_items_of_a_list_are_never_split(kind):
+    urls = [f"{A}compare?pages=a,{B}b", f"{A}x,{B}", f"{A}x;b.test", f"{A}?q=a b.test"]
+    assert list(read(kind(urls))) == [url.replace(" ", "%20") for url in urls]
+
+
+def test_a_list_may_name_a_file(tmp_path):
+    (tmp_path / "seeds.txt").write_text(A)
+    assert list(read(["seeds.txt"])) == list(read(tmp_path / "seeds.txt")) == [A]
+
+
+@pytest.mark.parametrize("separator", ",;|")
+def test_a_url_in_a_query_is_no_seed_and_a_warning_says_so(saved, separator):
+    url = f"{A}compare?pages=a{separator}{B}b"
+    seed, warning = read(url)
+    assert (seed, warning.text) == (url, B + "b")
+    assert "put a space" in warning.reason
+    assert saved(url) == saved(url, "seeds.csv") == [url, 1]
+    assert saved(f'name,url\nx,"{url}"', "seeds.csv") == [url]
+
+
+def test_a_host_in_the_path_on_a_line_is_no_seed(saved):
+    assert saved(f"{A}compare/b.test,c.test\n{B}") == [A + "compare/b.test,c.test", 1, B]
 
 
 @pytest.mark.parametrize(

@@ -4,28 +4,40 @@ A file's layout is judged from its first lines, and the rest streams. A line tha
 back with its number, never guessed at.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
+from pathlib import Path
 
 from crawlproject.formats.seeds.files import SeedError, as_path, from_file
-from crawlproject.formats.seeds.lines import BadSeed, as_seed, shown, split_items, unwrap
+from crawlproject.formats.seeds.lines import BadSeed, as_seed, shown, split_items, unwrap, with_warning
 
 __all__ = ["BadSeed", "SeedError", "read"]
 
 
-def read(source: str) -> Iterator[str | BadSeed]:
-    """The seeds in `source`, which is URLs or host names between commas or spaces, or a file's path.
+def read(source: str | Path | Iterable[str]) -> Iterator[str | BadSeed]:
+    """Return the seeds in `source`: a list of URLs, a file's path, or text with URLs between commas or spaces.
 
-    Seeds are absolute http(s) URLs, with their credentials. `SeedError` is raised by this call, not later.
+    Seeds are absolute http(s) URLs, with their credentials. An item of a list is never split.
+    `SeedError` is raised by this call, not during iteration.
     """
-    source = unwrap(source)
-    if not source.strip(", "):
+    if isinstance(source, Iterable) and not isinstance(source, str):
+        items = [unwrap(str(item)) for item in source]
+        if len(items) == 1 and (path := as_path(items[0])):
+            return _read_file(path)
+        return (as_seed(item, number) for number, item in enumerate(items, 1) if item)
+    text = unwrap(str(source))
+    if not text.strip(", "):
         raise SeedError("No seeds were given: pass URLs separated by commas, or the path of a file.")
-    if path := as_path(source):
-        seeds = from_file(path)
-        # Starting the generator opens and checks the file, and makes sure that it will be closed.
-        first = next(seeds, None)
-        if first is None:
-            raise SeedError(f"The seed file {shown(str(path))} holds no URLs.")
-        return chain([first], seeds)
-    return (as_seed(item, number) for number, item in enumerate(split_items(source), 1))
+    if path := as_path(text):
+        return _read_file(path)
+    numbered = enumerate(split_items(text), 1)
+    return chain.from_iterable(with_warning(as_seed(item, number), number) for number, item in numbered)
+
+
+def _read_file(path: Path) -> Iterator[str | BadSeed]:
+    seeds = from_file(path)
+    # Starting the generator opens and checks the file, and makes sure that it will be closed.
+    first = next(seeds, None)
+    if first is None:
+        raise SeedError(f"The seed file {shown(str(path))} holds no URLs.")
+    return chain([first], seeds)

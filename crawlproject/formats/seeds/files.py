@@ -22,6 +22,7 @@ from crawlproject.formats.seeds.lines import (
     shown,
     split_items,
     unwrap,
+    with_warning,
 )
 from crawlproject.formats.seeds.tables import SIMPLE_LINE, URL_TITLE, Line, best_table, from_table
 
@@ -139,7 +140,8 @@ def _from_lines(lines: Iterator[Line], is_sheet: bool) -> Iterator[str | BadSeed
         if SIMPLE_LINE.fullmatch(text) and (url := as_url(text)):
             yield url
         elif not URL_TITLE.fullmatch(unwrap(text)):
-            yield from from_line(text, line)
+            for seed in from_line(text, line):
+                yield from with_warning(seed, line)
 
 
 def _failing(error: Exception) -> Iterator[Line]:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from crawlproject.formats.addresses import literal
@@ -25,6 +26,8 @@ _BARE = re.compile(
 _SCHEME_AND_USER = re.compile(r"[a-z]+://(?:[^/?#@:,;]*:(?![0-9]+[,;])[^/?#@]*@)?", re.IGNORECASE)
 _NEXT_ITEM = re.compile(r"[,;|]([^,;|]*)")
 _URL_OR_END = re.compile(r"[,;|]{0,64}+(?:$|[\"'<]?[a-z]+://)", re.IGNORECASE)
+_QUOTED_URL_OR_END = re.compile(r"[,;|]{0,64}+(?:$|[\"'<][a-z]+://)", re.IGNORECASE)
+_HOST = re.compile(r"https?://([^/?#,;|]{1,300})", re.IGNORECASE)
 _PRIVATE_SUFFIXES = {"test", "example", "invalid", "localhost", "local", "internal", "lan", "corp", "home"}
 FILE_END = re.compile(
     r"\.(?:txt|text|csv|tsv|tab|lst|list|urls|seeds|dat|log|xml|rss|atom|gz|bz2|xz|zip|jsonl?|jl|html?|php"
@@ -121,11 +124,12 @@ def unwrap(text: str) -> str:
     return text
 
 
-def split_items(source: str) -> Iterator[str]:
-    return (item for word in source.split() for item in _split(word))
+def split_items(source: str, is_line: bool = False) -> Iterator[str]:
+    """Split typed text, or a line of a file, into its URLs and host names."""
+    return (item for word in source.split() for item in _split(word, is_line))
 
 
-def _split(word: str) -> Iterator[str]:
+def _split(word: str, is_line: bool) -> Iterator[str]:
     """Split at each comma, semicolon or bar, unless it is part of a URL's password, path or query."""
     start, in_path, in_query = 0, False, False
     position = 0
@@ -139,16 +143,41 @@ def _split(word: str) -> Iterator[str]:
         in_query = in_query or "?" in passed or "#" in passed
         in_path = in_path or "/" in passed
         position = following.start() + 1
-        if (
-            not (in_path or in_query)
-            or _URL_OR_END.match(word, position)
-            or (not in_query and is_surely_url(following[1]))
-        ):
+        if in_query:
+            # A query may list URLs, and their hosts must not become seeds.
+            is_end = bool(_QUOTED_URL_OR_END.match(word, position)) or _host(word, start) == _host(word, position) != ""
+        elif in_path:
+            # A line that is a whole URL may end in a list of names: https://h.test/compare/a.org,b.org
+            takes_hosts = not (is_line and HTTP.match(word, start))
+            is_end = bool(_URL_OR_END.match(word, position)) or (takes_hosts and is_surely_url(following[1]))
+        else:
+            is_end = True
+        if is_end:
             if piece := unwrap(word[start : following.start()]):
                 yield piece
             start, in_path, in_query = position, False, False
     if piece := unwrap(word[start:]):
         yield piece
+
+
+def _host(word: str, position: int) -> str:
+    """Return the host of the URL that begins at `position`, or "" if none does."""
+    match = _HOST.match(word, position)
+    return match[1].lower() if match else ""
+
+
+def ambiguous_part(url: str) -> str | None:
+    """Return the first part of `url` that follows a separator and could have been meant as another seed."""
+    path, _, query = url.replace("#", "?").partition("?")
+    in_path = filter(is_surely_url, _NEXT_ITEM.findall(path.split("/", 3)[-1]))
+    return next(chain(in_path, filter(HTTP.match, _NEXT_ITEM.findall(query))), None)
+
+
+def with_warning(seed: str | BadSeed, line: int) -> Iterator[str | BadSeed]:
+    """Yield `seed`, and then a warning if it could have been meant as two."""
+    yield seed
+    if isinstance(seed, str) and (part := ambiguous_part(seed)):
+        yield BadSeed(line, shown(part), "read as part of the URL before it; if it is a seed, put a space before it")
 
 
 def from_line(text: str, line: int) -> Iterator[str | BadSeed]:
@@ -158,7 +187,7 @@ def from_line(text: str, line: int) -> Iterator[str | BadSeed]:
         return
     for part in re.split(r"[,;|]\s+|\t", _COMMENT.sub("", text)):
         part = unwrap(part)
-        seeds = [as_seed(item, line) for item in split_items(part)]
+        seeds = [as_seed(item, line) for item in split_items(part, is_line=True)]
         if len(part.split()) == 1 or all(isinstance(seed, str) for seed in seeds):
             yield from seeds
         elif any(isinstance(seed, str) for seed in seeds):

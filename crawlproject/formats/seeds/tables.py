@@ -13,6 +13,7 @@ from crawlproject.formats.seeds.lines import (
     OTHER_SCHEME,
     PADDING,
     BadSeed,
+    ambiguous_part,
     as_seed,
     from_line,
     is_surely_url,
@@ -52,10 +53,15 @@ def best_table(sample: list[Line], separators: str, is_sheet: bool) -> _Table | 
     lines = [list(from_line(text.strip(PADDING), line)) for line, text in sample]
     listed = sum(all(isinstance(seed, str) for seed in seeds) for seeds in lines if seeds)
     # A line that is nothing but URLs is a list, whatever the file is called.
-    several = sum(len(seeds) > 1 and all(isinstance(s, str) and is_surely_url(s) for s in seeds) for seeds in lines)
+    several = sum(map(_is_several_urls, lines))
     if fitting > listed or (is_sheet and fitting == listed and several < listed):
         return table
     return None
+
+
+def _is_several_urls(seeds: list[str | BadSeed]) -> bool:
+    urls = [seed for seed in seeds if isinstance(seed, str) and is_surely_url(seed)]
+    return len(urls) == len(seeds) and (len(urls) > 1 or any(map(ambiguous_part, urls)))
 
 
 def _table(sample: list[Line], separator: str) -> tuple[tuple[bool, int], _Table] | None:
