@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.exceptions import IgnoreRequest
 from scrapy.utils.asyncio import run_in_thread
 from scrapy.utils.defer import maybe_deferred_to_future
 from twisted.internet.error import DNSLookupError
@@ -18,6 +17,7 @@ from twisted.internet.interfaces import IResolutionReceiver
 from twisted.python.failure import Failure
 from zope.interface import implementer  # type: ignore[import-untyped]
 
+from crawlproject.download.faults import AddressRefused
 from crawlproject.formats import addresses, urls
 
 logger = logging.getLogger(__name__)
@@ -26,12 +26,6 @@ MAX_IDLE_CONNECTIONS = 256
 
 Allowed = Callable[[str, str], bool]
 """Takes a host name and one of its addresses."""
-
-
-class AddressRefused(IgnoreRequest):
-    def __init__(self, name: str, address: str) -> None:
-        where = name if name == address else f"{name} is at {address}, which"
-        super().__init__(f"{where} is not a public address; CRAWL_ALLOW_NETWORKS can allow it")
 
 
 def _clients(crawler: Crawler) -> Iterator[tuple[Any, Any, Any]]:

@@ -9,10 +9,11 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.utils.asyncio import sleep
 
+from crawlproject.download.faults import RobotsUnreachable
 from crawlproject.formats import robots
 from crawlproject.frontier.hosts import Site
 from crawlproject.middlewares.base import CrawlMiddleware
-from crawlproject.middlewares.robots_fetch import Miss, RobotsFetcher, RobotsUnreachable
+from crawlproject.middlewares.robots_fetch import Miss, RobotsFetcher
 from crawlproject.middlewares.site_health import requeue_without_retry
 from crawlproject.middlewares.waiting import HostPaused, waiting
 from crawlproject.model import SitePreparation

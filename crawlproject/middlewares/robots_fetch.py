@@ -7,27 +7,22 @@ from typing import NamedTuple, Self
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import DownloadTimeoutError, IgnoreRequest, StopDownload
+from scrapy.exceptions import IgnoreRequest, StopDownload
 from scrapy.http import Response
 from scrapy.robotstxt import RobotParser
 from scrapy.utils.python import to_unicode
 
-from crawlproject._compat.connections import AddressRefused
+from crawlproject.download.faults import AddressRefused, RobotsUnreachable, fault_of, trouble
 from crawlproject.formats import robots, urls
 from crawlproject.frontier.hosts import Site
-from crawlproject.middlewares import errors
 from crawlproject.middlewares.shared_downloads import SharedDownloads
 from crawlproject.middlewares.waiting import OURS, HostPaused
-from crawlproject.runtime.attempt import is_too_large
+from crawlproject.model import FaultKind
 from crawlproject.runtime.crawl import Crawl
 
 MAX_REDIRECTS = 10  # 2.3.1.2 asks for at least five
 MAX_INFLATED = 128 * robots.MAX_SIZE
 _RECEIVED = "_crawl_robots_bytes"
-
-
-class RobotsUnreachable(IgnoreRequest):
-    """Until robots.txt can be read, nothing else may be fetched (2.3.1.4)."""
 
 
 class Miss(NamedTuple):
@@ -72,22 +67,23 @@ class RobotsFetcher:
         return miss
 
     def _judge(self, site: Site, error: Exception) -> Miss:
-        crawl = self._crawl
+        crawl, fault = self._crawl, fault_of(error)
+        is_untrusted = fault.kind == FaultKind.BAD_CERTIFICATE
         if isinstance(error, AddressRefused):
             return Miss(error, final=True)
         # Another project expects its errback for a host that has never answered.
-        stranger = crawl.spider is None and not crawl.robots.known(site.origin) and errors.is_unreachable(error)
-        if stranger and (site.failures >= crawl.options.retries or errors.is_untrusted(error)):
+        stranger = crawl.spider is None and not crawl.robots.known(site.origin) and fault.is_unreachable
+        if stranger and (site.failures >= crawl.options.retries or is_untrusted):
             site.paused_until = 0.0
             return Miss(error, final=True, until=self._hosts.clock() + self.FINAL_SECONDS)
-        if crawl.may_be_dead(site) and (site.failures or isinstance(error, DownloadTimeoutError)):
+        if crawl.may_be_dead(site) and (site.failures or fault.kind == FaultKind.TIMEOUT):
             site.paused_until = 0.0
             return Miss(error, final=True, until=inf)
-        trouble = errors.trouble(error)
-        if not isinstance(error, RobotsUnreachable) and not errors.is_unreachable(error):
-            trouble = f"robots.txt cannot be read: {trouble}"
-        lasting = errors.is_untrusted(error) or isinstance(error.__cause__, AddressRefused)
-        self._hosts.site_down(site, trouble, lasting=lasting and not crawl.may_be_dead(site))
+        text = trouble(fault)
+        if not isinstance(error, RobotsUnreachable) and not fault.is_unreachable:
+            text = f"robots.txt cannot be read: {text}"
+        lasting = is_untrusted or isinstance(error.__cause__, AddressRefused)
+        self._hosts.site_down(site, text, lasting=lasting and not crawl.may_be_dead(site))
         return Miss(error, final=False)
 
     async def _refresh(self, site: Site, like: Request | None) -> Exception | None:
@@ -142,7 +138,7 @@ class RobotsFetcher:
         except (HostPaused, AddressRefused):
             raise
         except IgnoreRequest as error:  # a middleware's decision, such as HTTPCACHE_IGNORE_MISSING
-            if is_too_large(error):
+            if fault_of(error).kind == FaultKind.TOO_LARGE:
                 raise
             return None
         stats.inc_value("robotstxt/response_count")

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from scrapy import Request
 from scrapy.http import Response
 
+from crawlproject.download import faults
 from crawlproject.frontier.hosts import Site
-from crawlproject.middlewares import errors
 from crawlproject.middlewares.probes import Probes
 from crawlproject.middlewares.waiting import HostPaused
-from crawlproject.model import Kind
+from crawlproject.model import Fault, FaultKind, Kind
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
 from strategies import politeness
@@ -94,11 +94,15 @@ class SiteHealth:
             return None  # it may be the proxy's fault, and the project's middlewares may choose another
         if crawl.may_be_dead(site):
             return None
-        trouble = f"it answers HTTP {outcome.status}" if isinstance(outcome, Response) else errors.trouble(outcome)
-        if isinstance(outcome, Exception) and errors.is_unreachable(outcome):
+        if isinstance(outcome, Response):
+            fault = Fault(FaultKind.OTHER, f"it answers HTTP {outcome.status}")
+        else:
+            fault = faults.fault_of(outcome)
+        trouble = faults.trouble(fault)
+        if fault.is_unreachable:
             if crawl.spider is None and site.good_page is None:
                 return None  # another project expects its errback for a host that has never answered
-            self._hosts.site_down(site, trouble, lasting=errors.is_untrusted(outcome))
+            self._hosts.site_down(site, trouble, lasting=fault.kind == FaultKind.BAD_CERTIFICATE)
         if site.is_down(now):
             return self._outage(attempt, site)
 

@@ -6,17 +6,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from scrapy import Request
-from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response, TextResponse
 from scrapy.utils.asyncio import CallLaterResult
 
-from crawlproject._compat.connections import AddressRefused
-from crawlproject.formats import urls
+from crawlproject.download.faults import MAX_DETAIL, fault_of
 from crawlproject.formats.printing import printable
-from crawlproject.model import Lease, Reason, State, Visit
+from crawlproject.model import FaultKind, Lease, Reason, State, Visit
 from crawlproject.storage.page_states import PageState
-
-MAX_DETAIL = 300
 
 
 class Forbidden(IgnoreRequest):
@@ -68,14 +65,15 @@ class Attempt:
             self.failed(Reason.SERVER_ERROR, f"HTTP {response.status}")
 
     def got_error(self, error: BaseException) -> None:
-        detail = describe(error)
+        kind, detail = fault_of(error)
+        self.visit.fault = kind
         if isinstance(error, Forbidden):
             self.visit.end(State.SKIPPED, Reason.ROBOTS_TXT, error.line)
-        elif isinstance(error, AddressRefused):
+        elif kind == FaultKind.ADDRESS_REFUSED:
             self.visit.end(State.SKIPPED, Reason.PRIVATE_ADDRESS, detail)
-        elif is_too_large(error):
+        elif kind == FaultKind.TOO_LARGE:
             self.visit.end(State.FAILED, Reason.TOO_LARGE, "larger than DOWNLOAD_MAXSIZE")
-        elif "max redirections" in detail:
+        elif kind == FaultKind.TOO_MANY_REDIRECTS:
             self.visit.end(State.FAILED, Reason.BAD_REDIRECT, detail)
         elif isinstance(error, IgnoreRequest):
             self.visit.end(State.SKIPPED, Reason.IGNORED, detail)
@@ -91,20 +89,6 @@ class Attempt:
         """A later run tries a failed page again, but only the spider can know that a POST is safe to repeat."""
         repeatable = self.request.method in ("GET", "HEAD")
         self.visit.end(State.FAILED, reason if repeatable else Reason.POST_FAILED, detail)
-
-
-def is_too_large(error: BaseException) -> bool:
-    # Scrapy has no exception of its own for a body that is too large once decompressed.
-    return isinstance(error, DownloadCancelledError) or "DOWNLOAD_MAXSIZE" in str(error)
-
-
-def describe(error: BaseException) -> str:
-    """One short line, safe for a terminal and free of passwords."""
-    reasons = getattr(error.__cause__, "reasons", None)  # Twisted's wrapper shows only their reprs
-    text = "; ".join(reason.getErrorMessage() for reason in reasons) if reasons else str(error)
-    if not isinstance(error, IgnoreRequest):
-        text = f"{type(error).__name__}: {text}"
-    return printable(urls.redact(text))[:MAX_DETAIL].rstrip(": .")
 
 
 def header(response: Response, name: bytes) -> str:

@@ -13,9 +13,10 @@ from scrapy.utils.asyncio import CallLaterResult, call_later, create_looping_cal
 from twisted.python.failure import Failure
 
 from crawlproject._compat.hooks import Result, spawn
+from crawlproject.download.faults import describe
 from crawlproject.model import Flag, Lease, Links, Reason, SitePreparation, State, Via, Visit
 from crawlproject.runtime import copies, ending
-from crawlproject.runtime.attempt import Attempt, describe
+from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crashes import MAX_STRIKES, Crashes
 from crawlproject.runtime.crawl import ERROR, Crawl
 from crawlproject.runtime.logins import Logins

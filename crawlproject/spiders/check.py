@@ -12,8 +12,8 @@ from scrapy.exceptions import StopDownload
 from scrapy.http import Headers, Response
 from twisted.python.failure import Failure
 
+from crawlproject.download.faults import fault_of
 from crawlproject.frontier.hosts import Site
-from crawlproject.middlewares import errors
 from crawlproject.model import Flag, Kind, Lease, Reason, State
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.spiders.inspecting import Inspector
@@ -105,7 +105,7 @@ class CheckSpider(WebSpider):
             yield from filter(None, [self._item(attempt, [])])
         elif not self._asks_again(attempt) and attempt.visit.reason == Reason.DOWNLOAD_ERROR:
             # A host that is not there says so at once, and each link to it is broken.
-            is_slow = isinstance(failure.value, Exception) and not errors.is_unreachable(failure.value)
+            is_slow = isinstance(failure.value, Exception) and not fault_of(failure.value).is_unreachable
             self._note(attempt.lease.site, is_strike=is_slow)
 
     def _asks_again(self, attempt: Attempt) -> bool:

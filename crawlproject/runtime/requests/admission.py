@@ -11,11 +11,12 @@ from scrapy import Request
 from scrapy.utils.request import RequestFingerprinter
 from xxhash import xxh3_64_intdigest
 
+from crawlproject.download.faults import describe
 from crawlproject.formats import urls
 from crawlproject.formats.html import MAX_ANCHOR
 from crawlproject.frontier.index import UNKNOWN
 from crawlproject.model import NO_PARENT, Flag, Reason, State
-from crawlproject.runtime.attempt import Attempt, describe
+from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.logins import Logins
 from crawlproject.runtime.requests.store import RequestStore

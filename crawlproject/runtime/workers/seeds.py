@@ -11,8 +11,8 @@ from typing import Any
 from scrapy import Request, signals
 from scrapy_redis.spiders import RedisMixin
 
+from crawlproject.download.faults import describe
 from crawlproject.formats.seeds.lines import BadSeed, as_seed, shown, unwrap
-from crawlproject.runtime.attempt import describe
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.workers.worker import Worker
 
