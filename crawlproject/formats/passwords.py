@@ -5,6 +5,8 @@ import re
 _IN_TEXT = re.compile(
     r"""
     ( :// | \bhttps?:[/\\]++ | (?<![^\s"<])https?:(?![/\\]) | (?<![^\s"'(<=])// )
+    # In "?to=http://a.test&mail=ann@b.test", the "@" belongs to the next parameter.
+    (?! [\w.-]++ (?::\d++)? [&;,] [^\s:@]*+ @ )
     (?: [^\s/\\?#"<>]* @
         # What is no port must be a password, with a "/", "?" or "#" that should have been escaped.
       | [^\s/\\?#"<>:@\[]*+ : (?!\d*+(?![\w%!$*+~^-])) [^\s"<>@]{1,128}+ @ )
@@ -12,8 +14,8 @@ _IN_TEXT = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 # Browsers take backslashes for slashes, and need none at all after "http:".
-_IN_URL = re.compile(rb"^((?:https?:[/\\]*+|(?:[a-z][a-z0-9+.-]*:)?[/\\]{2,}+))[^/?#]*@", re.IGNORECASE)
-_IN_HEADER = re.compile(rb"//[^/?#\s<>]*@")
+_IN_URL = re.compile(r"^((?:https?:[/\\]*+|(?:[a-z][a-z0-9+.-]*:)?[/\\]{2,}+))[^/?#]*@", re.IGNORECASE)
+_NESTED = re.compile(r"(?<=://)[^/?#\s<>:&;,@]*+:(?!\d++[&;,])[^/?#\s<>]*@")  # a user's name alone is no secret
 _URL_HEADERS = {b"location", b"content-location", b"referer"}
 _IN_SEED = re.compile(r"(?<![^\s,;|/])[^\s,;|/:@]++:(?!//)(?<!mailto:)[^\s@]{0,128}+@")
 _IN_ARGUMENT = re.compile(r"(?<=//)[^/\s]+@|(?<=[=,\s])[^/\s,=:@]+:(?!//)[^/\s]*@")  # a seed may have no scheme
@@ -29,13 +31,24 @@ def redact_seed(text: str) -> str:
     return _IN_SEED.sub("", redact(text))
 
 
-def redact_url(url: bytes) -> bytes:
+def redact_start(url: str) -> str:
     """For one URL that must still lead to the same place, so that nothing is removed on suspicion."""
-    return _IN_URL.sub(rb"\1", url) if b"@" in url else url
+    return _IN_URL.sub(r"\1", url) if "@" in url else url
+
+
+def redact_nested(url: str) -> str:
+    """Remove "user:password@" from the URLs that are quoted inside *url*."""
+    return _NESTED.sub("", url)
+
+
+def redact_url(url: bytes) -> bytes:
+    return redact_start(url.decode("latin-1")).encode("latin-1")
 
 
 def redact_header(name: bytes, value: bytes) -> bytes:
-    return _IN_HEADER.sub(b"//", redact_url(value) if name.lower() in _URL_HEADERS else value).strip()
+    text = value.decode("latin-1")
+    text = redact_nested(redact_start(text)) if name.lower() in _URL_HEADERS else redact(text)
+    return text.encode("latin-1").strip()
 
 
 def mask_argument(word: str) -> str:

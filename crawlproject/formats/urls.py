@@ -19,6 +19,7 @@ from crawlproject.formats.passwords import redact as redact
 if TYPE_CHECKING:
     from tldextract import TLDExtract
 
+REDACTED = "redacted:"  # the prefix of the label that is stored in place of a URL with a secret
 HOST_CACHE_SIZE = 16_384
 # DNS allows 253 characters. The rest is room for credentials and escapes, below where IDNA gets slow.
 MAX_AUTHORITY = 4_096
@@ -172,6 +173,7 @@ _NORMAL_ESCAPES = {
 
 def origin(address: str) -> str:
     """Return "scheme://host[:port]" in normal form for any absolute URL, or "" if it names no server."""
+    address = address.removeprefix(REDACTED)
     end = address.find("/", len("https://"))
     start = address if end < 0 else address[:end]
     return _origin(start) if len(start) <= MAX_AUTHORITY else _origin.__wrapped__(start)

@@ -252,4 +252,5 @@ def _is_media(url: str, origin: str) -> bool:
 
 def matches(pattern: re.Pattern[str], url: str) -> bool:
     """A pattern such as "/café/" could never match an address, which is all ASCII."""
+    url = url.removeprefix(urls.REDACTED)
     return pattern.search(url if pattern.pattern.isascii() else unquote(url)) is not None

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import filterfalse
 from typing import Any, Self
 
 from scrapy import Request, signals
@@ -17,6 +18,7 @@ from crawlproject.items import Page
 from crawlproject.model import Change, Visit
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.requests.secrets import Secrets, may_be_key
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +79,7 @@ class PagePipeline:
             key = urls.key(urls.link(exchange.url) or exchange.url)
             # Our spiders' URLs come from pages that are archived anyway, and replay needs them whole.
             if crawl.spider is None:
-                exchange = _scrubbed(exchange, crawl.secrets.scrub)
+                exchange = _scrubbed(exchange, crawl.secrets)
             visit, copy = (attempt.visit, attempt.copy) if attempt else (Visit(), None)
             is_page = exchange.status == 304 or 200 <= exchange.status < 300
             payload = copy.payload if copy and is_page and visit.change == Change.UNCHANGED else None
@@ -94,11 +96,14 @@ class PagePipeline:
                 copy.payload = digest
 
 
-def _scrubbed(exchange: warc.Exchange, scrub: Callable[[str], str]) -> warc.Exchange:
+def _scrubbed(exchange: warc.Exchange, secrets: Secrets) -> warc.Exchange:
+    """Return *exchange* without its secrets, and without the request headers that may be keys."""
+    scrub = secrets.scrub
+
     def clean(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
         return [(name, scrub(value.decode("latin-1")).encode("latin-1")) for name, value in headers]
 
-    headers, request_headers = clean(exchange.headers), clean(exchange.request_headers)
+    headers, request_headers = clean(exchange.headers), clean(filterfalse(may_be_key, exchange.request_headers))
     return replace(exchange, url=scrub(exchange.url), headers=headers, request_headers=request_headers)
 
 

@@ -182,8 +182,8 @@ class Dispatcher:
                 return True
             if isinstance(result, Response):
                 attempt.got_response(result, self._crawl.options.retry_codes)
-                if self._keeps_requests:
-                    self._secrets.learn_body(request, result)
+                if self._keeps_requests:  # again, now that its body is decompressed
+                    self._secrets.learn_response(request, result)
             else:
                 # A second Ctrl-C cancels the downloads, which is no failure of theirs.
                 self._crawl.cut_short |= self._engine.closing and isinstance(result.value, CancelledError)
@@ -209,10 +209,11 @@ class Dispatcher:
             self._alone = None
 
     def _response_downloaded(self, response: Response, request: Request) -> None:
-        if b"Set-Cookie" in response.headers:
-            self._secrets.learn_cookies(response)
-            if (attempt := self._crawl.attempts.get(request)) and not self._crawl.worker:
-                self._logins.got_cookie(attempt)
+        attempt, has_cookie = self._crawl.attempts.get(request), b"Set-Cookie" in response.headers
+        if has_cookie or request.body or attempt is None or 300 <= response.status < 400:
+            self._secrets.learn_response(request, response)  # it may never reach _downloaded
+        if has_cookie and attempt and not self._crawl.worker:
+            self._logins.got_cookie(attempt)
 
     def _spider_failed(self, failure: Failure, response: Result | None) -> None:
         request = self._engine.request_behind(response)

@@ -1,12 +1,15 @@
 """A resumed spider logs in again before any queued page, and its folder holds no secret."""
 
 import base64
+import gzip
 import json
+import re
 from itertools import count
 
 from scrapy import FormRequest, Request
 from scrapy.http import JsonRequest
 
+from crawlproject import open_crawl
 from tests.adoption.script import ADDON, asked, job, together
 from tests.adoption.spiders import Base, path
 from tests.support import Reply, page
@@ -224,3 +227,36 @@ def test_proxy_credentials_are_not_stored(serve, crawl, tmp_path):
     header = base64.b64encode(f"ann:{PASSWORD}".encode()).decode()
     assert [request.headers["Proxy-Authorization"] for request in proxy.requests] == [f"Basic {header}"] * 6
     assert leaks(tmp_path / "f", PASSWORD, header) == []
+
+
+class Bills(Base):
+    session = "2023-2024"
+
+    async def start(self):
+        yield FormRequest(f"{self.base}/enter", formdata={"password": PASSWORD})
+
+    def parse(self, response):
+        yield from response.follow_all(css="a")
+
+
+def test_urls_are_stored_as_they_are_or_as_a_label(serve, crawl, tmp_path):
+    product, bill = "/p/blue-widget-2024/reviews", "/bills/2023-2024/0"
+    server = serve(
+        {
+            "/enter": Reply(302, {"Location": product, "Set-Cookie": "last_viewed=blue-widget-2024"}),
+            product: page(bill, f"/out?k={PASSWORD}"),
+            f"/out?k={PASSWORD}": page(),
+            bill: page(),
+        }
+    )
+    folder, pipeline = tmp_path / "f", {"crawlproject.pipelines.PagePipeline": 1}
+    together(crawl, {0: job(Bills, server.url(), ADDON, CRAWL_DIR=folder, ITEM_PIPELINES=pipeline)})
+    expected = {*map(server.url, ("/enter", product, bill)), f"redacted:{server.url('/out?k=...')}"}
+    with open_crawl(folder) as results:
+        assert {status.url for status in results.urls()} == expected
+        assert results.url(server.url("/enter")).detail == server.url(product)
+    archive = b"".join(gzip.decompress(file.read_bytes()) for file in folder.rglob("*.warc.gz")).decode()
+    assert set(re.findall(r"WARC-Target-URI: (\S+)", archive)) - {server.url("/robots.txt")} == expected
+    assert f"Location: {product}\r\n" in archive
+    assert f"Referer: {server.url(product)}\r\n" in archive
+    assert PASSWORD not in re.sub("<a .*?</a>", "", archive)  # a body is archived as it was sent

@@ -131,7 +131,7 @@ class Admission:
             from_login = parent is not None and self._logins.is_step(parent.lease.id)
             if from_login or self._table.size == self._first_id:  # the spider's arguments, or a token that it keeps
                 self._secrets.learn_named(_attributes(self._crawl.crawler.spider))
-            self._secrets.learn_request(request, from_login=from_login)
+            self._secrets.learn_request(request, parent.request if parent else None)
 
     def _key(self, request: Request) -> int:
         url, is_get = request.url, request.method == "GET"

@@ -1,4 +1,4 @@
-"""Recognises passwords, cookies and tokens in a request, so that they are never stored."""
+"""Finds passwords, keys and a login's tokens in requests, so that they are never stored."""
 
 import json
 import re
@@ -7,81 +7,71 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, quote, quote_plus
 
-from scrapy import Request
+from scrapy import FormRequest, Request
 from scrapy.http import Response
 
-from crawlproject.formats import urls
+from crawlproject.formats import credentials, urls
 
-_PASSWORD = r"pass(?:word|wd|phrase|code|wort)|(?<![a-z])(?:pass|pwd?)(?![a-z])|secret(?:key)?s?(?![a-z])"
-_KEY = rf"{_PASSWORD}|api[-_]?key|access[-_]?token"
-_PASSWORD_NAME = re.compile(_PASSWORD, re.IGNORECASE)
-_SECRET_NAME = re.compile(
-    rf"{_KEY}|auth(?!or(?!i[sz]))|credential|[cx]srf|cookie(?!jar)|session|jwt|bearer|(?<![a-z])(?:pin|otp)(?![a-z])"
-    r"|(?<!page)(?<!page_)(?<!next)(?<!next_)(?<!continuation)(?<!continuation_)token",
-    re.IGNORECASE,
-)
-# Fewer names count in a URL, where "token" or "session" usually pages through a list or names a page.
-_PARAMETER = re.compile(rf"([?&;][\w.-]{{0,40}}?(?:{_KEY})[\w.-]{{0,40}}=)[^&#\s\"]+", re.IGNORECASE)
 _PLAIN_HEADER = re.compile(
-    rb"accept(-.*)?|content-(type|length|language)|if-.*|sec-(ch|fetch)-.*|user-agent|referer|origin|host|range|dnt|te"
-    rb"|cache-control|pragma|priority|connection|upgrade-insecure-requests|x-requested-with",
-    re.IGNORECASE,
+    rb"(?i)accept(-.*)?|content-(type|length|language)|if-.*|sec-(ch|fetch)-.*|user-agent|referer|origin|host|range|dnt"
+    rb"|te|cache-control|pragma|priority|connection|upgrade-insecure-requests|x-requested-with"
 )
-_TOKEN = re.compile(r"(?!/|\w+://)(?:(?=.*\d)(?=.*[A-Za-z])\S{8,}|\S{16,})")
 _PASSWORD_INPUT = re.compile(rb"<input\b[^<>]{0,1000}?\btype\s*=\s*[\"']?password[^<>]*", re.IGNORECASE)
 _INPUT_NAME = re.compile(rb"\sname\s*=\s*[\"']?([^\"'\s]+)", re.IGNORECASE)
 _PART_NAME = re.compile(r"\bname=\"([^\"]{1,100})\"\r\n\r\n([^\r]*)|<([\w:]{1,100})>([^<]*)")
-_AFTER_ORIGIN = re.compile(r"(\w+://[^/?#]*)?(.*)", re.DOTALL)
-
-
-def _scrub_named(text: str) -> str:
-    """Text whose URLs have lost their passwords and keys, as far as their names give them away."""
-    text = urls.redact(text) if "@" in text else text
-    return _PARAMETER.sub(r"\1...", text) if "?" in text else text
 
 
 class Secrets:
-    """A field can have any name. So bodies, cookies and unusual headers count as secret whatever they hold,
-    and elsewhere a secret is also known by its value, which is learned where it first appears."""
+    """Learns the secret values of one run: those that are named as such, and those that are part of a login."""
 
     MIN_LENGTH = 6  # shorter values turn up everywhere by chance
     MAX_VALUES = 256
 
     def __init__(self) -> None:
-        self._password_fields: set[str] = set()
-        self._lasting: dict[str, None] = {}
-        self._passing: dict[str, None] = {}
-        """Cookies and tokens come without end, and must not push the passwords out."""
+        self._password_boxes: set[str] = set()
+        self._logins: dict[str, str] = {}  # by origin, the URL of a request with a password, or of the first POST
+        self._passwords: dict[str, None] = {}
+        self._tokens: dict[str, None] = {}  # kept apart, since they come without end and would push the passwords out
 
     def learn_named(self, values: Mapping[str, Any]) -> None:
-        """From settings, or a spider's attributes."""
-        named = (value for name, value in _leaves(values) if _SECRET_NAME.search(name))
-        self._learn(self._lasting, (value for value in named if not value.startswith(("/", "http:", "https:"))))
+        """Learn the passwords and keys among settings, or a spider's attributes."""
+        self._learn(self._passwords, (value for name, value in _leaves(values) if credentials.is_key(name, value)))
 
-    def learn_cookies(self, response: Response) -> None:
-        cookies = [line.decode("latin-1").partition(";")[0] for line in response.headers.getlist(b"Set-Cookie")]
-        self._learn_tokens(cookie.partition("=")[2].strip('" ') for cookie in cookies)
+    def learn_request(self, request: Request, parent: Request | None) -> None:
+        """Learn the credentials that *request* sends, and the tokens that it carries on if *parent* is a login."""
+        if passwords := self._find_passwords(request):
+            self._learn(self._passwords, passwords)
+            self._learn_tokens([*_query(request), *_body(request)])  # the form's own token
+        sent = [*_unusual_headers(request), *_leaves(request.cookies)]
+        self._learn(self._tokens, (value for name, value in sent if credentials.is_key(name, value)))
+        if parent is not None and self._is_login(parent):
+            self._learn_tokens([*sent, *_leaves([request.meta, request.cb_kwargs])])
 
-    def learn_body(self, request: Request, response: Response) -> None:
-        if request.body:
-            # What an answer has in lists is data; a token stands by itself.
-            self._learn_tokens(value for _, value in _leaves(_json(response.body), lists=False))
+    def learn_response(self, request: Request, response: Response) -> None:
+        """Learn the tokens that a login returns or that its site renews, and the names of password boxes."""
         for tag in _PASSWORD_INPUT.findall(response.body):
-            self._password_fields.update(name.decode("latin-1") for name in _INPUT_NAME.findall(tag))
+            self._password_boxes.update(name.decode("latin-1") for name in _INPUT_NAME.findall(tag))
+        origin = urls.origin(request.url)
+        if self.has_password(request) or (request.body and origin not in self._logins):
+            self._logins[origin] = request.url  # fields can have any names, so the first POST may be a login too
+        cookies = [_text(line).partition(";")[0].partition("=") for line in response.headers.getlist(b"Set-Cookie")]
+        given = [(name, value.strip('" ')) for name, _, value in cookies]
+        if (is_login := self._is_login(request)) or request.body:
+            given += _leaves(_json(response.body), lists=False)  # what is in lists is data; a token stands by itself
+        if is_login:
+            self._learn_tokens(given)
+        elif origin in self._logins:
+            self._learn(self._tokens, (value for name, value in given if credentials.is_key(name, value)))
 
-    def learn_request(self, request: Request, *, from_login: bool) -> None:
-        """``from_login`` is for the requests that a step of a login makes: that is where a token is handed on."""
-        if passwords := self._passwords(request):
-            self._learn(self._lasting, passwords)
-            self._learn_tokens(value for _, value in _fields(request))  # the form's own token
-        self._learn_tokens(word for value in _own_headers(request) for word in value.split())
-        self._learn_tokens(value for _, value in _leaves(request.cookies))
-        if from_login:
-            carried = _leaves([request.meta, request.cb_kwargs])
-            self._learn_tokens(value for name, value in carried if name not in ("link_text", "download_slot"))
+    def _is_login(self, request: Request) -> bool:
+        """Return whether *request* logs in, or is a redirect from one that does."""
+        if redirects := request.meta.get("redirect_urls"):
+            return any(self._logins.get(urls.origin(url)) == url for url in redirects) or self.has_password(request)
+        was_posted = bool(request.body) and self._logins.get(urls.origin(request.url)) == request.url
+        return was_posted or self.has_password(request)
 
-    def _learn_tokens(self, values: Iterable[str]) -> None:
-        self._learn(self._passing, filter(_TOKEN.fullmatch, values))
+    def _learn_tokens(self, pairs: Iterable[tuple[str, str]]) -> None:
+        self._learn(self._tokens, (value for name, value in pairs if credentials.is_login_token(name, value)))
 
     def _learn(self, known: dict[str, None], values: Iterable[str]) -> None:
         for value in values:
@@ -93,50 +83,60 @@ class Secrets:
         while len(known) > self.MAX_VALUES:
             del known[next(iter(known))]
 
-    def _passwords(self, request: Request) -> list[str]:
-        fields = _fields(request)
-        return [value for name, value in fields if name in self._password_fields or _PASSWORD_NAME.search(name)]
+    def _find_passwords(self, request: Request) -> list[str]:
+        boxes, has_user = self._password_boxes, credentials.names_user(request.url)
+        found = [value for name, value in _body(request) if name in boxes or credentials.PASSWORD_NAME.search(name)]
+        for name, value in _query(request):
+            # A password box named "p" must not turn "?p=2" into a login.
+            is_typed = has_user or isinstance(request, FormRequest) or not credentials.is_words(value)
+            if (name in boxes and is_typed) or credentials.is_password_parameter(name, value, has_user=has_user):
+                found.append(value)
+        return found
 
     def has_password(self, request: Request) -> bool:
-        return bool(self._passwords(request))
+        return bool(self._find_passwords(request))
 
     def found_in(self, request: Request) -> str | None:
-        """What may be secret about a request, if anything."""
+        """Return why *request* must not be stored, or ``None`` if it may be."""
         if request.body:
             return "it has a body, which may hold a secret"
-        if request.cookies or _own_headers(request):
+        if request.cookies or _unusual_headers(request):
             return "it has cookies or a header that may be secret"
-        parts = [request.url, request.meta, request.cb_kwargs, dict(request.headers), request.flags]
-        leaks = any(_SECRET_NAME.search(name) or self.scrub(value) != value for name, value in _leaves(parts))
+        parts = _leaves([request.url, request.meta, request.cb_kwargs, dict(request.headers), request.flags])
+        leaks = any(credentials.SECRET_NAME.search(name) or self.scrub(value) != value for name, value in parts)
         if leaks or "@" in str(request.meta.get("proxy")) or self.has_password(request):
             return "it seems to hold a secret"
         return None
 
     def scrub(self, text: str) -> str:
-        """Text without the secrets that its names give away, or that have been learned. A URL keeps its host."""
-        origin, rest = _AFTER_ORIGIN.findall(_scrub_named(text))[0]
-        for known in (self._lasting, self._passing):
-            for value in [value for value in known if value in rest]:
-                rest = rest.replace(value, "...")
-        return f"{origin}{rest}"
+        """Return a URL, header or message as it may be stored. See :func:`credentials.hide`."""
+        return credentials.hide(text, [value for value in (*self._passwords, *self._tokens) if value in text])
 
 
 def has_password_box(response: Response) -> bool:
     return bool(_PASSWORD_INPUT.search(response.body))
 
 
-def _fields(request: Request) -> list[tuple[str, str]]:
-    fields = parse_qsl(request.url.partition("?")[2])
-    if request.body:
-        text = request.body.decode(errors="replace")
-        parts = [(a or c, b or d) for a, b, c, d in _PART_NAME.findall(text)]  # multipart and XML
-        fields += list(_leaves(_json(request.body))) or parts or parse_qsl(text)
-    return fields
+def may_be_key(header: tuple[bytes, bytes]) -> bool:
+    """Return whether a request header is one that browsers don't send, with a value that looks like a token."""
+    name, value = header
+    return not _PLAIN_HEADER.fullmatch(name) and credentials.looks_random(_text(value).rpartition(" ")[2], 8)
 
 
-def _own_headers(request: Request) -> list[str]:
-    unusual = (values for name, values in request.headers.items() if not _PLAIN_HEADER.fullmatch(name))
-    return [value.decode("latin-1") for values in unusual for value in values]
+def _query(request: Request) -> list[tuple[str, str]]:
+    return parse_qsl(request.url.partition("?")[2])
+
+
+def _body(request: Request) -> list[tuple[str, str]]:
+    text = request.body.decode(errors="replace")
+    parts = [(a or c, b or d) for a, b, c, d in _PART_NAME.findall(text)]  # multipart and XML
+    return list(_leaves(_json(request.body))) or parts or parse_qsl(text)
+
+
+def _unusual_headers(request: Request) -> list[tuple[str, str]]:
+    """Return the headers that browsers don't send by themselves, each without a scheme such as "Bearer"."""
+    unusual = {name: values for name, values in request.headers.items() if not _PLAIN_HEADER.fullmatch(name)}
+    return [(name, value.rpartition(" ")[2]) for name, value in _leaves(unusual)]
 
 
 def _json(body: bytes) -> Any:
@@ -146,7 +146,7 @@ def _json(body: bytes) -> Any:
 
 
 def _leaves(value: Any, *, lists: bool = True) -> Iterator[tuple[str, str]]:
-    """Each text in nested data, with the keys that lead to it."""
+    """Yield each text in nested data, with the keys that lead to it."""
     stack, seen = [("", value)], set[int]()
     while stack:
         name, value = stack.pop()
