@@ -198,6 +198,8 @@ class FaultKind(IntEnum):
     """We refused to connect, because the address is not public."""
     ROBOTS_UNREADABLE = 9
     """The URL was never asked for, because its site's robots.txt could not be read."""
+    OTHER_SCHEME = 10
+    """It redirects to an address that is not on the web, such as ``mailto:``."""
 
 
 class Fault(NamedTuple):

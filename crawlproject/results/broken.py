@@ -15,9 +15,9 @@ from crawlproject.formats import urls
 from crawlproject.formats.ignores import IgnoreList
 from crawlproject.frontier.index import UNKNOWN, KeyIndex
 from crawlproject.model import NO_PARENT, Flag, Kind, Reason, State, Via
+from crawlproject.results.link_status import BROKEN as BROKEN
+from crawlproject.results.link_status import REASONS_WITH_STATUS, REDIRECTED, UNVERIFIED, LinkStatus, link_status
 from crawlproject.results.source import Source
-from crawlproject.results.verdicts import BROKEN as BROKEN
-from crawlproject.results.verdicts import REDIRECTED, TELLING_REASONS, UNVERIFIED, Verdict, judge
 from crawlproject.storage import folder
 from crawlproject.storage.sqlite import SqliteStore
 
@@ -99,23 +99,24 @@ class _Links:
         self._statuses: dict[int, int | None] = {}
         self._bad_redirects: set[int] = set()
         self._verdicts = self._judge()
-        self.rows: dict[tuple[str, Verdict], dict[str, LinkSource]] = {}
+        self.rows: dict[tuple[str, LinkStatus], dict[str, LinkSource]] = {}
         self._add_links()
         self._add_fragments()
 
-    def _judge(self) -> dict[int, Verdict]:
-        table, verdicts = self._table, dict[int, Verdict | None]()
-        for url_id in np.flatnonzero(np.isin(table.reason[: table.size], TELLING_REASONS)).tolist():
-            verdicts[url_id] = judge(Reason(table.reason.item(url_id)))
+    def _judge(self) -> dict[int, LinkStatus]:
+        table, verdicts = self._table, dict[int, LinkStatus | None]()
+        for url_id in np.flatnonzero(np.isin(table.reason[: table.size], REASONS_WITH_STATUS)).tolist():
+            verdicts[url_id] = link_status(Reason(table.reason.item(url_id)))
         waiting = np.isin(table.state[: table.size], _WAITING) & ~table.flagged(Flag.VISITED)
         for url_id in np.flatnonzero(waiting).tolist() if UNVERIFIED in self._wanted else ():
             trouble = self._troubles[table.site.item(url_id)]
-            verdicts[url_id] = Verdict(UNVERIFIED, f"not reached: {trouble}" if trouble else "not reached")
-        for url_id, reason, status, detail in self._store.select(
-            """SELECT url, reason, status, detail FROM visits
+            verdicts[url_id] = LinkStatus(UNVERIFIED, f"not reached: {trouble}" if trouble else "not reached")
+        for url_id, reason, status, fault, detail in self._store.select(
+            """SELECT url, reason, status, fault, detail FROM visits
             WHERE id IN (SELECT max(id) FROM visits GROUP BY url) AND (reason OR status >= 300)"""
         ):
-            verdicts[url_id] = judge(Reason(reason), status, detail, is_leaf=table.kind.item(url_id) == Kind.CHECK_ONLY)
+            is_check_only = table.kind.item(url_id) == Kind.CHECK_ONLY
+            verdicts[url_id] = link_status(Reason(reason), status, fault, detail, is_check_only=is_check_only)
             self._statuses[url_id] = status
             if reason == Reason.BAD_REDIRECT:
                 self._bad_redirects.add(url_id)
@@ -128,17 +129,17 @@ class _Links:
             chain.append(url_id)
         return chain
 
-    def _row(self, url_id: int) -> tuple[str, Verdict] | None:
+    def _row(self, url_id: int) -> tuple[str, LinkStatus] | None:
         """The row in which a link to this URL belongs."""
         *hops, end = self._chain(url_id)
         verdict = self._verdicts.get(end)
         if verdict and end not in self._bad_redirects:
             return self._url(end), verdict
         if not verdict and end in self._next:
-            verdict = Verdict(BROKEN, "redirect loop", self._statuses.get(end))
+            verdict = LinkStatus(BROKEN, "redirect loop", self._statuses.get(end))
         elif not verdict and hops:
             steps = ", then ".join(f"{self._statuses.get(hop)} to {self._url(self._next[hop])}" for hop in hops)
-            verdict = Verdict(REDIRECTED, f"HTTP {steps}", self._statuses.get(url_id))
+            verdict = LinkStatus(REDIRECTED, f"HTTP {steps}", self._statuses.get(url_id))
         # Where a loop closes is chance, so it goes by the address that is linked.
         return (self._url(url_id), verdict) if verdict else None
 
@@ -168,7 +169,7 @@ class _Links:
         is_index = table.kind.item(url_id) == Kind.SITEMAP or table.has(url_id, Flag.LISTING)
         return f"{urls.origin(url)}/robots.txt" if via == Via.SITEMAP and not is_index else url
 
-    def _add(self, row: tuple[str, Verdict], source: LinkSource) -> None:
+    def _add(self, row: tuple[str, LinkStatus], source: LinkSource) -> None:
         self.rows.setdefault(row, {}).setdefault(f"{source.url} {source.link}", source)
 
     def _add_fragments(self) -> None:
@@ -188,5 +189,5 @@ class _Links:
                 for written, text in uses.items():
                     fragment = forced[-1] if forced else written
                     if fragment and fragment not in names and (name := unquote(fragment)) not in names:
-                        row = f"{self._url(end)}#{name}", Verdict(BROKEN, "missing fragment: no such id or name")
+                        row = f"{self._url(end)}#{name}", LinkStatus(BROKEN, "missing fragment: no such id or name")
                         self._add(row, LinkSource(self._url(page), text, f"{address}#{written}"))

@@ -1,15 +1,12 @@
 """The crawl folders that a user's paths stand for."""
 
-import os
 import re
-import sqlite3
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from crawlproject.model import CrawlError
 from crawlproject.storage import folder
-from crawlproject.storage.sqlite import SqliteStore
 
 _WORKER = re.compile(f"{folder.WORKER}[0-9]+")
 
@@ -51,29 +48,3 @@ def listed(path: Path) -> list[Path]:
 
 def _workers(path: Path) -> list[Path]:
     return [member for member in path.glob(f"{folder.WORKER}*") if _WORKER.fullmatch(member.name) and member.is_dir()]
-
-
-def read(path: Path) -> SqliteStore:
-    """One folder's last commit, also where nothing may be written."""
-    try:
-        return folder.read(path)
-    except CrawlError as error:
-        # SQLite cannot make its journal's files there. Without a journal no crawl is running, and none is needed.
-        journal = path / f"{folder.STATE}-wal"
-        with folder.explained(path):
-            if not isinstance(error.__cause__, sqlite3.OperationalError) or os.access(path, os.W_OK):
-                raise
-            if journal.exists() and journal.stat().st_size:
-                raise
-            return frozen(path / folder.STATE)
-
-
-def frozen(file: Path) -> SqliteStore:
-    """A store that nobody changes, and that so needs no locks."""
-    db = sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro&immutable=1", uri=True, check_same_thread=False)
-    try:
-        db.execute("SELECT count(*) FROM meta").fetchone()
-    except BaseException:
-        db.close()
-        raise
-    return SqliteStore(db)

@@ -2,10 +2,9 @@
 
 import struct
 import sys
-from contextlib import closing
 from pathlib import Path
 
-from crawlproject.results import folders
+from crawlproject.storage import folder
 
 _PROC_LOCKS = Path("/proc/locks")
 _READS = 3  # the list is not read atomically, so a line can slip by while other locks come and go
@@ -14,7 +13,7 @@ _READS = 3  # the list is not read atomically, so a line can slip by while other
 def condition(path: Path) -> str:
     """``running``, ``killed`` or ``closed``; or ``open``, where the system doesn't tell the first two apart."""
     was_locked = _is_locked(path / "lock")  # first, or a crawl that has just closed would seem killed
-    with closing(folders.read(path)) as store:
+    with folder.reading(path) as store:
         if not store.meta().get("open"):
             return "closed"
     if was_locked is None:

@@ -40,7 +40,7 @@ class Source:
         """The folder that messages name."""
         self._is_list = len(paths) > 1
         with ExitStack() as self._stack, folder.explained(self.path):
-            self.store = self._stack.enter_context(closing(folders.read(self.folders[0])))
+            self.store = self._stack.enter_context(closing(folder.read(self.folders[0])))
             self.is_merged = len(self.folders) > 1 or merging.crawl_id(self.store) is not None
             if self.is_merged:
                 self.store.close()
@@ -80,15 +80,15 @@ class Source:
     def _merged(self) -> SqliteStore:
         # Snapshots are taken under the lock, so that a reader that has waited doesn't put back an older state.
         with FileLock(self.cache / "merged.lock"), ExitStack() as stack:
-            stores = [stack.enter_context(closing(folders.read(path))) for path in self.folders]
+            stores = [stack.enter_context(closing(folder.read(path))) for path in self.folders]
             signs = []
             for path, store in zip(self.folders, stores, strict=True):
                 with folder.explained(path):
                     signs.append(_version(store))
-            version = _digest([merging.FORMAT, *signs])
+            version = _digest([merging.FORMAT, folder.FORMAT, *signs])
             file, draft = self.cache / f"merged-{version}.sqlite", self.cache / "merged-draft.sqlite"
             with suppress(sqlite3.DatabaseError):  # it is missing or damaged
-                return folders.frozen(file)
+                return SqliteStore.connect(file, read_only=True, immutable=True)
             for old in self.cache.glob("merged-*.sqlite*"):
                 with suppress(OSError):  # on Windows, while another reader has it open
                     old.unlink()
@@ -98,7 +98,7 @@ class Source:
                 draft.replace(file)
             finally:
                 draft.unlink(missing_ok=True)
-            return folders.frozen(file)
+            return SqliteStore.connect(file, read_only=True, immutable=True)
 
 
 @contextmanager

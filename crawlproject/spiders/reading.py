@@ -12,7 +12,7 @@ from scrapy.utils.asyncio import run_in_thread
 
 from crawlproject.formats import css, html, sitemaps, urls
 from crawlproject.formats.directives import directives
-from crawlproject.model import Flag, Kind, Links, Reason, State, Via
+from crawlproject.model import FaultKind, Flag, Kind, Links, Reason, State, Via
 from crawlproject.runtime.attempt import Attempt, header
 from crawlproject.runtime.crawl import Crawl
 
@@ -43,6 +43,8 @@ class Reader:
                 return self._redirect(response, attempt, target)
             shown = urls.redact(header(response, b"Location"))[:200]
             visit.end(State.FAILED, Reason.BAD_REDIRECT, f"redirect to {shown}, which is not a web address")
+            if re.match(rb"(?i)\s*(?!https?:)[a-z][a-z0-9+.-]*:", location):
+                visit.fault = FaultKind.OTHER_SCHEME
             return []
         if _was_redirected(response, attempt):
             visit.status = response.meta["redirect_reasons"][0]

@@ -11,9 +11,9 @@ from filelock import FileLock, Timeout
 
 from crawlproject.model import CrawlError
 from crawlproject.storage import archive
+from crawlproject.storage.migrations import FORMAT as FORMAT
 from crawlproject.storage.sqlite import SqliteStore
 
-FORMAT = 1
 MARKER = "crawl.json"
 STATE = "state.sqlite"
 ARCHIVE = "archive"
@@ -61,11 +61,7 @@ def check(path: Path) -> bool:
         if state.exists():
             raise _damaged(path / MARKER, "it is missing")
         return False
-    try:
-        version = int(json.loads((path / MARKER).read_bytes())["format"])
-    except (ValueError, KeyError, TypeError):
-        raise _damaged(path / MARKER, "it names no format version") from None
-    if version > FORMAT:
+    if (version := _format(path)) > FORMAT:
         raise CrawlError(
             f"{path} has format {version}, which is newer than this version reads ({FORMAT}). "
             "Upgrade scrapy-crawl-strategies to open it."
@@ -82,6 +78,13 @@ def check(path: Path) -> bool:
     return True
 
 
+def _format(path: Path) -> int:
+    try:
+        return int(json.loads((path / MARKER).read_bytes())["format"])
+    except (ValueError, KeyError, TypeError):
+        raise _damaged(path / MARKER, "it names no format version") from None
+
+
 def _has_journal(state: Path) -> bool:
     """Whether commits wait to be moved into the file, because a crawl is running or was killed."""
     try:
@@ -93,8 +96,8 @@ def _has_journal(state: Path) -> bool:
 def _verify(state: Path) -> None:
     """A journal hides from SQLite that its file has been cut, and a writer would go on to merge the two."""
     if _has_journal(state) and state.stat().st_size <= MAX_VERIFIED_SIZE:
-        with closing(sqlite3.connect(f"{state.resolve().as_uri()}?mode=ro", uri=True)) as db:
-            if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+        with closing(SqliteStore.connect(state, read_only=True)) as store:
+            if next(store.select("PRAGMA main.quick_check(1)")) != ("ok",):
                 raise _damaged(state, "it fails SQLite's check")
 
 
@@ -103,16 +106,22 @@ def _draft(file: Path) -> Path:
 
 
 def read(path: Path) -> SqliteStore:
-    """Open the last commit for reading, also while a crawl is running."""
+    """Open a folder's last commit for reading. That works while a crawl runs, and on a read-only disk."""
     with explained(path):
         if not check(path):
             raise CrawlError(f"{path} is not a crawl folder: it has no {MARKER}.")
-        return SqliteStore.connect(path / STATE, read_only=True)
+        try:
+            return SqliteStore.connect(path / STATE, read_only=True)
+        except sqlite3.OperationalError:
+            if os.access(path, os.W_OK) or _has_journal(path / STATE):
+                raise
+            # SQLite cannot make its journal's files here. Without a journal no crawl is running, so none is needed.
+            return SqliteStore.connect(path / STATE, read_only=True, immutable=True)
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[SqliteStore]:
-    """:func:`read` for one piece of work, whose errors are explained too."""
+    """Open a folder with :func:`read` for a ``with`` block, and explain the errors raised in it."""
     with closing(read(path)) as store, explained(path):
         yield store
 
@@ -138,20 +147,27 @@ class Folder:
             self.store = SqliteStore.connect(path / STATE)
             stack.callback(self.store.close)
             archive.mend(path / ARCHIVE, self.store)
+            if _format(path) < FORMAT:
+                self._write_marker()  # first, so that no older release ever writes to the new tables
+            self.store.migrate()
             self._parsing = os.open(path / "parsing", os.O_RDWR | os.O_CREAT, 0o666)
             stack.callback(os.close, self._parsing)
             self.close = stack.pop_all().close
 
     def _create(self) -> None:
-        """In an order in which a kill at any point leaves a folder that :func:`check` calls new."""
-        state, marker = self.path / STATE, self.path / MARKER
+        """Make the files of a new crawl, in such an order that :func:`check` calls the folder new after any kill."""
+        state = self.path / STATE
         _draft(state).write_bytes(b"")  # SQLite drops the journal of an empty file
         SqliteStore.connect(_draft(state), create=True).close()
+        self._write_marker()
+        _draft(state).replace(state)
+
+    def _write_marker(self) -> None:
+        marker = self.path / MARKER
         _draft(marker).write_text(json.dumps({"format": FORMAT}) + "\n")
         archive.sync(_draft(marker))
         _draft(marker).replace(marker)
         archive.sync(self.path)
-        _draft(state).replace(state)
 
     def note_parsing(self, keys: list[int]) -> None:
         """Name the pages now in the spider's hands, outside any commit: one of them may kill the process."""

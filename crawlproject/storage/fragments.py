@@ -17,11 +17,6 @@ class FragmentTable:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
-    @property
-    def exists(self) -> bool:
-        """Folders from before there were checks have no such table."""
-        return bool(self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'fragments'").fetchone())
-
     def put(self, url_id: int, fragments: Fragments) -> None:
         self._db.execute("REPLACE INTO fragments VALUES (?, ?, ?)", (url_id, *map(_packed, fragments)))
 
@@ -36,8 +31,7 @@ class FragmentTable:
         return dict(_unpacked(row[0])) if row else {}
 
     def pages(self) -> Iterator[int]:
-        rows = self._db.execute("SELECT url FROM fragments ORDER BY url") if self.exists else ()
-        return (url_id for (url_id,) in rows)
+        return (url_id for (url_id,) in self._db.execute("SELECT url FROM fragments ORDER BY url"))
 
 
 def _packed(value: object) -> bytes:

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from crawlproject.frontier.store import Batch, Run, Saved, StoredLinks, StoredPage
 from crawlproject.model import State, Via, Visit
-from crawlproject.storage import dedup_tables as dedup_tables
-from crawlproject.storage import fragments, page_states
+from crawlproject.storage import dedup_tables, fragments, migrations, page_states
 from strategies.contract import Edges, Ids
 
-SCHEMA = f"""
+# Format 1. Never edit it: `migrations.py` holds every later change.
+_SCHEMA = f"""
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE urls (id INTEGER PRIMARY KEY, url TEXT NOT NULL);
 CREATE TABLE requests (url INTEGER PRIMARY KEY, request TEXT NOT NULL);
@@ -84,14 +84,23 @@ class SqliteStore:
         """The log's entries up to this one can go."""
 
     @classmethod
-    def connect(cls, path: Path, *, create: bool = False, read_only: bool = False) -> "SqliteStore":
-        mode = "rwc" if create else "ro" if read_only else "rw"
+    def connect(
+        cls, path: Path, *, create: bool = False, read_only: bool = False, immutable: bool = False
+    ) -> "SqliteStore":
+        """Open a database file. A reader sees it in the latest format; a writer must call :meth:`migrate`.
+
+        ``immutable`` reads a file that nobody changes, and needs neither locks nor a journal.
+        """
+        mode = "rwc" if create else "rw"
+        if read_only:
+            mode = f"ro&immutable={immutable:d}"
         db = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, check_same_thread=False)
         try:
             if create:
-                db.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {SCHEMA} COMMIT;")
+                create_tables(db, journal="WAL")
             if read_only:
                 db.execute("BEGIN")  # one snapshot, however long the crawl goes on
+                migrations.overlay(db)
             else:
                 # In WAL mode a power cut can then lose the last commits, but cannot damage the file.
                 db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384")
@@ -103,10 +112,13 @@ class SqliteStore:
 
     @classmethod
     def temporary(cls) -> "SqliteStore":
-        """For a crawl that keeps nothing. SQLite spills it to a nameless file as it grows."""
+        """Return a store for a crawl that keeps nothing. SQLite spills it to a nameless file as it grows."""
         db = sqlite3.connect("", check_same_thread=False)
-        db.executescript(f"PRAGMA journal_mode = OFF; {SCHEMA}")
+        create_tables(db, journal="OFF")
         return cls(db)
+
+    def migrate(self) -> None:
+        migrations.migrate(self._db)
 
     def close(self) -> None:
         """Drop whatever has not been committed."""
@@ -210,8 +222,8 @@ class SqliteStore:
         db = self._db
         outcome = visit.state, int(visit.reason), _storable(visit.news or visit.detail), visit.status
         content = visit.title, visit.content_type, visit.size, " ".join(visit.robots)
-        values = url_id, run, time, *outcome, *content, int(visit.change), visit.record
-        visit_id = db.execute("INSERT INTO visits VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid or 0
+        values = url_id, run, time, *outcome, *content, int(visit.change), visit.record, visit.fault
+        visit_id = db.execute("INSERT INTO visits VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid or 0
         if visit.fragments:
             self.fragments.put(url_id, visit.fragments)
         if visit.keeps_links:
@@ -299,6 +311,12 @@ class SqliteStore:
         """Every stored response for a URL, oldest first."""
         query = "SELECT archive, start, size, payload FROM records WHERE key = ? ORDER BY rowid"
         return [Record(*row) for row in self._db.execute(query, (_signed(key),))]
+
+
+def create_tables(db: sqlite3.Connection, journal: str) -> None:
+    """Give an empty database this journal mode, and the latest format's tables."""
+    db.executescript(f"PRAGMA journal_mode = {journal}; BEGIN; {_SCHEMA} COMMIT;")
+    migrations.migrate(db)
 
 
 @lru_cache

@@ -10,7 +10,7 @@ from base64 import b64decode, b64encode
 from contextlib import closing
 from pathlib import Path
 
-from crawlproject.distributed import server as fleet
+from crawlproject.distributed import server as redis_state
 from crawlproject.storage import folder
 from tests.support.crawls import Crawls
 from tests.support.redis import RedisServer
@@ -95,7 +95,7 @@ def write(target, **settings):
 if __name__ == "__main__":
     if not (target := HERE / f"folder-{folder.FORMAT}").exists():
         write(target)
-    if not (target := HERE / f"redis-{fleet.FORMAT}").exists():
+    if not (target := HERE / f"redis-{redis_state.FORMAT}").exists():
         with tempfile.TemporaryDirectory() as home, closing(RedisServer("redis-server", Path(home))) as redis:
             write(target, CRAWL_BACKEND="redis", REDIS_URL=redis.start().url)
             (target / "redis.json").write_text(json.dumps(dump(redis.client()), indent=1) + "\n")

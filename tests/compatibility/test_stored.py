@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from crawlproject import open_crawl
-from crawlproject.distributed import server as fleet
+from crawlproject.distributed import server as redis_state
 from crawlproject.storage import folder
 from tests.compatibility import stored
 from tests.compatibility.stored import BLOG, HERE, HOME
@@ -15,7 +15,8 @@ FIXTURES = sorted(path.name for path in HERE.glob("*-[0-9]*"))
 
 
 def test_the_present_formats_have_fixtures():
-    assert {f"folder-{folder.FORMAT}", f"redis-{fleet.FORMAT}"} <= set(FIXTURES), "python -m tests.compatibility.stored"
+    present = {f"folder-{folder.FORMAT}", f"redis-{redis_state.FORMAT}"}
+    assert present <= set(FIXTURES), "python -m tests.compatibility.stored"
 
 
 @pytest.mark.parametrize("name", FIXTURES)

@@ -16,7 +16,7 @@ from crawlproject.maintenance.merging.parts import Part
 from crawlproject.maintenance.merging.rows import merge_rows
 from crawlproject.model import CrawlError, Mode
 from crawlproject.storage import folder
-from crawlproject.storage.sqlite import SCHEMA, Record, SqliteStore
+from crawlproject.storage.sqlite import Record, SqliteStore, create_tables
 
 FORMAT = 2
 """Raise it when a merge gives another result, so that cached ones are made again."""
@@ -39,9 +39,8 @@ def merge(stores: Mapping[Path, SqliteStore], file: Path, version: str) -> None:
 
     try:
         with closing(sqlite3.connect(file)) as db:
-            db.executescript(
-                f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;{SCHEMA}"
-            )
+            db.executescript("PRAGMA synchronous = OFF; PRAGMA cache_size = -65536")
+            create_tables(db, journal="OFF")
             for number, part in enumerate(parts):
                 _Copier(db, part, number).copy()
             table.touch_all()
@@ -94,8 +93,7 @@ class _Copier:
         self._copy("requests", kept, url=urls)
         self._copy("signatures", kept, url=urls, similar=urls)
         self._copy("copies", kept, url=urls, run=part.run_ids, visit=visits)
-        if part.store.fragments.exists:
-            self._copy("fragments", kept, url=urls)
+        self._copy("fragments", kept, url=urls)
         self._copy("payloads", None, record=records)
         for chunk in self._read("SELECT * FROM visits"):
             chunk["change"] = _mapped(chunk["id"], part.changes)

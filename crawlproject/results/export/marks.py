@@ -6,7 +6,6 @@ jump. So a mark holds the number of each folder's last visit.
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -62,6 +61,6 @@ def _visited(paths: Sequence[Path]) -> Iterator[tuple[str, int, SqliteStore]]:
     """A folder is named after its first visit, so that it may be moved."""
     query = "SELECT time, (SELECT max(id) FROM visits) FROM visits ORDER BY id LIMIT 1"
     for path in paths:
-        with closing(folders.read(path)) as store, folder.explained(path):
+        with folder.reading(path) as store:
             for time, last in list(store.select(query)):
                 yield xxh32_hexdigest(repr(time).encode()), last, store
