@@ -1,19 +1,20 @@
 """Points in time, as people type them."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
+from email.utils import parsedate_to_datetime
 from itertools import product
+
+from crawlproject.formats import durations
 
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _TIMES = ("", " %H:%M", " %H:%M:%S")
 
 
 def moment(text: str) -> datetime:
-    """An argparse type. A time without a zone is local."""
+    """Parse a date, a time or a duration before now, for argparse. A time without a zone is local."""
     try:
         return _parse(" ".join(text.replace(",", " ").split())).astimezone(UTC)
     except (ValueError, OverflowError, OSError):
@@ -22,15 +23,11 @@ def moment(text: str) -> datetime:
 
 
 def shown(at: datetime) -> str:
-    """In local time, and in a form that :func:`moment` reads."""
+    """Format a time in the local zone, in a form that :func:`moment` reads."""
     return f"{at.astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def _parse(text: str) -> datetime:
-    from email.utils import parsedate_to_datetime
-
-    from crawlproject.formats import durations
-
     now, lower = datetime.now(), text.lower()
     if match := re.fullmatch(r"(today|yesterday)?(?: ?(\d\d?):(\d\d)(?::(\d\d))?)?", lower or "?"):
         day = now - timedelta(days=match[1] == "yesterday")

@@ -5,7 +5,7 @@ import time
 
 
 class Progress:
-    """A terminal gets one line that is rewritten, and a log a line now and then. Quick work shows nothing."""
+    """Shows progress: one rewritten line on a terminal, a line now and then in a log, and nothing if work is quick."""
 
     QUIET_SECONDS = 2.0
     LOG_SECONDS = 10.0

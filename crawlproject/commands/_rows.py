@@ -1,6 +1,4 @@
-"""Rows as a table, JSON lines or CSV. They may hold a stranger's text, which no terminal or spreadsheet must run."""
-
-from __future__ import annotations
+"""Prints rows as a table, JSON lines or CSV. They may hold crawled text, which no terminal or spreadsheet must run."""
 
 import argparse
 import csv
@@ -58,9 +56,9 @@ def print_rows(
     *,
     fields: Iterable[str] = (),
 ) -> None:
-    """``columns`` choose and shape the text table. The other formats have every field of the rows.
+    """Print rows. ``columns`` choose and shape the text table; the other formats have every field.
 
-    ``fields`` are those, for the header of a CSV without rows, if they are not just the columns.
+    ``fields`` give the header of a CSV without rows, if it has more than the columns.
     """
     out = out or sys.stdout
     if isinstance(out, io.TextIOWrapper):
@@ -75,24 +73,24 @@ def print_rows(
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    """For an answer that is no table."""
+    """Print lines of text, with their control characters escaped."""
     write_lines(map(printable, lines))
 
 
 def write_lines(lines: Iterable[str]) -> None:
-    """As they are, so they must be :func:`printable` already."""
+    """Print lines unchanged, so they must be :func:`printable` already."""
     encoding = sys.stdout.encoding or "utf-8"
     sys.stdout.writelines(f"{line}\n".encode(encoding, "backslashreplace").decode(encoding) for line in lines)
     sys.stdout.flush()
 
 
 def say(text: str) -> None:
-    """A remark beside the answer, on standard error."""
+    """Print a remark about the answer, on standard error."""
     print(printable(text), file=sys.stderr)
 
 
 def timestamp(at: datetime) -> str:
-    """As in a crawl's feed."""
+    """Format a time as a crawl's feed does."""
     return f"{at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
@@ -102,7 +100,7 @@ def without_formula(text: str) -> str:
 
 @contextmanager
 def quiet_pipe() -> Iterator[None]:
-    """End without a word when the reader has had enough, as ``head`` does."""
+    """End without a message when the reader of our output closes it, as ``head`` does."""
     try:
         yield
         sys.stdout.flush()
@@ -111,7 +109,7 @@ def quiet_pipe() -> Iterator[None]:
 
 
 def drop_output() -> None:
-    """Python flushes once more as it exits, and would complain."""
+    """Discard the rest of standard output. Python flushes it once more as it exits, and would complain."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
@@ -179,7 +177,7 @@ def _text_cell(value: Any, spec: str) -> str:
 
 
 def _width(text: str) -> int:
-    """In a terminal's cells: a Chinese character takes two, and a vowel mark none."""
+    """Return a text's width in a terminal's cells: a Chinese character takes two, and a vowel mark none."""
     if text.isascii():
         return len(text)
     shown = (char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf"))

@@ -1,6 +1,12 @@
-"""``scrapy results``: answers from a crawl's folder. Scrapy loads this for every command, so it imports lazily."""
+"""``scrapy results``: answers from a crawl's folder.
 
-from __future__ import annotations
+Each question is a module in ``_results/`` with a ``SUMMARY`` and ``run(options)``, which raises ``CrawlError`` if it
+has no answer. It may define ``add_options(parser)``, and ``PRINTS_ROWS = False``. Answers go to standard output, and
+remarks about them to standard error.
+
+Scrapy imports this module and its sibling packages for every command. ``_results/`` has no ``__init__.py``, so that
+Scrapy passes over it and other commands start quickly.
+"""
 
 import argparse
 from importlib import import_module
@@ -42,7 +48,8 @@ class Command(ScrapyCommand):
             )
             if getattr(module, "PRINTS_ROWS", True):
                 _rows.add_format_option(own)
-            module.add_options(own)
+            if hasattr(module, "add_options"):
+                module.add_options(own)
             super().add_options(own)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
@@ -66,7 +73,7 @@ class Command(ScrapyCommand):
 
 
 def _sort_words(opts: argparse.Namespace, rest: list[str]) -> None:
-    """argparse cannot tell the last folder from a URL or a query, and leaves over the words after an option."""
+    """Separate the folders from a URL or a query. argparse cannot, and leaves over the words after an option."""
     if hasattr(opts, "words"):
         words = [*opts.folders, *opts.words, *rest]
         # The last word is never a folder, so that a word can be searched for that also names one.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -47,7 +46,7 @@ class Command(ScrapyCommand):
             with closing(server.client), _rows.quiet_pipe():
                 _answer(args[0], server, opts)
         except CrawlError as error:
-            print(f"Error: {_rows.printable(str(error))}", file=sys.stderr)
+            _rows.say(f"Error: {error}")
             self.exitcode = 1
 
 
@@ -59,7 +58,7 @@ def _answer(action: str, server: Server, opts: argparse.Namespace) -> None:
         crawls = [overview.status(Server(server.client, name)) for name in overview.names(server)]
         _rows.print_rows(({**crawl, "workers": len(crawl["workers"])} for crawl in crawls), opts.format)
         if not crawls:
-            print(f"Redis at {server.address} has no crawls.", file=sys.stderr)
+            _rows.say(f"Redis at {server.address} has no crawls.")
     elif action == "remove":
         keys = overview.remove(server, force=opts.force)
         if opts.format == "text":

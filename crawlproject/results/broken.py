@@ -1,9 +1,5 @@
-"""The links that lead nowhere, each with all the pages that hold it."""
+"""Lists broken, unverified and redirected links, each with all the pages that hold it."""
 
-from __future__ import annotations
-
-import json
-import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -19,7 +15,7 @@ from crawlproject.results.link_status import BROKEN as BROKEN
 from crawlproject.results.link_status import REASONS_WITH_STATUS, REDIRECTED, UNVERIFIED, LinkStatus, link_status
 from crawlproject.results.source import Source
 from crawlproject.storage import folder
-from crawlproject.storage.sqlite import SqliteStore
+from crawlproject.storage.sqlite import SqliteStore, unpack_links
 
 VERDICTS = (BROKEN, UNVERIFIED, REDIRECTED)
 IGNORED = "ignored"
@@ -51,7 +47,7 @@ class BrokenLink:
 
 
 def broken(source: Source, verdicts: Collection[str] = (BROKEN,), ignore: Iterable[str] = ()) -> Iterator[BrokenLink]:
-    """The links with these verdicts: broken ones first, and then those with the most sources.
+    """Yield the links with these values of ``verdict``: broken ones first, then those with the most sources.
 
     ``ignore`` adds to the ignore list that the check was run with.
     """
@@ -60,9 +56,9 @@ def broken(source: Source, verdicts: Collection[str] = (BROKEN,), ignore: Iterab
 
 
 def in_store(store: SqliteStore, verdicts: Collection[str], ignore: Iterable[str] = ()) -> list[BrokenLink]:
-    ignored = IgnoreList([*store.meta().get("notes", {}).get("ignored_links", ()), *ignore])
+    ignored = IgnoreList([*store.notes().get("ignored_links", ()), *ignore])
     rows = []
-    for (url, found), sources in _Links(store, {BROKEN, *verdicts}).rows.items():
+    for (url, found), sources in _LinkFinder(store, {BROKEN, *verdicts}).rows.items():
         kept = () if url in ignored else tuple(one for one in sources.values() if one.link not in ignored)
         if url not in ignored and (kept or not sources):
             rows.append(BrokenLink(url, *found, kept))
@@ -74,18 +70,18 @@ def in_store(store: SqliteStore, verdicts: Collection[str], ignore: Iterable[str
 
 
 def is_check(store: SqliteStore) -> bool:
-    """Whether the crawl is one of the ``check`` spider or of a subclass, by whatever name."""
-    return "ignored_links" in store.meta().get("notes", {})
+    """Return whether the crawl was made by the ``check`` spider or a subclass, whatever its name."""
+    return "ignored_links" in store.notes()
 
 
 def others(counts: Mapping[str, int], shown: Collection[str]) -> str:
-    """Such as "2 unverified, 5 redirected", for the verdicts that are not listed."""
+    """Describe the counts that are not shown, as in "2 unverified, 5 redirected"."""
     rest = (verdict for verdict in (*VERDICTS, IGNORED) if verdict not in shown and counts.get(verdict))
     return ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in rest)
 
 
-class _Links:
-    """Judges each URL, and then passes once over the links for those that lead to a wanted verdict."""
+class _LinkFinder:
+    """Finds each URL's link status, then passes once over all links to collect those with a wanted status."""
 
     def __init__(self, store: SqliteStore, wanted: Collection[str]) -> None:
         self._store = store
@@ -96,56 +92,57 @@ class _Links:
         self._url = lru_cache(65_536)(store.url)
         query = "SELECT source, targets FROM links WHERE current AND via = :via AND length(targets)"
         self._next = {hop: int.from_bytes(ids[:4], "little") for hop, ids in store.select(query, via=int(Via.REDIRECT))}
-        self._statuses: dict[int, int | None] = {}
+        self._http_statuses: dict[int, int | None] = {}
         self._bad_redirects: set[int] = set()
-        self._verdicts = self._judge()
+        self._link_statuses = self._classify()
         self.rows: dict[tuple[str, LinkStatus], dict[str, LinkSource]] = {}
         self._add_links()
         self._add_fragments()
 
-    def _judge(self) -> dict[int, LinkStatus]:
-        table, verdicts = self._table, dict[int, LinkStatus | None]()
+    def _classify(self) -> dict[int, LinkStatus]:
+        table, found = self._table, dict[int, LinkStatus | None]()
         for url_id in np.flatnonzero(np.isin(table.reason[: table.size], REASONS_WITH_STATUS)).tolist():
-            verdicts[url_id] = link_status(Reason(table.reason.item(url_id)))
-        waiting = np.isin(table.state[: table.size], _WAITING) & ~table.flagged(Flag.VISITED)
-        for url_id in np.flatnonzero(waiting).tolist() if UNVERIFIED in self._wanted else ():
-            trouble = self._troubles[table.site.item(url_id)]
-            verdicts[url_id] = LinkStatus(UNVERIFIED, f"not reached: {trouble}" if trouble else "not reached")
+            found[url_id] = link_status(Reason(table.reason.item(url_id)))
+        if UNVERIFIED in self._wanted:
+            waiting = np.isin(table.state[: table.size], _WAITING) & ~table.flagged(Flag.VISITED)
+            for url_id in np.flatnonzero(waiting).tolist():
+                trouble = self._troubles[table.site.item(url_id)]
+                found[url_id] = LinkStatus(UNVERIFIED, f"not reached: {trouble}" if trouble else "not reached")
         for url_id, reason, status, fault, detail in self._store.select(
             """SELECT url, reason, status, fault, detail FROM visits
             WHERE id IN (SELECT max(id) FROM visits GROUP BY url) AND (reason OR status >= 300)"""
         ):
             is_check_only = table.kind.item(url_id) == Kind.CHECK_ONLY
-            verdicts[url_id] = link_status(Reason(reason), status, fault, detail, is_check_only=is_check_only)
-            self._statuses[url_id] = status
+            found[url_id] = link_status(Reason(reason), status, fault, detail, is_check_only=is_check_only)
+            self._http_statuses[url_id] = status
             if reason == Reason.BAD_REDIRECT:
                 self._bad_redirects.add(url_id)
-        return {url_id: verdict for url_id, verdict in verdicts.items() if verdict}
+        return {url_id: status for url_id, status in found.items() if status}
 
     def _chain(self, url_id: int) -> list[int]:
-        """The URL and those that it redirects through. In a loop, the last one has a next."""
+        """Return the URL and those that it redirects through. In a loop, the last one redirects too."""
         chain = [url_id]
         while (url_id := self._next.get(url_id, url_id)) not in chain:
             chain.append(url_id)
         return chain
 
     def _row(self, url_id: int) -> tuple[str, LinkStatus] | None:
-        """The row in which a link to this URL belongs."""
+        """Return the URL and status under which a link to this URL is listed, or ``None`` if it works."""
         *hops, end = self._chain(url_id)
-        verdict = self._verdicts.get(end)
-        if verdict and end not in self._bad_redirects:
-            return self._url(end), verdict
-        if not verdict and end in self._next:
-            verdict = LinkStatus(BROKEN, "redirect loop", self._statuses.get(end))
-        elif not verdict and hops:
-            steps = ", then ".join(f"{self._statuses.get(hop)} to {self._url(self._next[hop])}" for hop in hops)
-            verdict = LinkStatus(REDIRECTED, f"HTTP {steps}", self._statuses.get(url_id))
-        # Where a loop closes is chance, so it goes by the address that is linked.
-        return (self._url(url_id), verdict) if verdict else None
+        found = self._link_statuses.get(end)
+        if found and end not in self._bad_redirects:
+            return self._url(end), found
+        if not found and end in self._next:
+            found = LinkStatus(BROKEN, "redirect loop", self._http_statuses.get(end))
+        elif not found and hops:
+            steps = ", then ".join(f"{self._http_statuses.get(hop)} to {self._url(self._next[hop])}" for hop in hops)
+            found = LinkStatus(REDIRECTED, f"HTTP {steps}", self._http_statuses.get(url_id))
+        # Where a loop closes depends on the crawl's order, so it is listed under the linked address.
+        return (self._url(url_id), found) if found else None
 
     def _add_links(self) -> None:
         table = self._table
-        found = ((url_id, self._row(url_id)) for url_id in {*self._verdicts, *self._next})
+        found = ((url_id, self._row(url_id)) for url_id in {*self._link_statuses, *self._next})
         rows = {url_id: row for url_id, row in found if row and row[1].verdict in self._wanted}
         if not rows:
             return
@@ -158,13 +155,13 @@ class _Links:
         for source, via, targets, anchors in self._store.select(query, via=int(Via.REDIRECT)):
             ids = np.frombuffer(targets, "<i4")
             if places := is_wanted[ids].nonzero()[0].tolist():
-                texts, page = json.loads(zlib.decompress(anchors)) if anchors else (), self._source(source, via)
+                texts, page = unpack_links(via, targets, anchors).anchors, self._source(source, via)
                 for place in places:
                     link = LinkSource(page, texts[place] if texts else "", self._url(ids.item(place)))
                     self._add(rows[ids.item(place)], link)
 
     def _source(self, url_id: int, via: int) -> str:
-        """The sitemaps that robots.txt names are stored with its site's first page."""
+        """Return the URL that holds a link. Sitemaps named by robots.txt are stored with the site's first page."""
         table, url = self._table, self._url(url_id)
         is_index = table.kind.item(url_id) == Kind.SITEMAP or table.has(url_id, Flag.LISTING)
         return f"{urls.origin(url)}/robots.txt" if via == Via.SITEMAP and not is_index else url
@@ -182,7 +179,7 @@ class _Links:
                 if (target := index.get(urls.key(address))) == UNKNOWN:
                     continue
                 *hops, end = self._chain(target)
-                if end in self._verdicts or (names := names_of(end)) is None:
+                if end in self._link_statuses or (names := names_of(end)) is None:
                     continue
                 # A Location's own fragment takes the place of the link's.
                 forced = [name for hop in hops for named in fragments.uses(hop).values() for name in named]

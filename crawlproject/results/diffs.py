@@ -8,7 +8,7 @@ CONTEXT = 2
 
 
 def unified(old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[str]:
-    """Lines that start with ``@@``, ``-``, ``+`` or a space."""
+    """Yield the lines of the diff, which start with ``@@``, ``-``, ``+`` or a space."""
     groups: list[list[Hunk]] = []
     for left, right in hunks(old, new):
         if not groups or left.start - groups[-1][-1][0].stop > 2 * CONTEXT:

@@ -1,4 +1,4 @@
-"""The crawl folders that a user's paths stand for."""
+"""Finds the crawl folders that a user's paths stand for."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ _WORKER = re.compile(f"{folder.WORKER}[0-9]+")
 
 
 def find(paths: Iterable[Path]) -> list[Path]:
-    """Each folder once, with a parent replaced by its workers' folders."""
+    """Return each crawl folder once, with a parent replaced by its workers' folders."""
     found: dict[Path, Path] = {}
     for path in paths:
         with folder.explained(path):
@@ -26,19 +26,19 @@ def find(paths: Iterable[Path]) -> list[Path]:
 
 
 def _instead(path: Path) -> str:
-    """People name ``crawls``, which holds their crawls."""
+    """Suggest another path. People often name ``crawls``, the folder that holds their crawls."""
     if inside := sorted(marker.parent for marker in path.glob(f"*/{folder.MARKER}")):
         return f"Name a crawl in it, such as {inside[-1]}."
     return "Name a crawl's CRAWL_DIR, or make one: scrapy crawl web -a seeds=URL -s CRAWL_DIR=DIR"
 
 
 def holds_crawl(path: Path) -> bool:
-    """Whether it is meant as a crawl's folder or a parent of some, even if damaged."""
+    """Return whether a path is a crawl's folder or a parent of workers' folders, even if they are damaged."""
     return any((member / name).exists() for member in (path, *_workers(path)) for name in (folder.MARKER, folder.STATE))
 
 
 def listed(path: Path) -> list[Path]:
-    """A setting names several folders with commas, unless a folder has that very name."""
+    """Split a setting that names several folders at its commas, unless a folder has that very name."""
     with suppress(OSError):  # a long list is no valid name
         if path.exists():
             return [path]

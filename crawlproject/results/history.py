@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
 
 from crawlproject.model import Change, Reason
+from crawlproject.results.wording import moment
 from crawlproject.storage.sqlite import SqliteStore
 
 
@@ -32,7 +33,7 @@ class PageChange:
     status: int | None
     title: str
     detail: str
-    """Such as that it now redirects."""
+    """A remark, such as that it now redirects."""
     run: int
     times: int
     """How often it was found new, changed or gone in the period."""
@@ -44,7 +45,7 @@ class PageVersion:
 
     url: str
     number: int
-    """From 1."""
+    """Counted from 1."""
     change: str
     """``new``, ``changed`` or ``gone``."""
     fetched_at: datetime
@@ -62,13 +63,13 @@ class PageVersion:
 
 def runs(store: SqliteStore) -> list[RunStatus]:
     return [
-        RunStatus(run.id, run.mode, _moment(run.started), None if run.ended is None else _moment(run.ended), run.reason)
+        RunStatus(run.id, run.mode, moment(run.started), None if run.ended is None else moment(run.ended), run.reason)
         for run in store.runs()
     ]
 
 
 def changes(store: SqliteStore, since: float | None, run: int | None) -> Iterator[PageChange]:
-    """In the order in which they were found. Visits are ordered by number, since a clock may jump."""
+    """Yield the pages that changed in a period, in the order of their visits' numbers, since a clock may jump."""
     # The range of changes is spelled as in the partial index, or SQLite would not use that.
     rows = store.select(
         f"""SELECT address, first.change, last.change, last.time, last.status, last.title, last.detail, last.run, times
@@ -82,8 +83,8 @@ def changes(store: SqliteStore, since: float | None, run: int | None) -> Iterato
         run=run,
     )
     for url, first, last, time, *facts in rows:
-        change = Change.GONE if last == Change.GONE else Change.NEW if first == Change.NEW else Change.CHANGED
-        yield PageChange(url, change.name.lower(), _moment(time), *facts)
+        change = "new" if first == Change.NEW else "changed"
+        yield PageChange(url, "gone" if last == Change.GONE else change, moment(time), *facts)
 
 
 def versions(store: SqliteStore, url_id: int) -> list[PageVersion]:
@@ -91,7 +92,7 @@ def versions(store: SqliteStore, url_id: int) -> list[PageVersion]:
     found: list[PageVersion] = []
     query = "SELECT change, time, reason, record, status, title, detail, run FROM visits WHERE url = :id AND change"
     for change, time, reason, record, status, title, detail, run in store.select(f"{query} ORDER BY id", id=url_id):
-        at = _moment(time)
+        at = moment(time)
         if change != Change.UNCHANGED:
             name, has_content = Change(change).name.lower(), change != Change.GONE and reason != Reason.REDIRECTED
             found.append(
@@ -100,7 +101,3 @@ def versions(store: SqliteStore, url_id: int) -> list[PageVersion]:
         elif found:
             found[-1] = replace(found[-1], confirmed_at=at)
     return found
-
-
-def _moment(time: float) -> datetime:
-    return datetime.fromtimestamp(time, UTC)

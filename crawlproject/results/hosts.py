@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from crawlproject.formats import urls
 from crawlproject.model import Reason
 from crawlproject.results.survey import Survey
+from crawlproject.results.wording import moment
 from strategies import politeness
 
 
@@ -27,14 +28,14 @@ class HostStatus:
     """Seconds between requests; ``None`` if the folder doesn't hold the settings."""
     gap_reason: str
     response_time: float | None
-    """Of its latest response."""
+    """The seconds that its latest response took."""
     paused_until: datetime | None
     trouble: str
     """Why it last paused, unless it has answered properly since."""
 
 
 def hosts(survey: Survey, limit: int | None = None) -> tuple[int, Iterator[HostStatus]]:
-    """How many hosts the crawl has asked or is to ask, and those hosts: any in trouble first, then the largest."""
+    """Return the number of hosts that are fetched or queued, and their rows: those in trouble, then the largest."""
     saved, site_ids = survey.store.load(), survey.table.site[: survey.size]
     states = dict(saved.hosts)
     masks = survey.fetched, survey.queued, survey.faulty, survey.reason == Reason.ROBOTS_TXT
@@ -45,7 +46,7 @@ def hosts(survey: Survey, limit: int | None = None) -> tuple[int, Iterator[HostS
     asked = set(np.unique(site_ids[survey.status > 0]).tolist())  # if only for a redirect, or to check a link
     for number, (site, own) in enumerate(zip(saved.sites, by_site, strict=False)):
         if any(own) or number in asked:
-            key = _key(site, survey.settings.get("politeness_key"), states)
+            key = host_key(site, survey.settings)
             counts[key] = [a + b for a, b in zip(counts[key], own, strict=True)] if key in counts else own
             if site.get("trouble"):
                 pauses[key] = max(pauses.get(key, (0.0, "")), (site["paused_until"], site["trouble"]))
@@ -54,7 +55,7 @@ def hosts(survey: Survey, limit: int | None = None) -> tuple[int, Iterator[HostS
         state, (until, trouble) = states.get(key, {}), pauses.get(key, (0.0, ""))
         pages, queued, errors, forbidden = counts[key]
         gap, why = _gap(survey.settings, state)
-        paused = datetime.fromtimestamp(until, UTC) if until > time.time() else None
+        paused = moment(until) if until > time.time() else None
         response_time = state.get("response_time") or None
         return HostStatus(key, pages, queued, errors, forbidden, gap, why, response_time, paused, trouble)
 
@@ -62,17 +63,15 @@ def hosts(survey: Survey, limit: int | None = None) -> tuple[int, Iterator[HostS
     return len(order), map(status, order[:limit])
 
 
-def _key(site: dict[str, Any], kind: str | None, known: dict[str, Any]) -> str:
-    """As the frontier makes it. In a folder without its settings, the stored hosts show which kind it was."""
+def host_key(site: dict[str, Any], settings: dict[str, Any]) -> str:
+    """Return the politeness key of a stored site, as the frontier makes it."""
     if site["slot"] is not None:
         return str(site["slot"])
-    name, address = urls.hostname(site["origin"]) if site["origin"] else "", site.get("address")
-    if address and (kind == "ip" or (kind is None and address in known and name not in known)):
-        return str(address)
-    if name and (kind == "domain" or (kind is None and name not in known)):
-        domain = urls.registered_domain(name)
-        return domain if kind or domain in known else name
-    return name
+    kind = settings.get("politeness_key")
+    name = urls.hostname(site["origin"]) if site["origin"] else ""
+    if kind == "ip" and site.get("address"):
+        return str(site["address"])
+    return urls.registered_domain(name) if kind == "domain" and name else name
 
 
 def _gap(settings: dict[str, Any], state: dict[str, Any]) -> tuple[float | None, str]:

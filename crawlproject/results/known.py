@@ -1,4 +1,4 @@
-"""The URLs that a crawl has met: finding one as people type it, and what became of it."""
+"""Finds a known URL as people type it, and tells what became of it."""
 
 import json
 from dataclasses import dataclass
@@ -9,8 +9,7 @@ from crawlproject.formats import urls
 from crawlproject.model import NO_PARENT, Reason, State
 from crawlproject.results.source import Source
 
-_STATES = {State.SKIPPED: "skipped", State.DONE: "done", State.AWAITING: "done", State.FAILED: "failed"}
-_ELSEWHERE = "fetched by a worker whose folder is not among these"
+_STATE_NAMES = {State.SKIPPED: "skipped", State.DONE: "done", State.AWAITING: "done", State.FAILED: "failed"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class KnownUrls:
         self.table = self._store.load().table()
 
     def find(self, url: str) -> int | None:
-        """Its id. The scheme may be left out."""
+        """Return a URL's id, or ``None`` if it is unknown. The scheme may be left out."""
         typed = [url] if "://" in url else [url, f"https://{url}", f"http://{url}"]
         addresses = [urls.link(text) or text for text in typed]
         for address in addresses:
@@ -51,16 +50,18 @@ class KnownUrls:
         return next((url_id for (url_id,) in self._store.select(query, texts=json.dumps(typed + addresses))), None)
 
     def status(self, url_id: int, url: str) -> UrlStatus:
-        table, state = self.table, self.state(url_id)
+        table, state = self.table, state_name(self.table.state.item(url_id))
         reason, parent = Reason(table.reason.item(url_id)), table.parent.item(url_id)
         visit = None if state == "queued" else next(self._store.latest_visits(url_id), None)
         original, similar = table.original.item(url_id), self._store.dedup_tables.similar(url_id) if visit else None
-        is_missing = self._source.is_merged and state in ("done", "failed")
+        detail = visit["detail"] if visit else ""
+        if not visit and self._source.is_merged and state in ("done", "failed"):
+            detail = "fetched by a worker whose folder is not among these"
         return UrlStatus(
             url=url,
             state=state,
             reason=reason.label if reason else "",
-            detail=visit["detail"] if visit else _ELSEWHERE if is_missing else "",
+            detail=detail,
             status=visit["status"] if visit else None,
             depth=table.depth.item(url_id),
             found_on=None if parent == NO_PARENT else self._store.url(parent),
@@ -69,5 +70,6 @@ class KnownUrls:
             similar_to=None if similar is None else self._store.url(similar),
         )
 
-    def state(self, url_id: int) -> str:
-        return _STATES.get(self.table.state.item(url_id), "queued")
+
+def state_name(state: int) -> str:
+    return _STATE_NAMES.get(state, "queued")

@@ -1,4 +1,4 @@
-"""Whether a process is crawling into a folder. Taking its lock, even for a moment, could turn a starting crawl away."""
+"""Tells whether a process is crawling into a folder, without taking its lock: that could turn a starting crawl away."""
 
 import struct
 import sys
@@ -11,7 +11,7 @@ _READS = 3  # the list is not read atomically, so a line can slip by while other
 
 
 def condition(path: Path) -> str:
-    """``running``, ``killed`` or ``closed``; or ``open``, where the system doesn't tell the first two apart."""
+    """Return ``running``, ``killed`` or ``closed``; or ``open`` if the system cannot tell the first two apart."""
     was_locked = _is_locked(path / "lock")  # first, or a crawl that has just closed would seem killed
     with folder.reading(path) as store:
         if not store.meta().get("open"):

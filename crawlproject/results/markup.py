@@ -1,4 +1,4 @@
-"""The markup faults of a crawl's pages, and which of them are the same."""
+"""Checks the markup of a crawl's pages, and groups the faults that are the same."""
 
 import re
 from collections import defaultdict
@@ -33,7 +33,7 @@ class Group:
 
 
 def checked(source: Source, wanted: Iterable[pages.Latest], ignored: Collection[str] = ()) -> Iterator[Checked]:
-    """Each of these pages that is archived HTML, with or without faults."""
+    """Yield each of these pages that is archived HTML, with its faults, if any."""
     for page in wanted:
         if page.record is None or not html.is_html(page.content_type, b"<html>"):
             continue
@@ -50,10 +50,10 @@ def checked(source: Source, wanted: Iterable[pages.Latest], ignored: Collection[
 
 
 def grouped(found: Iterable[Checked]) -> list[Group]:
-    """The most widespread first.
+    """Group equal faults, and return the most widespread first.
 
-    A template's fault moves from line to line and sits beside other text, so neither counts. What does is the code,
-    the element with its first class, and the message's subject, all without their numbers.
+    A template's fault moves from line to line and sits beside other text, so neither is compared. What is compared is
+    the code, the element with its first class, and the message's subject, all without their numbers.
     """
     groups: dict[tuple[str, str, str], Group] = {}
     for url, faults in found:

@@ -1,4 +1,4 @@
-"""The known URLs that somebody may have meant."""
+"""Suggests known URLs for one that may be misspelled."""
 
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
@@ -16,7 +16,7 @@ CHUNK = 20_000
 
 
 def nearest(url: str, known: Iterable[str], count: int) -> list[str]:
-    """Shared runs of three characters make a shortlist in one pass, and only that is compared closely."""
+    """Return the known URLs most like ``url``. Only a shortlist, made by shared trigrams, is compared closely."""
     wanted = (urls.link(url) or url).lower()[:MAX_LENGTH]
 
     def likeness(text: str) -> float:
@@ -27,18 +27,18 @@ def nearest(url: str, known: Iterable[str], count: int) -> list[str]:
 
 
 def _candidates(wanted: str, known: Iterator[str]) -> Iterator[tuple[float, str]]:
-    """The best of each chunk, with the share of their runs that they have in common with the wanted URL."""
+    """Yield the best URLs of each chunk, with the share of trigrams that they have in common with the wanted one."""
     is_wanted = np.zeros(1 << 16, np.uint8)
-    is_wanted[_runs(wanted)] = 1
+    is_wanted[_trigrams(wanted)] = 1
     while texts := list(islice(known, CHUNK)):
         sizes = np.fromiter(map(len, texts), np.intp, len(texts)) + 1
-        hits = is_wanted.take(_runs("\n".join(texts)))
+        hits = is_wanted.take(_trigrams("\n".join(texts)))
         shared = np.minimum(np.add.reduceat(hits, sizes.cumsum() - sizes, dtype=np.int32), len(wanted))
         overlap = shared / (sizes + len(wanted) - shared)
         yield from ((overlap.item(n), texts[n]) for n in np.argsort(-overlap, kind="stable")[:SHORTLIST].tolist())
 
 
-def _runs(text: str) -> NDArray[np.uint16]:
-    """A hash of the three characters that start at each place, and at the end."""
+def _trigrams(text: str) -> NDArray[np.uint16]:
+    """Return a hash of the three characters that start at each position, and at the end."""
     codes = np.frombuffer(f"{text}\n\n\n".encode("ascii", "replace").lower(), np.uint8).astype(np.uint16)
     return codes[:-2] * np.uint16(1681) + codes[1:-1] * np.uint16(41) + codes[2:]

@@ -1,4 +1,4 @@
-"""A file that is written whole or not at all, and never over a crawl's own."""
+"""Writes a file whole or not at all, and never over a crawl's own files."""
 
 import secrets
 import shutil
@@ -16,7 +16,7 @@ _OWN = (folder.MARKER, folder.ARCHIVE, CACHE, "lock", "parsing")
 
 @contextmanager
 def whole(path: Path) -> Iterator[IO[bytes]]:
-    """An existing file stays as it is until the block has ended without an error."""
+    """Open a file for writing. An existing one is replaced only when the block ends without an error."""
     with explained(str(path)):
         if path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
             with path.open("wb") as file:
@@ -39,7 +39,7 @@ def whole(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def explained(name: str) -> Iterator[None]:
-    """A reader that has had enough is no error."""
+    """Turn an error of writing into a message that names the file. A closed pipe passes through."""
     try:
         yield
     except BrokenPipeError:

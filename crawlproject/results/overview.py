@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from crawlproject.model import PASSING_REASONS, Mode, Reason, State
 from crawlproject.results import history, liveness
 from crawlproject.results.broken import is_check
 from crawlproject.results.survey import Survey, tally
-from crawlproject.results.wording import counted
+from crawlproject.results.wording import counted, moment
 from crawlproject.storage import folder
 
 _ENDINGS = {
@@ -50,7 +50,7 @@ class RunOverview:
     started_at: datetime
     ended_at: datetime | None
     seconds: float
-    """Until its end, or else its latest visit."""
+    """From its start to its end, or else to its latest visit."""
     pages: int
     reason: str
 
@@ -91,7 +91,7 @@ def overview(survey: Survey) -> Overview:
     return Overview(
         state=state,
         reason=reason,
-        last_visit_at=datetime.fromtimestamp(times.max(), UTC) if len(times) else None,
+        last_visit_at=moment(times.max()) if len(times) else None,
         urls=survey.size,
         pages=int(survey.fetched.sum()),
         queued=int(survey.queued.sum()),
@@ -129,7 +129,7 @@ def _ending(reason: str) -> str:
 
 
 def _runs(survey: Survey) -> Iterator[RunOverview]:
-    """Pages are counted from the visits, since the stored budget is only the latest run's, and only one worker's."""
+    """Yield the runs. Pages are counted from the visits: the stored budget covers only one run of one worker."""
     pages = tally(survey.page_visits["run"])
     latest = dict(survey.visits[["run", "time"]][np.diff(survey.visits["run"], append=-1) != 0].tolist())
     for run in history.runs(survey.store):
@@ -147,7 +147,7 @@ def _bytes(path: Path, pattern: str) -> int:
 
 
 def described(settings: dict[str, Any]) -> list[str]:
-    """The settings that are in force, in words."""
+    """Return the settings that are in force, in words."""
     phrases = {
         "strategy": "strategy {}",
         "scope": "scope {}",
@@ -163,7 +163,7 @@ def described(settings: dict[str, Any]) -> list[str]:
 
 
 def next_step(survey: Survey, found: Overview, places: list[str]) -> tuple[str, str]:
-    """Advice, and a command for it that names the folders as ``places``."""
+    """Return advice, and a command for it that names the folders as ``places``."""
     if found.state in ("running", "open"):
         return "See which hosts it is waiting for", shlex.join(["scrapy", "results", "hosts", *places])
     if is_check(survey.store) and survey.meta.get("ended"):  # crawling again would start it over
@@ -178,24 +178,26 @@ def next_step(survey: Survey, found: Overview, places: list[str]) -> tuple[str, 
         return "Ask what became of the seed", shlex.join(["scrapy", "results", "why", *places, survey.store.url(0)])
     else:
         advice, mode = "Later, look for changes", Mode.REFRESH
-    is_fleet = "crawl" in survey.notes
-    if len(places) > 1 and not is_fleet:
+    has_workers = "crawl" in survey.notes
+    if len(places) > 1 and not has_workers:
         return "Ask about each crawl on its own", shlex.join(["scrapy", "results", "status", places[0]])
     place = Path(places[0])
-    settings = {"CRAWL_DIR": place.parent if is_fleet and place.name.startswith(folder.WORKER) else place}
+    settings = {"CRAWL_DIR": place.parent if has_workers and place.name.startswith(folder.WORKER) else place}
     words = ["scrapy", "crawl", survey.notes.get("spider", "web"), *(() if survey.size else ("-a", "seeds=URL"))]
-    for name, value in (settings | _repeated(survey, mode, is_fleet)).items():
+    for name, value in (settings | _repeated(survey, mode, has_workers)).items():
         words += ["-s", f"{name}={value}"]
-    return advice + (" (each worker needs its REDIS_URL)" if is_fleet else ""), shlex.join(words)
+    return advice + (" (each worker needs its REDIS_URL)" if has_workers else ""), shlex.join(words)
 
 
-def _repeated(survey: Survey, mode: str, is_fleet: bool) -> dict[str, Any]:
-    """A crawl doesn't remember its settings, and without them it would leave its scope."""
-    found: dict[str, Any] = {"CRAWL_BACKEND": "redis"} if is_fleet else {}
+def _repeated(survey: Survey, mode: str, has_workers: bool) -> dict[str, Any]:
+    """Return the settings to give again. A crawl doesn't remember them, and without them would leave its scope."""
+    found: dict[str, Any] = {"CRAWL_BACKEND": "redis"} if has_workers else {}
     if mode != Mode.CONTINUE:
         found["CRAWL_MODE"] = mode
     known = survey.notes | survey.settings
     for key, (name, default) in _SETTINGS.items():
         if (value := known.get(key)) not in (None, "", [], default):
-            found[name] = (value[0] if len(value) == 1 else json.dumps(value)) if isinstance(value, list) else value
+            if isinstance(value, list):
+                value = value[0] if len(value) == 1 else json.dumps(value)
+            found[name] = value
     return found

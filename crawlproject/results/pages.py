@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,8 @@ from crawlproject.formats import encoding, warc
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import Change, CrawlError, Flag, Kind, Reason, State
 from crawlproject.results.source import Source
-from crawlproject.storage import folder
+from crawlproject.results.wording import moment
+from crawlproject.storage import archive, folder
 from crawlproject.storage.sqlite import Record
 
 # Conditions on a row of `visits`. A redirect that is no change only passes through a login, and leads back.
@@ -39,7 +40,7 @@ class Latest(NamedTuple):
     original: int | None
     """The id of the page that it duplicates."""
     record: int | None
-    """For :func:`stored`; ``None`` if it was not archived."""
+    """Its number for :func:`stored`; ``None`` if it was not archived."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class StoredPage:
 
 
 def current(source: Source, among: Sequence[int] | None = None) -> Iterator[Latest]:
-    """Each URL that is a page now, in order of discovery. A failed visit doesn't end a page."""
+    """Yield each URL that is a page now, in order of discovery. A failed visit doesn't remove a page."""
     chosen = "" if among is None else "AND urls.id IN (SELECT value FROM json_each(:among))"
     with folder.explained(source.path):
         kinds, flags, originals = columns(source, "kind", "flags", "original")
@@ -82,7 +83,7 @@ def current(source: Source, among: Sequence[int] | None = None) -> Iterator[Late
 
 
 def columns(source: Source, *names: str) -> list[NDArray[Any]]:
-    """Some of the URL table's columns, in a fraction of the memory that the whole takes."""
+    """Load some of the URL table's columns, in a fraction of the memory that the whole table takes."""
     saved, empty = source.store.load(), UrlTable()
     found = [np.zeros(saved.meta.get("urls", 0), empty.columns[name].dtype) for name in names]
     for rows in saved.log:
@@ -93,15 +94,16 @@ def columns(source: Source, *names: str) -> list[NDArray[Any]]:
 
 
 def stored(source: Source, record: int) -> StoredPage:
-    """A response by its number in the archive. Raise :class:`CrawlError` if it cannot be read."""
+    """Read a response by its number in the archive. Raise :class:`CrawlError` if that fails."""
     with folder.explained(source.path):
         return read(source, source.store.record(record))
 
 
 def read(source: Source, record: Record) -> StoredPage:
     with folder.explained(source.path):
-        own = member(source, record)
-        first = None if record.payload is None else member(source, source.store.record(record.payload))
+        own = archive.member(source.file(record), record)
+        payload = None if record.payload is None else source.store.record(record.payload)
+        first = archive.member(source.file(payload), payload) if payload else None
     try:
         exchange = warc.read(own, first)
         body = warc.content(exchange)
@@ -112,11 +114,4 @@ def read(source: Source, record: Record) -> StoredPage:
     for raw_name, raw_value in exchange.headers:
         header, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1")
         headers[header] = f"{headers[header]}, {value}" if header in headers else value
-    return StoredPage(exchange.url, exchange.status, headers, body, datetime.fromtimestamp(exchange.time, UTC))
-
-
-def member(source: Source, record: Record) -> bytes:
-    """A record as it lies in its file."""
-    with source.file(record).open("rb") as file:
-        file.seek(record.start)
-        return file.read(record.size)
+    return StoredPage(exchange.url, exchange.status, headers, body, moment(exchange.time))

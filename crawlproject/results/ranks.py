@@ -12,7 +12,7 @@ from strategies.contract import Floats
 
 
 class Ranks:
-    """From a URL's key to its rank, in 16 bytes a URL. The average page has rank 1.
+    """Maps a URL's key to its PageRank, in 16 bytes a URL. The average page has rank 1.
 
     The object is the frontier's ``earlier`` lookup, and ``values`` is ``Context.earlier_ranks``.
     """
@@ -32,7 +32,8 @@ class Ranks:
 
 def read(path: Path) -> Ranks:
     """Rank every URL that was in a crawl's scope, fetched or not. Raise :class:`CrawlError` if it cannot be read."""
-    with source.reading(folders.listed(path)) as store:
+    with source.opened(folders.listed(path)) as crawl:
+        store = crawl.store
         table = store.load().table()
         included, rank = table.flagged(Flag.INCLUDED), Snapshot(table, store).ranks
         keys = table.key[: table.size][included]

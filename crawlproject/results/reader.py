@@ -10,15 +10,13 @@ from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-import numpy as np
-
 from crawlproject.dedup.causes import Finding, findings
 from crawlproject.formats import urls
 from crawlproject.formats.versions import lines
-from crawlproject.model import CrawlError, Flag, Via
+from crawlproject.model import CrawlError
 from crawlproject.results import history
 from crawlproject.results.diffs import unified
-from crawlproject.results.export import documents, marks
+from crawlproject.results.export import documents, graph, marks
 from crawlproject.results.history import PageChange, PageVersion, RunStatus
 from crawlproject.results.known import KnownUrls, UrlStatus
 from crawlproject.results.nearest import nearest
@@ -40,13 +38,12 @@ def open_crawl(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> C
 
 
 class CrawlResults:
-    """Made by :func:`open_crawl`. Close it, or use it in a ``with`` block."""
+    """A crawl's results, as :func:`open_crawl` returns them. Close it, or use it in a ``with`` block."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.mark = marks.take(paths)
         """Give it to a later :meth:`pages` as ``since``, for all that this reading has not seen."""
         self._source = Source(paths)
-        self._path = self._source.path
         self._store = self._source.store
 
     def __enter__(self) -> Self:
@@ -63,11 +60,11 @@ class CrawlResults:
         return KnownUrls(self._source)
 
     def page(self, url: str, version: int | None = None) -> StoredPage | None:
-        """The latest response stored for a URL, or one of its :meth:`versions`, by number.
+        """Return the latest response stored for a URL, or one of its :meth:`versions`, by number.
 
         For a redirect, that is the redirect itself. ``None`` if the archive has no such response.
         """
-        with folder.explained(self._path):
+        with folder.explained(self._source.path):
             if version is None:
                 records = self._store.records(urls.key(urls.link(url) or url))
             else:
@@ -92,32 +89,32 @@ class CrawlResults:
         return documents.read(self._source, since, text=text, noindex=noindex, unique=unique)
 
     def runs(self) -> list[RunStatus]:
-        """The crawl's runs, oldest first."""
-        with folder.explained(self._path):
+        """Return the crawl's runs, oldest first."""
+        with folder.explained(self._source.path):
             return history.runs(self._store)
 
     def changes(self, *, since: datetime | timedelta | None = None, run: int | None = None) -> Iterator[PageChange]:
-        """The pages that were found new, changed or gone: by default in the latest run. Each URL comes once.
+        """Yield the pages that were found new, changed or gone, each once: by default those of the latest run.
 
         ``since`` is a time, which is local unless it has a zone, or a length of time before now.
         """
         if isinstance(since, timedelta):
             since = datetime.now(UTC) - since
-        with folder.explained(self._path):
+        with folder.explained(self._source.path):
             if since is None and run is None:
                 run = max((known.number for known in self.runs()), default=0)
             yield from history.changes(self._store, None if since is None else since.timestamp(), run)
 
     def versions(self, url: str) -> list[PageVersion]:
-        """One for each time that a page was found new, changed or gone, oldest first. :meth:`page` reads them."""
-        with folder.explained(self._path):
+        """List each time that a page was found new, changed or gone, oldest first. :meth:`page` reads them."""
+        with folder.explained(self._source.path):
             url_id = self._known.find(url)
             return [] if url_id is None else history.versions(self._store, url_id)
 
     def diff(self, old: PageVersion | None, new: PageVersion) -> list[str]:
-        """The lines of a unified diff of what two versions show, without the parts that the crawl ignores."""
-        with folder.explained(self._path):
-            ignore = self._store.meta().get("notes", {}).get("ignore", ())
+        """Return a unified diff of what two versions show, without the parts that the crawl ignores."""
+        with folder.explained(self._source.path):
+            ignore = self._store.notes().get("ignore", ())
         pages = [self._shown(version) for version in (old, new)]
         for scripts in (False, True):  # a change may lie in a script alone
             before, after = (
@@ -138,56 +135,35 @@ class CrawlResults:
         return stored(self._source, version.record)
 
     def url(self, url: str) -> UrlStatus | None:
-        """What became of one URL; ``None`` if the crawl has never met it."""
-        with folder.explained(self._path):
+        """Return what became of a URL, or ``None`` if the crawl has never met it."""
+        with folder.explained(self._source.path):
             url_id = self._known.find(url)
             return None if url_id is None else self._known.status(url_id, self._store.url(url_id))
 
     def nearest(self, url: str, count: int = 5) -> list[str]:
-        """The known URLs that are spelled most like this one."""
-        with folder.explained(self._path):
+        """Return the known URLs that are spelled most like this one."""
+        with folder.explained(self._source.path):
             return nearest(url, self._store.urls(), count)
 
     def search(self, query: str, limit: int = 10) -> list[SearchHit]:
-        """The pages that best answer a query, best first. The index is built or updated first, which can take long."""
+        """Return the pages that best answer a query. The index is built or updated first, which can take long."""
         return search(self._source, query, limit)
 
     def findings(self, url: str | None = None) -> list[Finding]:
-        """The learned rules and parked families that withhold any URL, or this one. The largest come first."""
-        with folder.explained(self._path):
+        """Return the learned URL rules and suspected traps that withhold any URL, or this one, largest first."""
+        with folder.explained(self._source.path):
             url_id = None if url is None else self._known.find(url)
             return [] if url is not None and url_id is None else list(findings(self._store.dedup_tables, url_id))
 
     def urls(self) -> Iterator[UrlStatus]:
-        """Every known URL, in order of discovery."""
-        with folder.explained(self._path):
+        """Yield every known URL, in order of discovery."""
+        with folder.explained(self._source.path):
             yield from starmap(self._known.status, enumerate(self._store.urls()))
 
     def graph(self) -> networkx.DiGraph[str]:
-        """The followed links and redirects. Nodes are URLs, fetched or not, also those outside the scope.
+        """Return the graph of followed links and redirects. Nodes are URLs, also unfetched and out-of-scope ones.
 
         A node has ``state`` and ``depth``, and once fetched ``status`` and ``title``. An edge has ``anchor``,
         ``position`` (among the page's links, from 0) and ``redirect``.
         """
-        import networkx
-
-        graph: networkx.DiGraph[str] = networkx.DiGraph()
-        with folder.explained(self._path):
-            table, texts = self._known.table, list(self._store.urls())
-            pages = [page for page in self._store.pages() if table.has(page.id, Flag.INCLUDED)]
-            linked = table.flagged(Flag.INCLUDED)
-            for page in pages:
-                linked[page.links.ids] = True
-            for url_id in np.flatnonzero(linked).tolist():
-                if texts[url_id] not in graph:  # another project's spider may ask for one URL several times
-                    graph.add_node(texts[url_id], state=self._known.state(url_id), depth=table.depth.item(url_id))
-            for visit in self._store.latest_visits():
-                if linked[visit["url"]] and visit["status"] is not None:
-                    graph.add_node(texts[visit["url"]], status=visit["status"], title=visit["title"])
-        for page in pages:
-            via, targets, anchors = page.links
-            for position, target in enumerate(targets.tolist()):
-                if texts[target] != page.url:
-                    anchor, redirect = anchors[position] if anchors else "", via == Via.REDIRECT
-                    graph.add_edge(page.url, texts[target], anchor=anchor, position=position, redirect=redirect)
-        return graph
+        return graph.to_networkx(self._source)

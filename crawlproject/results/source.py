@@ -1,4 +1,4 @@
-"""One crawl folder or several, as one store."""
+"""Opens one crawl folder, or several, as one store."""
 
 import os
 import sqlite3
@@ -18,8 +18,8 @@ from crawlproject.storage.sqlite import Record, SqliteStore
 
 CACHE = "cache"
 
-# What any commit changes one of. Files' times would not do: they change a moment before a commit can be read.
-_SIGNS = (
+# Every commit changes one of these. Files' times would not do: they change a moment before a commit can be read.
+_VERSION_QUERIES = (
     "SELECT * FROM meta",
     "SELECT * FROM runs",
     "SELECT * FROM hosts",
@@ -32,7 +32,7 @@ _SIGNS = (
 
 
 class Source:
-    """An embedded crawl's folder is read as it is. Several folders, or a worker's, are read from a merged copy."""
+    """The store that results are read from: a single crawl's own, or a merged copy of several folders or a worker's."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.folders = folders.find(paths)
@@ -51,13 +51,13 @@ class Source:
         self._stack.close()
 
     def file(self, record: Record) -> Path:
-        """The archive file that holds a record."""
+        """Return the archive file that holds a record."""
         number, name = merging.place(record) if self.is_merged else (0, record.archive)
         return self.folders[number] / folder.ARCHIVE / Path(name).name
 
     @cached_property
     def version(self) -> str:
-        """Differs once any folder has committed, so it tells whether a derived file is up to date."""
+        """A value that changes whenever any folder commits, and so tells whether a derived file is up to date."""
         return str(self.store.meta()["merged"]) if self.is_merged else _version(self.store)
 
     @cached_property
@@ -81,11 +81,11 @@ class Source:
         # Snapshots are taken under the lock, so that a reader that has waited doesn't put back an older state.
         with FileLock(self.cache / "merged.lock"), ExitStack() as stack:
             stores = [stack.enter_context(closing(folder.read(path))) for path in self.folders]
-            signs = []
+            versions = []
             for path, store in zip(self.folders, stores, strict=True):
                 with folder.explained(path):
-                    signs.append(_version(store))
-            version = _digest([merging.FORMAT, folder.FORMAT, *signs])
+                    versions.append(_version(store))
+            version = _digest([merging.FORMAT, folder.FORMAT, *versions])
             file, draft = self.cache / f"merged-{version}.sqlite", self.cache / "merged-draft.sqlite"
             with suppress(sqlite3.DatabaseError):  # it is missing or damaged
                 return SqliteStore.connect(file, read_only=True, immutable=True)
@@ -103,21 +103,14 @@ class Source:
 
 @contextmanager
 def opened(paths: Iterable[str | Path]) -> Iterator[Source]:
-    """For one piece of work, whose errors are explained too."""
+    """Open folders for a ``with`` block, and explain the errors raised in it."""
     with closing(Source([Path(path).expanduser() for path in paths])) as source, folder.explained(source.path):
         yield source
 
 
-@contextmanager
-def reading(paths: Sequence[Path]) -> Iterator[SqliteStore]:
-    """:func:`opened`, for work that needs no archive."""
-    with opened(paths) as source:
-        yield source.store
-
-
 def _version(store: SqliteStore) -> str:
     digest = xxh3_64()
-    for query in _SIGNS:
+    for query in _VERSION_QUERIES:
         digest.update(repr(list(store.select(query))).encode())
     return digest.hexdigest()
 

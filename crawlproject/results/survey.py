@@ -1,4 +1,4 @@
-"""A crawl's URLs and visits as arrays, for the questions that count."""
+"""A crawl's URLs and visits as arrays, for the results that count things."""
 
 from functools import cached_property
 from typing import Any
@@ -19,15 +19,15 @@ _FETCHED = (State.DONE, State.AWAITING, State.FAILED)
 
 
 class Survey:
-    """The arrays are by URL id. No address is read."""
+    """Arrays and masks, indexed by URL id. It never loads the URLs' text."""
 
     def __init__(self, source: Source) -> None:
         self.source, self.store = source, source.store
         saved = self.store.load()
         self.meta = saved.meta
-        self.notes: dict[str, Any] = self.meta.get("notes", {})
+        self.notes = self.store.notes()
         self.settings: dict[str, Any] = self.notes.get("settings", {})
-        """Of the latest command. Older folders have none."""
+        """Those of the latest command."""
         table = self.table = saved.table()
         self.size = table.size
         self.state, self.reason = table.state[: self.size], table.reason[: self.size]
@@ -39,14 +39,14 @@ class Survey:
 
         self.visits = np.fromiter(self.store.select(_VISITS), _VISIT)
         self.status = np.zeros(self.size, np.int32)
-        """Of the latest visit; 0 without a response."""
+        """The HTTP status of the latest visit; 0 without a response."""
         self.status[self.visits["url"]] = self.visits["status"]  # of repeated indices, the last wins
         self.status[~is_fetched] = 0
         self.faulty: Mask = (self.state == State.FAILED) | (self.status >= 400)
 
     @cached_property
     def page_visits(self) -> NDArray[np.void]:
-        """Without redirect hops, assets and sitemaps."""
+        """The visits of pages, without redirect hops, assets and sitemaps."""
         visits = self.visits
         counts = np.isin(visits["state"], _FETCHED) & (visits["reason"] != Reason.REDIRECTED)
         return np.compress(counts & (self.table.kind[visits["url"]] == Kind.PAGE), visits)
@@ -70,11 +70,11 @@ class Survey:
         return counts
 
     def latest(self, url_id: int, field: str) -> str:
-        """The ``title`` or the ``detail`` of a URL's latest visit."""
+        """Return the ``title`` or the ``detail`` of a URL's latest visit."""
         return next((str(visit[field]) for visit in self.store.latest_visits(url_id)), "")
 
 
 def tally(values: NDArray[Any]) -> dict[int, int]:
-    """The most frequent first."""
+    """Count each value, and return the most frequent first."""
     found, counts = np.unique(values, return_counts=True)
     return dict(sorted(zip(found.tolist(), counts.tolist(), strict=True), key=lambda pair: -pair[1]))

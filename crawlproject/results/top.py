@@ -19,7 +19,7 @@ class RankedPage:
 
 
 def top(survey: Survey, limit: int | None = None, *, queued: bool = False) -> Iterator[RankedPage]:
-    """The pages that were fetched without an error, or else those that wait. The best come first."""
+    """Yield the pages that were fetched without an error, or else the queued ones, best first."""
     ids = np.flatnonzero((survey.queued if queued else survey.fetched & ~survey.faulty) & (survey.rank > 0))
     for n in ids[np.argsort(-survey.rank[ids], kind="stable")[:limit]].tolist():
         numbers = survey.rank.item(n), survey.inlinks.item(n), survey.table.depth.item(n)

@@ -1,4 +1,4 @@
-"""The story of one URL: how it was found, and which rule, budget or pause has kept it from being fetched."""
+"""Explains one URL: how it was found, and which rule, budget or pause has kept it from being fetched."""
 
 import json
 import re
@@ -14,6 +14,7 @@ from crawlproject.frontier.queue import sort_keys
 from crawlproject.frontier.scope import matches
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import NO_PARENT, Reason, State
+from crawlproject.results.hosts import host_key
 from crawlproject.storage.sqlite import SqliteStore
 
 _FORMS = {"prefix": "the seeds' folders", "host": "the seeds' hosts", "domain": "the seeds' domains"}
@@ -21,7 +22,7 @@ _WAITING = (State.QUEUED, State.LEASED, State.DEFERRED)
 
 
 @dataclass(frozen=True)
-class Story:
+class Explanation:
     found_at: datetime | None
     link_text: str
     visited_at: datetime | None
@@ -29,21 +30,21 @@ class Story:
     """Why it is skipped or still queued, as closely as can be told."""
 
 
-class Narrator:
+class UrlExplainer:
     def __init__(self, store: SqliteStore, table: UrlTable) -> None:
         self._store = store
         self._table = table
-        self._meta = store.meta()
-        self._settings: dict[str, Any] = self._meta.get("notes", {}).get("settings", {})
+        self._settings: dict[str, Any] = store.notes().get("settings", {})
 
-    def story(self, url_id: int, detail: str) -> Story:
-        found_at, text = self._finding(url_id)
+    def explain(self, url_id: int, detail: str) -> Explanation:
+        found_at, text = self._discovery(url_id)
         visited_at = next(self._store.select("SELECT max(time) FROM visits WHERE url = :url_id", url_id=url_id))[0]
         url, is_waiting = self._store.url(url_id), self._table.state.item(url_id) in _WAITING
-        cause = self._wait(url_id, url) if is_waiting else self._rule(url_id, url, detail)
-        return Story(_moment(found_at), text, _moment(visited_at), cause)
+        cause = self._why_queued(url_id) if is_waiting else self._why_skipped(url_id, url, detail)
+        return Explanation(_moment(found_at), text, _moment(visited_at), cause)
 
-    def _finding(self, url_id: int) -> tuple[float | None, str]:
+    def _discovery(self, url_id: int) -> tuple[float | None, str]:
+        """Return when a URL was found, and the text of the link."""
         select, parent = self._store.select, self._table.parent.item(url_id)
         if parent == NO_PARENT:  # a seed is fetched in the run that it was given to, budget permitting
             run = "coalesce((SELECT min(run) FROM visits WHERE url = :url_id), (SELECT max(id) FROM runs))"
@@ -58,7 +59,7 @@ class Narrator:
         return next(select("SELECT min(time) FROM visits WHERE url = :parent", parent=parent))[0], ""
 
     def denial(self, url: str) -> str:
-        """The pattern that keeps a URL out, if one does."""
+        """Describe the pattern that keeps a URL out, or return "" if none does."""
         allow, deny = ([re.compile(text) for text in self._settings.get(name, ())] for name in ("allow", "deny"))
         for pattern in deny:
             if matches(pattern, url):
@@ -67,7 +68,7 @@ class Narrator:
             return f"it matches nothing in CRAWL_ALLOW: {'  '.join(pattern.pattern for pattern in allow)}"
         return ""
 
-    def _rule(self, url_id: int, url: str, detail: str) -> str:
+    def _why_skipped(self, url_id: int, url: str, detail: str) -> str:
         settings = self._settings
         match self._table.reason.item(url_id):
             case Reason.DENIED | Reason.NOT_ALLOWED:
@@ -89,18 +90,16 @@ class Narrator:
     def _robots_line(self, origin: str, line: str) -> str:
         file = self._store.robots(origin)
         text = zlib.decompress(file.body).decode("utf-8-sig", "replace") if file else ""
-        lines = [written.partition("#")[0].lower().split() for written in re.split(r"\r\n?|\n", text)]
-        numbers = [number for number, words in enumerate(lines, 1) if line and "".join(words) == _squeezed(line)]
+        lines = map(_squeezed, re.split(r"\r\n?|\n", text))
+        numbers = [number for number, written in enumerate(lines, 1) if line and written == _squeezed(line)]
         # The same line in another agent's group cannot be told from ours.
         place = f"line {numbers[0]} of " if len(numbers) == 1 else ""
         return f"{place}{origin}/robots.txt" + (f" says {line}" if line else " forbids it")
 
-    def _wait(self, url_id: int, url: str) -> str:
+    def _why_queued(self, url_id: int) -> str:
         settings, run = self._settings, self._store.runs()[-1]
         site = self._state("SELECT state FROM sites WHERE id = :key", self._table.site.item(url_id))
-        name = urls.hostname(url)
-        keys = {"domain": urls.registered_domain(name) if name else "", "ip": site.get("address")}
-        key = site.get("slot") or keys.get(settings.get("politeness_key", "host")) or name
+        key = host_key(site, settings)
         host = self._state("SELECT state FROM hosts WHERE key = :key", key)
         if trouble := site.get("trouble") or host.get("trouble"):
             return f"{key} was waited for: {trouble}"
@@ -113,12 +112,12 @@ class Narrator:
         else:
             endings = {"": "is going on, or was killed", "closespider_timeout": "reached CLOSESPIDER_TIMEOUT"}
             ending = f"run {run.id} {endings.get(run.reason, f'stopped ({run.reason})')}"
-        return f"{ending}; it is number {self._place(url_id)}"
+        return f"{ending}; it is number {self._queue_position(url_id)}"
 
     def _state(self, query: str, key: object) -> dict[str, Any]:
         return dict(json.loads(next(self._store.select(query, key=key), ("{}",))[0]))
 
-    def _place(self, url_id: int) -> str:
+    def _queue_position(self, url_id: int) -> str:
         ids = np.flatnonzero(np.isin(self._table.state[: self._table.size], _WAITING))
         ahead, tied = 0, np.ones(len(ids), bool)
         for column in sort_keys(self._table, ids):

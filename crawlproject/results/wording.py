@@ -1,4 +1,10 @@
-"""Amounts as people read them."""
+"""Amounts and times as people read them."""
+
+from datetime import UTC, datetime
+
+
+def moment(time: float) -> datetime:
+    return datetime.fromtimestamp(time, UTC)
 
 
 def counted(count: int, noun: str) -> str:

@@ -14,7 +14,8 @@ REDIRECT_DOUBLINGS = 6  # enough for chains of 64 hops
 
 def read(*paths: Path) -> WebGraph:
     """Only fetched pages count, since the others' links are unknown. A link to a redirect leads to its target."""
-    with source.reading(paths) as store:
+    with source.opened(paths) as crawl:
+        store = crawl.store
         table = store.load().table()
         included, texts = table.flagged(Flag.INCLUDED), list(store.urls())
         leads_to = np.arange(table.size, dtype=np.int32)

@@ -1,4 +1,4 @@
-"""A crawl's WARC files: appended to, flushed before each commit, and mended after a crash."""
+"""A crawl's WARC files: appended to, flushed before each commit, and repaired after a crash."""
 
 import os
 import re
@@ -18,7 +18,7 @@ SUFFIX = ".warc.gz"
 
 
 class Archive:
-    """Each process writes files of its own, so a finished file never changes."""
+    """Appends records to WARC files. Each process writes files of its own, so a finished file never changes."""
 
     MAX_FILE_SIZE = 1_000_000_000  # as the WARC standard recommends
 
@@ -32,7 +32,7 @@ class Archive:
         self._flushed = 0
 
     def write(self, key: int, response: bytes, request: bytes, payload: int | None = None) -> int:
-        """Return the record's number. ``payload`` is that of the record which a revisit refers to."""
+        """Append a response and its request, and return the record's number. A revisit gives its body's ``payload``."""
         if self._file is None or self._size >= self.MAX_FILE_SIZE:
             self._start_file()
         number = self._store.add_record(key, Record(self._name, self._size, len(response), payload))
@@ -40,7 +40,7 @@ class Archive:
         return number
 
     def write_body(self, key: int, exchange: warc.Exchange, *, once: bool) -> tuple[int, int]:
-        """Return the record's number, and the digest that finds its body.
+        """Archive an exchange, and return the record's number and the digest of its body.
 
         With ``once``, a body that is in the archive already gets a revisit record.
         """
@@ -59,12 +59,13 @@ class Archive:
         return self.write(key, *warc.unchanged(exchange, first), number)
 
     def holds(self, digest: int) -> bool:
-        """A finished file may have been moved away."""
+        """Return whether the file with this body is still there. Users may move finished files away."""
         return (self._path / self._store.record(self._payload(digest)[0]).archive).exists()
 
     def exchange(self, digest: int) -> warc.Exchange:
-        """The response that holds a body. ``OSError`` or ``ValueError`` if it cannot be read."""
-        return warc.read(member(self._path, self._store.record(self._payload(digest)[0])))
+        """Read the response that holds a body. Raise ``OSError`` or ``ValueError`` if that fails."""
+        record = self._store.record(self._payload(digest)[0])
+        return warc.read(member(self._path / Path(record.archive).name, record))
 
     def _payload(self, digest: int) -> tuple[int, warc.Reference]:
         found = self._store.payload(digest)
@@ -107,10 +108,10 @@ class Archive:
                 (self._path / self._name).unlink()
 
 
-def member(path: Path, record: Record) -> bytes:
-    with (path / Path(record.archive).name).open("rb") as file:
-        file.seek(record.start)
-        return file.read(record.size)
+def member(file: Path, record: Record) -> bytes:
+    with file.open("rb") as stream:
+        stream.seek(record.start)
+        return stream.read(record.size)
 
 
 def sync(path: Path) -> None:
@@ -124,13 +125,13 @@ def sync(path: Path) -> None:
 
 
 def _files(path: Path) -> list[Path]:
-    """Those that are named as ours are. Any other is the user's."""
+    """Return the files that are named like ours. Any other is the user's."""
     names = (file.name.removesuffix(SUFFIX) for file in path.glob(f"*{SUFFIX}"))
     return sorted(path / f"{name}{SUFFIX}" for name in names if re.fullmatch("[0-9]{5,}", name))
 
 
 def remove(path: Path, store: SqliteStore) -> None:
-    """Only the files that this crawl has written: a user may keep others beside them."""
+    """Delete the files that this crawl has written, and leave any others."""
     own = store.archives()
     for file in _files(path):
         if file.name in own:
@@ -138,7 +139,7 @@ def remove(path: Path, store: SqliteStore) -> None:
 
 
 def mend(path: Path, store: SqliteStore) -> None:
-    """Cut off a record that a crash left half written. Whole ones stay, even if no commit mentions them."""
+    """Cut off a record that a crash left half written. Whole records stay, even if no commit mentions them."""
     committed = store.archives()
     sizes = {file: (file.stat().st_size, committed.get(file.name, 0)) for file in _files(path)}
     for file, (size, known) in sizes.items():
@@ -156,7 +157,7 @@ def mend(path: Path, store: SqliteStore) -> None:
 
 
 def _whole_size(file: Path, start: int) -> int:
-    """Where the last complete gzip member ends."""
+    """Return the offset at which the last complete gzip member ends."""
     with file.open("rb") as stream:
         stream.seek(start)
         member = zlib.decompressobj(wbits=31)

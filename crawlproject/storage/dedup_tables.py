@@ -1,4 +1,7 @@
-"""What a crawl has learned about duplicates. It shares the store's transaction, and so its commits."""
+"""The tables of duplicate detection. They share the store's transaction, and so its commits.
+
+An *entry* is something that the crawl has learned, such as a URL rule. Entries are JSON rows in the table ``lessons``.
+"""
 
 import json
 import sqlite3
@@ -20,38 +23,38 @@ CREATE INDEX withheld_by_cause ON withheld (cause);
 
 
 class Cause(NamedTuple):
-    """A rule or a family, with the number of URLs that it withholds."""
+    """The key of a URL rule or a suspected trap, with the number of URLs that it withholds."""
 
     key: int
     urls: int
 
 
 class DedupTables:
-    """Nothing here is held in memory for each page, but for a bounded cache of lessons and what awaits a commit."""
+    """Reads and writes the tables. Memory holds only a bounded cache of entries, and what awaits a commit."""
 
     CACHED = 20_000
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
-        self._lessons: dict[int, Any] = {}
+        self._cache: dict[int, Any] = {}
         self._changed: set[int] = set()
-        self._sighted = bytearray()
-        self._withholds: bool | None = None
+        self._new_hashes = bytearray()
+        self._has_withheld: bool | None = None
         self.keeps_news = False
         self.subject: int | None = None
-        """The URL that is teaching lessons now, if they belong to its host."""
-        self._news: dict[int, tuple[int, Any]] = {}
+        """The id of the URL that is being learned from, if the entries that change belong to its host."""
+        self._new_entries: dict[int, tuple[int, Any]] = {}
         self._causes: dict[int, list[int]] = {}
 
     def take_news(self) -> tuple[dict[int, tuple[int, Any]], dict[int, list[int]]]:
-        """For a host's next owner: the lessons that have changed, each with its subject, and why URLs are withheld."""
-        news, self._news, self._causes = (self._news, self._causes), {}, {}
+        """Return and forget what a host's next worker needs: changed entries, and why URLs are withheld."""
+        news, self._new_entries, self._causes = (self._new_entries, self._causes), {}, {}
         return news
 
     def replace(self, key: int, state: Any) -> None:
-        """Take a lesson as JSON data."""
+        """Overwrite an entry with JSON data."""
         self._changed.discard(key)
-        self._lessons.pop(key, None)
+        self._cache.pop(key, None)
         self._db.execute("REPLACE INTO lessons VALUES (?, ?)", (key, json.dumps(state)))
 
     def add_signature(self, url_id: int, signature: Signature, similar: int | None) -> None:
@@ -66,10 +69,10 @@ class DedupTables:
         return row[0] if row else None
 
     def add_sightings(self, hashes: bytes) -> None:
-        self._sighted += hashes
+        self._new_hashes += hashes
 
     def sightings(self, size: int) -> bytes:
-        """About ``size`` bytes of the latest that have been flushed."""
+        """Return about ``size`` bytes of the latest hashes that have been flushed."""
         found = []
         for (hashes,) in self._db.execute("SELECT hashes FROM sightings ORDER BY id DESC"):
             found.append(hashes)
@@ -78,71 +81,71 @@ class DedupTables:
         return b"".join(reversed(found))
 
     def file(self, key: int, url_id: int = 0) -> bool:
-        """File a URL under a key, or just note the key. Return whether that is news."""
+        """Index a URL under a key, or record the key alone. Return whether the pair is new."""
         return self._db.execute("INSERT OR IGNORE INTO filed VALUES (?, ?)", (key, url_id)).rowcount > 0
 
     def filed(self, key: int, limit: int) -> list[int]:
-        """In order of discovery."""
+        """Return the URLs that are indexed under a key, in order of discovery."""
         rows = self._db.execute("SELECT url FROM filed WHERE key = ? ORDER BY url LIMIT ?", (key, limit))
         return [url_id for (url_id,) in rows]
 
     def get(self, key: int, kind: Any = None) -> Any:
-        """A lesson, or ``None``. ``kind`` is its dataclass, unless it is plain JSON."""
-        if key not in self._lessons:
+        """Return an entry, or ``None``. ``kind`` is its dataclass, unless it is plain JSON."""
+        if key not in self._cache:
             row = self._db.execute("SELECT state FROM lessons WHERE key = ?", (key,)).fetchone()
             state = json.loads(row[0]) if row else None
-            self._lessons[key] = kind(**state) if kind and state else state
-        return self._lessons[key]
+            self._cache[key] = kind(**state) if kind and state else state
+        return self._cache[key]
 
     def state(self, key: int) -> dict[str, Any]:
-        """A lesson's fields, whatever its class."""
+        """Return an entry's fields as a dictionary, whatever its class."""
         if key in self._changed:
-            return _fields(self._lessons[key])
+            return _fields(self._cache[key])
         return dict(json.loads(self._db.execute("SELECT state FROM lessons WHERE key = ?", (key,)).fetchone()[0]))
 
-    def put(self, key: int, lesson: Any) -> None:
-        """Also after changing one."""
-        self._lessons[key] = lesson
+    def put(self, key: int, entry: Any) -> None:
+        """Store an entry at the next flush. Call it again after changing the entry."""
+        self._cache[key] = entry
         self._changed.add(key)
         if self.keeps_news and self.subject is not None:
-            self._news[key] = self.subject, lesson
+            self._new_entries[key] = self.subject, entry
 
     def flush(self) -> None:
-        rows = [(key, json.dumps(self._lessons[key], default=_fields)) for key in self._changed]
+        rows = [(key, json.dumps(self._cache[key], default=_fields)) for key in self._changed]
         if rows:
             self._db.executemany("REPLACE INTO lessons VALUES (?, ?)", rows)
         self._changed.clear()
-        if self._sighted:
-            self._db.execute("INSERT INTO sightings VALUES (NULL, ?)", (self._sighted,))
-            self._sighted.clear()
+        if self._new_hashes:
+            self._db.execute("INSERT INTO sightings VALUES (NULL, ?)", (self._new_hashes,))
+            self._new_hashes.clear()
 
     def trim(self) -> None:
-        """Call it only while nobody holds a lesson."""
-        if len(self._lessons) > self.CACHED:
+        """Empty the cache if it is too large. No caller may be holding an entry."""
+        if len(self._cache) > self.CACHED:
             self.flush()
-            self._lessons.clear()
+            self._cache.clear()
 
     def withhold(self, url_id: int, causes: list[int]) -> None:
         if self.keeps_news:
             self._causes[url_id] = causes
-        self._withholds = True
+        self._has_withheld = True
         self._db.executemany("INSERT OR IGNORE INTO withheld VALUES (?, ?)", [(url_id, cause) for cause in causes])
 
     def release(self, url_id: int) -> None:
-        if self._withholds is None:
-            self._withholds = self._db.execute("SELECT 1 FROM withheld LIMIT 1").fetchone() is not None
-        if self._withholds:  # every fetched page asks, and many crawls withhold nothing
+        if self._has_withheld is None:
+            self._has_withheld = self._db.execute("SELECT 1 FROM withheld LIMIT 1").fetchone() is not None
+        if self._has_withheld:  # every fetched page asks, and many crawls withhold nothing
             self._db.execute("DELETE FROM withheld WHERE url = ?", (url_id,))
 
     def withheld(self, cause: int) -> list[int]:
         return [url_id for (url_id,) in self._db.execute("SELECT url FROM withheld WHERE cause = ?", (cause,))]
 
     def causes(self, url_id: int | None = None) -> Iterator[Cause]:
-        """All of them or one URL's, the largest first."""
+        """Return the causes that withhold any URL, or this one. Those that withhold most come first."""
         which = "" if url_id is None else "WHERE cause IN (SELECT cause FROM withheld WHERE url = :url)"
         query = f"SELECT cause, count(*) FROM withheld {which} GROUP BY cause ORDER BY 2 DESC, 1"
         return map(Cause._make, self._db.execute(query, {"url": url_id}).fetchall())
 
 
-def _fields(lesson: Any) -> dict[str, Any]:
-    return {name: getattr(lesson, name) for name in lesson.__slots__}
+def _fields(entry: Any) -> dict[str, Any]:
+    return {name: getattr(entry, name) for name in entry.__slots__}

@@ -86,7 +86,7 @@ def _format(path: Path) -> int:
 
 
 def _has_journal(state: Path) -> bool:
-    """Whether commits wait to be moved into the file, because a crawl is running or was killed."""
+    """Return whether commits wait to be moved into the file, because a crawl is running or was killed."""
     try:
         return state.with_name(f"{state.name}-wal").stat().st_size > 0
     except FileNotFoundError:
@@ -94,7 +94,7 @@ def _has_journal(state: Path) -> bool:
 
 
 def _verify(state: Path) -> None:
-    """A journal hides from SQLite that its file has been cut, and a writer would go on to merge the two."""
+    """Raise if a database with a journal is damaged. SQLite would miss a cut file, and merge the journal into it."""
     if _has_journal(state) and state.stat().st_size <= MAX_VERIFIED_SIZE:
         with closing(SqliteStore.connect(state, read_only=True)) as store:
             if next(store.select("PRAGMA main.quick_check(1)")) != ("ok",):
@@ -170,7 +170,7 @@ class Folder:
         archive.sync(self.path)
 
     def note_parsing(self, keys: list[int]) -> None:
-        """Name the pages now in the spider's hands, outside any commit: one of them may kill the process."""
+        """Record which pages the spider is parsing, outside any commit: one of them may kill the process."""
         os.lseek(self._parsing, 0, os.SEEK_SET)
         os.write(self._parsing, f"{' '.join(map(str, keys))}\n".encode())
 

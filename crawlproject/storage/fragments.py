@@ -1,4 +1,4 @@
-"""The places that each checked page names, and the places that its links point at."""
+"""For each checked page: the ids and anchor names that it defines, and the ``#fragments`` that its links use."""
 
 import json
 import sqlite3
@@ -21,7 +21,7 @@ class FragmentTable:
         self._db.execute("REPLACE INTO fragments VALUES (?, ?, ?)", (url_id, *map(_packed, fragments)))
 
     def names(self, url_id: int) -> frozenset[str] | None:
-        """``None`` if they are not known."""
+        """Return the ids and anchor names of a page, or ``None`` if they are not known."""
         row = self._db.execute("SELECT names FROM fragments WHERE url = ?", (url_id,)).fetchone()
         names = _unpacked(row[0]) if row else None
         return None if names is None else frozenset(names)

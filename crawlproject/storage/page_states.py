@@ -1,8 +1,8 @@
-"""What is kept of each page for its next visit. It shares the store's transaction, and so its commits."""
+"""The state that is kept of each page for its next visit. It shares the store's transaction, and so its commits."""
 
 import sqlite3
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Final
@@ -34,7 +34,7 @@ class Standing:
 
 @dataclass(slots=True)
 class PageState:
-    """``tried`` and ``seen`` are on the crawl's own clock, which never goes back."""
+    """A page's validators and history. ``tried`` and ``seen`` are on the crawl's clock, which never goes back."""
 
     run: int = 0
     tried: float = 0.0
@@ -48,13 +48,13 @@ class PageState:
     etag: str = ""
     modified: str = ""
     fresh_for: float = 0.0
-    """Seconds, by its cache headers."""
+    """The seconds for which its cache headers call it fresh."""
     listed: float | None = None
     """Its date in the latest sitemap or feed that had one."""
     listed_then: float | None = None
-    """The same at the time of its latest visit. Dates are compared with each other, so no clock can mislead."""
+    """``listed`` as it was at the latest visit. Comparing the two needs no clock."""
     digest: int = 0
-    """Of its body, or of its redirect's target."""
+    """A hash of its body, or of its redirect's target."""
     noindex: bool = False
     fingerprint: bytes = b""
     """Stands in for the content where the archive may not have it."""
@@ -64,7 +64,7 @@ class PageState:
     visit: int | None = None
     """The visit that read its title and links."""
     payload: int | None = None
-    """Finds its body in the archive."""
+    """The digest by which the archive finds its body."""
 
     @property
     def history(self) -> History:
@@ -82,7 +82,7 @@ def history(gaps: bytes) -> History:
 _NAMES = [field.name for field in fields(PageState)]
 _values = attrgetter(*_NAMES)
 _PUT = f"REPLACE INTO copies VALUES (?{', ?' * len(_NAMES)})"
-# After a failed visit the claim rests, or a broken page would go first again and again.
+# After a failed visit a listing's date is ignored, or a broken page would go first again and again.
 _CLAIM = "CASE WHEN listed IS NULL OR tried > seen THEN 0 WHEN listed = listed_then THEN -1 ELSE 1 END"
 SUMMARY = np.dtype(
     [
@@ -106,8 +106,8 @@ class PageStateTable:
         row = self._db.execute("SELECT * FROM copies WHERE url = ?", (url_id,)).fetchone()
         return PageState(*row[1:]) if row else None
 
-    def put(self, url_id: int, copy: PageState) -> None:
-        self._db.execute(_PUT, (url_id, *_values(copy)))
+    def put(self, url_id: int, state: PageState) -> None:
+        self._db.execute(_PUT, (url_id, *_values(state)))
 
     def remove(self, ids: Iterable[int]) -> None:
         self._db.executemany("DELETE FROM copies WHERE url = ?", zip(ids))
@@ -127,7 +127,5 @@ class PageStateTable:
 
     def estimate_again(self, rate: Callable[[bytes], float]) -> None:
         rates = array("d", (rate(gaps) for (gaps,) in self._db.execute("SELECT gaps FROM copies ORDER BY url")))
-        self._db.executemany("UPDATE copies SET rate = ? WHERE url = ?", zip(rates, self._ids(), strict=True))
-
-    def _ids(self) -> Iterator[int]:
-        return iter(array("i", (url for (url,) in self._db.execute("SELECT url FROM copies ORDER BY url"))))
+        ids = array("i", (url for (url,) in self._db.execute("SELECT url FROM copies ORDER BY url")))
+        self._db.executemany("UPDATE copies SET rate = ? WHERE url = ?", zip(rates, ids, strict=True))

@@ -65,11 +65,11 @@ class StoredRobots(NamedTuple):
 
 
 class SqliteStore:
-    """All writes join one open transaction, which :meth:`commit` ends. Readers see only whole commits."""
+    """A crawl's database. Writes join one transaction, which :meth:`commit` ends. Readers see only whole commits."""
 
     EDGE_ROWS = 20_000
     CACHED_URLS = 1024
-    """The pages that others were found on are asked for again and again."""
+    """Parent pages' URLs are looked up again and again."""
     TRIM_BYTES = 64 << 20
 
     def __init__(self, connection: sqlite3.Connection) -> None:
@@ -121,7 +121,7 @@ class SqliteStore:
         migrations.migrate(self._db)
 
     def close(self) -> None:
-        """Drop whatever has not been committed."""
+        """Close the database, and drop whatever has not been committed."""
         self._db.close()
 
     def clear(self) -> None:
@@ -135,11 +135,15 @@ class SqliteStore:
         return self._db.in_transaction
 
     def select(self, query: str, **values: object) -> Iterator[Any]:
-        """For the questions that only readers ask."""
+        """Run a query with named parameters, and return its rows."""
         return self._db.execute(query, values)
 
     def meta(self) -> dict[str, Any]:
         return {name: json.loads(value) for name, value in self._db.execute("SELECT name, value FROM meta")}
+
+    def notes(self) -> dict[str, Any]:
+        """Return what the latest command recorded for readers, such as its settings."""
+        return dict(self.meta().get("notes", {}))
 
     def load(self) -> Saved:
         return Saved(
@@ -177,7 +181,7 @@ class SqliteStore:
         self._meta, self._run = meta, batch.run
 
     def _trim_log(self) -> None:
-        """The oldest first, and only so much at a time: SQLite reads all that it deletes."""
+        """Delete the oldest obsolete log entries, a bounded amount at a time: SQLite reads all that it deletes."""
         last, size = self._obsolete, 0
         for entry, length in self._db.execute("SELECT id, length(rows) FROM log WHERE id <= ? ORDER BY id", (last,)):
             if (size := size + length) >= self.TRIM_BYTES:
@@ -201,7 +205,7 @@ class SqliteStore:
         return text
 
     def urls(self) -> Iterator[str]:
-        """Every URL, in the order of the ids."""
+        """Yield every URL, in the order of the ids."""
         return (url for (url,) in self._db.execute("SELECT url FROM urls ORDER BY id"))
 
     def put_request(self, url_id: int, request: str) -> None:
@@ -246,7 +250,7 @@ class SqliteStore:
         return dict(self._db.execute(query, (run,)))
 
     def latest_visits(self, url_id: int | None = None) -> Iterator[sqlite3.Row]:
-        """Each URL's latest visit, or one URL's."""
+        """Yield each URL's latest visit, or one URL's."""
         cursor = self._db.cursor()
         cursor.row_factory = sqlite3.Row
         latest = "SELECT max(id) FROM visits " + ("GROUP BY url" if url_id is None else "WHERE url = :url")
@@ -254,7 +258,7 @@ class SqliteStore:
 
     def links(self, url_id: int) -> list[StoredLinks]:
         rows = self._db.execute("SELECT via, targets, anchors FROM links WHERE source = ? AND current", (url_id,))
-        return [_links(*row) for row in rows.fetchall()]
+        return [unpack_links(*row) for row in rows.fetchall()]
 
     def has_visit(self, url_id: int) -> bool:
         return bool(self._db.execute("SELECT 1 FROM visits WHERE url = ?", (url_id,)).fetchone())
@@ -282,17 +286,17 @@ class SqliteStore:
             LEFT JOIN links ON source = visits.url AND current AND via <= ? ORDER BY first""",
             (State.DONE, State.AWAITING, Via.REDIRECT),
         )
-        return (StoredPage(url_id, url, title, _links(*links)) for url_id, url, title, *links in rows)
+        return (StoredPage(url_id, url, title, unpack_links(*links)) for url_id, url, title, *links in rows)
 
     def archives(self) -> dict[str, int]:
-        """Each archive file's size at the last commit."""
+        """Return each archive file's size at the last commit."""
         return dict(self._db.execute("SELECT name, size FROM archives"))
 
     def put_archive(self, name: str, size: int) -> None:
         self._db.execute("REPLACE INTO archives VALUES (?, ?)", (name, size))
 
     def add_record(self, key: int, record: Record) -> int:
-        """Return its number."""
+        """Index an archived response under its URL's key, and return the record's number."""
         return self._db.execute("INSERT INTO records VALUES (?,?,?,?,?)", (_signed(key), *record)).lastrowid or 0
 
     def record(self, number: int) -> Record:
@@ -303,12 +307,12 @@ class SqliteStore:
         self._db.execute("REPLACE INTO payloads VALUES (?, ?, ?)", (digest, record, json.dumps(reference)))
 
     def payload(self, digest: int) -> tuple[int, list[str]] | None:
-        """The number of a record with this body, and how a revisit record refers to it."""
+        """Return the number of a record with this body, and the fields by which a revisit record refers to it."""
         row = self._db.execute("SELECT record, reference FROM payloads WHERE digest = ?", (digest,)).fetchone()
         return (row[0], json.loads(row[1])) if row else None
 
     def records(self, key: int) -> list[Record]:
-        """Every stored response for a URL, oldest first."""
+        """Return every stored response for a URL, oldest first."""
         query = "SELECT archive, start, size, payload FROM records WHERE key = ? ORDER BY rowid"
         return [Record(*row) for row in self._db.execute(query, (_signed(key),))]
 
@@ -346,5 +350,5 @@ def _ids(blob: bytes) -> Ids:
     return np.frombuffer(blob, "<i4")
 
 
-def _links(via: int, targets: bytes, anchors: bytes | None) -> StoredLinks:
+def unpack_links(via: int, targets: bytes, anchors: bytes | None) -> StoredLinks:
     return StoredLinks(Via(via), _ids(targets), json.loads(zlib.decompress(anchors)) if anchors else ())

@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -60,3 +61,10 @@ def test_the_nearest_url_is_found_in_any_chunk(typed, monkeypatch):
     known = ["", "caf\xe9\n\udcff", "http://a.test/page-" * 500, *(f"http://a.test/page-{n}" for n in range(2000))]
     assert nearest.nearest(typed, known, 1) == ["http://a.test/page-1234"]
     assert nearest.nearest("", [], 5) == []
+
+
+def test_other_commands_do_not_load_the_questions():
+    code = "import sys, scrapy.utils.misc as m; list(m.walk_modules_iter('crawlproject.commands')); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "crawlproject.commands.results" in loaded
+    assert not {"numpy", "crawlproject.results"} & set(loaded)

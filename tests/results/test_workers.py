@@ -183,7 +183,8 @@ def test_rules_copies_and_robots_files_come_from_who_knows_best(parent, workers)
         found = crawl.url(B1)
         assert (found.reason, found.duplicate_of, found.found_on, found.depth) == ("URL rule", B, A, 1)
         assert [(rule.text, rule.saved) for rule in crawl.findings(B1)] == [("drop the number", 1)]
-    with source.reading([parent]) as store:
+    with source.opened([parent]) as merged:
+        store = merged.store
         assert store.robots("http://b.test").body == b"9"
 
 

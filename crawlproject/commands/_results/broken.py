@@ -1,19 +1,20 @@
 """``scrapy results broken``."""
 
-from __future__ import annotations
-
 import argparse
 import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+
+from scrapy.settings import Settings
 
 from crawlproject.commands import _rows
 from crawlproject.commands._rows import Column
-
-if TYPE_CHECKING:
-    from crawlproject.results.broken import BrokenLink
+from crawlproject.options import ignored_links
+from crawlproject.results import CrawlError, broken
+from crawlproject.results.broken import BrokenLink
+from crawlproject.results.source import opened
+from crawlproject.results.wording import counted
 
 SUMMARY = "List the broken links, each with the pages that hold it."
 COLUMNS = [Column(name) for name in ("url", "verdict", "reason", "status", "sources")]
@@ -23,19 +24,12 @@ MAX_SOURCES = 10
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--unverified", action="store_true", help="also the links that could not be checked")
     parser.add_argument("--redirected", action="store_true", help="also the links that work through a redirect")
-    parser.add_argument("--all", action="store_true", help="both of these, the ignored faults, and every source")
+    parser.add_argument("--all", action="store_true", help="both of these, the ignored links, and every source")
     parser.add_argument("--ignore", action="append", default=[], metavar="PATTERN", help="leave out these URLs too")
     parser.add_argument("--ignore-file", metavar="FILE", help="the same, one a line")
 
 
 def run(opts: argparse.Namespace) -> None:
-    from scrapy.settings import Settings
-
-    from crawlproject.options import ignored_links
-    from crawlproject.results import CrawlError, broken
-    from crawlproject.results.source import opened
-    from crawlproject.results.wording import counted
-
     own = Settings({"CRAWL_CHECK_IGNORE": opts.ignore, "CRAWL_CHECK_IGNORE_FILE": opts.ignore_file})
     every = (*broken.VERDICTS, broken.IGNORED)
     shown = [verdict for verdict in every if opts.all or verdict == broken.BROKEN or getattr(opts, verdict, False)]

@@ -1,22 +1,20 @@
 """``scrapy results changes``."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from scrapy.exceptions import UsageError
 
 from crawlproject.commands import _moments, _rows
 from crawlproject.commands._rows import Column
-
-if TYPE_CHECKING:
-    from crawlproject.results import CrawlResults, PageChange, PageVersion
+from crawlproject.formats.urls import redact
+from crawlproject.results import CrawlError, CrawlResults, PageChange, PageVersion, open_crawl
+from strategies.revisit.alignment import hunks
 
 SUMMARY = "List the pages that are new, changed or gone, or show how one page changed."
 COLUMNS = [Column("change"), Column("fetched_at", "found"), Column("url"), Column("note")]
@@ -42,8 +40,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(opts: argparse.Namespace) -> None:
-    from crawlproject.results import CrawlError, open_crawl
-
     url = opts.url
     if not url and (opts.versions or opts.between or opts.show is not None):
         raise UsageError("--versions, --between and --show need a URL after DIR.", print_help=False)
@@ -65,8 +61,6 @@ def run(opts: argparse.Namespace) -> None:
 
 
 def _list(crawl: CrawlResults, opts: argparse.Namespace) -> None:
-    from crawlproject.results import PageChange
-
     counts = Counter(dict.fromkeys(("new", "changed", "gone"), 0))
 
     def rows() -> Iterator[_rows.Row]:
@@ -104,8 +98,6 @@ def _note(found: PageChange | PageVersion) -> str:
 
 
 def _unknown(crawl: CrawlResults, url: str) -> str:
-    from crawlproject.formats.urls import redact
-
     if status := crawl.url(url):
         facts = ", ".join(filter(None, (status.state, status.reason, f"HTTP {status.status}" if status.status else "")))
         return f"{status.url} has no versions, since it has never been fetched as a page ({facts})."
@@ -114,8 +106,6 @@ def _unknown(crawl: CrawlResults, url: str) -> str:
 
 
 def _version(versions: list[PageVersion], number: int) -> PageVersion:
-    from crawlproject.results import CrawlError
-
     if not 1 <= number <= len(versions):
         raise CrawlError(f"{versions[0].url} has no version {number}: its latest is {len(versions)}.")
     return versions[number - 1]
@@ -137,8 +127,6 @@ def _pair(versions: list[PageVersion], opts: argparse.Namespace) -> tuple[PageVe
 
 
 def _show(crawl: CrawlResults, version: PageVersion) -> None:
-    from crawlproject.results import CrawlError
-
     page = crawl.page(version.url, version.number)
     if page is None:
         raise CrawlError(f"Version {version.number} of {version.url} was not archived.")
@@ -170,9 +158,7 @@ def _heading(version: PageVersion | None) -> str:
 
 
 def _coloured(lines: list[str]) -> Iterator[str]:
-    """Where one line replaces another, the words that differ are also inverted: a paragraph may be long."""
-    from strategies.revisit.alignment import hunks
-
+    """Colour a diff. Where one line replaces another, the words that differ are inverted: lines may be long."""
     marks = f" {''.join(line[0] for line in lines)} "
     for n, line in enumerate(lines):
         words = line[1:].split(" ")

@@ -1,7 +1,5 @@
 """``scrapy results export``."""
 
-from __future__ import annotations
-
 import argparse
 import csv
 import gzip
@@ -15,15 +13,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 from scrapy.exceptions import UsageError
 
 from crawlproject.commands import _moments, _rows
-
-if TYPE_CHECKING:
-    from crawlproject.results import ExportedPage
-    from crawlproject.results.export.marks import Since
+from crawlproject.results import CrawlError, ExportedPage, open_crawl, output
+from crawlproject.results.export import cdxj, documents, graph, wacz
+from crawlproject.results.export.marks import Since
+from crawlproject.results.source import opened
+from crawlproject.results.wording import counted
 
 SUMMARY = "Export the pages with their text (jsonl, csv), the link graph (graphml, edges) or the archive (cdxj, wacz)."
 PRINTS_ROWS = False
@@ -59,10 +58,6 @@ def _since(text: str) -> Since:
 
 
 def run(opts: argparse.Namespace) -> None:
-    from crawlproject.results import output
-    from crawlproject.results.export import cdxj, graph, wacz
-    from crawlproject.results.source import opened
-
     target = None if opts.output in (None, "-", "/dev/stdout") else Path(opts.output).expanduser()
     form = _format(opts, target)
     with _tidy_exit():
@@ -94,7 +89,7 @@ def _format(opts: argparse.Namespace, target: Path | None) -> str:
     elif for_pages and form not in PAGE_FORMATS:
         problem = f"--since, --mark-file, --text, --noindex and --unique are for jsonl and csv, not for {form}."
     elif opts.unique and (opts.mark_file or opts.since is not None):
-        problem = "--unique is for whole exports: a copy can become the only one without any news of its own."
+        problem = "--unique is for whole exports: a duplicate can replace its original without changing itself."
     elif target and opts.mark_file and target.resolve() == Path(opts.mark_file).expanduser().resolve():
         problem = "--mark-file and -o need a file each."
     else:
@@ -104,7 +99,7 @@ def _format(opts: argparse.Namespace, target: Path | None) -> str:
 
 @contextmanager
 def _tidy_exit() -> Iterator[None]:
-    """A plain ``kill`` would leave the draft of the file behind."""
+    """Turn SIGTERM into an ordinary exit, so that the draft of the file is deleted."""
     before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         yield
@@ -114,8 +109,6 @@ def _tidy_exit() -> Iterator[None]:
 
 @contextmanager
 def _text_output(target: Path | None) -> Iterator[TextIO]:
-    from crawlproject.results import output
-
     if target is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")
@@ -130,10 +123,6 @@ def _text_output(target: Path | None) -> Iterator[TextIO]:
 
 
 def _export_pages(opts: argparse.Namespace, form: str, target: Path | None) -> None:
-    from crawlproject.results import CrawlError, open_crawl, output
-    from crawlproject.results.export import cdxj, documents
-    from crawlproject.results.wording import counted
-
     counts, lacking, reasons = Counter[str](), Counter[str](), dict[str, str]()
 
     def rows(pages: Iterable[ExportedPage]) -> Iterator[dict[str, Any]]:
@@ -152,7 +141,10 @@ def _export_pages(opts: argparse.Namespace, form: str, target: Path | None) -> N
             since = (mark_file.is_file() and mark_file.read_text("utf-8-sig", "replace").strip()) or None
         pages = crawl.pages(since=since, text=opts.text or "main", noindex=opts.noindex, unique=opts.unique)
         with _text_output(target) as out:
-            _write_csv(rows(pages), out) if form == "csv" else _rows.print_rows(rows(pages), form, out=out)
+            if form == "csv":
+                _write_csv(rows(pages), out)
+            else:
+                _rows.print_rows(rows(pages), form, out=out)
             if since is None and not counts:
                 if next(crawl.pages(text="none", noindex=True), None):
                     raise CrawlError("Every page of this crawl says noindex. Add --noindex to export them.")
@@ -165,15 +157,13 @@ def _export_pages(opts: argparse.Namespace, form: str, target: Path | None) -> N
 
 
 def _write_csv(rows: Iterable[dict[str, Any]], out: TextIO) -> None:
-    from crawlproject.results import ExportedPage
-
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(field.name for field in fields(ExportedPage))
     writer.writerows(map(_cell, row.values()) for row in rows)
 
 
 def _cell(value: object) -> object:
-    """Unlike a table's, it keeps its lines and tabs."""
+    """Make a value safe for a spreadsheet. Unlike a table's cell, it keeps its line breaks and tabs."""
     if not isinstance(value, str):
         return value
     lines = re.split(r"\r\n?|\n", value)

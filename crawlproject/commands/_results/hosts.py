@@ -1,16 +1,13 @@
 """``scrapy results hosts``."""
 
-from __future__ import annotations
-
 import argparse
 import shlex
-from typing import TYPE_CHECKING
 
 from crawlproject.commands import _moments, _rows
 from crawlproject.commands._rows import Column
-
-if TYPE_CHECKING:
-    from crawlproject.results.hosts import HostStatus
+from crawlproject.results.hosts import HostStatus, hosts
+from crawlproject.results.source import opened
+from crawlproject.results.survey import Survey
 
 SUMMARY = "List the hosts with their pages, queues and errors, the gap between requests, and any pause."
 COLUMNS = [
@@ -28,10 +25,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(opts: argparse.Namespace) -> None:
-    from crawlproject.results.hosts import HostStatus, hosts
-    from crawlproject.results.source import opened
-    from crawlproject.results.survey import Survey
-
     with opened(opts.folders) as source:
         count, found = hosts(Survey(source), opts.limit)
     _rows.print_rows(

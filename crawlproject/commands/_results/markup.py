@@ -1,22 +1,22 @@
 """``scrapy results markup``."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from crawlproject.commands import _rows
 from crawlproject.commands._progress import Progress
 from crawlproject.commands._rows import Column
 from crawlproject.commands.crawl import FAULTS
-
-if TYPE_CHECKING:
-    from crawlproject.formats.markup import Fault
-    from crawlproject.results.markup import Checked, Group
-    from crawlproject.results.source import Source
+from crawlproject.formats.markup import Fault
+from crawlproject.formats.markup.wording import MESSAGES
+from crawlproject.formats.urls import redact
+from crawlproject.results import CrawlError, markup, pages
+from crawlproject.results.known import KnownUrls
+from crawlproject.results.markup import Checked, Group
+from crawlproject.results.source import Source, opened
+from crawlproject.results.wording import counted
 
 SUMMARY = "List HTML errors, duplicate ids, and missing titles and alt texts, with line and column."
 NOT_CHECKED = (
@@ -37,8 +37,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _codes(text: str) -> list[str]:
-    from crawlproject.formats.markup.wording import MESSAGES
-
     codes = [code.strip() for code in text.split(",")]
     if unknown := [code for code in codes if code not in MESSAGES]:
         raise argparse.ArgumentTypeError(f"{unknown[0]!r} is no code. Choose from {', '.join(sorted(MESSAGES))}")
@@ -46,10 +44,6 @@ def _codes(text: str) -> list[str]:
 
 
 def run(opts: argparse.Namespace) -> None:
-    from crawlproject.formats.markup.wording import MESSAGES
-    from crawlproject.results import markup, pages
-    from crawlproject.results.source import opened
-
     # A page that was not checked to its end may have the wanted fault too.
     ignored = {*opts.ignore, *(MESSAGES.keys() - {*opts.only, "not-checked"} if opts.only else ())}
     counts: Counter[str] = Counter()
@@ -66,19 +60,12 @@ def run(opts: argparse.Namespace) -> None:
 
 
 def _url_id(source: Source, url: str) -> int:
-    from crawlproject.formats.urls import redact
-    from crawlproject.results import CrawlError
-    from crawlproject.results.known import KnownUrls
-
     if (url_id := KnownUrls(source).find(url)) is None:
         raise CrawlError(f"The crawl has never met {redact(url)}. For similar ones: scrapy results why DIR URL")
     return url_id
 
 
 def _tallied(found: Iterable[Checked], counts: Counter[str], opts: argparse.Namespace) -> Iterator[Checked]:
-    from crawlproject.results import CrawlError
-    from crawlproject.results.wording import counted
-
     progress = Progress()
     try:
         for url, faults in found:
@@ -108,8 +95,6 @@ def _group_row(group: Group) -> _rows.Row:
 
 
 def _print(rows: Iterable[_rows.Row], form: str, fields: Iterable[str]) -> None:
-    from crawlproject.results.wording import counted
-
     if form != "text":
         _rows.print_rows(rows, form, [Column(field) for field in fields])
         return
@@ -126,8 +111,6 @@ def _print(rows: Iterable[_rows.Row], form: str, fields: Iterable[str]) -> None:
 
 
 def _summary(counts: Counter[str], is_filtered: bool) -> str:
-    from crawlproject.results.wording import counted
-
     pages, kinds = counted(counts["pages"], "HTML page"), " of the chosen kinds" * is_filtered
     if not counts["faults"]:
         return f"No markup faults{kinds} in {pages}."

@@ -1,13 +1,14 @@
 """``scrapy results report``."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from pathlib import Path
 
 from crawlproject.commands import _rows
 from crawlproject.model import CrawlError
+from crawlproject.results import output
+from crawlproject.results.source import opened
+from crawlproject.results.survey import Survey
 
 SUMMARY = "Write a report of the crawl, as one HTML file that needs no network."
 PRINTS_ROWS = False
@@ -21,10 +22,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(opts: argparse.Namespace) -> None:
-    from crawlproject.results import output
     from crawlproject.results.report import render
-    from crawlproject.results.source import opened
-    from crawlproject.results.survey import Survey
 
     paths = [Path(path).expanduser() for path in opts.folders]
     # A report gets passed on, so it doesn't tell where on this machine the crawl lies.

@@ -1,24 +1,17 @@
 """``scrapy results rules``."""
 
-from __future__ import annotations
-
 import argparse
 from dataclasses import asdict
 
 from crawlproject.commands import _rows
 from crawlproject.commands._rows import Column
+from crawlproject.results import Finding, open_crawl
 
-SUMMARY = "List the learned URL rules and the parked families, with their evidence and the URLs that they save."
+SUMMARY = "List the learned URL rules and the suspected traps, with their evidence and the URLs that they save."
 COLUMNS = [Column("kind"), Column("saved"), Column("text", "what"), Column("evidence")]
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
-    pass
-
-
 def run(opts: argparse.Namespace) -> None:
-    from crawlproject.results import Finding, open_crawl
-
     with open_crawl(*opts.folders) as crawl:
         found = crawl.findings()
     _rows.print_rows(map(asdict, found), opts.format, COLUMNS, fields=Finding.__annotations__)

@@ -1,17 +1,15 @@
 """``scrapy results search``."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crawlproject.commands import _rows
 from crawlproject.commands._progress import Progress
-
-if TYPE_CHECKING:
-    from crawlproject.results.search import SearchHit
+from crawlproject.results.search import SearchHit, search
+from crawlproject.results.search.query import parse
+from crawlproject.results.source import opened
 
 SUMMARY = "Search the pages' text, titles and anchor text, in any script."
 COLUMNS = [_rows.Column(name) for name in ("url", "score", "title", "snippet", "missing")]
@@ -20,25 +18,24 @@ COLUMNS = [_rows.Column(name) for name in ("url", "score", "title", "snippet", "
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", metavar="WORDS", nargs="*", help="""what to find; '"a phrase"' keeps its order""")
     _rows.add_limit_option(parser, 10)
-    parse = parser._parse_optional
+    parse_option = parser._parse_optional
 
     def only_known(word: str) -> Any:
-        """People search for --force and -static, which argparse would refuse, or take for -s."""
+        """Treat only our own options as options: people search for words such as --force and -static."""
         is_option = word.partition("=")[0] in parser._option_string_actions or re.fullmatch("-n[0-9]+", word)
-        return parse(word) if is_option else None
+        return parse_option(word) if is_option else None
 
     parser._parse_optional = only_known  # type: ignore[method-assign, assignment]
 
 
 def run(opts: argparse.Namespace) -> None:
-    from crawlproject.results.search import search
-    from crawlproject.results.search.query import parse
-    from crawlproject.results.source import opened
-
     query, progress = " ".join(opts.words), Progress()
 
     def show(done: int, total: int) -> None:
-        progress.show(f"Indexing: {done:,} of {total:,} pages") if done < total else progress.clear()
+        if done < total:
+            progress.show(f"Indexing: {done:,} of {total:,} pages")
+        else:
+            progress.clear()
 
     with opened(opts.folders) as source:
         try:
@@ -60,7 +57,7 @@ def run(opts: argparse.Namespace) -> None:
 
 
 def _print(hits: list[SearchHit]) -> None:
-    """A field a line: a terminal would mix up the columns of right-to-left text."""
+    """Print a field a line, since a terminal would mix up the columns of right-to-left text."""
     for number, hit in enumerate(hits, 1):
         lines = (hit.title, hit.url, hit.snippet, f"Without: {', '.join(hit.missing)}" if hit.missing else "")
         first, *rest = filter(None, lines)

@@ -1,11 +1,12 @@
 """``scrapy results seeds``."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 
+import numpy as np
+
 from crawlproject.commands import _rows
+from crawlproject.results.wording import counted
 
 SUMMARY = (
     "Propose seeds from different communities of a crawl's folder, a graph folder or an edge list. "
@@ -24,10 +25,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(opts: argparse.Namespace) -> None:
-    import numpy as np
     from scipy.sparse import csr_array
 
-    from crawlproject.results.wording import counted
     from crawlproject.simulation import graphs, recorded
     from strategies.graph.seeds import propose
 

@@ -1,31 +1,21 @@
 """``scrapy results status``."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from crawlproject.commands import _moments, _rows
-
-if TYPE_CHECKING:
-    from crawlproject.results.overview import Overview
+from crawlproject.results.overview import Overview, described, next_step, overview
+from crawlproject.results.source import opened
+from crawlproject.results.survey import Survey
+from crawlproject.results.wording import counted, duration, size
 
 SUMMARY = "Tell whether a crawl is running, how far it has come, and what to do next."
 MAX_RUNS = 10
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
-    pass
-
-
 def run(opts: argparse.Namespace) -> None:
-    from crawlproject.results.overview import next_step, overview
-    from crawlproject.results.source import opened
-    from crawlproject.results.survey import Survey
-
     paths = [Path(path).expanduser() for path in opts.folders]
     with opened(paths) as source:
         survey = Survey(source)
@@ -39,9 +29,6 @@ def run(opts: argparse.Namespace) -> None:
 
 
 def _lines(found: Overview) -> Iterator[tuple[str, str]]:
-    from crawlproject.results.overview import described
-    from crawlproject.results.wording import counted, duration, size
-
     yield "State", f"{found.state}: {found.reason}"
     if sum(found.folders.values()) > 1:
         yield "Folders", _listed(found.folders)

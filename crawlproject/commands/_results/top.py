@@ -1,7 +1,5 @@
 """``scrapy results top``."""
 
-from __future__ import annotations
-
 import argparse
 import shlex
 from collections.abc import Iterator
@@ -9,6 +7,9 @@ from itertools import chain, islice
 
 from crawlproject.commands import _rows
 from crawlproject.commands._rows import Column
+from crawlproject.results.source import opened
+from crawlproject.results.survey import Survey
+from crawlproject.results.top import RankedPage, top
 
 SUMMARY = "List the most important pages, by their PageRank in the crawled graph."
 COLUMNS = [Column("score", "rank", ".3%"), Column("inlinks", "links in"), Column("url"), Column("title")]
@@ -21,14 +22,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(opts: argparse.Namespace) -> None:
-    from crawlproject.results.source import opened
-    from crawlproject.results.survey import Survey
-    from crawlproject.results.top import RankedPage, top
-
     limit = opts.limit or (TEXT_ROWS if opts.format == "text" else None)
 
     def rows() -> Iterator[_rows.Row]:
-        """The printing stays outside, or a full disk there would pass for a fault of the folder."""
+        """Yield the rows. They are printed outside, or a full disk would be blamed on the crawl's folder."""
         with opened(opts.folders) as source:
             yield from map(vars, top(Survey(source), limit, queued=opts.queued))
 

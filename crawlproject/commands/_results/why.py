@@ -1,18 +1,20 @@
 """``scrapy results why``."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from crawlproject.commands import _moments, _rows
-
-if TYPE_CHECKING:
-    from crawlproject.results import Finding, UrlStatus
-    from crawlproject.results.why import Story
+from crawlproject.dedup.causes import findings
+from crawlproject.formats.urls import redact
+from crawlproject.results import Finding, UrlStatus
+from crawlproject.results.broken import is_check
+from crawlproject.results.known import KnownUrls
+from crawlproject.results.nearest import nearest
+from crawlproject.results.source import opened
+from crawlproject.results.why import Explanation, UrlExplainer
+from crawlproject.results.wording import counted
 
 SUMMARY = "Tell what became of a URL, and why."
 
@@ -36,22 +38,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(opts: argparse.Namespace) -> None:
-    from crawlproject.dedup.causes import findings
-    from crawlproject.formats.urls import redact
-    from crawlproject.results.broken import is_check
-    from crawlproject.results.known import KnownUrls
-    from crawlproject.results.nearest import nearest
-    from crawlproject.results.source import opened
-    from crawlproject.results.why import Narrator
-
     with opened(opts.folders) as source:
         store, known = source.store, KnownUrls(source)
-        narrator = Narrator(store, known.table)
+        explainer = UrlExplainer(store, known.table)
         if (url_id := known.find(opts.url)) is not None:
             status = known.status(url_id, store.url(url_id))
-            found, story = list(findings(store.dedup_tables, url_id)), narrator.story(url_id, status.detail)
-            row = asdict(status) | asdict(story) | {"rules": [asdict(finding) for finding in found]}
-            lines = list(_lines(status, story, found))
+            found, explanation = list(findings(store.dedup_tables, url_id)), explainer.explain(url_id, status.detail)
+            row = asdict(status) | asdict(explanation) | {"rules": [asdict(finding) for finding in found]}
+            lines = list(_lines(status, explanation, found))
             if remedy := _remedy(status, is_ended_check=is_check(store) and store.meta()["ended"]):
                 lines.append(("To fetch", remedy))
         else:
@@ -59,7 +53,7 @@ def run(opts: argparse.Namespace) -> None:
             near = nearest(url, store.urls(), 5)
             row = {"url": url, "state": "unknown", "nearest": near}
             lines = [("URL", url), ("State", "unknown: it is no seed, and no fetched page links to it")]
-            lines += [("Besides", denial)] if (denial := narrator.denial(url)) else []
+            lines += [("Besides", denial)] if (denial := explainer.denial(url)) else []
             lines += [("" if n else "Nearest", text) for n, text in enumerate(near)]
     if opts.format == "text":
         _rows.print_lines(f"{title:<10} {value}" for title, value in lines)
@@ -78,24 +72,22 @@ def _local(moment: datetime | None) -> str:
     return f"{_moments.shown(moment)} " if moment else ""
 
 
-def _lines(status: UrlStatus, story: Story, found: list[Finding]) -> Iterator[tuple[str, str]]:
-    from crawlproject.results.wording import counted
-
+def _lines(status: UrlStatus, explanation: Explanation, found: list[Finding]) -> Iterator[tuple[str, str]]:
     yield "URL", status.url
     http = f"HTTP {status.status}" if status.status else ""
     facts = ", ".join(dict.fromkeys(filter(None, (status.reason, status.detail, http))))
     yield "State", f"{status.state}: {facts}" if facts else status.state
-    if story.cause:
-        yield "Because", story.cause
+    if explanation.cause:
+        yield "Because", explanation.cause
     if status.found_on or status.depth:
         page = status.found_on or "a page that these folders do not name"
-        yield "Found", f"{_local(story.found_at)}on {page}, at depth {status.depth}"
+        yield "Found", f"{_local(explanation.found_at)}on {page}, at depth {status.depth}"
     else:
-        yield "Found", f"{_local(story.found_at)}as a seed"
-    if story.link_text:
-        yield "Link text", story.link_text
-    if story.visited_at and status.state != "skipped":
-        yield "Visited", _local(story.visited_at).strip()
+        yield "Found", f"{_local(explanation.found_at)}as a seed"
+    if explanation.link_text:
+        yield "Link text", explanation.link_text
+    if explanation.visited_at and status.state != "skipped":
+        yield "Visited", _local(explanation.visited_at).strip()
     yield "Score", f"{status.score:.4g}"
     if status.duplicate_of:
         yield "Copy of", status.duplicate_of

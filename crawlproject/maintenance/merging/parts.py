@@ -1,13 +1,12 @@
-"""What a merge holds of each folder: its numbers, and what its ids become."""
+"""The folders that a merge reads, and array helpers for it."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.frontier.table import UrlTable
 from crawlproject.model import Change, State
 from crawlproject.storage.sqlite import SqliteStore
 
@@ -24,24 +23,22 @@ _VISITS = f"""SELECT id, url, run, time, change, coalesce(record, 0), id IN (SEL
 
 
 def crawl_id(store: SqliteStore) -> str | None:
-    """What the workers of one crawl have in common; ``None`` for an embedded crawl."""
-    found = store.meta().get("notes", {}).get("crawl")
+    """Return the id that the workers of one crawl share, or ``None`` for a crawl without workers."""
+    found = store.notes().get("crawl")
     return None if found is None else str(found)
 
 
-class Part:
-    """One folder. The attributes without a value are arrays by the folder's own ids, which the merge fills in."""
+class NewIds(NamedTuple):
+    """The ids in the merged store, each array indexed by a folder's own ids."""
 
-    run_ids: Numbers
-    visit_ids: Numbers
-    record_ids: Numbers
-    url_ids: Numbers
-    changes: NDArray[np.int8]
-    """By visit: what it found, given the other folders' visits."""
-    knows_best: NDArray[np.bool_]
-    """By URL: whether this folder's row is the one that is kept."""
-    read_last: NDArray[np.bool_]
-    """By URL: whether this folder's links are the current ones."""
+    runs: Numbers
+    visits: Numbers
+    records: Numbers
+    urls: Numbers
+
+
+class Part:
+    """One of the folders to merge, with its URL table and the numbers of its visits in memory."""
 
     def __init__(self, path: Path, store: SqliteStore) -> None:
         self.path = path
@@ -52,22 +49,10 @@ class Part:
         self.meta = saved.meta
         self.sites = list(saved.sites)
         self.hosts = dict(saved.hosts)
-        table = saved.table()
-        self.size = table.size
-        self.rows = _rows(table)
+        self.table = saved.table()
         self.visits = np.fromiter(store.select(_VISITS), VISIT)
         self.visits["time"] = np.maximum.accumulate(self.visits["time"])  # a folder's order holds if its clock jumps
         self.records = int(next(store.select("SELECT coalesce(max(rowid), 0) FROM records"))[0])
-
-
-def _rows(table: UrlTable) -> NDArray[np.void]:
-    """The table as it logs itself, so with whatever columns it has."""
-    size = table.size
-    if not size:
-        table.append()  # an empty table logs nothing, not even its columns
-    table.forget_changes()
-    table.touch_all()
-    return np.concatenate([entry.rows for entry in table.changes(complete=True)])[:size]
 
 
 def split(values: NDArray[Any], sizes: Sequence[int]) -> list[NDArray[Any]]:
@@ -76,13 +61,13 @@ def split(values: NDArray[Any], sizes: Sequence[int]) -> list[NDArray[Any]]:
 
 
 def places(order: NDArray[Any]) -> Numbers:
-    """Where each element stands in an order."""
+    """Return each element's position in an order, which is the inverse permutation."""
     found = np.empty(len(order), np.int64)
     found[order] = np.arange(len(order))
     return found
 
 
 def best(groups: Numbers, *merits: NDArray[Any]) -> Numbers:
-    """The index of each group's greatest member, by the first merit, then the next. Groups are numbered from 0."""
+    """Return the index of each group's greatest member, comparing ``merits`` in turn. Groups count from 0."""
     order = np.lexsort((*reversed(merits), groups))
     return order[np.flatnonzero(np.diff(groups[order], append=-1))]

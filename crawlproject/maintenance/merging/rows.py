@@ -1,68 +1,55 @@
-"""One row for each URL, from the folders that know most about it."""
+"""Chooses one row for each URL, from the folder that knows most about it."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crawlproject.frontier.merging import merge_rows, stack_rows
 from crawlproject.frontier.table import UrlTable
 from crawlproject.maintenance.merging.parts import Numbers, Part, best, places, split
 from crawlproject.model import NO_PARENT, SCOPE_REASONS, Flag, State
 
-_LASTING_FLAGS = Flag.SEED | Flag.INCLUDED | Flag.LINKS_SCORED | Flag.VISITED | Flag.LISTING
 _FETCHED = (State.DONE, State.AWAITING, State.FAILED)
 _OWNED = (State.QUEUED, State.LEASED, State.DEFERRED)
 
 
-def merge_rows(parts: Sequence[Part]) -> tuple[UrlTable, list[dict[str, Any]]]:
-    """Return the table and its sites, and tell each part what its ids become. Visits must have their numbers."""
-    sizes = [part.size for part in parts]
-    rows, site_names = _stacked(parts)
-    visited = np.concatenate([_latest_visits(part) for part in parts])
-    # Who asked a site last is its likeliest owner.
-    asked = [_greatest(len(part.sites), part.rows["site"], _latest_visits(part)) for part in parts]
-    owned = np.concatenate([own[part.rows["site"]] for part, own in zip(parts, asked, strict=True)])
+def merge_urls(
+    parts: Sequence[Part], visit_ids: Sequence[Numbers]
+) -> tuple[UrlTable, list[dict[str, Any]], list[Numbers], list[NDArray[np.bool_]]]:
+    """Return the merged table and its sites, and for each folder its URLs' new ids and which of its rows are kept."""
+    sizes = [part.table.size for part in parts]
+    names: dict[tuple[str, str | None], int] = {}
+    site_ids = [[names.setdefault((site["origin"], site["slot"]), len(names)) for site in part.sites] for part in parts]
+    rows = stack_rows([part.table for part in parts], site_ids)
+    offsets = accumulate(sizes, initial=0)
+    visit_rows = np.concatenate([part.visits["url"] + offset for part, offset in zip(parts, offsets, strict=False)])
+    numbers = np.concatenate([ids[part.visits["id"]] for part, ids in zip(parts, visit_ids, strict=True)])
+    last_visit = _greatest(len(rows), visit_rows, numbers)
+    # The worker that visited a site last is its likeliest owner.
+    by_folder = zip(split(rows["site"], sizes), split(last_visit, sizes), strict=True)
+    site_visits = np.array([_greatest(len(names), sites, visits) for sites, visits in by_folder])
+    ownership = site_visits[np.repeat(np.arange(len(parts)), sizes), rows["site"]]
 
     groups = np.unique(rows["key"], return_inverse=True)[1]
-    chosen = best(groups, visited, _knowledge(rows), owned, ~rows["kind"], -rows["depth"])
-    is_chosen = np.zeros(len(rows), bool)
-    is_chosen[chosen] = True
+    kept = best(groups, last_visit, _knowledge(rows), ownership, ~rows["kind"], -rows["depth"])
+    is_kept = np.zeros(len(rows), bool)
+    is_kept[kept] = True
     # A row that only stands in for another worker's page doesn't know how that was found.
-    is_root = (rows["flags"] & Flag.SEED != 0) | ((visited > 0) & (rows["depth"] == 0))
-    knows_way = is_root | (rows["parent"] != NO_PARENT)
-    found = best(groups, knows_way, rows["flags"] & Flag.INCLUDED, -rows["depth"], is_chosen)
+    is_root = (rows["flags"] & Flag.SEED != 0) | ((last_visit > 0) & (rows["depth"] == 0))
+    has_route = is_root | (rows["parent"] != NO_PARENT)
+    routes = best(groups, has_route, rows["flags"] & Flag.INCLUDED, -rows["depth"], is_kept)
 
-    order = _discovery(parts, rows, groups, found)
-    chosen, found, ids = chosen[order], found[order], places(order)[groups]
-    for part, own, kept in zip(parts, split(ids, sizes), split(is_chosen, sizes), strict=True):
-        part.url_ids, part.knows_best = own, kept
-
-    merged = rows[chosen]
-    merged["id"], merged["depth"] = np.arange(len(merged)), rows["depth"][found]
-    parents = rows["parent"][found]
-    merged["parent"] = _without_cycles(np.where(parents == NO_PARENT, NO_PARENT, ids[parents]))
-    merged["original"] = np.where(merged["original"] > 0, ids[merged["original"] - 1] + 1, 0)
-    np.bitwise_or.at(merged["flags"], ids, rows["flags"] & _LASTING_FLAGS)
-    merged["state"][~np.isin(merged["state"], (State.SKIPPED, *_FETCHED))] = State.QUEUED
-    return UrlTable(len(merged), [merged]), _sites(parts, site_names, asked)
-
-
-def _stacked(parts: Sequence[Part]) -> tuple[NDArray[np.void], dict[tuple[str, str | None], int]]:
-    """All the rows, with the columns that they share. Ids in them become places in the stack."""
-    fields = [field for field in parts[0].rows.dtype.descr if all(field in part.rows.dtype.descr for part in parts)]
-    stack, start = np.empty(sum(part.size for part in parts), fields), 0
-    sites: dict[tuple[str, str | None], int] = {}
-    for part in parts:
-        rows = stack[start : start + part.size]
-        for name in stack.dtype.names or ():
-            rows[name] = part.rows[name]
-        site_ids = [sites.setdefault((site["origin"], site["slot"]), len(sites)) for site in part.sites]
-        rows["site"] = np.array(site_ids, np.int32)[rows["site"]]
-        rows["parent"][rows["parent"] != NO_PARENT] += start
-        rows["original"][rows["original"] > 0] += start
-        start += part.size
-    return stack, sites
+    # The new ids follow the order of the parents' first visits, after the URLs that have no parent.
+    first_visit, parents = np.full(len(routes), np.iinfo(np.int64).max), rows["parent"][routes]
+    np.minimum.at(first_visit, groups[visit_rows], numbers)
+    order = np.lexsort((routes, np.where(parents == NO_PARENT, 0, first_visit[groups[parents]])))
+    new_ids = places(order)[groups]
+    url_ids = split(new_ids, sizes)
+    sites = _sites(parts, site_ids, site_visits, url_ids)
+    return merge_rows(rows, new_ids, kept[order], routes[order]), sites, url_ids, split(is_kept, sizes)
 
 
 def _greatest(size: int, groups: NDArray[Any], values: Numbers) -> Numbers:
@@ -71,44 +58,22 @@ def _greatest(size: int, groups: NDArray[Any], values: Numbers) -> Numbers:
     return found
 
 
-def _latest_visits(part: Part) -> Numbers:
-    return _greatest(part.size, part.visits["url"], part.visit_ids[part.visits["id"]])
-
-
 def _knowledge(rows: NDArray[np.void]) -> NDArray[Any]:
-    """Of rows without a visit: an outcome beats an owner's view, that a sender's, and that a link not followed."""
+    """Rank rows by what they know: fetched, then held by its owner, then sent away, then a link not followed."""
     skipped = rows["state"] == State.SKIPPED
     unwanted = skipped & np.isin(rows["reason"], SCOPE_REASONS) & (rows["flags"] & Flag.INCLUDED == 0)
     by_owner = skipped | np.isin(rows["state"], _OWNED)
     return np.select([np.isin(rows["state"], _FETCHED), unwanted, by_owner], [3, 0, 2], 1)
 
 
-def _discovery(parts: Sequence[Part], rows: NDArray[np.void], groups: Numbers, found: Numbers) -> Numbers:
-    """The URLs in the order of their parents' first visits, after those that have no parent."""
-    first, start = np.full(len(found), np.iinfo(np.int64).max), 0
-    for part in parts:
-        np.minimum.at(first, groups[part.visits["url"] + start], part.visit_ids[part.visits["id"]])
-        start += part.size
-    parents = rows["parent"][found]
-    return np.lexsort((found, np.where(parents == NO_PARENT, 0, first[groups[parents]])))
-
-
-def _without_cycles(parents: Numbers) -> Numbers:
-    """Each worker has its own idea of who found whom, and a reader must be able to follow parents to their end."""
-    above = np.append(parents, NO_PARENT)  # the added element is its own parent
-    for _ in range(len(parents).bit_length()):
-        above = above[above]
-    parents[above[above != NO_PARENT]] = NO_PARENT
-    return parents
-
-
 def _sites(
-    parts: Sequence[Part], names: dict[tuple[str, str | None], int], asked: Sequence[Numbers]
+    parts: Sequence[Part], site_ids: Sequence[Sequence[int]], site_visits: Numbers, url_ids: Sequence[Numbers]
 ) -> list[dict[str, Any]]:
+    """Return each site's state, from the folder that visited it last."""
     latest: dict[int, tuple[int, dict[str, Any]]] = {}
-    for part, visits in zip(parts, asked, strict=True):
-        for site, visit in zip(part.sites, visits.tolist(), strict=True):
-            number, page = names[site["origin"], site["slot"]], site["good_page"]
-            if number not in latest or visit > latest[number][0]:
-                latest[number] = visit, site | {"good_page": None if page is None else part.url_ids.item(page)}
-    return [latest[number][1] for number in range(len(names))]
+    for part, numbers, visits, ids in zip(parts, site_ids, site_visits, url_ids, strict=True):
+        for site, number in zip(part.sites, numbers, strict=True):
+            if number not in latest or visits[number] > latest[number][0]:
+                page = site["good_page"]
+                latest[number] = visits[number], site | {"good_page": None if page is None else ids.item(page)}
+    return [latest[number][1] for number in range(len(latest))]

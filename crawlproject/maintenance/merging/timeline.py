@@ -1,4 +1,4 @@
-"""One order for the runs, visits and records of several folders."""
+"""Puts the runs, visits and records of several folders in one order."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawlproject.frontier.store import Run
-from crawlproject.maintenance.merging.parts import Part, places, split
+from crawlproject.maintenance.merging.parts import NewIds, Numbers, Part, places, split
 from crawlproject.model import Change, Mode
 
 
-def number_runs(parts: Sequence[Part]) -> list[Run]:
-    """Workers share their runs. Those of different crawls are numbered anew, by their start."""
+def number_runs(parts: Sequence[Part]) -> tuple[list[Run], list[Numbers]]:
+    """Return the merged runs, and each folder's new run ids. Different crawls' runs are numbered by their start."""
     views: defaultdict[tuple[str, int], list[Run]] = defaultdict(list)
     for part in parts:
         for run in part.runs:
@@ -22,34 +22,33 @@ def number_runs(parts: Sequence[Part]) -> list[Run]:
     if len({crawl for crawl, _ in runs}) > 1:
         names = sorted(runs, key=lambda name: runs[name].started)
         runs = {name: runs[name]._replace(id=number) for number, name in enumerate(names, 1)}
+    new_ids = []
     for part in parts:
-        part.run_ids = np.arange(max([part.visits["run"].max(initial=0), *(run.id for run in part.runs)]) + 1)
+        ids = np.arange(max([part.visits["run"].max(initial=0), *(run.id for run in part.runs)]) + 1)
         for run in part.runs:
-            part.run_ids[run.id] = runs[part.crawl, run.id].id
-    return sorted(runs.values())
+            ids[run.id] = runs[part.crawl, run.id].id
+        new_ids.append(ids)
+    return sorted(runs.values()), new_ids
 
 
 def _joined(views: Sequence[Run]) -> Run:
-    """A worker that was killed never learns that its run has ended."""
+    """Combine the workers' records of one run. A worker that was killed never learns that the run has ended."""
     last = max(views, key=lambda run: (run.ended or 0, bool(run.reason)))
     return last._replace(started=min(run.started for run in views))
 
 
-def number_visits(parts: Sequence[Part]) -> None:
-    times = [part.visits["time"] for part in parts]
-    for part, numbers in zip(parts, _numbered(times), strict=True):
-        part.visit_ids = _by_id(part, numbers)
+def number_visits(parts: Sequence[Part]) -> list[Numbers]:
+    return list(map(_by_id, parts, _numbered([part.visits["time"] for part in parts])))
 
 
-def number_records(parts: Sequence[Part]) -> None:
-    """A record without a visit, such as of a robots.txt, takes the time of the next that has one."""
+def number_records(parts: Sequence[Part]) -> list[Numbers]:
+    """Number the records by time. One without a visit, such as a robots.txt, takes the next visit's time."""
     times = []
     for part in parts:
         known = np.full(part.records + 1, part.visits["time"].max(initial=0))
         known[part.visits["record"]] = part.visits["time"]
         times.append(np.minimum.accumulate(known[:0:-1])[::-1])
-    for part, numbers in zip(parts, _numbered(times), strict=True):
-        part.record_ids = np.concatenate([[0], numbers])
+    return [np.concatenate([[0], numbers]) for numbers in _numbered(times)]
 
 
 def _numbered(times: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
@@ -62,19 +61,26 @@ def _by_id(part: Part, values: NDArray[Any]) -> NDArray[Any]:
     return found
 
 
-def reconcile(parts: Sequence[Part], runs: Sequence[Run], size: int) -> None:
-    """Settle whose links are current, and report once what was found twice because of a crash."""
+def reconcile(
+    parts: Sequence[Part], runs: Sequence[Run], new_ids: Sequence[NewIds]
+) -> tuple[list[NDArray[np.bool_]], list[NDArray[np.int8]]]:
+    """Return for each folder whether its links are the current ones, by URL, and the change found, by visit.
+
+    A change that a crash made a run find twice is reported once.
+    """
+    pairs = list(zip(parts, new_ids, strict=True))
     visits = np.concatenate([part.visits for part in parts])
-    numbers = np.concatenate([part.visit_ids[part.visits["id"]] for part in parts])
-    urls = np.concatenate([part.url_ids[part.visits["url"]] for part in parts])
-    run_ids = np.concatenate([part.run_ids[part.visits["run"]] for part in parts])
+    numbers = np.concatenate([ids.visits[part.visits["id"]] for part, ids in pairs])
+    urls = np.concatenate([ids.urls[part.visits["url"]] for part, ids in pairs])
+    run_ids = np.concatenate([ids.runs[part.visits["run"]] for part, ids in pairs])
     sizes = [len(part.visits) for part in parts]
 
-    last_read = np.zeros(size, np.int64)
+    last_read = np.zeros(urls.max(initial=0) + 1, np.int64)
     np.maximum.at(last_read, urls[visits["reads"]], numbers[visits["reads"]])
-    for part, is_last in zip(parts, split(last_read[urls] == numbers, sizes), strict=True):
-        part.read_last = np.zeros(part.size, bool)
-        part.read_last[part.visits["url"][is_last]] = True
+    read_last = [
+        np.isin(np.arange(part.table.size), part.visits["url"][is_last])
+        for part, is_last in zip(parts, split(last_read[urls] == numbers, sizes), strict=True)
+    ]
 
     change = visits["change"]
     order = np.lexsort((numbers, urls))
@@ -86,5 +92,4 @@ def reconcile(parts: Sequence[Part], runs: Sequence[Run], size: int) -> None:
     watched = np.isin(run_ids[again], [run.id for run in runs if run.mode == Mode.WATCH])
     again = again[~watched | (change[again] != Change.CHANGED)]  # only a watch sees a page change twice
     change[again] = np.where(change[again] == Change.GONE, Change.NONE, Change.UNCHANGED)
-    for part, own in zip(parts, split(change, sizes), strict=True):
-        part.changes = _by_id(part, own)
+    return read_last, list(map(_by_id, parts, split(change, sizes)))

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from crawlproject.frontier.store import Batch, Run
 from crawlproject.maintenance.merging import timeline
-from crawlproject.maintenance.merging.parts import Part
-from crawlproject.maintenance.merging.rows import merge_rows
+from crawlproject.maintenance.merging.parts import NewIds, Part
+from crawlproject.maintenance.merging.rows import merge_urls
 from crawlproject.model import CrawlError, Mode
 from crawlproject.storage import folder
 from crawlproject.storage.sqlite import Record, SqliteStore, create_tables
@@ -26,25 +26,24 @@ Columns = dict[str, Sequence[Any]]
 
 
 def merge(stores: Mapping[Path, SqliteStore], file: Path, version: str) -> None:
-    """Write a new store that is only to be read: what a crawl needs just to go on is left out."""
+    """Write the merged store to ``file``. It is only for reading, so it lacks what a crawl needs to resume."""
     parts = []
     for path, store in stores.items():
         with folder.explained(path):
             parts.append(Part(path, store))
-    runs = timeline.number_runs(parts)
-    timeline.number_visits(parts)
-    timeline.number_records(parts)
-    table, sites = merge_rows(parts)
-    timeline.reconcile(parts, runs, table.size)
+    runs, run_ids = timeline.number_runs(parts)
+    visit_ids = timeline.number_visits(parts)
+    table, sites, url_ids, kept = merge_urls(parts, visit_ids)
+    ids = list(map(NewIds, run_ids, visit_ids, timeline.number_records(parts), url_ids))
+    read_last, changes = timeline.reconcile(parts, runs, ids)
 
     try:
         with closing(sqlite3.connect(file)) as db:
             db.executescript("PRAGMA synchronous = OFF; PRAGMA cache_size = -65536")
             create_tables(db, journal="OFF")
-            for number, part in enumerate(parts):
-                _Copier(db, part, number).copy()
-            table.touch_all()
-            meta = _meta(parts, runs) | {"urls": table.size, "merged": version}
+            for n, part in enumerate(parts):
+                _Copier(db, part, ids[n], kept[n]).copy(n, read_last[n], changes[n])
+            meta = _meta(parts, ids, runs) | {"urls": table.size, "merged": version}
             last = runs[-1] if runs else Run(0, Mode.CONTINUE, 0, None, "")
             SqliteStore(db).commit(
                 Batch(meta, table.changes(complete=True), dict(enumerate(sites)), _hosts(parts), last)
@@ -57,14 +56,14 @@ def merge(stores: Mapping[Path, SqliteStore], file: Path, version: str) -> None:
 
 
 def place(record: Record) -> tuple[int, str]:
-    """Which of the folders holds a merged record, and in which file."""
+    """Return the index of the folder that holds a merged record, and the name of its file there."""
     number, _, name = record.archive.partition("/")
     return int(number), name
 
 
-def _meta(parts: Sequence[Part], runs: Sequence[Run]) -> dict[str, Any]:
-    """The settings are those of the folder that was at work last."""
-    meta = dict(max(parts, key=lambda part: (part.run_ids.max(), part.visit_ids.max())).meta)
+def _meta(parts: Sequence[Part], ids: Sequence[NewIds], runs: Sequence[Run]) -> dict[str, Any]:
+    """Return the merged ``meta``, with the settings of the folder that was written last."""
+    meta = dict(parts[max(range(len(ids)), key=lambda n: (ids[n].runs.max(), ids[n].visits.max()))].meta)
     if runs:
         run = runs[-1]
         meta |= {"run": run.id, "mode": run.mode, "started": run.started, "ended": run.ended is not None}
@@ -73,65 +72,63 @@ def _meta(parts: Sequence[Part], runs: Sequence[Run]) -> dict[str, Any]:
 
 
 def _hosts(parts: Sequence[Part]) -> dict[str, dict[str, Any]]:
-    """A host's counts move with it from worker to worker, so the highest is the latest."""
+    """Return each host's latest state. Its counts move with it from worker to worker, so those are the highest."""
     known = (host for part in parts for host in part.hosts.items())
     return dict(sorted(known, key=lambda host: (host[1]["fetched"], host[1]["contact"])))
 
 
 class _Copier:
-    """Columns are found by name, and those that hold no id pass as they are."""
+    """Copies one folder's tables. Columns are found by name, and those that hold no id are copied unchanged."""
 
-    def __init__(self, db: sqlite3.Connection, part: Part, number: int) -> None:
+    def __init__(self, db: sqlite3.Connection, part: Part, ids: NewIds, kept: NDArray[np.bool_]) -> None:
         self._db = db
         self._part = part
-        self._number = number
+        self._ids = ids
+        self._kept = kept
 
-    def copy(self) -> None:
-        part = self._part
-        urls, visits, records, kept = part.url_ids, part.visit_ids, part.record_ids, part.knows_best
+    def copy(self, number: int, read_last: NDArray[np.bool_], changes: NDArray[np.int8]) -> None:
+        (runs, visits, records, urls), kept = self._ids, self._kept
+        prefix = f"'{number}/' ||"  # of archive files' names; see place()
         self._copy("urls", kept, id=urls)
         self._copy("requests", kept, url=urls)
         self._copy("signatures", kept, url=urls, similar=urls)
-        self._copy("copies", kept, url=urls, run=part.run_ids, visit=visits)
+        self._copy("copies", kept, url=urls, run=runs, visit=visits)
         self._copy("fragments", kept, url=urls)
         self._copy("payloads", None, record=records)
         for chunk in self._read("SELECT * FROM visits"):
-            chunk["change"] = _mapped(chunk["id"], part.changes)
-            self._write("visits", chunk, id=visits, url=urls, run=part.run_ids, record=records)
+            chunk["change"] = _mapped(chunk["id"], changes)
+            self._write("visits", chunk, id=visits, url=urls, run=runs, record=records)
         for chunk in self._read("SELECT * FROM links"):
-            chunk["current"] = (part.read_last[list(chunk["source"])] * np.array(chunk["current"])).tolist()
+            chunk["current"] = (read_last[list(chunk["source"])] * np.array(chunk["current"])).tolist()
             chunk["targets"] = _mapped_blobs(chunk["targets"], urls)
             self._write("links", chunk, visit=visits, source=urls)
-        for chunk in self._read(f"SELECT rowid, key, {self._prefixed('archive')}, start, size, payload FROM records"):
+        for chunk in self._read(f"SELECT rowid, key, {prefix} archive AS archive, start, size, payload FROM records"):
             self._write("records", chunk, rowid=records, payload=records)
-        for chunk in self._read(f"SELECT {self._prefixed('name')}, size FROM archives"):
+        for chunk in self._read(f"SELECT {prefix} name AS name, size FROM archives"):
             self._write("archives", chunk)
         self._copy_robots()
         self._copy_rules()
-
-    def _prefixed(self, column: str) -> str:
-        return f"'{self._number}/' || {column} AS {column}"
 
     def _copy_robots(self) -> None:
         query = "SELECT 1 FROM robots WHERE origin = ? AND time >= ?"
         for chunk in self._read("SELECT * FROM robots"):
             files = zip(chunk["origin"], chunk["time"], strict=True)
             newer = np.array([self._db.execute(query, file).fetchone() is None for file in files])
-            self._write("robots", _only(chunk, newer), run=self._part.run_ids)
+            self._write("robots", _only(chunk, newer), run=self._ids.runs)
 
     def _copy_rules(self) -> None:
-        """A folder that no longer withholds anything by a rule may have an outdated view of it."""
+        """Copy the rules that withhold a kept URL. A folder's other rules may be outdated."""
         part, causes = self._part, set[int]()
         for chunk in self._read("SELECT withheld.* FROM withheld JOIN lessons ON key = cause"):
-            kept = _only(chunk, part.knows_best[list(chunk["url"])])
+            kept = _only(chunk, self._kept[list(chunk["url"])])
             causes.update(kept["cause"])
-            self._write("withheld", kept, url=part.url_ids)
+            self._write("withheld", kept, url=self._ids.urls)
         for cause in causes:
-            lessons = part.store.select("SELECT key, state FROM lessons WHERE key = :key", key=cause)
-            self._db.executemany("REPLACE INTO lessons VALUES (?, ?)", lessons)
+            entries = part.store.select("SELECT key, state FROM lessons WHERE key = :key", key=cause)
+            self._db.executemany("REPLACE INTO lessons VALUES (?, ?)", entries)
 
     def _copy(self, table: str, kept: NDArray[np.bool_] | None, **ids: NDArray[Any]) -> None:
-        """``kept`` chooses rows by their first column."""
+        """Copy a table, replacing ``ids``. ``kept`` chooses rows by their first column."""
         for chunk in self._read(f"SELECT * FROM {table}"):
             self._write(table, chunk if kept is None else _only(chunk, kept[list(next(iter(chunk.values())))]), **ids)
 
@@ -154,7 +151,7 @@ def _only(chunk: Columns, kept: NDArray[np.bool_]) -> Columns:
 
 
 def _mapped(values: Sequence[int | None], ids: NDArray[Any]) -> list[int | None]:
-    """A run that a folder only heard of from another worker keeps its number."""
+    """Replace ids by new ones. A run that a folder only heard of from another worker keeps its number."""
     size, item = len(ids), ids.item
     return [value if value is None or value >= size else item(value) for value in values]
 

@@ -22,20 +22,20 @@ HOW_TO_ARCHIVE = (
     'To archive pages, add "crawlproject.pipelines.PagePipeline" to ITEM_PIPELINES, and crawl into a new folder.'
 )
 HEAD_SIZE = 1 << 17
-"""More than any record's headers take."""
+"""More bytes than any record's headers take."""
 REQUEST_SIZE = 1 << 13
 
 
 class WarcFile(NamedTuple):
     path: Path
     size: int
-    """At the commit that is being read. A running crawl may have written more, even half a record."""
+    """Its size at the commit that is being read. A running crawl may have written more, even half a record."""
     name: str
     """Among several folders, its path from their common parent."""
 
 
 def files(source: Source) -> dict[str, WarcFile]:
-    """By their names in the store. Raise :class:`CrawlError` unless all are there."""
+    """Return the archive's files by their stored names. Raise :class:`CrawlError` unless all are there."""
     found = {}
     with folder.explained(source.path):
         parent = os.path.commonpath([path.resolve() for path in source.folders])
@@ -54,7 +54,7 @@ def files(source: Source) -> dict[str, WarcFile]:
 
 
 def lines(source: Source, named: Mapping[str, WarcFile]) -> Iterator[str]:
-    """Sorted by their bytes. SQLite does that in a temporary file."""
+    """Yield the index's lines, sorted by their bytes. SQLite sorts them in a temporary file."""
     with folder.explained(None), closing(sqlite3.connect("")) as db:
         db.execute("CREATE TABLE lines (line TEXT)")
         db.executemany("INSERT INTO lines VALUES (?)", zip(_unsorted(source, named)))
@@ -105,7 +105,7 @@ def _line(response: bytes, request: bytes, record: Record) -> str | None:
 
 
 def _heads(member: bytes) -> tuple[dict[str, str], str]:
-    """A record's fields, and the head of the HTTP message in it."""
+    """Return a record's WARC fields, and the head of the HTTP message in it."""
     start = zlib.decompressobj(wbits=31).decompress(member, HEAD_SIZE)
     own, message = (part.decode("latin-1") for part in start.split(b"\r\n\r\n", 2)[:2])
     return {name: value for name, _, value in (line.partition(": ") for line in own.split("\r\n"))}, message

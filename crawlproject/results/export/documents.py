@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
 from crawlproject.formats import html
@@ -10,6 +10,7 @@ from crawlproject.model import Change, CrawlError, Flag, Kind, Reason
 from crawlproject.results import pages
 from crawlproject.results.export import marks
 from crawlproject.results.source import Source
+from crawlproject.results.wording import moment
 from crawlproject.storage import folder
 
 Text = Literal["main", "all", "none"]
@@ -20,7 +21,7 @@ UNREADABLE = "unreadable"
 
 @dataclass(frozen=True)
 class ExportedPage:
-    """A page as it is now, or the news that it has been removed."""
+    """A page as it is now, or a notice that it has been removed."""
 
     url: str
     change: str
@@ -60,8 +61,8 @@ def read(
         raise ValueError(f"text must be one of {get_args(Text)}, not {text!r}")
     if unique and since is not None:
         raise CrawlError(
-            "Duplicates cannot be left out of an export of changes: when a page changes or goes, its copies "
-            "become the only ones without any news of their own. Keep them, or export everything."
+            "Duplicates cannot be left out of an export of changes: when a page changes or goes, a duplicate "
+            "can take its place without having changed itself. Keep them, or export everything."
         )
     with folder.explained(source.path):
         found = _all(source, noindex, unique) if since is None else _changed(source, since, noindex)
@@ -76,15 +77,15 @@ def _all(source: Source, noindex: bool, unique: bool) -> Iterator[tuple[Exported
 
 
 def _changed(source: Source, since: marks.Since, noindex: bool) -> Iterator[tuple[ExportedPage, int | None]]:
-    """The index may hold any state that a page has had meanwhile, so news that cancel out are still told."""
+    """Yield the pages that changed, even if they changed back: the user's index may hold any state in between."""
     store, (is_later, value) = source.store, marks.later(source, since)
     kinds, flags, originals = pages.columns(source, "kind", "flags", "original")
     # A request that is never repeated, such as a POST, is not compared with anything.
-    is_news = f"(change BETWEEN 1 AND 3 OR change = {Change.NONE} AND {pages.SHOWS_PAGE})"
+    is_change = f"(change BETWEEN 1 AND 3 OR change = {Change.NONE} AND {pages.SHOWS_PAGE})"
     history = f"""SELECT {is_later}, {pages.SHOWS_PAGE}, ' ' || robots || ' ' LIKE '% noindex %',
         reason, detail, title, status, content_type, size, time, run, record
         FROM visits WHERE url = :url AND ({pages.SHOWS_PAGE} OR {pages.ENDS_PAGE}) ORDER BY id"""
-    for (url_id,) in store.select(f"SELECT url FROM visits WHERE {is_later} AND {is_news} GROUP BY url", since=value):
+    for (url_id,) in store.select(f"SELECT url FROM visits WHERE {is_later} AND {is_change} GROUP BY url", since=value):
         if kinds.item(url_id) != Kind.PAGE or flags.item(url_id) & Flag.LISTING:
             continue
         visit, was_in, has_been_in, is_in = None, False, False, False
@@ -115,7 +116,7 @@ def _row(source: Source, url: str, change: str, seen: pages.Latest | _Visit, ori
         status=seen.status,
         content_type=seen.content_type,
         size=seen.size,
-        fetched_at=datetime.fromtimestamp(seen.time, UTC),
+        fetched_at=moment(seen.time),
         run=seen.run,
         noindex=bool(seen.noindex),
         duplicate_of=None if original is None else source.store.url(original),

@@ -1,22 +1,26 @@
-"""The graph of followed links and redirects, as lines of GraphML or of an edge list."""
+"""The graph of followed links and redirects: as lines of GraphML or of an edge list, or for networkx."""
 
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import numpy as np
 
-from crawlproject.model import CrawlError, Flag, State, Via
+from crawlproject.model import CrawlError, Flag, Via
 from crawlproject.results import pages
+from crawlproject.results.known import state_name
 from crawlproject.results.source import Source
 from crawlproject.storage import folder
 
+if TYPE_CHECKING:
+    import networkx
+
 CACHED_URLS = 10_000
 
-_STATES = {State.SKIPPED: "skipped", State.DONE: "done", State.AWAITING: "done", State.FAILED: "failed"}
 _FIELDS = {
     "node": {"state": "string", "depth": "int", "status": "int", "title": "string"},
     "edge": {"anchor": "string", "position": "int", "redirect": "boolean"},
@@ -33,7 +37,7 @@ Targets = dict[str, tuple[str, int, bool]]
 
 
 def edge_list(source: Source) -> Iterator[str]:
-    """The first source is a seed, as the simulator expects."""
+    """Yield the lines of an edge list. The first source is a seed, as the simulator expects."""
     is_empty = True
     with folder.explained(source.path):
         for url, targets in _links(source, lambda url: _LIST_SPECIAL.sub(_percent, url)):
@@ -44,14 +48,16 @@ def edge_list(source: Source) -> Iterator[str]:
 
 
 def graphml(source: Source) -> Iterator[str]:
-    """What ``CrawlResults.graph`` holds. networkx's own writer would need all of it in memory."""
+    """Yield the graph as GraphML. networkx's own writer would need all of it in memory."""
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'
     for owner, fields in _FIELDS.items():
         for name, kind in fields.items():
             yield f'<key id="{name}" for="{owner}" attr.name="{name}" attr.type="{kind}"/>\n'
     yield '<graph edgedefault="directed">\n'
     with folder.explained(source.path):
-        yield from _nodes(source)
+        for _, url, values in _nodes(source):
+            data = "".join(f'<data key="{name}">{_xml(str(value))}</data>' for name, value in values.items())
+            yield f'<node id="{_xml_url(url)}">{data}</node>\n'
         for url, targets in _links(source, _xml_url):
             yield "".join(
                 f'<edge source="{url}" target="{target}"><data key="anchor">{_xml(anchor)}</data>'
@@ -62,7 +68,20 @@ def graphml(source: Source) -> Iterator[str]:
     yield "</graph>\n</graphml>\n"
 
 
-def _nodes(source: Source) -> Iterator[str]:
+def to_networkx(source: Source) -> "networkx.DiGraph[str]":
+    import networkx
+
+    graph: networkx.DiGraph[str] = networkx.DiGraph()
+    with folder.explained(source.path):
+        graph.add_nodes_from((url, values) for _, url, values in sorted(_nodes(source)))
+        for url, targets in _links(source, str):
+            for target, (anchor, position, redirect) in targets.items():
+                graph.add_edge(url, target, anchor=anchor, position=position, redirect=redirect)
+    return graph
+
+
+def _nodes(source: Source) -> Iterator[tuple[int, str, dict[str, Any]]]:
+    """Yield the id, the URL and the attributes of each URL that is in scope or linked from there."""
     store = source.store
     flags, states, depths = pages.columns(source, "flags", "state", "depth")
     included = flags & Flag.INCLUDED != 0
@@ -76,17 +95,18 @@ def _nodes(source: Source) -> Iterator[str]:
     )
     # Another project's spider may ask for one URL several times.
     for url, same in groupby((row for row in rows if linked.item(row[1])), itemgetter(0)):
-        _, url_id, status, title, visited = next(same)
-        state = visited if flags.item(url_id) & Flag.REVISIT else states.item(url_id)
-        values = {"state": _STATES.get(state, "queued"), "depth": depths.item(url_id)}
-        if status is not None:
-            values |= {"status": status, "title": _xml(title)}
-        data = "".join(f'<data key="{name}">{value}</data>' for name, value in values.items())
-        yield f'<node id="{_xml_url(url)}">{data}</node>\n'
+        first, *others = same
+        _, url_id, _, _, last_state = first
+        state = last_state if flags.item(url_id) & Flag.REVISIT else states.item(url_id)
+        values = {"state": state_name(state), "depth": depths.item(url_id)}
+        for _, _, status, title, _ in (first, *others):
+            if status is not None:
+                values |= {"status": status, "title": title}
+        yield url_id, url, values
 
 
 def _links(source: Source, escape: Callable[[str], str]) -> Iterator[tuple[str, Targets]]:
-    """Each page in order of discovery, with its distinct targets other than itself."""
+    """Yield each page in order of discovery, with its distinct targets other than itself."""
     store, (flags,) = source.store, pages.columns(source, "flags")
     name = lru_cache(CACHED_URLS)(lambda url_id: escape(store.url(url_id)))
     rows = store.select(

@@ -24,12 +24,12 @@ MARK = re.compile(r"mark(?:-[0-9a-f]{8}\.[0-9]{1,18})*")
 
 
 def take(paths: Sequence[Path]) -> str:
-    """Call it before the folders are read, so that what is committed in between is repeated, not lost."""
+    """Return a mark for the folders as they are. Take it before reading, so that later commits are never missed."""
     return "mark" + "".join(f"-{name}.{last}" for name, last, _ in _visited(folders.find(paths)))
 
 
 def later(source: Source, since: Since) -> tuple[str, float]:
-    """An SQL condition for the visits that come after ``since``, and the value of its ``:since``."""
+    """Return an SQL condition for the visits that come after ``since``, and the value of its ``:since``."""
     if isinstance(since, timedelta):
         since = datetime.now(UTC) - since
     if isinstance(since, datetime):
@@ -58,7 +58,7 @@ def later(source: Source, since: Since) -> tuple[str, float]:
 
 
 def _visited(paths: Sequence[Path]) -> Iterator[tuple[str, int, SqliteStore]]:
-    """A folder is named after its first visit, so that it may be moved."""
+    """Yield each folder's name, last visit and store. The name comes from its first visit, so folders may move."""
     query = "SELECT time, (SELECT max(id) FROM visits) FROM visits ORDER BY id LIMIT 1"
     for path in paths:
         with folder.reading(path) as store:

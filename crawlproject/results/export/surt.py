@@ -42,7 +42,7 @@ def key(url: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """In lower case, and escaped once, and only where it must be."""
+    """Return the text in lower case, escaped once, and only where it must be."""
     raw = text.encode()
     while (unescaped := unquote_to_bytes(raw)) != raw:
         raw = unescaped

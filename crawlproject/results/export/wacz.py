@@ -21,7 +21,7 @@ CHUNK = 1 << 20
 
 
 def write(source: Source, out: IO[bytes]) -> None:
-    """Nothing is compressed again, so that a player can read any part by its offset."""
+    """Write the WACZ file. Its members are not compressed again, so that a player can read any part by its offset."""
     files = cdxj.files(source)
     if len(source.folders) > 1:  # each has a 00001.warc.gz; and the validator takes only plain names
         for number, (stored, file) in enumerate(files.items(), 1):
@@ -60,7 +60,7 @@ def write(source: Source, out: IO[bytes]) -> None:
 
 
 def _compressed(lines: Iterator[str], blocks: list[str]) -> Iterator[bytes]:
-    """Add a line to ``blocks`` for each gzip member, so that a player loads only the one that it needs."""
+    """Yield the index as gzip members, and add a line to ``blocks`` for each, so that a player can load just one."""
     offset = 0
     while block := list(islice(lines, BLOCK_LINES)):
         data = gzip.compress("".join(block).encode(), 6, mtime=0)

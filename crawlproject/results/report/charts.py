@@ -1,4 +1,4 @@
-"""Line charts. Places are percentages, so that a chart fills any width while its text keeps its size."""
+"""Line charts. Positions are percentages, so that a chart fills any width while its text keeps its size."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -37,7 +37,7 @@ class Chart:
 
 
 def progress(survey: Survey) -> Chart | None:
-    """URLs over the time spent crawling. The days between two runs would squeeze both into nothing."""
+    """Chart the URLs found and fetched over the time spent crawling, without the pauses between runs."""
     visits, pages = survey.visits, survey.page_visits
     if len(pages) < 2:
         return None
@@ -69,7 +69,7 @@ def progress(survey: Survey) -> Chart | None:
 
 
 def _found(survey: Survey, clock: NDArray[Any]) -> NDArray[Any]:
-    """When each URL was first linked to. Its parent's visit won't do: a page may have gained the link later."""
+    """Return when each URL was first linked to. Its parent's first visit won't do: the link may be newer."""
     found = np.where(survey.table.parent[: survey.size] == NO_PARENT, 0, clock[-1])
     rows = survey.store.select("SELECT visit, targets FROM links")
     while chunk := list(islice(rows, LINK_ROWS)):
@@ -81,7 +81,7 @@ def _found(survey: Survey, clock: NDArray[Any]) -> NDArray[Any]:
 
 
 def gathered(survey: Survey) -> Chart | None:
-    """The share of PageRank after each page, beside the best order and a random one."""
+    """Chart the share of PageRank after each page, beside the best order and a random one."""
     ids, first = np.unique(survey.page_visits["url"], return_index=True)
     order, rank = ids[np.argsort(first)], survey.rank
     order = order[survey.fetched[order]]
@@ -108,11 +108,13 @@ def _points(across: NDArray[Any], up: NDArray[Any]) -> str:
 
 
 def _ticks(top: float, least: float) -> list[tuple[float, float]]:
-    """Up to six round values from 0, with their places."""
+    """Return up to six round values from 0, with their positions."""
     power = 10.0 ** floor(log10(top / 6))
     step = max(next(n * power for n in (1, 2, 5, 10, 20) if top / (n * power) < 6), least)
     return [(round(100 * n * step / top, 2), n * step) for n in range(int(top / step) + 1)]
 
 
 def _short(count: float) -> str:
-    return f"{count / 1e6:g}M" if count >= 1e6 else f"{count / 1e3:g}k" if count >= 1e4 else f"{count:,.0f}"
+    if count >= 1e6:
+        return f"{count / 1e6:g}M"
+    return f"{count / 1e3:g}k" if count >= 1e4 else f"{count:,.0f}"

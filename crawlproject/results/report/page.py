@@ -1,4 +1,4 @@
-"""Fills the template. A crawl's text is a stranger's: it is escaped, and only our own style and script may run."""
+"""Fills the report's template. Crawled text is untrusted: it is escaped, and only our own style and script may run."""
 
 import re
 import shlex
@@ -23,12 +23,9 @@ from crawlproject.results.survey import Survey
 MAX_TEXT = 300
 MAX_LINK = 2083
 
-# Control characters, the marks that reverse the text after them, and halves of a character.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
 
 def render(survey: Survey, names: list[str]) -> str:
-    """``names`` stand for the crawl's folders in the commands that the report suggests."""
+    """Return the report's HTML. ``names`` stand for the crawl's folders in the commands that it suggests."""
     found, parts = overview(survey), sections.divide(survey)
     origins = (urls.origin(survey.store.url(n)) for n in np.flatnonzero(survey.fetched | survey.queued)[:1].tolist())
     home = next(origins, "") if found.sites <= 1 else ""
@@ -62,7 +59,7 @@ def render(survey: Survey, names: list[str]) -> str:
 
 
 def _environment(home: str) -> Environment:
-    """``home`` is the origin that addresses are shown without."""
+    """Set up Jinja. URLs are shown without the origin ``home``."""
     environment = Environment(
         loader=PackageLoader(__package__ or "", ""),
         autoescape=True,
@@ -91,14 +88,17 @@ def _hash(text: str) -> str:
 
 
 def _visible(value: object) -> object:
-    """Applied to all that is printed."""
+    """Round a float, or escape a text's control characters. Jinja applies it to all that it prints."""
     if isinstance(value, float):
         return round(value, 9)
-    return _UNSAFE.sub(lambda match: printing.escape(match[0]), value) if type(value) is str else value
+    return printing.one_line(value) if type(value) is str else value
 
 
 def _percent(share: float) -> str:
-    return f"{share:.{0 if share >= 0.0995 or not share else 1 if share >= 0.00995 else 2 if share >= 1e-4 else 4}%}"
+    for least, decimals in ((0.0995, 0), (0.00995, 1), (1e-4, 2)):
+        if share >= least or not share:
+            return f"{share:.{decimals}%}"
+    return f"{share:.4%}"
 
 
 def _clip(text: str, length: int = MAX_TEXT) -> str:
@@ -106,21 +106,21 @@ def _clip(text: str, length: int = MAX_TEXT) -> str:
 
 
 def _href(url: str) -> str:
-    """Empty for what must not become a link."""
+    """Return a link target for a URL, or "" if it must not become a link."""
     return urls.redact(url) if url.startswith(("http://", "https://")) and len(url) <= MAX_LINK else ""
 
 
 def _readable(url: str) -> str:
-    """With letters in place of their escapes. Those of ASCII stay, since they may matter."""
+    """Decode a URL's escaped letters. Escapes of ASCII stay, since they may matter."""
 
-    def messages(match: re.Match[str]) -> str:
+    def decoded(match: re.Match[str]) -> str:
         text = unquote(match[0])
         return text if text.isprintable() and "\ufffd" not in text else match[0]
 
-    return _clip(re.sub("(?:%[89A-Fa-f][0-9A-Fa-f])+", messages, urls.redact(url)))
+    return _clip(re.sub("(?:%[89A-Fa-f][0-9A-Fa-f])+", decoded, urls.redact(url)))
 
 
 def _pieces(url: str) -> list[str]:
-    """To be isolated from one another, or a path's right-to-left segments would swap places."""
+    """Split a URL into parts to isolate from one another, so that right-to-left segments keep their order."""
     text = _readable(url)
     return [text] if text.isascii() else list(filter(None, re.split("([/?&=#])", text)))

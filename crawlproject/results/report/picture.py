@@ -20,7 +20,7 @@ class Node(NamedTuple):
     y: float
     radius: float
     fetched: float
-    """The percentage of its known pages."""
+    """The percentage of its known pages that are fetched."""
     text_x: float
     text_y: float
     anchor: str
@@ -42,7 +42,7 @@ class Picture:
     left_out: int
     """How many weaker flows have no arrow."""
     base: str
-    """What the labels are shown without."""
+    """The common prefix that the labels leave out."""
     width: int = WIDTH
     height: int = HEIGHT
 
@@ -71,8 +71,8 @@ def _node(sections: list[Section], number: int, base: str) -> Node:
     if abs(across) < 0.1:
         anchor, text = "middle", (x, y + radius + 18 if down > 0 else y - radius - 23)
     else:
-        side = 1 if across > 0 else -1
-        anchor, text = "start" if side > 0 else "end", (x + side * (radius + 10), y - 3 + 10 * down)
+        anchor, side = ("start", 1) if across > 0 else ("end", -1)
+        text = x + side * (radius + 10), y - 3 + 10 * down
     label = section.name.removeprefix(base) if base else section.name.partition("//")[2]
     if not base and label.count("/") == 1:
         label = label.removesuffix("/*")
@@ -84,7 +84,7 @@ def _node(sections: list[Section], number: int, base: str) -> Node:
 
 
 def _arrow(nodes: list[Node], source: int, target: int, links: int, width: float) -> Arrow:
-    """It bends inwards, and to one side, which keeps it apart from the arrow that comes back."""
+    """Draw an arrow that bends inwards and to one side, which keeps it apart from the one that comes back."""
     start, end = (complex(nodes[n].x, nodes[n].y) for n in (source, target))
     middle = (start + end) / 2
     bend = middle + 0.4 * (complex(WIDTH / 2, HEIGHT / 2) - middle) + 0.13j * (end - start)

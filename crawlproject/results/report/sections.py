@@ -1,4 +1,4 @@
-"""Divides a crawl into a few hosts, folders and hubs. A picture of every page would be a ball of wool."""
+"""Divides a crawl into a few hosts, folders and hubs. A picture of every page would be unreadable."""
 
 import re
 from collections import Counter
@@ -32,11 +32,11 @@ class Section:
     errors: int
     rank: float
     links: list[int]
-    """To each section, itself included."""
+    """The number of links to each section, itself included."""
 
 
 def divide(survey: Survey) -> list[Section]:
-    """In the order of their names. A URL belongs to the longest prefix that it has."""
+    """Return the sections in the order of their names. A URL belongs to its longest prefix."""
     members = survey.graph.included & (survey.is_page | (survey.inlinks > 0))
     if not survey.rank.any():
         return []
@@ -62,7 +62,7 @@ def divide(survey: Survey) -> list[Section]:
 
 
 def _choose(survey: Survey) -> set[str]:
-    """The heaviest hosts, then the heaviest parts of them, in a sample drawn half by rank and half evenly."""
+    """Choose prefixes: the heaviest hosts, then their heaviest parts, in a sample drawn half by rank, half evenly."""
     rank = survey.rank
     weights = np.cumsum(rank + (rank > 0) / np.count_nonzero(rank))
     drawn = Counter(weights.searchsorted((np.arange(DRAWS) + 0.5) * weights[-1] / DRAWS).tolist())
@@ -83,7 +83,7 @@ def _choose(survey: Survey) -> set[str]:
 
 
 def _heaviest(sample: list[tuple[list[str], float]], chosen: set[str], endings: str) -> str | None:
-    """The prefix with one of these endings that would take most from the sections around it."""
+    """Return the prefix with one of these endings that would take most weight from the sections around it."""
     shares: dict[str, float] = {}
     for prefixes, weight in sample:
         for prefix in reversed(prefixes):
@@ -96,7 +96,7 @@ def _heaviest(sample: list[tuple[list[str], float]], chosen: set[str], endings: 
 
 
 def _prefixes(url: str) -> list[str]:
-    """Its origin, its folders, the first word of its name, and itself."""
+    """Return a URL's prefixes: its origin, its folders, the first word of its name, and itself."""
     if not (origin := _ORIGIN.match(url)):
         return []
     path = url[:MAX_PREFIX].partition("?")[0]

@@ -28,7 +28,7 @@ class Listing(NamedTuple, Generic[Row]):
     rows: list[Row]
 
 
-class Fault(NamedTuple):
+class FailedUrl(NamedTuple):
     url: str
     what: str
     detail: str
@@ -41,7 +41,7 @@ class Skip(NamedTuple):
     example: str
 
 
-class PageState(NamedTuple):
+class Duplicate(NamedTuple):
     url: str
     original: str
 
@@ -51,9 +51,9 @@ class Tables:
     top: Listing[RankedPage]
     waiting: Listing[RankedPage]
     hosts: Listing[HostStatus]
-    faults: Listing[Fault]
+    faults: Listing[FailedUrl]
     skips: list[Skip]
-    copies: Listing[PageState]
+    duplicates: Listing[Duplicate]
     rules: Listing[Finding]
     refresh: RunStatus | None
     """The latest run that looked for changes."""
@@ -68,17 +68,20 @@ def gather(survey: Survey) -> Tables:
     refresh = next((run for run in reversed(history.runs(store)) if run.mode != Mode.CONTINUE), None)
     changes, counts = _changes(survey, refresh)
     original = survey.table.original[: survey.size]
-    copies, links = survey.fetched & (original > 0), list(broken(survey.source))
+    duplicates, links = survey.fetched & (original > 0), list(broken(survey.source))
     rules = sum(1 for _ in store.dedup_tables.causes())
     return Tables(
         top=Listing(int((ranked & survey.fetched & ~survey.faulty).sum()), list(top(survey, ROWS))),
         waiting=Listing(int((ranked & survey.queued).sum()), list(top(survey, QUEUED_ROWS, queued=True))),
         hosts=Listing(host_count, list(some_hosts)),
-        faults=Listing(int(survey.faulty.sum()), [_fault(survey, n) for n in _most_linked(survey, survey.faulty)]),
+        faults=Listing(int(survey.faulty.sum()), [_failed_url(survey, n) for n in _most_linked(survey, survey.faulty)]),
         skips=_skips(survey),
-        copies=Listing(
-            int(copies.sum()),
-            [PageState(store.url(n), store.url(original.item(n) - 1)) for n in np.flatnonzero(copies)[:ROWS].tolist()],
+        duplicates=Listing(
+            int(duplicates.sum()),
+            [
+                Duplicate(store.url(n), store.url(original.item(n) - 1))
+                for n in np.flatnonzero(duplicates)[:ROWS].tolist()
+            ],
         ),
         rules=Listing(rules, list(islice(findings(store.dedup_tables), ROWS))),
         refresh=refresh,
@@ -93,11 +96,11 @@ def _most_linked(survey: Survey, which: Mask) -> list[int]:
     return list(ids[np.argsort(-survey.inlinks[ids], kind="stable")[:ROWS]].tolist())
 
 
-def _fault(survey: Survey, url_id: int) -> Fault:
+def _failed_url(survey: Survey, url_id: int) -> FailedUrl:
     status, parent = survey.status.item(url_id), survey.table.parent.item(url_id)
     what = f"HTTP {status}" if status >= 400 else Reason(survey.reason.item(url_id)).label
     found_on = "" if parent == NO_PARENT else survey.store.url(parent)
-    return Fault(survey.store.url(url_id), what, survey.latest(url_id, "detail"), found_on)
+    return FailedUrl(survey.store.url(url_id), what, survey.latest(url_id, "detail"), found_on)
 
 
 def _skips(survey: Survey) -> list[Skip]:
@@ -109,7 +112,7 @@ def _skips(survey: Survey) -> list[Skip]:
 
 
 def _changes(survey: Survey, run: RunStatus | None) -> tuple[list[PageChange], Counter[str]]:
-    """A flood of new pages must not push out the ones that are gone."""
+    """Return a run's changes and their counts. Gone pages come first, so that many new ones cannot push them out."""
     kinds: dict[str, list[PageChange]] = {"gone": [], "changed": [], "new": []}
     counts = Counter[str]()
     for change in history.changes(survey.store, None, run.number) if run else ():

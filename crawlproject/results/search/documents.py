@@ -26,19 +26,19 @@ class Document(NamedTuple):
     record: int | None
     importance: float
     """Its PageRank, where the average page has 1."""
-    sign: int
-    """Differs when its own words do."""
+    version: int
+    """A digest that changes when the page's own text does."""
 
 
 def collect(source: Source) -> list[Document]:
-    """Without reading the archive."""
+    """Return all searchable pages, without reading the archive."""
     with folder.explained(source.path):
         store = source.store
         present = {page.id: page for page in pages.current(source) if not page.noindex}
-        # A copy stands in for an original that has gone.
-        copies = {n: page.original for n, page in present.items() if page.original in present}
-        anchors = _anchors(source, {n: original for n, original in copies.items() if original is not None})
-        wanted = [page for page in present.values() if page.id not in copies]
+        # A duplicate stands in for an original that has gone.
+        duplicates = {n: page.original for n, page in present.items() if page.original in present}
+        anchors = _anchors(source, {n: original for n, original in duplicates.items() if original is not None})
+        wanted = [page for page in present.values() if page.id not in duplicates]
         if not wanted:
             return []
         ranks = Snapshot(store.load().table(), store).ranks()[[page.id for page in wanted]]
@@ -50,7 +50,7 @@ def collect(source: Source) -> list[Document]:
 
 
 def recent(source: Source, visit: int) -> tuple[list[str], list[Document]]:
-    """The URLs that were visited after this visit, and those of them that can be found.
+    """Return the URLs that were visited after this visit, and the searchable pages among them.
 
     To spare reading all links, a page has no importance, and only the text of the link that first led to it.
     """
@@ -69,8 +69,8 @@ def recent(source: Source, visit: int) -> tuple[list[str], list[Document]]:
 def _document(source: Source, page: pages.Latest, anchors: list[str], importance: float) -> Document:
     # A visit's number would not do: merging folders changes it.
     (since,) = next(source.store.select("SELECT time FROM visits WHERE id = :id", id=page.visit))
-    sign = digest(since, page.title, page.record is None)
-    return Document(page.url, page.title, "\n".join(anchors), page.record, importance, sign)
+    version = digest(since, page.title, page.record is None)
+    return Document(page.url, page.title, "\n".join(anchors), page.record, importance, version)
 
 
 def text(source: Source, record: int | None) -> str:
@@ -85,13 +85,13 @@ def text(source: Source, record: int | None) -> str:
 
 
 def digest(*facts: object) -> int:
-    return xxh3_64_intdigest(repr(facts).encode()) >> 1  # SQLite's integers have a sign
+    return xxh3_64_intdigest(repr(facts).encode()) >> 1  # SQLite's integers have a version
 
 
-def _anchors(source: Source, copies: dict[int, int]) -> dict[int, list[str]]:
-    """The first few different texts of the links to each page, so that more links seldom change them."""
+def _anchors(source: Source, duplicates: dict[int, int]) -> dict[int, list[str]]:
+    """Return the first few different texts of the links to each page. Further links seldom change them."""
     store, found = source.store, defaultdict[int, list[str]](list)
-    leads_to = dict(copies)
+    leads_to = dict(duplicates)
     for page in store.pages():
         via, targets, anchors = page.links
         if via == Via.REDIRECT and len(targets):

@@ -46,7 +46,7 @@ def search(
     progress: index.Progress = lambda done, total: None,
     say: Callable[[str], None] = lambda note: None,
 ) -> list[SearchHit]:
-    """Best first, after the index has been brought up to date. Raise :class:`CrawlError` if it has no page."""
+    """Update the index, and return the best hits. Raise :class:`CrawlError` if there is no page to search."""
     file, terms = source.cache / FILE, parse(query)
     lock = FileLock(file.with_suffix(".lock"))
 
@@ -104,7 +104,7 @@ def _hits(db: sqlite3.Connection, source: Source, terms: list[Term], limit: int)
     for match in Ranking(db).matches(terms, limit):
         query = "SELECT url, title, record, content FROM pages WHERE id = ?"
         url, title, record, content = db.execute(query, (match.page,)).fetchone()
-        if content not in shown:  # copies that the crawl did not look for
+        if content not in shown:  # duplicates that the crawl did not look for
             shown.add(content)
             text = ""
             with suppress(CrawlError):  # the archive has been moved away

@@ -23,7 +23,7 @@ GROWTH = 0.1
 """While a run goes on, all links are read again only after this many visits for each page in the index."""
 
 Progress = Callable[[int, int], None]
-"""Is told how many pages have been read, and of how many."""
+"""Is called with how many pages have been read, and of how many."""
 
 # The full-text tables keep no text, which the archive has. So they cannot delete either: a page leaves with its row
 # in `pages`, whose id is never used again. Titles have a table of their own, which is quick to ask word by word.
@@ -46,14 +46,14 @@ class _State(NamedTuple):
 
     version: str
     era: str
-    """While it is the same, the crawl has only added visits."""
+    """A digest that stays the same while the crawl only adds visits."""
     visit: int
     due: int = 0
     """The visit at which the links are to be read again."""
 
 
 def connect(file: Path) -> sqlite3.Connection:
-    """Make the file anew if it has another format, or more dead pages than live ones."""
+    """Open the index. It is made anew if it has another format, or more deleted pages than live ones."""
     with closing(sqlite3.connect(file)) as db:
         is_usable = db.execute("PRAGMA user_version").fetchone()[0] == FORMAT
         if is_usable:
@@ -100,14 +100,14 @@ def update(db: sqlite3.Connection, source: Source, progress: Progress) -> None:
 def _compare_all(db: sqlite3.Connection, found: list[Document]) -> tuple[dict[str, Document], dict[str, int]]:
     """Drop and update rows. Return the documents to read, and the rows that they replace, both by URL."""
     wanted, outdated = {document.url: document for document in found}, {}
-    for number, url, *signs in db.execute("SELECT id, url, sign, anchor_sign, unread FROM pages").fetchall():
+    for number, url, *versions in db.execute("SELECT id, url, sign, anchor_sign, unread FROM pages").fetchall():
         document = wanted.get(url)
         if document is None:
             db.execute("DELETE FROM pages WHERE id = ?", (number,))
             continue
         values = document.importance, document.record, number
         db.execute("UPDATE pages SET importance = ?, record = ? WHERE id = ?", values)
-        if signs == [document.sign, documents.digest(document.anchors), False]:
+        if versions == [document.version, documents.digest(document.anchors), False]:
             del wanted[url]
         else:
             outdated[url] = number
@@ -115,14 +115,14 @@ def _compare_all(db: sqlite3.Connection, found: list[Document]) -> tuple[dict[st
 
 
 def _compare_recent(db: sqlite3.Connection, source: Source, visit: int) -> tuple[dict[str, Document], dict[str, int]]:
-    """The same, for only the URLs that were visited since. Their rows keep their importance."""
+    """Like :func:`_compare_all`, but only for the URLs visited since. Their rows keep their importance."""
     visited, found = documents.recent(source, visit)
     wanted, outdated = {document.url: document for document in found}, {}
     query = "SELECT id, url, sign, importance FROM pages WHERE url IN (SELECT value FROM json_each(?))"
-    for number, url, sign, importance in db.execute(query, (json.dumps(visited),)).fetchall():
+    for number, url, version, importance in db.execute(query, (json.dumps(visited),)).fetchall():
         if url not in wanted:
             db.execute("DELETE FROM pages WHERE id = ?", (number,))
-        elif wanted[url].sign == sign:
+        elif wanted[url].version == version:
             del wanted[url]
         else:
             wanted[url], outdated[url] = wanted[url]._replace(importance=importance), number
@@ -150,8 +150,8 @@ def _add(db: sqlite3.Connection, source: Source, document: Document) -> None:
     if not (title or anchors or body or unread):
         return
     content = documents.digest(document.title, text) if body else documents.digest(document.url)
-    signs = document.sign, documents.digest(document.anchors)
-    facts = document.importance, len(words), document.record, *signs, unread, content
+    versions = document.version, documents.digest(document.anchors)
+    facts = document.importance, len(words), document.record, *versions, unread, content
     query = "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
     number = db.execute(query, (*facts, document.url, document.title)).lastrowid
     db.execute("INSERT INTO texts (rowid, title, anchors, body) VALUES (?, ?, ?, ?)", (number, title, anchors, body))

@@ -1,4 +1,4 @@
-"""Whatever was typed, as terms for FTS5. Quotes make a phrase; nothing else is an operator."""
+"""Turns a typed query into terms for FTS5. Quotes make a phrase; nothing else is an operator."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ class Term(NamedTuple):
 
     @property
     def expression(self) -> str:
-        """Tokens hold no quotes, so FTS5 reads none of them as its own syntax."""
+        """The term in FTS5's syntax. Tokens hold no quotes, so none of them is read as an operator."""
         phrase = f'"{" ".join(self.tokens)}"{"*" * self.is_prefix}'
         if len(self.tokens) > 1 and not self.quoted and not any(map(_IS_UNSPACED, self.tokens)):
             joined = "".join(self.tokens)
@@ -46,7 +46,7 @@ def parse(text: str) -> list[Term]:
 
 
 def loosened(terms: Sequence[Term]) -> list[Term]:
-    """Each word as the beginning of one, and without a plural's "s". That needs no knowledge of the language."""
+    """Make each word a prefix, without a plural's "s". That needs no knowledge of the language."""
     loose = []
     for term in terms:
         word = term.tokens[0]
@@ -59,7 +59,7 @@ def loosened(terms: Sequence[Term]) -> list[Term]:
 
 
 def pieces(terms: Sequence[Term]) -> list[Term]:
-    """Compounds as their words. Text without spaces may be several words too, and counts as its overlapping pieces."""
+    """Split compounds into their words, and text without spaces into overlapping pieces."""
     found = [
         piece
         for term in terms

@@ -15,7 +15,7 @@ from strategies.contract import Floats, Mask
 MAX_SCORED = 10_000
 """BM25 reads every mention on a page. Of more matches, only the best by title and importance are given it."""
 
-# The most that each sign adds to a score. BM25 adds up to 1.
+# The most that each signal adds to a score. BM25 adds up to 1.
 TITLE = 2.0
 IMPORTANCE = 0.5
 ORDER = 0.25
@@ -27,12 +27,12 @@ class Match(NamedTuple):
     page: int
     score: float
     terms: list[Term]
-    """Those that it has."""
+    """The terms that the page has."""
     missing: tuple[str, ...]
 
 
 class Ranking:
-    """Its arrays have a place for each page's id."""
+    """Scores the pages that match a query. Its arrays are indexed by page id."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -45,7 +45,7 @@ class Ranking:
         self._importance[pages["id"]], self._title_size[pages["id"]] = pages["importance"], pages["title_size"]
 
     def matches(self, terms: list[Term], wanted: int) -> Iterator[Match]:
-        """The pages with every term; failing that, with their beginnings or pieces; failing that, with any."""
+        """Yield the pages with every term; failing that, with their prefixes or pieces; failing that, with any."""
         attempts: list[list[Term]] = []
         for attempt in (terms, loosened(terms), loosened(pieces(terms))):
             if attempt not in attempts:
@@ -58,7 +58,7 @@ class Ranking:
         yield from self._partial(attempts[-1], wanted)
 
     def _partial(self, terms: list[Term], wanted: int) -> Iterator[Match]:
-        """A rare word counts for more than a common one."""
+        """Yield the pages that have some of the terms. A rare term counts for more than a common one."""
         having = {term: self._having("texts", term.expression) for term in dict.fromkeys(terms)}
         rarity = {term: np.log(1 + self._live.sum() / pages.sum()) for term, pages in having.items() if pages.any()}
         if not rarity:
@@ -89,7 +89,7 @@ class Ranking:
         return ((page, scores.item(page)) for page in _best(ids, scores).tolist())
 
     def _likeness(self, terms: Sequence[Term]) -> Floats:
-        """Dice's measure of each title and the query: 1 if they have the same words."""
+        """Return Dice's coefficient of each title and the query: 1 if they have the same words."""
         shared = np.zeros(self._size)
         for term, times in Counter(terms).items():
             shared += self._having("titles", term.expression) * len(term.tokens) * times

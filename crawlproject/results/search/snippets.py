@@ -15,7 +15,7 @@ _BLOCK = 60
 
 
 def snippet(text: str, terms: Sequence[Term]) -> str:
-    """Three lines, around the first two that have the most terms. Else the page's beginning."""
+    """Return three lines of the text, from the first two that have the most terms, or else from its beginning."""
     lines = _LINE.findall(" ".join(text.split()))
     needles = {f" {' '.join(term.tokens[:_LEAD])}{'' if term.is_prefix else ' '}" for term in terms}
 

@@ -1,4 +1,4 @@
-"""Text as the index knows it. Pages and queries pass through the same functions, so they agree."""
+"""Splits text into the index's tokens. Pages and queries pass through the same functions, so they agree."""
 
 import re
 import unicodedata
