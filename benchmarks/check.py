@@ -31,7 +31,7 @@ def ours(seed: str) -> set[str]:
         if run.status not in (0, 4) or run.refused:
             raise SystemExit(f"The check failed: {run}")
         with closing(Source([crawl.folder])) as source:
-            return {row.url for row in broken(source)}
+            return {row.url for row in broken(source.store)}
 
 
 def linkchecker(seed: str) -> set[str]:

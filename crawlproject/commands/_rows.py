@@ -8,7 +8,7 @@ import math
 import os
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import chain, islice
@@ -66,7 +66,7 @@ def print_rows(
     if form == "jsonl":
         out.writelines(f"{_json(row)}\n" for row in rows)
     elif form == "csv":
-        _csv(iter(rows), list(fields) or [column.field for column in columns], out)
+        write_csv(iter(rows), list(fields) or [column.field for column in columns], out)
     else:
         out.writelines(f"{line}\n" for line in _table(iter(rows), columns))
     out.flush()
@@ -130,19 +130,19 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value  # JSON has no NaN
 
 
-def _csv(rows: Iterator[Row], fields: list[str], out: TextIO) -> None:
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return without_formula(printable(value))
+    return _json(value) if isinstance(value, list | dict) else value
+
+
+def write_csv(rows: Iterator[Row], fields: list[str], out: TextIO, cell: Callable[[Any], Any] = _csv_cell) -> None:
     first = list(islice(rows, 1))
     fields = list(first[0]) if first else fields
     writer = csv.writer(out, lineterminator="\n")
     if fields:
         writer.writerow(fields)
-    writer.writerows([_csv_cell(_plain(row.get(field))) for field in fields] for row in chain(first, rows))
-
-
-def _csv_cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return without_formula(printable(value))
-    return _json(value) if isinstance(value, list | dict) else value
+    writer.writerows([cell(_plain(row.get(field))) for field in fields] for row in chain(first, rows))
 
 
 def _table(rows: Iterator[Row], columns: Sequence[Column]) -> Iterator[str]:

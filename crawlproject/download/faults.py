@@ -29,9 +29,13 @@ class RobotsUnreachable(IgnoreRequest):
     """A site's robots.txt cannot be read, so nothing else may be fetched from it (RFC 9309, 2.3.1.4)."""
 
 
+class RobotsTimeoutError(exceptions.DownloadTimeoutError):
+    """It was the site's robots.txt that timed out, so the URL itself was never asked for."""
+
+
 _BY_TYPE = (
     (AddressRefused, FaultKind.ADDRESS_REFUSED),
-    (RobotsUnreachable, FaultKind.ROBOTS_UNREADABLE),
+    ((RobotsUnreachable, RobotsTimeoutError), FaultKind.ROBOTS_UNREADABLE),
     (exceptions.DownloadCancelledError, FaultKind.TOO_LARGE),
     ((exceptions.DownloadTimeoutError, twisted.TimeoutError, TimeoutError), FaultKind.TIMEOUT),
     ((exceptions.CannotResolveHostError, twisted.DNSLookupError), FaultKind.NO_SUCH_HOST),

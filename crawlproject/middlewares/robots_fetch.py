@@ -12,7 +12,7 @@ from scrapy.http import Response
 from scrapy.robotstxt import RobotParser
 from scrapy.utils.python import to_unicode
 
-from crawlproject.download.faults import AddressRefused, RobotsUnreachable, fault_of, trouble
+from crawlproject.download.faults import AddressRefused, RobotsTimeoutError, RobotsUnreachable, fault_of, trouble
 from crawlproject.formats import robots, urls
 from crawlproject.frontier.hosts import Site
 from crawlproject.middlewares.shared_downloads import SharedDownloads
@@ -78,6 +78,8 @@ class RobotsFetcher:
             return Miss(error, final=True, until=self._hosts.clock() + self.FINAL_SECONDS)
         if crawl.may_be_dead(site) and (site.failures or fault.kind == FaultKind.TIMEOUT):
             site.paused_until = 0.0
+            if fault.kind == FaultKind.TIMEOUT:
+                error = RobotsTimeoutError(str(error))
             return Miss(error, final=True, until=inf)
         text = trouble(fault)
         if not isinstance(error, RobotsUnreachable) and not fault.is_unreachable:

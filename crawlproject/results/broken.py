@@ -1,6 +1,6 @@
 """Lists broken, unverified and redirected links, each with all the pages that hold it."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import unquote
@@ -13,8 +13,6 @@ from crawlproject.frontier.index import UNKNOWN, KeyIndex
 from crawlproject.model import NO_PARENT, Flag, Kind, Reason, State, Via
 from crawlproject.results.link_status import BROKEN as BROKEN
 from crawlproject.results.link_status import REASONS_WITH_STATUS, REDIRECTED, UNVERIFIED, LinkStatus, link_status
-from crawlproject.results.source import Source
-from crawlproject.storage import folder
 from crawlproject.storage.sqlite import SqliteStore, unpack_links
 
 VERDICTS = (BROKEN, UNVERIFIED, REDIRECTED)
@@ -46,16 +44,11 @@ class BrokenLink:
     """Empty for a seed that nothing links to."""
 
 
-def broken(source: Source, verdicts: Collection[str] = (BROKEN,), ignore: Iterable[str] = ()) -> Iterator[BrokenLink]:
-    """Yield the links with these values of ``verdict``: broken ones first, then those with the most sources.
+def broken(store: SqliteStore, verdicts: Collection[str] = (BROKEN,), ignore: Iterable[str] = ()) -> list[BrokenLink]:
+    """Return the links with these values of ``verdict``: broken ones first, then those with the most sources.
 
     ``ignore`` adds to the ignore list that the check was run with.
     """
-    with folder.explained(source.path):
-        yield from in_store(source.store, verdicts, ignore)
-
-
-def in_store(store: SqliteStore, verdicts: Collection[str], ignore: Iterable[str] = ()) -> list[BrokenLink]:
     ignored = IgnoreList([*store.notes().get("ignored_links", ()), *ignore])
     rows = []
     for (url, found), sources in _LinkFinder(store, {BROKEN, *verdicts}).rows.items():

@@ -26,15 +26,10 @@ def whole(path: Path) -> Iterator[IO[bytes]]:
         _refuse_own(real)
         draft = real.with_name(f".{real.name[:50]}.{secrets.token_hex(4)}.part")
         real.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("xb") as file:
-                if real.exists():
-                    shutil.copymode(real, draft)
-                yield file
-            archive.sync(draft)
-            draft.replace(real)
-        finally:
-            draft.unlink(missing_ok=True)
+        with archive.replacing(real, draft), draft.open("xb") as file:
+            if real.exists():
+                shutil.copymode(real, draft)
+            yield file
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from crawlproject.storage.sqlite import Record
 _DONE = f"state IN ({State.DONE}, {State.AWAITING})"
 SHOWS_PAGE = f"({_DONE} AND status BETWEEN 200 AND 299 AND reason != {Reason.REDIRECTED})"
 ENDS_PAGE = f"({_DONE} AND (status IN (404, 410) OR reason = {Reason.REDIRECTED} AND change = {Change.CHANGED}))"
+FACTS = "run, time, status, title, content_type, size, robots, record"
 
 
 class Latest(NamedTuple):
@@ -69,17 +70,22 @@ def current(source: Source, among: Sequence[int] | None = None) -> Iterator[Late
         rows = source.store.select(
             f"""SELECT urls.id, urls.url,
                 coalesce((SELECT max(id) FROM visits WHERE url = urls.id AND change BETWEEN 1 AND 2), last.id),
-                run, time, status, title, content_type, size, robots, record
+                {FACTS}
             FROM urls CROSS JOIN visits AS last
                 ON last.id = (SELECT max(id) FROM visits WHERE url = urls.id AND ({SHOWS_PAGE} OR {ENDS_PAGE}))
             WHERE {SHOWS_PAGE} {chosen} ORDER BY urls.id""",
             among=json.dumps(among),
         )
-        for *facts, robots, record in rows:
-            url_id = facts[0]
-            if kinds.item(url_id) == Kind.PAGE and not flags.item(url_id) & Flag.LISTING:
-                original = originals.item(url_id)
-                yield Latest._make((*facts, "noindex" in robots.split(), original - 1 if original else None, record))
+        for row in rows:
+            if kinds.item(row[0]) == Kind.PAGE and not flags.item(row[0]) & Flag.LISTING:
+                yield latest(row, originals)
+
+
+def latest(row: Sequence[Any], originals: NDArray[Any]) -> Latest:
+    """Build a page from its id, its URL, a visit's id and that visit's ``FACTS``."""
+    *facts, robots, record = row
+    original = originals.item(facts[0])
+    return Latest._make((*facts, "noindex" in robots.split(), original - 1 if original else None, record))
 
 
 def columns(source: Source, *names: str) -> list[NDArray[Any]]:

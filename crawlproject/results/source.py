@@ -92,12 +92,8 @@ class Source:
             for old in self.cache.glob("merged-*.sqlite*"):
                 with suppress(OSError):  # on Windows, while another reader has it open
                     old.unlink()
-            try:
+            with archive.replacing(file, draft):
                 merging.merge(dict(zip(self.folders, stores, strict=True)), draft, version)
-                archive.sync(draft)
-                draft.replace(file)
-            finally:
-                draft.unlink(missing_ok=True)
             return SqliteStore.connect(file, read_only=True, immutable=True)
 
 

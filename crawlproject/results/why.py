@@ -4,7 +4,7 @@ import json
 import re
 import zlib
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from crawlproject.frontier.scope import matches
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import NO_PARENT, Reason, State
 from crawlproject.results.hosts import host_key
+from crawlproject.results.wording import moment
 from crawlproject.storage.sqlite import SqliteStore
 
 _FORMS = {"prefix": "the seeds' folders", "host": "the seeds' hosts", "domain": "the seeds' domains"}
@@ -132,4 +133,4 @@ def _squeezed(line: str) -> str:
 
 
 def _moment(time: float | None) -> datetime | None:
-    return None if time is None else datetime.fromtimestamp(time, UTC)
+    return None if time is None else moment(time)

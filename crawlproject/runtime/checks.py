@@ -22,7 +22,7 @@ class Outcome:
 
 
 def outcome(store: SqliteStore) -> Outcome:
-    rows = broken.in_store(store, (*broken.VERDICTS, broken.IGNORED))
+    rows = broken.broken(store, (*broken.VERDICTS, broken.IGNORED))
     faults = [row for row in rows if row.verdict == broken.BROKEN]
     has_read = any(store.select("SELECT 1 FROM visits WHERE status BETWEEN 200 AND 299 LIMIT 1"))
     return Outcome(faults, Counter(row.verdict for row in rows), has_read)

@@ -3,8 +3,8 @@
 import os
 import re
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 
@@ -122,6 +122,17 @@ def sync(path: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+@contextmanager
+def replacing(file: Path, draft: Path) -> Iterator[Path]:
+    """Yield ``draft`` to write to. If the block ends without an error, it replaces ``file``."""
+    try:
+        yield draft
+        sync(draft)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _files(path: Path) -> list[Path]:

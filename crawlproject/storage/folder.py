@@ -163,10 +163,8 @@ class Folder:
         _draft(state).replace(state)
 
     def _write_marker(self) -> None:
-        marker = self.path / MARKER
-        _draft(marker).write_text(json.dumps({"format": FORMAT}) + "\n")
-        archive.sync(_draft(marker))
-        _draft(marker).replace(marker)
+        with archive.replacing(self.path / MARKER, _draft(self.path / MARKER)) as draft:
+            draft.write_text(json.dumps({"format": FORMAT}) + "\n")
         archive.sync(self.path)
 
     def note_parsing(self, keys: list[int]) -> None:

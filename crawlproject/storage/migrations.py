@@ -33,7 +33,8 @@ class Migration(NamedTuple):
     """Each as it would follow ``CREATE INDEX``."""
 
 
-_OLD_FAULT = f"CASE WHEN reason >= {Reason.PRIVATE_ADDRESS:d} THEN format_1_fault(reason, detail) END"
+# Most visits have no reason, and need no call into Python.
+_OLD_FAULT = "CASE WHEN reason THEN format_1_fault(reason, detail) END"
 MIGRATIONS = [
     Migration(columns=[Column("visits", "fault", "INTEGER", _OLD_FAULT)]),  # format 2
 ]

@@ -23,7 +23,7 @@ def css(text):
 
 def rows(*folders, verdict="broken"):
     with closing(Source(folders)) as source:
-        return {row.url: row for row in broken(source, VERDICTS) if row.verdict == verdict}
+        return {row.url: row for row in broken(source.store, VERDICTS) if row.verdict == verdict}
 
 
 def methods(server, path):
@@ -180,14 +180,14 @@ def test_a_killed_check_resumes_and_a_finished_one_starts_over(serve, crawl):
 def test_what_is_beyond_the_scope_is_asked_for_until_its_host_hangs(serve, crawl):
     hanging = serve(lambda request: None if request.path == "/robots.txt" else Reply(delay=60))
     silent = serve(lambda request: Reply(delay=60))
-    strangers = [hanging.url(f"/{n}", "hanging.test") for n in range(30)] + [silent.url("/", "silent.test")]
+    off_site = [hanging.url(f"/{n}", "hanging.test") for n in range(30)] + [silent.url("/", "silent.test")]
     routes = {
-        "/docs/": page("/blog/", "/lost", "/docs/1", *strangers, text="<link rel=stylesheet href=/a.css>"),
+        "/docs/": page("/blog/", "/lost", "/docs/1", *off_site, text="<link rel=stylesheet href=/a.css>"),
         "/docs/1": page("/docs/2"),
         "/docs/2": page("/docs/3"),
         "/blog/": page("/blog/lost"),
         "/a.css": css("@import '/lost.css';"),
-        # The last seed brings the blog into the scope, after it has been asked for as a leaf.
+        # The last seed brings the blog into the scope, after it has been fetched as a check-only URL.
         "/start": redirect("/wait"),
         "/wait": redirect("/blog/index"),
         "/blog/index": page(),
@@ -199,7 +199,7 @@ def test_what_is_beyond_the_scope_is_asked_for_until_its_host_hangs(serve, crawl
     assert run.status == FAULTS, run
     assert time.monotonic() - started < 45
     assert set(rows(crawl.folder)) == set(map(site.url, ["/lost", "/lost.css", "/blog/lost"]))
-    assert set(rows(crawl.folder, verdict="unverified")) == set(strangers)
+    assert set(rows(crawl.folder, verdict="unverified")) == set(off_site)
     assert methods(site, "/docs/2") == ["HEAD"]
     assert methods(site, "/blog/")[-1] == "GET"
     assert len(hanging.pages) == 4

@@ -28,9 +28,9 @@ def test_two_workers_give_one_result(serve, crawl, redis_server):
     shared = {"CRAWL_BACKEND": "redis", "REDIS_URL": redis_server().url, "DOWNLOAD_DELAY": 0.2}
     for run in [crawl.start(*seeds, **shared) for _ in range(2)]:
         assert run.wait().status == 0, run
-    with open_crawl(crawl.folder) as fleet, open_crawl(crawl(*seeds, CRAWL_DIR="alone").folder) as alone:
+    with open_crawl(crawl.folder) as workers, open_crawl(crawl(*seeds, CRAWL_DIR="alone").folder) as alone:
         pages = {url.url: (url.state, url.status) for url in alone.urls()}
-        assert {url.url: (url.state, url.status) for url in fleet.urls()} == pages
-        assert dict(fleet.graph().edges) == dict(alone.graph().edges)
-        assert all(fleet.page(url).body == alone.page(url).body for url in pages)
-        assert sorted(change.url for change in fleet.changes()) == sorted(pages)
+        assert {url.url: (url.state, url.status) for url in workers.urls()} == pages
+        assert dict(workers.graph().edges) == dict(alone.graph().edges)
+        assert all(workers.page(url).body == alone.page(url).body for url in pages)
+        assert sorted(change.url for change in workers.changes()) == sorted(pages)

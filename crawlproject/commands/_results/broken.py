@@ -34,7 +34,7 @@ def run(opts: argparse.Namespace) -> None:
     every = (*broken.VERDICTS, broken.IGNORED)
     shown = [verdict for verdict in every if opts.all or verdict == broken.BROKEN or getattr(opts, verdict, False)]
     with opened(opts.folders) as source:
-        rows = list(broken.broken(source, every if opts.format == "text" else shown, ignored_links(own)))
+        rows = broken.broken(source.store, every if opts.format == "text" else shown, ignored_links(own))
         if not rows and not any(source.store.select("SELECT 1 FROM visits LIMIT 1")):
             raise CrawlError(f"This crawl has tried no link yet. See: scrapy results status {shlex.join(opts.folders)}")
         has_ended, is_check = source.store.meta().get("ended"), broken.is_check(source.store)

@@ -1,7 +1,6 @@
 """``scrapy results export``."""
 
 import argparse
-import csv
 import gzip
 import io
 import re
@@ -11,7 +10,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -131,7 +129,7 @@ def _export_pages(opts: argparse.Namespace, form: str, target: Path | None) -> N
             if (kind := page.detail.partition(":")[0]) in (documents.NOT_ARCHIVED, documents.UNREADABLE):
                 lacking[kind] += 1
                 reasons.setdefault(kind, page.detail.partition(": ")[2] or cdxj.HOW_TO_ARCHIVE)
-            yield vars(page) | {"fetched_at": _rows.timestamp(page.fetched_at)}
+            yield vars(page)
 
     with open_crawl(*opts.folders) as crawl, ExitStack() as stack:
         since = opts.since
@@ -142,7 +140,7 @@ def _export_pages(opts: argparse.Namespace, form: str, target: Path | None) -> N
         pages = crawl.pages(since=since, text=opts.text or "main", noindex=opts.noindex, unique=opts.unique)
         with _text_output(target) as out:
             if form == "csv":
-                _write_csv(rows(pages), out)
+                _rows.write_csv(rows(pages), list(ExportedPage.__annotations__), out, _cell)
             else:
                 _rows.print_rows(rows(pages), form, out=out)
             if since is None and not counts:
@@ -154,12 +152,6 @@ def _export_pages(opts: argparse.Namespace, form: str, target: Path | None) -> N
     told = ", ".join(f"{counts[change]:,} {change}" for change in ("added", "changed", "removed"))
     following = "" if opts.mark_file or opts.unique else f" For what comes after: --since {crawl.mark}"
     _rows.say(f"Exported {counted(counts.total(), 'page')}{'' if since is None else f': {told}'}.{following}")
-
-
-def _write_csv(rows: Iterable[dict[str, Any]], out: TextIO) -> None:
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(field.name for field in fields(ExportedPage))
-    writer.writerows(map(_cell, row.values()) for row in rows)
 
 
 def _cell(value: object) -> object:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 from crawlproject.formats import html
 from crawlproject.model import Change, CrawlError, Flag, Kind, Reason
@@ -39,21 +39,6 @@ class ExportedPage:
     text: str | None = None
 
 
-class _Visit(NamedTuple):
-    is_later: bool
-    shows_page: bool
-    noindex: bool
-    reason: int
-    detail: str
-    title: str
-    status: int
-    content_type: str
-    size: int
-    time: float
-    run: int
-    record: int | None
-
-
 def read(
     source: Source, since: marks.Since | None, *, text: Text, noindex: bool, unique: bool
 ) -> Iterator[ExportedPage]:
@@ -73,7 +58,7 @@ def read(
 def _all(source: Source, noindex: bool, unique: bool) -> Iterator[tuple[ExportedPage, int | None]]:
     for page in pages.current(source):
         if (noindex or not page.noindex) and not (unique and page.original is not None):
-            yield _row(source, page.url, "added", page, page.original), page.record
+            yield _row(source, page, "added"), page.record
 
 
 def _changed(source: Source, since: marks.Since, noindex: bool) -> Iterator[tuple[ExportedPage, int | None]]:
@@ -82,35 +67,33 @@ def _changed(source: Source, since: marks.Since, noindex: bool) -> Iterator[tupl
     kinds, flags, originals = pages.columns(source, "kind", "flags", "original")
     # A request that is never repeated, such as a POST, is not compared with anything.
     is_change = f"(change BETWEEN 1 AND 3 OR change = {Change.NONE} AND {pages.SHOWS_PAGE})"
-    history = f"""SELECT {is_later}, {pages.SHOWS_PAGE}, ' ' || robots || ' ' LIKE '% noindex %',
-        reason, detail, title, status, content_type, size, time, run, record
+    history = f"""SELECT {is_later}, {pages.SHOWS_PAGE}, reason, detail, id, {pages.FACTS}
         FROM visits WHERE url = :url AND ({pages.SHOWS_PAGE} OR {pages.ENDS_PAGE}) ORDER BY id"""
     for (url_id,) in store.select(f"SELECT url FROM visits WHERE {is_later} AND {is_change} GROUP BY url", since=value):
         if kinds.item(url_id) != Kind.PAGE or flags.item(url_id) & Flag.LISTING:
             continue
-        visit, was_in, has_been_in, is_in = None, False, False, False
-        for visit in map(_Visit._make, store.select(history, url=url_id, since=value)):
-            is_in = visit.shows_page and (noindex or not visit.noindex)
-            if visit.is_later:
+        url, was_in, has_been_in, is_in = store.url(url_id), False, False, False
+        for is_recent, shows_page, reason, detail, *facts in store.select(history, url=url_id, since=value):
+            page = pages.latest((url_id, url, *facts), originals)
+            is_in = shows_page and (noindex or not page.noindex)
+            why_removed = detail if reason == Reason.REDIRECTED else _why_removed(page)
+            if is_recent:
                 has_been_in |= is_in
             else:
                 was_in = is_in
-        if visit and is_in:
-            original = originals.item(url_id) - 1 if originals.item(url_id) else None
-            yield _row(source, store.url(url_id), "changed" if was_in else "added", visit, original), visit.record
-        elif visit and (was_in or has_been_in):
-            yield replace(_row(source, store.url(url_id), "removed", visit, None), detail=_why_removed(visit)), None
+        if is_in:
+            yield _row(source, page, "changed" if was_in else "added"), page.record
+        elif was_in or has_been_in:
+            yield replace(_row(source, page, "removed"), detail=why_removed, duplicate_of=None), None
 
 
-def _why_removed(visit: _Visit) -> str:
-    if visit.reason == Reason.REDIRECTED:
-        return visit.detail
-    return "now says noindex" if visit.shows_page else f"gone: HTTP {visit.status}"
+def _why_removed(page: pages.Latest) -> str:
+    return f"gone: HTTP {page.status}" if page.status in (404, 410) else "now says noindex"
 
 
-def _row(source: Source, url: str, change: str, seen: pages.Latest | _Visit, original: int | None) -> ExportedPage:
+def _row(source: Source, seen: pages.Latest, change: str) -> ExportedPage:
     return ExportedPage(
-        url=url,
+        url=seen.url,
         change=change,
         title=seen.title,
         status=seen.status,
@@ -118,8 +101,8 @@ def _row(source: Source, url: str, change: str, seen: pages.Latest | _Visit, ori
         size=seen.size,
         fetched_at=moment(seen.time),
         run=seen.run,
-        noindex=bool(seen.noindex),
-        duplicate_of=None if original is None else source.store.url(original),
+        noindex=seen.noindex,
+        duplicate_of=None if seen.original is None else source.store.url(seen.original),
         detail="",
     )
 

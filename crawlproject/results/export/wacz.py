@@ -14,6 +14,7 @@ from crawlproject.model import CrawlError
 from crawlproject.results import pages
 from crawlproject.results.export import cdxj
 from crawlproject.results.source import Source
+from crawlproject.results.wording import moment
 from crawlproject.storage import folder
 
 BLOCK_LINES = 1000
@@ -75,7 +76,7 @@ def _pages(source: Source) -> Iterator[dict[str, str]]:
     yield {"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}
     for page in pages.current(source):
         if page.record is not None:
-            time = f"{datetime.fromtimestamp(page.time, UTC):%Y-%m-%dT%H:%M:%SZ}"
+            time = f"{moment(page.time):%Y-%m-%dT%H:%M:%SZ}"
             yield {"id": str(page.id), "url": page.url, "ts": time, "title": page.title or page.url}
 
 

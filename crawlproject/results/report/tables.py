@@ -68,7 +68,7 @@ def gather(survey: Survey) -> Tables:
     refresh = next((run for run in reversed(history.runs(store)) if run.mode != Mode.CONTINUE), None)
     changes, counts = _changes(survey, refresh)
     original = survey.table.original[: survey.size]
-    duplicates, links = survey.fetched & (original > 0), list(broken(survey.source))
+    duplicates, links = survey.fetched & (original > 0), broken(store)
     rules = sum(1 for _ in store.dedup_tables.causes())
     return Tables(
         top=Listing(int((ranked & survey.fetched & ~survey.faulty).sum()), list(top(survey, ROWS))),
