@@ -1,5 +1,6 @@
 """Fixtures and policy shared by every test."""
 
+import fcntl
 import gc
 import os
 import shutil
@@ -34,6 +35,7 @@ def pytest_configure(config):
     # xdist would hand out the tests in long rows, and so all the slow ones to its first worker.
     config.option.maxschedchunk = 1
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the workers already fill the cores
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # else each of them would compile the product and the tests anew
     if not os.environ.get("CRAWL_TEST_FRESH"):
         stack = ExitStack()
         config.add_cleanup(stack.close)
@@ -62,8 +64,11 @@ def pytest_runtest_makereport():
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_make_collect_report():
-    return fail_skips_in_ci((yield))
+def pytest_make_collect_report(collector):
+    with ExitStack() as stack:
+        if isinstance(collector, pytest.Module):  # one worker compiles it, and the others wait for its byte code
+            fcntl.flock(stack.enter_context(collector.path.open()), fcntl.LOCK_EX)
+        return fail_skips_in_ci((yield))
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,17 @@
-"""Starts `python -m ...` by forking an interpreter that has the libraries loaded. Importing them is most of a crawl.
+"""Starts `python -m ...` by forking an interpreter that has our code and its libraries loaded.
+
+Importing them is most of what a small crawl costs.
 
 Run as a script, this file is that interpreter: the fork server. For each connection it forks a watcher, which forks
-the run and reports its id and then its exit status. The product is not preloaded, so each run imports it as usual.
+the run and reports its id and then its exit status.
+What depends on the order of imports needs a new interpreter: see `fresh` in crawls.py.
 """
 
+import atexit
 import gc
 import json
 import os
+import pkgutil
 import runpy
 import select
 import signal
@@ -21,13 +26,15 @@ from pathlib import Path
 # Forks share their server's hash seed. A test's runs alternate between two servers, so that stored state or an order
 # which depends on hash() still differs from one run to the next.
 SERVERS = 2
+ROOT = Path(__file__).parents[2]
 
 # None of these may install a reactor or start a thread. Scrapy's default components are added to them.
 PRELOAD = """
-    scrapy.cmdline scrapy.commands.check scrapy.commands.shell scrapy.commands.bench scrapy.commands.genspider
-    scrapy.core.downloader.handlers.http11 scrapy.exporters scrapy.pqueues scrapy.squeues aiohttp.web
+    scrapy.cmdline scrapy.dupefilters scrapy.exporters scrapy.logformatter scrapy.pqueues scrapy.robotstxt
+    scrapy.squeues scrapy.statscollectors aiohttp.web concurrent.futures.thread
     ada_url filelock isal.isal_zlib numpy.random numpy.typing protego scipy.sparse.csgraph sqlite3 tldextract xxhash
 """
+PACKAGES = ["scrapy.commands", "scrapy.core.downloader.handlers", "crawlproject", "strategies"]
 
 
 @contextmanager
@@ -97,9 +104,21 @@ def preload():
     components = [path for kind in kinds for path in getattr(defaults, f"{kind}_BASE")]
     for name in PRELOAD.split() + [path.rpartition(".")[0] for path in components]:
         import_module(name)
+    sys.path.insert(0, str(ROOT))
+    for package in PACKAGES:
+        import_package(package)
+    sys.path.remove(str(ROOT))
     assert "twisted.internet.reactor" not in sys.modules
     assert len(list(Path("/proc/self/task").iterdir())) == 1, "a library has started a thread"
     gc.freeze()  # else each fork's collector would touch, and so copy, all of it
+
+
+def import_package(name):
+    """Import a module and all below it. One that fails is left to the run that needs it, which shows the error."""
+    with suppress(Exception):
+        for module in pkgutil.iter_modules(getattr(import_module(name), "__path__", [])):
+            if module.name != "__main__":
+                import_package(f"{name}.{module.name}")
 
 
 def serve(listener):
@@ -135,7 +154,7 @@ def watch(connection):
 
 
 def become(args, cwd, env, stdio):
-    """Do what `python -m` would. The interpreter then ends in its usual way, with threads joined and atexit run."""
+    """Do what `python -m` would."""
     for number, file in enumerate(stdio):
         opened = os.open(file, os.O_WRONLY if number else os.O_RDONLY)
         os.dup2(opened, number)
@@ -150,5 +169,25 @@ def become(args, cwd, env, stdio):
     runpy.run_module(module, run_name="__main__", alter_sys=True)
 
 
+def main(listener):
+    status = None
+
+    @atexit.register  # first, so it runs after threads are joined and all other handlers have run
+    def exit_without_unloading():
+        """Taking the modules apart would touch, and so copy, all the memory that is shared with the server."""
+        if isinstance(status, int):
+            gc.collect()  # Twisted and asyncio report unhandled errors from __del__
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+
+    try:
+        become(**serve(listener))
+        status = 0
+    except SystemExit as end:
+        status = end.code or 0
+        raise
+
+
 if __name__ == "__main__":
-    become(**serve(socket.socket(fileno=int(sys.argv[1]))))
+    main(socket.socket(fileno=int(sys.argv[1])))

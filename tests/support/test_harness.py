@@ -112,7 +112,7 @@ def test_every_process_has_the_guard(crawl, fresh):
 
 PROBE = """
 import atexit, json, os, random, signal, sys, threading
-import numpy
+import crawlproject, numpy
 
 print(json.dumps({
     "own": [os.getpid(), hash("text"), random.random(), numpy.random.random()],
@@ -120,7 +120,7 @@ print(json.dumps({
         __name__, sys.argv, [path for path in sys.path if "run-" not in path], os.getcwd(), os.environ["GIVEN"],
         sys.stdin.read(), sys.stdout.encoding, sorted(os.listdir("/proc/self/fd")),
         [str(signal.getsignal(number)) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGCHLD)],
-        [name for name in ("crawlproject", "strategies", "twisted.internet.reactor") if name in sys.modules],
+        "twisted.internet.reactor" in sys.modules, crawlproject.__file__,
     ],
 }))
 atexit.register(print, "at exit", file=sys.stderr)
