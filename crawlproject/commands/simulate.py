@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import argparse
 import sys
-from importlib import import_module
-from types import ModuleType
 
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
-from crawlproject.commands import _rows
+from crawlproject.commands import _rows, _simulate_common, _simulate_order, _simulate_revisit
+from crawlproject.formats.textfiles import FileError
+from crawlproject.model import CrawlError
 
 FAILED, INTERRUPTED = 1, 130
-SIMULATIONS = ("order", "revisit")
-
-
-def _simulation(name: str) -> ModuleType:
-    """It has a ``SUMMARY``, ``add_options(parser)``, and ``run(options)``, which says whether all went well."""
-    return import_module(f"crawlproject.commands._simulate_{name}")
+# Each has a SUMMARY, add_options(parser), and run(options), which returns whether all went well.
+SIMULATIONS = {"order": _simulate_order, "revisit": _simulate_revisit}
 
 
 class Command(ScrapyCommand):
@@ -35,15 +31,13 @@ class Command(ScrapyCommand):
         choices = parser.add_subparsers(
             title="simulations", dest="simulation", prog="scrapy simulate", parser_class=argparse.ArgumentParser
         )
-        for name in SIMULATIONS:
-            module = _simulation(name)
+        for name, module in SIMULATIONS.items():
             own = choices.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
             module.add_options(own)
+            _simulate_common.add_options(own)
             super().add_options(own)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        from crawlproject.model import CrawlError
-
         if opts.simulation is None:
             raise UsageError
         hint = f"See: scrapy simulate {opts.simulation} -h"
@@ -53,9 +47,11 @@ class Command(ScrapyCommand):
             if setting.startswith(("CRAWL_", "CONCURRENT_", "DOWNLOAD_", "DEPTH_")):
                 raise UsageError(f"-s {setting} would have no effect, as the simulator takes options. {hint}")
         try:
+            if opts.plot:
+                _simulate_common.check_plot(opts.plot)
             with _rows.quiet_pipe():
-                self.exitcode = 0 if _simulation(opts.simulation).run(opts) else FAILED
-        except CrawlError as error:
+                self.exitcode = 0 if SIMULATIONS[opts.simulation].run(opts) else FAILED
+        except (CrawlError, FileError) as error:
             print(f"Error: {_rows.printable(str(error))}", file=sys.stderr)
             self.exitcode = FAILED
         except MemoryError:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
 from crawlproject.formats import urls
+from crawlproject.formats.textfiles import unwrap
 
 _REGULAR = re.compile(r"\.[*+]|[\\^$|]|\(\?|[\])][*+?{]")
 _COMMENT = re.compile(r"(?:^|\s)#(?:\s|$).*|^#.*")
@@ -23,10 +24,8 @@ class IgnoreList:
 def entries(text: str) -> Iterator[tuple[int, str]]:
     """A file's entries with their line numbers."""
     for number, line in enumerate(text.splitlines(), 1):
-        entry = _COMMENT.sub("", line.strip().lstrip("\ufeff")).strip().rstrip(",;").strip()
-        if entry[:1] in "\"'" and entry[:1] == entry[-1:]:
-            entry = entry[1:-1].strip()
-        if entry:
+        entry = _COMMENT.sub("", line.strip()).strip().rstrip(",;").strip()
+        if entry := unwrap(entry):
             yield number, entry
 
 

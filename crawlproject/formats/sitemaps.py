@@ -5,24 +5,22 @@ stops at the first bare `&`, and a recovering one silently drops that part of th
 read, no entity can expand or be fetched.
 """
 
-import codecs
-import gzip
-import io
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import islice
 
+from w3lib.encoding import html_body_declared_encoding
+
 from crawlproject.formats.retry_after import http_date
+from crawlproject.formats.textfiles import decode, gunzip
 from crawlproject.formats.urls import hostname, link
 
 MAX_SIZE = 50 * 1024 * 1024  # unpacked, as in the protocol
 MAX_URLS = 200_000  # the protocol says 50,000, which real sites exceed
 MAX_TAGS = 10 * MAX_URLS  # bounds the time that a file of nothing but tags can take
 SNIFF_SIZE = 16 * 1024
-GZIP_MAGIC = b"\x1f\x8b"
 
 # An unclosed comment or section runs to the end, so that no text is scanned twice.
 _COMMENT = r"<!--.*?(?:-->|\Z)"
@@ -46,10 +44,6 @@ _MARKUP = re.compile(
 )
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _ATTRIBUTE = re.compile(r"""\s(href|rel)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""", _FLAGS)
-_DECLARED = re.compile(rb"""<\?xml[^<>]{0,100}?encoding\s*=\s*["']([\w-]{1,30})""")
-# Python also has codecs, such as punycode and zlib, that no document may choose.
-_CHARSET = re.compile(r"cp[0-9]|iso|euc|gb|big5|shift_jis|koi8|mac-|tis")
-_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
 _ABSOLUTE = re.compile(r"https?://", _FLAGS)
 _URL_LINE = re.compile(r"(?<![^\r\n])[ \t\ufeff]*+(https?://[^\r\n<]++)(?![^\r\n])", _FLAGS)
 
@@ -69,7 +63,7 @@ class Sitemap:
 
 def parse(body: bytes, url: str) -> Sitemap:
     """All that can be read of the sitemap fetched from `url`, which is "" for a local file. Never raises."""
-    data, problem = _unpack(body, MAX_SIZE)
+    data, problem = gunzip(body, MAX_SIZE)
     sitemap = Sitemap(problem=problem)
     text = _decode(data)
     root = _root(text)
@@ -94,7 +88,7 @@ def parse(body: bytes, url: str) -> Sitemap:
 
 def is_sitemap(body: bytes, url: str, content_type: str) -> bool:
     """Whether a response is a sitemap or a feed rather than a page, judged by its first few kilobytes."""
-    data, cut = _unpack(body, SNIFF_SIZE)
+    data, cut = gunzip(body, SNIFF_SIZE)
     text = _decode(data)
     if root := _root(text):
         return not root["page"]
@@ -112,59 +106,10 @@ def is_xml_sitemap(text: str) -> bool:
     return root is not None and not root["page"]
 
 
-def wide_encoding(head: bytes) -> str | None:
-    """The UTF-16 or UTF-32 codec for text that begins with `head`, with or without a byte order mark."""
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    # URLs are mostly ASCII, whose high bytes are zero.
-    even, odd = head[:4096:2].count(0), head[1:4096:2].count(0)
-    if max(even, odd) > max(4 * min(even, odd), min(len(head), 4096) // 10):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def mend(text: str) -> str:
-    """Read as Windows-1252 the bytes that decoding as UTF-8 with `surrogateescape` left over."""
-    return text if text.isascii() else text.translate(_WINDOWS_1252)
-
-
-def _unpack(body: bytes, limit: int) -> tuple[bytes, str]:
-    """At most `limit` bytes of content, and why there is no more."""
-    problem = ""
-    for _ in range(2):  # a .gz file is often compressed again on its way
-        if not body.startswith(GZIP_MAGIC):
-            break
-        content = bytearray()
-        try:
-            with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
-                while len(content) <= limit and (chunk := file.read1(SNIFF_SIZE)):
-                    content += chunk
-        except (EOFError, OSError, zlib.error):
-            problem = "the gzip data is damaged or cut short"
-        body = bytes(content)
-    if len(body) > limit:
-        return body[:limit], f"larger than {limit:,} bytes"
-    return body, problem
-
-
 def _decode(data: bytes) -> str:
-    if wide := wide_encoding(data):
-        return data.decode(wide, "replace")
-    try:
-        # Text that is valid UTF-8 is almost never anything else, whatever it declares.
-        return codecs.getincrementaldecoder("utf-8-sig")().decode(data)
-    except UnicodeDecodeError:
-        pass
-    if declared := _DECLARED.search(data, 0, SNIFF_SIZE):
-        try:
-            name = codecs.lookup(declared[1].decode()).name
-        except LookupError:
-            name = ""
-        if _CHARSET.match(name) and name != "iso8859-1":  # on the web that one means Windows-1252
-            return data.decode(name, "replace")
-    return data.decode("utf-8-sig", "surrogateescape")
+    """Return a sitemap's text. Valid UTF-8 is almost never anything else, whatever it declares."""
+    declared = html_body_declared_encoding(data[:SNIFF_SIZE]) or "utf-8"
+    return decode(data, "cp1252" if declared.startswith("utf") else declared)
 
 
 def _root(text: str) -> re.Match[str] | None:
@@ -259,7 +204,7 @@ def _own(content: str) -> str:
 
 def _text(content: str) -> str:
     # No URL or date is this long, and the limit bounds the time spent on entities.
-    return mend(_MARKUP.sub(_unescape, content).strip()) if len(content) <= SNIFF_SIZE else ""
+    return _MARKUP.sub(_unescape, content).strip() if len(content) <= SNIFF_SIZE else ""
 
 
 def _unescape(markup: re.Match[str]) -> str:
@@ -283,7 +228,7 @@ def _time(text: str) -> float | None:
 
 
 def _address(location: str, base: str) -> str | None:
-    location = mend(location).strip()
+    location = location.strip()
     if base and not _ABSOLUTE.match(location) and location.partition("/")[0] == hostname(base):
         location = "//" + location  # the scheme was left out
     return link(location, base or None)

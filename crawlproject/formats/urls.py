@@ -208,13 +208,14 @@ def registered_domain(hostname: str) -> str:
     labels = hostname.split(".")
     if len(labels) <= 2 or ":" in hostname or labels[-1].isdigit():
         return hostname
-    suffix = _suffix_list()(hostname).suffix
+    suffix = suffix_list()(hostname).suffix
     # Under the list's default rule "*", an unknown suffix is one label.
     return ".".join(labels[-(suffix.count(".") + 2) :])
 
 
 @cache
-def _suffix_list() -> "TLDExtract":
+def suffix_list() -> "TLDExtract":
+    """Return the Public Suffix List that ships with tldextract, which is never updated over the network."""
     from tldextract import TLDExtract  # slow to import, and many crawls never ask
 
     return TLDExtract(cache_dir=None, suffix_list_urls=(), include_psl_private_domains=True)

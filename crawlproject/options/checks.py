@@ -6,17 +6,15 @@ from pathlib import Path
 
 from scrapy.settings import BaseSettings
 
-from crawlproject.formats import ignores, sitemaps
+from crawlproject.formats import ignores
+from crawlproject.formats.textfiles import TextFile, UnreadableError
 from crawlproject.model import Mode
-from crawlproject.options.values import (
-    Reader,
-    SettingError,
-    parsed,
-)
+from crawlproject.options.values import Reader, SettingError, parsed
 from crawlproject.options.workers import is_shared
 
 
 def refuse_for_check(read: Reader) -> None:
+    """Raise `SettingError` for a setting that cannot work in a link check."""
     refusals = {
         "CRAWL_BACKEND": (is_shared(read.settings), "but a check runs in one process: a site is one worker's anyway."),
         "CRAWL_MODE": (
@@ -32,17 +30,14 @@ def refuse_for_check(read: Reader) -> None:
 
 
 def ignored_links(settings: BaseSettings) -> list[str]:
-    """A check's ignore list, from its setting and its file."""
+    """Return a check's ignore list, from its setting and its file."""
     read, name = Reader(settings), "CRAWL_CHECK_IGNORE_FILE"
     found = [("CRAWL_CHECK_IGNORE", str(item).strip()) for item in read.items("CRAWL_CHECK_IGNORE")]
     if file := read.value(name):
         try:
-            data = Path(file).expanduser().read_bytes()
-            text = data.decode(sitemaps.wide_encoding(data) or "utf-8-sig")
-        except OSError as error:
-            raise SettingError(name, str(file), f"which cannot be read: {error.strerror}.") from None
-        except UnicodeError:
-            raise SettingError(name, str(file), "which is not UTF-8 text. Save it as that.") from None
+            text = TextFile(Path(file).expanduser()).open().read()
+        except UnreadableError as error:
+            raise SettingError(name, str(file), f"which cannot be read: {error.reason}.") from None
         found += [(f"Line {line} of {file}", entry) for line, entry in ignores.entries(text)]
     for place, entry in found:
         parsed(place, entry, lambda one: ignores.IgnoreList([one]))

@@ -1,26 +1,23 @@
 """Files with a page and a value on each line: the time of a change, or a weight."""
 
-import csv
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from crawlproject.formats.durations import DAY
-from crawlproject.model import CrawlError
+from crawlproject.formats.textfiles import WHITE_SPACE, FileError, Row, TextFile, find, quoted
 from crawlproject.simulation.changes import Changes
-from crawlproject.simulation.textfiles import TextFile, shown
 from strategies.contract import Floats
 
-SAMPLE_LINES = 200
-SEPARATORS = ("\t", ";", ",", "|", " ")
+SEPARATORS = ("\t", ";", ",", "|", WHITE_SPACE)
 
 _UNIX = re.compile(r"(\d{9,10}|\d{12,13}|\d{15,16}|\d{18,19})(?:[.,](\d+))?")  # seconds, down to nanoseconds
 _DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ]+(\d\d?)(:.*?))?(?: ?(?:UTC|GMT))?")
@@ -42,9 +39,9 @@ def load(path: Path) -> Changes:
     """
     listing = None
     if path.is_dir():
-        listing = _member(path, "urls")
-        if (found := _member(path, "changes")) is None:
-            raise CrawlError(f"{path} has no changes.tsv or changes.csv, with a page and a time on each line.")
+        listing = find(path, "urls")
+        if (found := find(path, "changes")) is None:
+            raise FileError(f"{path} has no changes.tsv or changes.csv, with a page and a time on each line.")
         path = found
     names = [line.strip() for _, line in TextFile(listing).lines()] if listing else []
     ids = _ids(names)
@@ -53,7 +50,7 @@ def load(path: Path) -> Changes:
     for number, name, time in _pairs(file, _TIME):
         if name not in ids:
             if listing:
-                raise file.error(number, f"{shown(name)} is neither in {listing.name} nor an id below {len(names):,}.")
+                raise file.error(number, f"{quoted(name)} is neither in {listing.name} nor an id below {len(names):,}.")
             ids[name] = len(names)
             names.append(name)
             times.append(set())
@@ -61,7 +58,7 @@ def load(path: Path) -> Changes:
             times[ids[name]].add(time)
     start, end = min(min(page) for page in times if page), max(max(page) for page in times if page)
     if start == end:
-        raise CrawlError(f"{path} covers no time: all its changes are at one moment.")
+        raise FileError(f"{path} covers no time: all its changes are at one moment.")
     return Changes(names, [[(time - start) / DAY for time in sorted(page)] for page in times], (end - start) / DAY)
 
 
@@ -73,10 +70,10 @@ def weights(path: Path, changes: Changes) -> Floats:
         ids = _ids(list(changes.names))
     for number, name, weight in _pairs(file, _WEIGHT):
         if name not in ids:
-            raise file.error(number, f"the history has no page {shown(name)}.")
+            raise file.error(number, f"the history has no page {quoted(name)}.")
         found[ids[name]] = 1 if weight is None else weight
     if not found.any():
-        raise CrawlError(f"All the weights in {path} are 0.")
+        raise FileError(f"All the weights in {path} are 0.")
     found /= found.max()
     found /= found.mean()
     return found
@@ -86,25 +83,24 @@ def _ids(names: list[str]) -> dict[str, int]:
     return {key: page for page, name in enumerate(names) for key in (name, str(page))}
 
 
-def _member(folder: Path, stem: str) -> Path | None:
-    names = (f"{stem}.{kind}{packed}" for kind in ("tsv", "csv", "txt") for packed in ("", ".gz", ".bz2", ".xz"))
-    return next((folder / name for name in names if (folder / name).is_file()), None)
-
-
 def _pairs(file: TextFile, value: _Value) -> Iterator[tuple[int, str, float | None]]:
     """Each line's number, page and value."""
-    separator = max(SEPARATORS, key=lambda separator: _first_rows(file, separator, value))
-    above: list[tuple[int, list[str]]] = []
-    rows = _rows(file, separator)
+
+    def fit(separator: str, rows: list[Row]) -> tuple[int, str]:
+        return sum(_has_pair(cells, value) for _, cells in _split_once(rows, separator)), separator
+
+    separator = file.sniff(SEPARATORS, fit) or ","
+    above: list[Row] = []
+    rows = _split_once(file.rows(separator), separator)
     for number, cells in rows:
         above.append((number, cells))
         if _has_pair(cells, value):
             break
     else:
         if not above:
-            raise CrawlError(f"{file.path} is empty.")
+            raise FileError(f"{file.path} is empty.")
         number, cells = above[:2][-1]
-        raise file.error(number, f"expected a page and {value.wanted}, but found {shown(separator.join(cells))}.")
+        raise file.error(number, f"expected a page and {value.wanted}, but found {quoted(separator.join(cells))}.")
     page, column, header = _columns(file, above, value)
     # Above the first value, a lone cell of several words is a title, and not a page that never changes.
     first = [(number, cells) for number, cells in above if number > header[0] and not _is_title(cells)]
@@ -113,15 +109,13 @@ def _pairs(file: TextFile, value: _Value) -> Iterator[tuple[int, str, float | No
             continue
         name, text = (cells[index] if index < len(cells) else "" for index in (page, column))
         if _NO_NAME.fullmatch(name) or (not text and any(map(_time, name.split()[1:]))):
-            raise file.error(number, f"expected a page and {value.wanted}, but found {shown(' '.join(cells))}.")
+            raise file.error(number, f"expected a page and {value.wanted}, but found {quoted(' '.join(cells))}.")
         if (parsed := value.parse(text)) is None and text:
-            raise file.error(number, f"expected {value.wanted}, but found {shown(text)}.")
+            raise file.error(number, f"expected {value.wanted}, but found {quoted(text)}.")
         yield number, str(int(float(name))) if _ID.fullmatch(name) else name, parsed
 
 
-def _columns(
-    file: TextFile, rows: list[tuple[int, list[str]]], value: _Value
-) -> tuple[int, int, tuple[int, list[str]]]:
+def _columns(file: TextFile, rows: list[Row], value: _Value) -> tuple[int, int, Row]:
     """The page's column, the value's, and the header. ``rows`` end with the first that has a value."""
     number, first = rows[-1]
     valued = [index for index, cell in enumerate(first) if value.parse(cell) is not None]
@@ -136,15 +130,8 @@ def _columns(
     others = [index for index, cell in enumerate(first) if cell and index != column]
     pages = [index for index in others if index < len(titles) and _PAGE_TITLE.fullmatch(titles[index])]
     if not pages and len(others) > 1:
-        raise file.error(number, f"which of these is the page? Head its column page or url: {shown(' '.join(first))}.")
+        raise file.error(number, f"which of these is the page? Head its column page or url: {quoted(' '.join(first))}.")
     return (pages or others)[0], column, header
-
-
-def _first_rows(file: TextFile, separator: str, value: _Value) -> int:
-    """How many of the first rows make sense with this separator."""
-    with suppress(CrawlError):
-        return sum(_has_pair(cells, value) for _, cells in islice(_rows(file, separator), SAMPLE_LINES))
-    return 0
 
 
 def _is_title(cells: list[str]) -> bool:
@@ -155,15 +142,10 @@ def _has_pair(cells: list[str], value: _Value) -> bool:
     return sum(map(bool, cells)) > 1 and any(value.parse(cell) is not None for cell in cells)
 
 
-def _rows(file: TextFile, separator: str) -> Iterator[tuple[int, list[str]]]:
-    for number, line in file.lines():
-        try:
-            cells = line.split(maxsplit=1) if separator == " " else next(csv.reader([line], delimiter=separator))
-        except csv.Error as error:
-            raise file.error(number, f"{error}.") from error
-        cells = [cell.strip().strip('"') for cell in cells]
-        if any(cells) and not line.lower().startswith("sep="):
-            yield number, cells
+def _split_once(rows: Iterable[Row], separator: str) -> Iterator[Row]:
+    """Yield the rows, but with white space as the separator, all after the page as one cell: a time has spaces."""
+    for number, cells in rows:
+        yield number, [cells[0], " ".join(cells[1:])] if separator == WHITE_SPACE else cells
 
 
 def _time(text: str) -> float | None:

@@ -9,25 +9,23 @@ from pathlib import Path
 import numpy as np
 
 from crawlproject.formats import urls
+from crawlproject.formats.textfiles import FileError, TextFile, find, quoted
 from crawlproject.results import folders, ranks
 from crawlproject.simulation import edgelist, recorded
-from crawlproject.simulation.textfiles import TextFile, shown
-from crawlproject.simulation.web import GraphError, WebGraph
+from crawlproject.simulation.web import WebGraph
 from crawlproject.storage import folder
-
-__all__ = ["GraphError", "WebGraph", "earlier_ranks", "load", "with_seeds"]
 
 
 def load(path: str | os.PathLike[str]) -> WebGraph:
-    """Raise :class:`CrawlError`, with the file and the line, if it cannot be read."""
+    """Raise :class:`FileError`, with the file and the line, if it cannot be read."""
     path = Path(path).expanduser()
     if not path.is_dir():
         return _edge_list(path)
     if folders.holds_crawl(path):
         return recorded.read(path)
-    if (edges := _find(path, "edges")) is None:
-        raise GraphError(f"{path} is neither a crawl's folder nor a graph's: it has no {folder.MARKER} or edges.tsv.")
-    url_list, seeds = _find(path, "urls"), _find(path, "seeds")
+    if (edges := find(path, "edges")) is None:
+        raise FileError(f"{path} is neither a crawl's folder nor a graph's: it has no {folder.MARKER} or edges.tsv.")
+    url_list, seeds = find(path, "urls"), find(path, "seeds")
     graph = _edge_list(edges, _urls(url_list) if url_list else None, page_order=(path / "page-order").exists())
     return with_seeds(graph, seeds) if seeds else graph
 
@@ -40,18 +38,21 @@ def earlier_ranks(path: Path, graph: WebGraph) -> ranks.Ranks:
         old = load(path)
         found = ranks.Ranks(old.keys, old.rank_within(np.ones(len(old), bool)))
     if all(found(key) is None for key in map(int, graph.keys)):
-        raise GraphError(f"{path} knows none of the graph's pages, which are like {shown(graph.name(0))}.")
+        raise FileError(f"{path} knows none of the graph's pages, which are like {quoted(graph.name(0))}.")
     return found
 
 
 def with_seeds(graph: WebGraph, seeds: str | Path) -> WebGraph:
     """The same web from other seeds: ids or URLs, in a file or separated by commas."""
+    nodes = {graph.name(node): node for node in reversed(range(len(graph)))}
     named: Iterable[tuple[str, str]]
     if isinstance(seeds, Path):
         named = ((f"{seeds}, line {number}: ", line.strip()) for number, line in TextFile(seeds).lines())
     else:
-        named = (("", word.strip()) for word in re.split(r",(?=\s*https?://)" if "://" in seeds else ",", seeds))
-    nodes = {graph.name(node): node for node in reversed(range(len(graph)))}
+        words = re.split(r",(?=\s*https?://)" if "://" in seeds else ",", seeds)
+        if seeds in nodes or urls.link(seeds) in nodes:  # one page, with a comma in its name
+            words = [seeds]
+        named = (("", word.strip()) for word in words)
     found = []
     for place, name in named:
         node = nodes.get(name, nodes.get(urls.link(name) or name))
@@ -60,24 +61,19 @@ def with_seeds(graph: WebGraph, seeds: str | Path) -> WebGraph:
         if node is not None:
             found.append(node)
         elif name:
-            raise GraphError(
-                f"{place}The seed {shown(name)} is not in the graph, whose pages are like {shown(graph.name(0))}."
+            raise FileError(
+                f"{place}The seed {quoted(name)} is not in the graph, whose pages are like {quoted(graph.name(0))}."
             )
     if not found:
-        raise GraphError(f"{seeds} names no seeds.")
+        raise FileError(f"{seeds} names no seeds.")
     return replace(graph, seeds=np.array(list(dict.fromkeys(found)), np.int32))
-
-
-def _find(path: Path, stem: str) -> Path | None:
-    names = (f"{stem}{kind}{packed}" for kind in (".tsv", ".txt", ".csv") for packed in ("", ".gz", ".bz2", ".xz"))
-    return next((path / name for name in names if (path / name).exists()), None)
 
 
 def _urls(path: Path) -> list[str]:
     """Line ``n`` is node ``n``, so none may be skipped. A URL that no browser would take stays, as a label."""
     lines = TextFile(path).open().read().rstrip().split("\n")
     if "" in (texts := [line.strip() for line in lines]):
-        raise GraphError(f"{path}, line {texts.index('') + 1}: expected a URL, but the line is empty.")
+        raise FileError(f"{path}, line {texts.index('') + 1}: expected a URL, but the line is empty.")
     return [urls.link(text) or urls.link(f"http://{text}") or text for text in texts]
 
 

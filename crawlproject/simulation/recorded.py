@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from crawlproject.formats.textfiles import FileError
 from crawlproject.model import NO_PARENT, Flag, Via
 from crawlproject.results import source
-from crawlproject.simulation.web import GraphError, WebGraph
+from crawlproject.simulation.web import WebGraph
 from strategies.contract import Ids
 
 REDIRECT_DOUBLINGS = 6  # enough for chains of 64 hops
@@ -32,7 +33,7 @@ def read(*paths: Path) -> WebGraph:
                 links.append(ids)
                 anchors += [words.setdefault(text, text) for text in own] or [""] * len(ids)
     if not titles:
-        raise GraphError(f"{' with '.join(map(str, paths))} holds no fetched pages.")
+        raise FileError(f"{' with '.join(map(str, paths))} holds no fetched pages.")
 
     for _ in range(REDIRECT_DOUBLINGS):
         leads_to = leads_to[leads_to]

@@ -11,17 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawlproject.formats import urls
-from crawlproject.model import CrawlError
 from crawlproject.results.ranks import Ranks
 from strategies.contract import Edges, Floats, Ids, Mask
 from strategies.graph.pagerank import pagerank
 
 NAMELESS = "http://graph.invalid/"
 """The URL of every page in a graph without URLs. A number in it would show the ids to the strategies."""
-
-
-class GraphError(CrawlError):
-    """A graph cannot be read. The message names the file, and the line if there is one."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -201,7 +201,7 @@ def test_unusable_sources_fail_at_the_call(source, message):
         (b"", "holds no URLs"),
         (b"# later\n\n", "holds no URLs"),
         (b"PK\x03\x04\x14\0", "save it as CSV"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1", "save it as CSV"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(16), "save it as CSV"),
         (bytes(range(256)), "save it as CSV"),
         (b"<!DOCTYPE html><p>", "no sitemap"),
         (b"\x1f\x8bxxxxxxxxxxxx", "cannot be read"),

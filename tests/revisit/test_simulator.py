@@ -10,7 +10,7 @@ import pytest
 from scrapy.cmdline import execute
 from scrapy.settings import Settings
 
-from crawlproject.model import CrawlError
+from crawlproject.formats.textfiles import FileError
 from crawlproject.simulation import changefiles
 from crawlproject.simulation.changes import Changes, generate
 from crawlproject.simulation.revisit import simulate
@@ -119,7 +119,7 @@ def test_files_as_people_save_them(tmp_path, content):
 )
 def test_files_that_cannot_be_read(tmp_path, text, message):
     (tmp_path / "history").write_text(text)
-    with pytest.raises(CrawlError, match=message):
+    with pytest.raises(FileError, match=message):
         changefiles.load(tmp_path / "history")
 
 

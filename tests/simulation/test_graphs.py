@@ -7,8 +7,8 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from crawlproject.formats.textfiles import FileError
 from crawlproject.simulation import graphs, synthetic
-from crawlproject.simulation.graphs import GraphError
 
 A, B, C = (f"https://a.test/{name}" for name in "abc")
 
@@ -80,17 +80,17 @@ def test_names(tmp_path):
         ("0,1\n#N/A,2\n1,2\n", "line 2: expected an id"),
         ("0,1\n1,1.23457E+11\n", "line 2: expected an id"),
         (f"{A},{B}\n{B},http://[\n", "line 2: expected a URL"),
-        (f'{A},{B}\n{B},"{C}\n{C},{A}\n', "line 2: a quotation mark"),
+        (f'{A},{B}\n{B},"{C}\n{C},{A}\n', "line 2: expected a URL"),
         ("Dear reader, this is\nno graph at all\n", "line 1: expected two ids or two URLs"),
         ('<?xml version="1.0"?>\n<graphml/>', "line 1: this looks like XML"),
         ("", "holds no links"),
         ("source,target\n", "holds no links"),
-        (b"\x89PNG\0\0", "not a text file"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a text file"),
         (gzip.compress(b"0 1\n" * 99, mtime=0)[:-9], "Cannot read"),
     ],
 )
 def test_a_malformed_file_is_named_with_its_line(tmp_path, content, message):
-    with pytest.raises(GraphError, match=message) as raised:
+    with pytest.raises(FileError, match=message) as raised:
         load(tmp_path, content)
     assert "links.txt" in str(raised.value)
 
@@ -125,7 +125,7 @@ def test_a_graph_folder(folder):
 )
 def test_a_malformed_graph_folder(folder, name, content, message):
     (folder / name).write_text(content)
-    with pytest.raises(GraphError, match=message):
+    with pytest.raises(FileError, match=message):
         graphs.load(folder)
 
 

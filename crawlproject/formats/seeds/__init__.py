@@ -1,7 +1,7 @@
 """Seeds as people type and save them: a few URLs, a list in a text file, a spreadsheet's CSV, or a sitemap.
 
-A file's layout is judged from its first lines, and the rest streams. A line that cannot be read is handed
-back with its number, never guessed at.
+A file's layout is chosen from its first lines, and seeds are yielded one by one. A line that cannot be read is
+reported with its number, never guessed at.
 """
 
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,8 @@ from itertools import chain
 from pathlib import Path
 
 from crawlproject.formats.seeds.files import SeedError, as_path, from_file
-from crawlproject.formats.seeds.lines import BadSeed, as_seed, shown, split_items, unwrap, with_warning
+from crawlproject.formats.seeds.lines import BadSeed, as_seed, shown, split_items, with_warning
+from crawlproject.formats.textfiles import unwrap
 
 __all__ = ["BadSeed", "SeedError", "read"]
 

@@ -3,20 +3,18 @@
 import json
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
 from crawlproject.formats.addresses import literal
 from crawlproject.formats.passwords import redact_seed
 from crawlproject.formats.printing import escape, printable
-from crawlproject.formats.urls import can_exist, origin, resolve
+from crawlproject.formats.textfiles import unwrap
+from crawlproject.formats.urls import can_exist, origin, resolve, suffix_list
 
 MAX_SHOWN = 200  # characters of a bad line
 _COMMENT = re.compile(r"(?:^|\s)#.*", re.DOTALL)
-# What copying from documents and joining files leave around a URL.
-PADDING = " \t\r\n\f\v\xa0\u202f\u3000\ufeff\u200b\u200e\u200f\u2060\x1a"
-_QUOTES = {'"': '"', "'": "'", "<": ">", "“": "”", "‘": "’"}
 HTTP = re.compile(r"https?:", re.IGNORECASE)
 OTHER_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:/|(?:mailto|tel|javascript|data|about|urn):", re.IGNORECASE)
 _BARE = re.compile(
@@ -85,17 +83,13 @@ def is_surely_url(text: str) -> bool:
     return literal(host) is not None or (_is_suffix(suffix) if "." in host else host == "localhost")
 
 
-@lru_cache(maxsize=4096)
 def _is_suffix(label: str) -> bool:
     return label in _PRIVATE_SUFFIXES or label.startswith("xn--") or label in _top_level_domains()
 
 
 @cache
 def _top_level_domains() -> frozenset[str]:
-    from tldextract import TLDExtract  # slow to import, and a list of whole URLs never asks
-
-    suffixes = TLDExtract(cache_dir=None, suffix_list_urls=()).tlds
-    return frozenset(suffix.rpartition(".")[2] for suffix in suffixes)
+    return frozenset(suffix.rpartition(".")[2] for suffix in suffix_list().tlds)
 
 
 def as_seed(text: str, line: int) -> str | BadSeed:
@@ -115,13 +109,6 @@ def _reason(text: str) -> str:
 def shown(text: str) -> str:
     text = redact_seed(text)
     return printable(text if len(text) <= MAX_SHOWN else text[: MAX_SHOWN - 1] + "…", escape)
-
-
-def unwrap(text: str) -> str:
-    text = text.strip(PADDING)
-    if len(text) > 1 and _QUOTES.get(text[0]) == text[-1] and text[0] not in text[1:-1]:
-        return text[1:-1].strip(PADDING)
-    return text
 
 
 def split_items(source: str, is_line: bool = False) -> Iterator[str]:

@@ -1,34 +1,30 @@
 """Seeds in a spreadsheet's CSV: which separator, which row of titles and which column."""
 
-import csv
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 from crawlproject.formats.addresses import literal
 from crawlproject.formats.seeds.lines import (
     HTTP,
     OTHER_SCHEME,
-    PADDING,
     BadSeed,
     ambiguous_part,
     as_seed,
     from_line,
     is_surely_url,
     shown,
-    unwrap,
 )
+from crawlproject.formats.textfiles import PADDING, SAMPLE_ROWS, Line, Row, TextFile
 
-MAX_CELL_LINES = 100  # a quote still open after so many lines is a stray one
+SEPARATORS = "\t,;|"
 SIMPLE_LINE = re.compile(r"[^\s,;|\"]+")
 _URL_WORDS = r"(?:url|uri|link|seed|web ?site|web ?page|home ?page|site|domain|host(?: ?name)?|address)"
 URL_TITLE = re.compile(rf"(?:(?:start|seed|page|site|web)[ _-]?)?{_URL_WORDS}(?:e?s)?:?", re.IGNORECASE)
 _URL_IN_TITLE = re.compile(_URL_WORDS, re.IGNORECASE)
 _OTHER_TITLE = re.compile(r"image|logo|icon|photo|refer|source|parent|mail|file|note|comment", re.IGNORECASE)
-Line = tuple[int, str]
-_Row = tuple[int, list[str]]
 
 
 class _Table(NamedTuple):
@@ -37,24 +33,24 @@ class _Table(NamedTuple):
     #: The line of the title row, or 0.
     titles: int
     title: str
+    has_titles: bool
+    #: How many of the first rows have a URL in the column, and other cells.
+    fitting: int
 
 
-def best_table(sample: list[Line], separators: str, is_sheet: bool) -> _Table | None:
-    """The separator and column that explain the sample best, or None if a plain list explains it as well."""
-    if sample and sample[0][1].startswith("{"):
+def best_table(file: TextFile, sample: list[Line], is_sheet: bool) -> _Table | None:
+    """Return the separator and column that explain the file best, or None if a plain list explains it as well."""
+    if not sample or sample[0][1].startswith("{"):
         return None
-    candidates = [found for separator in separators if (found := _table(sample, separator))]
-    if not candidates:
-        return None
-    (has_titles, fitting), table = max(candidates, key=lambda candidate: candidate[0])
-    if has_titles:
+    table = file.sniff([one for one in SEPARATORS if any(one in text for _, text in sample)], _fit)
+    if table is None or table.has_titles:
         return table
     # Without titles, "https://h.test/a,b" is one URL in a text file and two cells in a spreadsheet.
     lines = [list(from_line(text.strip(PADDING), line)) for line, text in sample]
     listed = sum(all(isinstance(seed, str) for seed in seeds) for seeds in lines if seeds)
     # A line that is nothing but URLs is a list, whatever the file is called.
     several = sum(map(_is_several_urls, lines))
-    if fitting > listed or (is_sheet and fitting == listed and several < listed):
+    if table.fitting > listed or (is_sheet and table.fitting == listed and several < listed):
         return table
     return None
 
@@ -64,19 +60,15 @@ def _is_several_urls(seeds: list[str | BadSeed]) -> bool:
     return len(urls) == len(seeds) and (len(urls) > 1 or any(map(ambiguous_part, urls)))
 
 
-def _table(sample: list[Line], separator: str) -> tuple[tuple[bool, int], _Table] | None:
-    """The sample read with one separator, and how well that fits: titles or none, and how many rows."""
-    if not any(separator in text for _, text in sample):
-        return None
-    rows = list(_rows(iter(sample), separator))
+def _fit(separator: str, rows: list[Row]) -> tuple[int, _Table] | None:
+    """Return a score and a layout for the rows that one separator makes. A row of titles outweighs all others."""
     hits = [[n for n, cell in enumerate(cells) if is_surely_url(cell)] for _, cells in rows]
     titles = _title_row(rows, hits)
     line, names = rows[titles] if titles >= 0 else (0, [])
     data = list(zip(rows, hits, strict=True))[titles + 1 :]
     weights: Counter[int] = Counter({n: 0 for n, name in enumerate(names) if URL_TITLE.fullmatch(name)})
     for (_, cells), columns in data:
-        # A whole URL says more than a dotted word, or than an IP address.
-        weights.update({n: 3 if HTTP.match(cells[n]) else 1 if literal(cells[n]) else 2 for n in columns})
+        weights.update({n: _weight(cells[n]) for n in columns})
     if not weights:
         return None
     titled = dict(enumerate(names))
@@ -86,10 +78,19 @@ def _table(sample: list[Line], separator: str) -> tuple[tuple[bool, int], _Table
     if (len(names) == 1 and URL_TITLE.fullmatch(names[0])) or 2 * fitting < len(widths):
         return None
     has_titles = len(names) > 1 and (_rank(titled.get(column, "")) > 0 or 2 * widths.count(len(names)) > len(widths))
-    return (has_titles, fitting), _Table(separator, column, line, titled.get(column, ""))
+    return has_titles * SAMPLE_ROWS + fitting, _Table(
+        separator, column, line, titled.get(column, ""), has_titles, fitting
+    )
 
 
-def _title_row(rows: list[_Row], hits: list[list[int]]) -> int:
+def _weight(cell: str) -> int:
+    """Return how strongly a cell suggests a column of seeds: a whole URL most, and an IP address least."""
+    if HTTP.match(cell):
+        return 3
+    return 1 if literal(cell) else 2
+
+
+def _title_row(rows: list[Row], hits: list[list[int]]) -> int:
     """The index of the row that names the columns, or -1. A report's heading may stand above it."""
     first = next((index for index, columns in enumerate(hits) if columns), len(rows))
     # The heading may itself hold a URL, so a row that plainly names the URL's column is sought further down.
@@ -117,8 +118,8 @@ def _rank(title: str) -> int:
     return bool(_URL_IN_TITLE.search(title)) + bool(URL_TITLE.fullmatch(title))
 
 
-def from_table(lines: Iterator[Line], table: _Table) -> Iterator[str | BadSeed]:
-    for line, cells in _rows(lines, table.separator):
+def from_table(file: TextFile, table: _Table) -> Iterator[str | BadSeed]:
+    for line, cells in file.rows(table.separator):
         cell = cells[table.column] if table.column < len(cells) else ""
         if line <= table.titles or (cell and cell == table.title):  # joined files repeat their titles
             continue
@@ -131,35 +132,3 @@ def from_table(lines: Iterator[Line], table: _Table) -> Iterator[str | BadSeed]:
             # A cell has clear ends, so a space in it can only belong to the URL.
             whole = len(seeds) == 1 and isinstance(seeds[0], BadSeed) and HTTP.match(cell)
             yield from [as_seed(cell, line)] if whole else seeds
-
-
-def _rows(lines: Iterator[Line], separator: str) -> Iterator[_Row]:
-    """The cells of each row that is neither blank nor a comment, with the line that it begins on."""
-    ahead: deque[Line] = deque()
-
-    def continuation(first: str) -> Iterator[str]:
-        """Feed a quoted cell that spans lines, keeping them in case its quote proves to be a stray one."""
-        yield first + "\n"
-        for index in range(MAX_CELL_LINES):
-            if index == len(ahead):
-                ahead.extend(islice(lines, 1))
-            if index < len(ahead):
-                yield ahead[index][1] + "\n"
-
-    while item := ahead.popleft() if ahead else next(lines, None):
-        line, text = item
-        if text.startswith("#") and text[1:2] != separator:  # "#" alone is the title of a column of numbers
-            continue
-        cells = text.split(separator)
-        if '"' in text:
-            reader = csv.reader(continuation(text), delimiter=separator, skipinitialspace=True, strict=True)
-            try:
-                cells = next(reader)
-            except csv.Error:
-                pass
-            else:
-                for _ in range(reader.line_num - 1):
-                    ahead.popleft()
-        cells = [unwrap(cell) for cell in cells]
-        if any(cells):
-            yield line, cells

@@ -12,7 +12,8 @@ from scrapy import Request, signals
 from scrapy_redis.spiders import RedisMixin
 
 from crawlproject.download.faults import describe
-from crawlproject.formats.seeds.lines import BadSeed, as_seed, shown, unwrap
+from crawlproject.formats.seeds.lines import BadSeed, as_seed, shown
+from crawlproject.formats.textfiles import unwrap
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.workers.worker import Worker
 
