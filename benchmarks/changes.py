@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from crawlproject.formats.versions import lines
+from crawlproject.formats.document import Document
 from strategies.revisit.changes import Version, confirm, differs, fingerprint
 
 START, DAY = 1_800_000_000, 86_400
@@ -38,7 +38,7 @@ def trial(markup, kind, rng, counts):
     def fetch(at, price="3.50", text=word[1]):
         planted = f"<p>It costs ${price} now. {noise(kind, rng, at)}</p>"
         page = markup[: word.start()] + planted + markup[word.start() : word.start(1)] + text + markup[word.end(1) :]
-        return Version(lines(page.encode(), "http://docs.test/a/b.html", "text/html"), at)
+        return Version(Document("http://docs.test/a/b.html", page.encode(), "text/html").lines(), at)
 
     original, at = fetch(START), START + rng.uniform(1, 3) * DAY
     edits = {"nothing": {}, "price": {"price": "3.60"}, "word": {"text": "edited"}}
@@ -58,7 +58,9 @@ def main():
     options = parser.parse_args()
     bodies = [file.read_bytes() for file in sorted(options.folder.rglob("*.html"))]
     started = time.process_time()
-    sizes = [len(fingerprint(Version(lines(body, "http://docs.test/", "text/html"), START))) for body in bodies]
+    sizes = [
+        len(fingerprint(Version(Document("http://docs.test/", body, "text/html").lines(), START))) for body in bodies
+    ]
     each = (time.process_time() - started) / len(bodies)
     print(f"{len(bodies)} pages of {sum(map(len, bodies)) // len(bodies)} B:", end=" ")
     print(f"{each * 1000:.2f} ms for lines and a fingerprint of {sum(sizes) // len(sizes)} B")

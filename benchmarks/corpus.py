@@ -11,8 +11,9 @@ import tempfile
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from crawlproject.formats import html, urls
+from crawlproject.formats import urls
 from crawlproject.formats.directives import directives
+from crawlproject.formats.document import Document
 
 # Grouped by the tool that wrote them, and dealt out in turn, so that each part has every kind of site.
 PACKAGES = """
@@ -99,7 +100,7 @@ def _walk(root: Path) -> dict[str, list[str]]:
     for url in queue:
         found = {}
         if (file := file_at(root, url)) and content_type(file) == "text/html":
-            page = html.parse(file.read_bytes(), url, "text/html")
+            page = Document(url, file.read_bytes(), "text/html").page
             if "nofollow" not in directives(page.robots, (), "*"):
                 found = {urls.key(link): link for link in page.links if link.startswith(start)}
         queue += [spelling.setdefault(key, link) for key, link in found.items() if key not in spelling]

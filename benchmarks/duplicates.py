@@ -11,7 +11,7 @@ from pathlib import Path
 from random import Random
 
 from benchmarks import corpus
-from crawlproject.formats import content, html
+from crawlproject.formats.document import Document
 from crawlproject.model import Links, Reason, Via, Visit
 from crawlproject.runtime.crawl import Crawl as LiveCrawl
 from strategies.duplicates.signatures import Content
@@ -74,9 +74,10 @@ def cost() -> None:
                 break
             body = site(crawl.fetched[-1])
             if isinstance(body, bytes) and 10_000 <= len(body) <= 20_000:
-                html.parse(body, crawl.fetched[-1], "text/html")  # as in a crawl, which has just read its links
+                document = Document(crawl.fetched[-1], body, "text/html; charset=utf-8")
+                document.directives("")  # as in a crawl, which has just read its links
                 start = time.process_time()
-                content.of_page(body, crawl.fetched[-1], "text/html; charset=utf-8")
+                document.content()
                 own.append((time.process_time() - start, timed.seconds))
                 sizes.append(len(body))
         if own:

@@ -1,10 +1,8 @@
-"""What a style sheet refers to (CSS Syntax Level 3)."""
+"""Finds the files that a style sheet refers to (CSS Syntax Level 3)."""
 
 import re
 import sys
 from collections.abc import Iterator
-
-from w3lib.encoding import http_content_type_encoding, read_bom, resolve_encoding, to_unicode
 
 from crawlproject.formats import urls
 
@@ -23,13 +21,12 @@ _TOKEN = re.compile(
     re.ASCII | re.DOTALL | re.IGNORECASE | re.VERBOSE,
 )
 _ESCAPE = re.compile(r"\\(?:([0-9A-Fa-f]{1,6})(?:\r\n|[ \t\n\f\r])?|\r\n|[\n\f\r]|(.))")
-_CHARSET = re.compile(rb'@charset "([\w:.-]{1,40})";')
 
 
-def references(body: bytes, url: str, content_type: str = "") -> list[str]:
+def references(sheet: str, url: str) -> list[str]:
     """Return the addresses in url(), @import and image-set(), in order and without repeats."""
     found: dict[str, None] = {}
-    for href in hrefs(_decode(body, content_type)):
+    for href in hrefs(sheet):
         if address := urls.link(href, url):
             found[address] = None
             if len(found) == MAX_REFERENCES:
@@ -65,14 +62,3 @@ def _unescape(match: re.Match[str]) -> str:
         return match[2] or ""
     code = int(match[1], 16)
     return chr(code) if 0 < code <= sys.maxunicode and not 0xD800 <= code <= 0xDFFF else "\ufffd"
-
-
-def _decode(body: bytes, content_type: str) -> str:
-    """§3.2: the byte order mark, the header, @charset, then UTF-8."""
-    encoding, bom = read_bom(body)
-    encoding = encoding or http_content_type_encoding(content_type)
-    if encoding is None and (match := _CHARSET.match(body)):
-        declared = resolve_encoding(match[1].decode())
-        if declared and not declared.startswith("utf-16"):  # It was just read as ASCII.
-            encoding = declared
-    return to_unicode(body[len(bom or b"") :], encoding or "utf-8")

@@ -4,10 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from crawlproject.formats import content, html, references, versions
+from crawlproject.formats import css, html
 from crawlproject.formats.directives import directives
+from crawlproject.formats.html import content, lines, links, references
+from crawlproject.formats.html.tree import Tree
 from crawlproject.formats.printing import printable
 from strategies.duplicates.signatures import Content
+
+_NON_ASCII = bytes(range(128, 256))
 
 
 @dataclass(eq=False)
@@ -33,27 +37,41 @@ class Document:
         return html.is_html(self.content_type, self.body)
 
     @cached_property
-    def page(self) -> html.Document:
+    def _tree(self) -> Tree:
+        # Half a character at the end would make UTF-8 pass for another encoding.
+        return Tree(self.body.rstrip(_NON_ASCII) if self.is_cut else self.body, self.url, self.content_type)
+
+    @cached_property
+    def page(self) -> html.Page:
         """The title and links of an HTML body."""
-        return html.parse(self.body, self.url, self.content_type, assets=True, refresh=self.header(b"Refresh"))
+        return links.read(self._tree, self.header(b"Refresh"))
 
     def directives(self, user_agent: str) -> list[str]:
         """Return the robots directives, such as ``noindex``, that the headers and the page give this agent."""
         tags = [value.decode("latin-1") for value in self.headers.get(b"X-Robots-Tag", ())]
         return sorted(directives(self.page.robots if self.is_html else (), tags, user_agent))
 
-    def text(self) -> str:
-        """Return the words of an HTML body on one line, with the title first."""
-        return html.text(self.body, self.content_type)
+    def text(self, *, title: bool = True) -> str:
+        """Return the words of an HTML body on one line, by default with the title first."""
+        words = self._tree.words()
+        return f"{links.title(self._tree)} {words}".strip() if title else words
 
-    def references(self) -> references.References:
+    def references(self) -> html.References:
         """Return all that a link check asks about in an HTML body."""
-        return references.parse(self.body, self.url, self.content_type, refresh=self.header(b"Refresh"))
+        return references.read(self._tree, self.page)
+
+    def style_references(self) -> list[str]:
+        """Return the addresses of the files that a style sheet refers to."""
+        return css.references(html.decode(self.body, self.content_type)[0], self.url)
 
     def content(self) -> Content:
         """Return what the body shows, for finding duplicates."""
-        return content.of_page(self.body, self.url, self.content_type) if self.is_html else content.of_file(self.body)
+        if self.is_html:
+            return content.of_page(self._tree, links.title(self._tree))
+        return content.of_file(self.body)
 
     def lines(self, ignore: Sequence[str] = (), *, scripts: bool = False) -> list[bytes]:
         """Return what the body shows as lines, for comparing versions. ``ignore`` holds CSS selectors."""
-        return versions.lines(self.body, self.url, self.content_type, ignore, scripts=scripts)
+        if self.is_html:
+            return lines.of_page(self._tree, ignore, scripts)
+        return lines.of_file(self.body, self.content_type)

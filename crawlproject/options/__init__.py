@@ -10,7 +10,7 @@ from typing import Any
 
 from scrapy.settings import BaseSettings
 
-from crawlproject.formats import versions
+from crawlproject.formats import html
 from crawlproject.frontier.core import FrontierSettings
 from crawlproject.options.checks import ignored_links, refuse_for_check
 from crawlproject.options.frontier import read_policy
@@ -152,7 +152,7 @@ def _coverage(read: Reader, strategy: type[Strategy]) -> float:
 
 def _selector(css: Any) -> str:
     try:
-        versions.check_selector(str(css))
+        html.check_selector(str(css))
     except ValueError as error:
         raise ValueError(f"which is not a CSS selector: {error}") from None
     return str(css)

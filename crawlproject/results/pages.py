@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.formats import encoding, warc
+from crawlproject.formats import html, warc
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import Change, CrawlError, Flag, Kind, Reason, State
 from crawlproject.results.source import Source
@@ -59,7 +59,7 @@ class StoredPage:
     @property
     def text(self) -> str:
         """The body, decoded as a browser would."""
-        return encoding.decode(self.body, self.headers.get("content-type", ""))[0]
+        return html.decode(self.body, self.headers.get("content-type", ""))[0]
 
 
 def current(source: Source, among: Sequence[int] | None = None) -> Iterator[Latest]:

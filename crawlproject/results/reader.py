@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 
 from crawlproject.dedup.causes import Finding, findings
 from crawlproject.formats import urls
-from crawlproject.formats.versions import lines
+from crawlproject.formats.document import Document
 from crawlproject.model import CrawlError
 from crawlproject.results import history
 from crawlproject.results.diffs import unified
@@ -118,7 +118,7 @@ class CrawlResults:
         pages = [self._shown(version) for version in (old, new)]
         for scripts in (False, True):  # a change may lie in a script alone
             before, after = (
-                lines(page.body, page.url, page.headers.get("content-type", ""), ignore, scripts=scripts)
+                Document(page.url, page.body, page.headers.get("content-type", "")).lines(ignore, scripts=scripts)
                 if page
                 else []
                 for page in pages

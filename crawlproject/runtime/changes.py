@@ -11,8 +11,9 @@ from scrapy import Request
 from scrapy.http import Response, TextResponse
 from xxhash import xxh3_64_intdigest
 
-from crawlproject.formats import caching, versions, warc
+from crawlproject.formats import caching, warc
 from crawlproject.formats.directives import directives
+from crawlproject.formats.document import Document
 from crawlproject.formats.retry_after import http_date
 from crawlproject.frontier.core import Frontier
 from crawlproject.model import Change, Flag, Kind, Reason, State
@@ -161,7 +162,7 @@ class ChangeDetector:
 
     def _read(self, body: bytes, attempt: Attempt, kind: str, when: float) -> Version:
         scripts = not self._has_own_callback(attempt)
-        return Version(versions.lines(body, attempt.lease.url, kind, self._ignore, scripts=scripts), when)
+        return Version(Document(attempt.lease.url, body, kind).lines(self._ignore, scripts=scripts), when)
 
     def _old(self, attempt: Attempt, copy: PageState) -> Version | bytes | None:
         if copy.payload is not None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from scrapy.http import Response
 
-from crawlproject.formats import content, html
+from crawlproject.formats.document import Document
 from crawlproject.frontier.core import Frontier
 from crawlproject.model import Change, Flag, Kind, Links
 from crawlproject.runtime.attempt import Attempt
@@ -19,10 +19,7 @@ def examine(frontier: Frontier, attempt: Attempt, response: Response, links: Seq
         return
     if visit.change == Change.UNCHANGED:
         return
-    if html.is_html(visit.content_type, response.body):
-        shown = content.of_page(response.body, lease.url, attempt.content_type)
-    else:
-        shown = content.of_file(response.body)
+    shown = Document(lease.url, response.body, attempt.content_type).content()
     reading = frontier.sieve.read(lease, shown, links)
     attempt.duplicate_of, attempt.similar_to = (
         None if url_id is None else frontier.store.url(url_id) for url_id in (reading.original, reading.similar)

@@ -2,10 +2,10 @@
 
 from scrapy.http import Response
 
-from crawlproject.formats import references
+from crawlproject.formats import html
 from crawlproject.model import Fragments, Kind, Links, Via
-from crawlproject.runtime.attempt import Attempt, header
-from crawlproject.spiders.reading import REDIRECTS, Reader
+from crawlproject.runtime.attempt import Attempt
+from crawlproject.spiders.reading import REDIRECTS, Reader, document_of
 
 
 class Inspector(Reader):
@@ -16,15 +16,14 @@ class Inspector(Reader):
 
     def _redirect(self, response: Response, attempt: Attempt, target: str) -> list[Links]:
         if "#" in target:
-            attempt.visit.fragments = Fragments(None, {target.partition("#")[0]: {references.fragment(target): ""}})
+            attempt.visit.fragments = Fragments(None, {target.partition("#")[0]: {html.fragment(target): ""}})
         return super()._redirect(response, attempt, target)
 
     def _page(self, response: Response, attempt: Attempt) -> list[Links]:
         """nofollow is not obeyed: a staging site says it on every page, and would pass unread."""
         visit = attempt.visit
-        found = references.parse(
-            response.body, response.url, attempt.content_type, refresh=header(response, b"Refresh")
-        )
+        document = document_of(response, attempt)
+        found = document.references()
         page = found.document
         self._describe(response, attempt, page)
         # The stub of a page that has moved may pass a fragment on with a script.

@@ -5,13 +5,13 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Sequence
-from functools import partial
 
 from scrapy.http import Response
 from scrapy.utils.asyncio import run_in_thread
 
-from crawlproject.formats import css, html, sitemaps, urls
+from crawlproject.formats import html, sitemaps, urls
 from crawlproject.formats.directives import directives
+from crawlproject.formats.document import Document
 from crawlproject.model import FaultKind, Flag, Kind, Links, Reason, State, Via
 from crawlproject.runtime.attempt import Attempt, header
 from crawlproject.runtime.crawl import Crawl
@@ -24,6 +24,10 @@ MEDIA_TYPE = re.compile(
     r"|x-bzip|x-xz|x-iso9660|x-apple-diskimage|x-msdownload|java-archive|vnd\.android|vnd\.debian|ogg))",
     re.IGNORECASE,
 )
+
+
+def document_of(response: Response, attempt: Attempt) -> Document:
+    return Document(response.url, response.body, attempt.content_type, response.status, dict(response.headers))
 
 
 class Reader:
@@ -58,7 +62,7 @@ class Reader:
         is_html = html.is_html(visit.content_type, response.body)
         if not 200 <= response.status < 300:
             if kind == Kind.PAGE and is_html:
-                visit.title = html.parse(response.body, response.url, visit.content_type).title
+                visit.title = document_of(response, attempt).page.title
             return self._site_sitemaps(attempt)
         if kind == Kind.ASSET:
             return self._found_page(attempt, "an asset") if is_html else self._style_sheet(response, attempt)
@@ -97,9 +101,7 @@ class Reader:
         return sorted(directives(metas, tags, self._options.robots_agent))
 
     def _page(self, response: Response, attempt: Attempt) -> list[Links]:
-        visit, body, content_type = attempt.visit, response.body, attempt.content_type
-        refresh = header(response, b"Refresh")
-        page = html.parse(body, response.url, content_type, assets=self._options.assets, refresh=refresh)
+        visit, page = attempt.visit, document_of(response, attempt).page
         self._describe(response, attempt, page)
 
         followed, unfollowed = page.links, page.nofollow
@@ -110,11 +112,11 @@ class Reader:
             unfollowed = {url: text for url, text in (page.links | unfollowed).items() if url != page.refresh}
         groups = {Via.LINK: followed, Via.NOFOLLOW: unfollowed, Via.MALFORMED: page.malformed}
         links = [Links(via, list(group), list(group.values())) for via, group in groups.items() if group]
-        return [*links, Links(Via.ASSET, page.assets)] if page.assets else links
+        return [*links, Links(Via.ASSET, page.assets)] if self._options.assets and page.assets else links
 
-    def _describe(self, response: Response, attempt: Attempt, page: html.Document) -> None:
+    def _describe(self, response: Response, attempt: Attempt, page: html.Page) -> None:
         visit = attempt.visit
-        visit.title, visit.text = page.title, partial(html.text, response.body, attempt.content_type)
+        visit.title, visit.text = page.title, document_of(response, attempt).text
         visit.robots = self._directives(response, page.robots)
         if page.truncated:
             visit.detail = f"only its first {html.MAX_LINKS:,} links were read"
@@ -134,7 +136,7 @@ class Reader:
         content_type = attempt.visit.content_type.lower()
         if not content_type.startswith("text/css"):
             return []
-        return [Links(Via.ASSET, css.references(response.body, response.url, content_type))]
+        return [Links(Via.ASSET, document_of(response, attempt).style_references())]
 
     def _found_page(self, attempt: Attempt, expected: str) -> list[Links]:
         attempt.visit.end(State.SKIPPED, Reason.NOT_AN_ASSET, f"an HTML page, not {expected}")

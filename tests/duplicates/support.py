@@ -5,7 +5,8 @@ from random import Random
 
 from crawlproject.dedup.causes import findings
 from crawlproject.dedup.deduplicator import DedupSettings
-from crawlproject.formats import content, html, urls
+from crawlproject.formats import urls
+from crawlproject.formats.document import Document
 from crawlproject.frontier.core import Frontier, FrontierSettings
 from crawlproject.frontier.hosts import PolitenessSettings
 from crawlproject.frontier.scope import ScopeSettings
@@ -66,12 +67,13 @@ class Crawl:
         self.fetched.append(lease.url)
         visit, page = Visit(), self.site(lease.url)
         if isinstance(page, tuple):
-            shown = content.of_file(*page)
+            shown = Document(lease.url, *page, "application/octet-stream").content()
         elif page is not None:
             body, kind = (page, "text/html") if isinstance(page, bytes) else (page.encode(), "text/html; charset=utf-8")
-            links = html.parse(body, lease.url, kind).links
+            document = Document(lease.url, body, kind)
+            links = document.page.links
             visit.links = [Links(Via.LINK, list(links), list(links.values()))] if links else []
-            shown = self.frontier.sieve.settings.enabled and content.of_page(body, lease.url, kind)
+            shown = self.frontier.sieve.settings.enabled and document.content()
         if page is not None and self.frontier.sieve.settings.enabled:
             self.frontier.sieve.read(lease, shown, visit.links)
         self.frontier.finish(lease, visit)

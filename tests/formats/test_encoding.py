@@ -5,12 +5,9 @@ import random
 import pytest
 from w3lib.encoding import resolve_encoding
 
-from crawlproject.formats.encoding import GUESS_BYTES, decode
+from crawlproject.formats.document import Document
+from crawlproject.formats.html import decode
 
-ANSWERED_OTHERWISE = {
-    "tests1.dat#12": 'w3lib allows a space in http-equiv="Content-Type ", and the author\'s meaning is plain',
-    "tests1.dat#13": "the same, with the attributes swapped",
-}
 RUSSIAN = "<p>Съешь же ещё этих мягких французских булок, да выпей чаю</p>"
 JAPANESE = "<p>これは日本語で書かれたページです。文字コードの指定はありません。</p>"
 
@@ -18,7 +15,7 @@ JAPANESE = "<p>これは日本語で書かれたページです。文字コー�
 def test_picks_what_browsers_pick(data):
     cases = [json.loads(line) for line in (data / "encoding/html5lib.jsonl").read_bytes().splitlines()]
     assert len(cases) == 82
-    assert set(ANSWERED_OTHERWISE) == {
+    assert not {
         case["source"]
         for case in cases
         if decode(base64.b64decode(case["html_b64"]))[1] != resolve_encoding(case["encoding"])
@@ -37,12 +34,11 @@ def test_picks_what_browsers_pick(data):
         ("é", "utf-8", ""),
         ("<p>Un café", "cp1252", ""),
         ("plain", "cp1252", "text/html"),
-        ("plain", "utf-8", "application/xhtml+xml"),
         ("", "cp1252", ""),
         ("<p><meta", "cp1252", ""),
         (RUSSIAN, "cp1251", ""),
         (JAPANESE, "cp932", ""),
-        (JAPANESE * (GUESS_BYTES // 50), "euc_jp", ""),
+        (JAPANESE * 1_300, "euc_jp", ""),
     ],
     ids=lambda value: value[:30],
 )
@@ -56,7 +52,7 @@ def test_a_byte_order_mark_outranks_the_header(encoding):
 
 
 def test_utf8_cut_inside_a_character_is_still_utf8():
-    assert decode("яя".encode()[:-1]) == ("я\ufffd", "utf-8")
+    assert Document("", "<p>яя яя".encode()[:-1], is_cut=True).text() == "яя"
 
 
 def test_any_bytes_decode():

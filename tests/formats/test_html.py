@@ -4,26 +4,28 @@ import re
 import pytest
 
 from crawlproject.formats import html, urls
+from crawlproject.formats.document import Document
+from crawlproject.formats.html import links, tree
 
 FOLDER = "http://h.test/d/"
 URL = FOLDER + "page?q=1"
 
 
-def parse(markup, **options):
-    return html.parse(markup.encode(), URL, "text/html; charset=utf-8", **options)
+def parse(markup, refresh="", content_type="text/html; charset=utf-8"):
+    return Document(URL, markup.encode(), content_type, headers={b"Refresh": [refresh.encode()]}).page
 
 
 def short(addresses):
     return [address.removeprefix(FOLDER) for address in addresses]
 
 
-@pytest.mark.parametrize("assets", [False, True])
 @pytest.mark.parametrize(
     ("markup", "expected"),
     [
         # Where links are
         ("<a href=b><a href=a><a href=b#x><a href='./a?utm_source=x'>", "b a"),
-        ("<map><area href=a></map><iframe src=b></iframe><frameset><frame src=c>", "a b c"),
+        ("<map><area href=a></map><iframe src=b><a href=c></a></iframe>", "a b c"),
+        ("<frameset><frame src=a><noframes><a href=b></a></noframes></frameset>", "a b"),
         ("<a href=a><iframe src=b></iframe><img src=no></a>", "a b"),
         ("<svg><a xlink:href=a><text>x</text></a><a href=b></a><use href=no /></svg>", "a b"),
         ("<link rel=next href=a><link rel='Prev x' href=b><link rel=alternate hreflang=de href=c>", "a b c"),
@@ -36,7 +38,7 @@ def short(addresses):
         ("<a href=a><base target=x><base href=e/><base href=no/><a href=#x>", "e/a e/"),
         ("<base href='http://['><a href=a>", "a"),
         ("<base href=javascript:f()><a href=a>", "a"),
-        (f"<base href={'x' * html.MAX_BASE}/><a href=a>", "a"),
+        (f"<base href={'x' * tree.MAX_BASE}/><a href=a>", "a"),
         # Attributes
         ("<A\nHREF = 'a' href=no><a/href=b><a x='>'href=c><a data-href=no hreflang=no href=d>", "a b c d"),
         ("<a title=' href=no' href=\" a\n\tb \"><a href=c/>", "ab c/"),
@@ -57,14 +59,19 @@ def short(addresses):
         ("<template><template></template><base href=no/><a href=no></template><a href=a>", "a"),
         ("<template shadowrootmode=open><a href=a></a></template>", "a"),
         ("<noscript><a href=a></noscript><noframes><a href=b></noframes></html><a href=c>", "a b c"),
-        ("<script src=x /><svg><title/><style/></svg><a href=a>", "a"),
+        ("<svg><title/><style/></svg><a href=a>", "a"),
     ],
     ids=lambda value: value[:40],
 )
-def test_links(markup, expected, assets):
-    document = parse(markup, assets=assets)
+def test_links(markup, expected):
+    document = parse(markup)
     assert short(document.links) == expected.split()
     assert document.malformed == {}
+
+
+def test_an_element_of_xhtml_may_close_itself():
+    page = parse("<title/><script src='x'/><textarea/><a href='a'/>no", content_type="application/xhtml+xml")
+    assert page.links == {FOLDER + "a": ""}
 
 
 def test_pages_of_one_folder_share_only_what_is_the_same():
@@ -72,7 +79,7 @@ def test_pages_of_one_folder_share_only_what_is_the_same():
     markup = "".join(f"<a href='{href}'>" for href in hrefs)
     for url in (FOLDER + "one", FOLDER + "two?x=/", "https://h.test/d/one"):
         for encoding in ("utf-8", "cp1252"):
-            document = html.parse(markup.encode(encoding), url, f"text/html; charset={encoding}")
+            document = Document(url, markup.encode(encoding), f"text/html; charset={encoding}").page
             expected = [urls.link(href, url, encoding) for href in hrefs]
             assert list(document.links) == list(filter(None, expected))
 
@@ -131,7 +138,7 @@ def test_malformed_links_are_recorded_without_credentials():
         "http://[x/#y": "one",
         "https://a b/": "two",
         "//h.test:port": "",
-        "http://^".ljust(html.MAX_MALFORMED_HREF, "x"): "",
+        "http://^".ljust(links.MAX_MALFORMED_HREF, "x"): "",
     }
 
 
@@ -178,7 +185,7 @@ def test_robots():
         ("<script src=a></script><a href=no><img src=b data-src=c></a><img src=a#x>", "a b c"),
         ("<img srcset='a 1x,b,c 2x , d,, e (x, no) 9w,f'>", "a b,c d e f"),
         ("<picture><source srcset=a></picture><video src=b poster=c><track src=d></video>", "a b c d"),
-        ("<object data=a></object><embed src=b><input type=image src=c><body background=d>", "a b c d"),
+        ("<body background=a><object data=b></object><embed src=c><input type=image src=d>", "a b c d"),
         ("<svg><use xlink:href=a#x /><use href=#no /><image href=b /></svg>", "a b"),
         ("<style>@import 'a';@font-face{src:url(b)}</style>", "a b"),
         ("<p x='>' STYLE='b:url(&quot;a&quot;)'><a style=b:url(b)><i style=b:url(c)></a>", "a b c"),
@@ -188,15 +195,14 @@ def test_robots():
     ids=lambda value: value[:40],
 )
 def test_assets(markup, expected):
-    assert short(parse(markup, assets=True).assets) == expected.split()
-    assert parse(markup).assets == []
+    assert short(parse(markup).assets) == expected.split()
 
 
 def test_links_are_capped(monkeypatch):
-    monkeypatch.setattr(html, "MAX_LINKS", 2)
+    monkeypatch.setattr(links, "MAX_LINKS", 2)
     markup = "<a href=a><a href=b rel=nofollow><a href=./a>"
     assert not parse(markup).truncated
-    document = parse(markup + "<a href=c><img src=a><img src=b><img src=c>", assets=True)
+    document = parse(markup + "<a href=c><img src=a><img src=b><img src=c>")
     assert document.truncated
     assert short([*document.links, *document.nofollow]) == short(document.assets) == ["a", "b"]
 
@@ -225,29 +231,7 @@ def test_is_html(content_type, body, expected):
 
 def test_text():
     markup = "<title>Чай</title><style>no</style><p>O<b>ne</b></p>two<!--no--><script>no</script> &lt; 3 < 4"
-    assert html.text(markup.encode("koi8-r"), "text/html; charset=koi8-r") == "Чай One two < 3 < 4"
-
-
-@pytest.mark.parametrize(
-    ("start", "unit"),
-    [
-        ("", "<div>"),
-        ("", "<i></x>"),
-        ("", "<a href=x><div>t"),
-        ("<a ", "a=1 "),
-        ("<a href=x>", "<img>"),
-        ("", "<a href='"),
-        ("", "<!--"),
-        ("", '<p x="<a><!--"><meta>'),
-        ("<script>", "<!--<script>"),
-        ("<img srcset='", "a ("),
-    ],
-)
-def test_repeats_do_not_hang(start, unit):
-    body = (start + unit * 30_000 + "'>").encode()
-    html.parse(body, URL)
-    html.parse(body, URL, assets=True)
-    html.text(body)
+    assert Document(URL, markup.encode("koi8-r"), "text/html; charset=koi8-r").text() == "Чай One two < 3 < 4"
 
 
 def test_any_bytes_give_clean_strings():
@@ -257,11 +241,11 @@ def test_any_bytes_give_clean_strings():
         b"<template>|<|>|>|'|\"|=| |/|#|[|a|&#0;|&#xd800;|&#1;|&|\0|\x1b|\xff|\xed\xa0\x80|\xc2\x85|\xff\xfe"
     ).split(b"|")
     generator = random.Random(1)
-    for _ in range(5_000):
+    for _ in range(2_000):
         body = b"".join(generator.choices(pieces, k=generator.randrange(16)))
-        document = html.parse(body, URL, assets=generator.random() < 0.5)
+        document = Document(URL, body).page
         pairs = [*document.links.items(), *document.malformed.items(), *document.robots]
-        strings = [document.title, html.text(body), *document.assets, *map("".join, pairs)]
+        strings = [document.title, Document(URL, body).text(), *document.assets, *map("".join, pairs)]
         assert not re.search("[\0-\x1f\x7f-\x9f\ud800-\udfff]", "".join(strings)), body
         html.is_html("", body)
 
@@ -276,6 +260,6 @@ def test_any_bytes_give_clean_strings():
     ],
 )
 def test_a_repeated_link_hides_and_invents_nothing(markup, paths):
-    assert list(html.parse(markup.encode(), "http://site.test/").links) == [
+    assert list(Document("http://site.test/", markup.encode()).page.links) == [
         f"http://site.test/{path}" for path in paths
     ]

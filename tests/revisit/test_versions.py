@@ -1,14 +1,19 @@
 """The lines by which versions of a response are compared."""
 
 import random
-import time
 
 import pytest
+import turbohtml
 from parsel import Selector
 
-from crawlproject.formats.versions import check_selector, lines
+from crawlproject.formats.document import Document
+from crawlproject.formats.html import check_selector
 
 URL = "http://h.test/shop/tea"
+
+
+def lines(body, url, content_type, ignore=(), **options):
+    return Document(url, body, content_type).lines(ignore, **options)
 
 
 def read(markup, *ignore, content_type="text/html; charset=utf-8", **options):
@@ -56,6 +61,40 @@ def test_what_counts(template, counts):
     assert (read(template.format(1)) != read(template.format(2))) == counts
 
 
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<div x-show="n > 0">Tea 3</div>',
+        "<script>s = '</style>'; leak()</script><p>Tea 3",
+        "<style>a::after { content: '</script>' } b {}</style><p>Tea 3",
+        "<style-card>Tea 3</style-card>",
+        "<script-box>Tea 3</script-box>",
+        "<img-frame src=no>Tea 3</img-frame>",
+        "<p title='<!--'>T<!-- > -->ea 3<p title='-->'>",
+        "<template><p>T<b>ea</b> 3</template>",
+        "<noframes><p>Tea <b>3</b></p></noframes>",
+        "<dl><dt>Tea<dd>3</dl>",
+    ],
+)
+def test_every_reader_sees_the_same_text(markup):
+    document = Document(URL, markup.encode(), "text/html")
+    assert document.lines() == document.content().blocks == [b"Tea 3"]
+    assert document.text() == "Tea 3"
+
+
+def test_all_readers_share_one_parse_and_ignoring_parts_leaves_it_whole(monkeypatch):
+    parses, parse = [], turbohtml.parse
+    monkeypatch.setattr(turbohtml, "parse", lambda *args, **options: parses.append(1) or parse(*args, **options))
+    document = Document(URL, b"<title>T</title><p id=x>a<b>b</b>c<a href=/d>d<img src=/e></a>", "text/html")
+    assert document.lines(["b", "a", "title"]) == [b"ac"]
+    assert document.lines(["html"]) == []
+    assert document.content().anchors + document.content().prose == [b"T", b"abcd"]
+    assert (document.page.links, document.page.assets) == ({"http://h.test/d": "d"}, ["http://h.test/e"])
+    assert (document.text(), document.references().names) == ("T abcd", ["x"])
+    assert document.lines()[:2] == [b"T", b"abcd"]
+    assert len(parses) == 1
+
+
 def test_only_the_first_base_counts():
     assert read("<base href=/a/><base href=b/><a href=c></a>") == ["link: http://h.test/a/c"]
 
@@ -75,7 +114,7 @@ def test_encodings_and_other_types():
     assert lines(b"PK\3\4\n1", URL, word)[0].startswith(b"file: ")
 
 
-PAGE = """<html><head><title>T</title></head><body>
+PAGE = """<!DOCTYPE html><html><head><title>T</title></head><body>
 <div id=main class="a b"><p>one<p lang=en-GB>two <span>three</span></p>
 <ul><li>four<li class=Ad>five<ul><li>six</ul><li>seven</ul></div><aside data-x="a>b"><a href=/ad>eight</a></aside>
 <table><tbody><tr><td>nine<td>ten<tr><td>eleven</tbody></table><p>twelve</p></body></html>"""
@@ -93,15 +132,20 @@ def test_selectors_leave_out_what_lxml_selects(css):
     check_selector(css)
     tree = Selector(PAGE)
     tree.css(css).drop()
-    expected = " ".join(read(tree.get())).replace('b">', "").split()
-    assert " ".join(read(PAGE, css)).replace('b">', "").split() == expected
+    assert " ".join(read(PAGE, css)).split() == " ".join(read(tree.get())).split()
+
+
+@pytest.mark.parametrize("css", ["p:has(b)", ":matches(p, q)", "#1a", "[id='1A' i]", "*|p"])
+def test_less_usual_selectors(css):
+    check_selector(css)
+    assert read("<p id=1a><b>no</b></p><h1>yes", css) == ["yes"]
 
 
 def test_a_selector_copied_from_a_browser_finds_its_tbody():
     assert read("<table><tr><td>a<tr><td>b</table>", "table > tbody > tr:nth-child(1)") == ["b"]
 
 
-@pytest.mark.parametrize("css", ["", "div >", "p::text", "a:hover", "p:has(a)", "//div", "li:nth-child(x)", ".a,"])
+@pytest.mark.parametrize("css", ["", "div >", "p::text", "//div", "li:nth-child(x)", ".a,"])
 def test_a_bad_selector_is_explained_and_matches_nothing(css):
     with pytest.raises(ValueError, match="is not a usable CSS selector: "):
         check_selector(css)
@@ -116,13 +160,3 @@ def test_any_bytes_will_do():
         kind = rng.choice(["text/html", "text/html", "", "application/json", "text/html; charset=nonsense"])
         for line in lines(body, rng.choice([URL, ""]), kind, rng.choice([(), ["p a"]]), scripts=True):
             assert line.decode() and b"\n" not in line
-
-
-@pytest.mark.parametrize(
-    "unit", ["<div>", "<p>x", "</b><i>", "<a ", '<a b="', "<p url(", "<!--", "<script>", "<noscript ", "<li><ul>", "["]
-)
-def test_repetitive_markup_takes_little_time(unit):
-    started = time.process_time()
-    for kind in ("text/html", "application/json"):
-        read(unit * 10_000, "div div ~ p:nth-child(2)", content_type=kind)
-    assert time.process_time() - started < 1

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.parsers import expat
 
-from crawlproject.formats.encoding import decode
+from crawlproject.formats.html import decode
 from crawlproject.formats.markup import content, parser, wording
 from crawlproject.formats.markup.tokens import tokenize
 from crawlproject.formats.markup.wording import Problem

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from crawlproject.formats import tags
+from crawlproject.formats.markup import syntax
 from crawlproject.formats.markup.tokens import COMMENT, RAW, TEXT, Token
 from crawlproject.formats.markup.wording import Problem
 
@@ -23,7 +23,7 @@ def _ids(tokens: list[Token]) -> Iterator[Problem]:
     seen: set[tuple[Token | None, str]] = set()
     for token in tokens:
         if token.attributes and _MAY_HAVE_ID(token.attributes) and token.name[0] != "/":
-            name = tags.attributes(token.attributes).get("id", "")
+            name = syntax.attributes(token.attributes).get("id", "")
             key = (token.parent and token.parent.template, name)  # A template's content is a tree of its own.
             if name and key in seen:
                 yield Problem(token.offset, "duplicate-id", name, token)
@@ -35,7 +35,7 @@ def _alt_texts(tokens: list[Token]) -> Iterator[Problem]:
     for token in tokens:
         if token.name not in ("img", "area", "input") or token.template:  # A script fills a template in.
             continue
-        given = tags.attributes(token.attributes)
+        given = syntax.attributes(token.attributes)
         if "alt" in given or any(given.get(name) for name in _INSTEAD_OF_ALT):
             continue
         if token.name == "img":
@@ -57,7 +57,7 @@ def _title(tokens: list[Token]) -> Iterator[Problem]:
     for n, token in enumerate(tokens):
         if token.name.rpartition(":")[2] == "title" and not token.foreign and not token.template:
             inside = (each for each in tokens[n + 1 : n + 10] if each.parent is token and each.name != COMMENT)
-            if not any(each.name in (RAW, TEXT) and tags.unescape(each.source).strip(" \t\n\f") for each in inside):
+            if not any(each.name in (RAW, TEXT) and syntax.unescape(each.source).strip(" \t\n\f") for each in inside):
                 yield Problem(token.offset, "empty-title")
             return
     yield Problem(next((token.offset for token in tokens if token.name == "head"), 0), "missing-title")

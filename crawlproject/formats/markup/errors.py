@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from html.entities import html5 as _ENTITIES
 
+from crawlproject.formats.markup.syntax import ATTRIBUTE
 from crawlproject.formats.markup.tokens import COMMENT, OPTIONAL_END, RAW, TEXT, VOID, Token
 from crawlproject.formats.markup.wording import Problem
-from crawlproject.formats.tags import _ATTRIBUTE
 
 _PLACES = {
     **dict.fromkeys(("InTable", "InTableBody", "InRow", "InColumnGroup"), "in a table outside its cells"),
@@ -118,7 +118,7 @@ def _malformed(token: Token) -> Problem:
 
 def _duplicate_attribute(token: Token) -> Iterator[Problem]:
     seen = set()
-    for match in _ATTRIBUTE.finditer(token.attributes):
+    for match in ATTRIBUTE.finditer(token.attributes):
         if (name := match[1].lower()) in seen:
             yield Problem(token.offset + len(token.name) + 1 + match.start(), "duplicate-attribute", name, token)
             return

@@ -8,8 +8,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
+from crawlproject.formats.markup.syntax import ATTRIBUTES, COMMENT_PATTERN, NAME_PATTERN, raw_text
 from crawlproject.formats.markup.wording import Problem
-from crawlproject.formats.tags import _ATTRIBUTES, _COMMENT, _NAME, _raw_text
 
 MAX_DEPTH = 512  # as in Chromium
 MAX_TOKENS = 300_000
@@ -50,10 +50,10 @@ _ENDS = {
     ]
     for name in names.split()
 }
-_TOKEN = re.compile(rf"<(?:(/?{_NAME})({_ATTRIBUTES})>?|({_COMMENT}|/[^>]*+>?))|[^<]++|<")
+_TOKEN = re.compile(rf"<(?:(/?{NAME_PATTERN})({ATTRIBUTES})>?|({COMMENT_PATTERN}|/[^>]*+>?))|[^<]++|<")
 _CDATA = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)", re.DOTALL)
 _RAW_NAMES = _names("script style title textarea xmp plaintext iframe noembed noframes")
-_RAW_TEXT = {name: re.compile(_raw_text(name)) for name in _RAW_NAMES}
+_RAW_TEXT = {name: re.compile(raw_text(name)) for name in _RAW_NAMES}
 _ATTRIBUTE_START = re.compile(r"""(?:[\s/"']++[^\s/"'=]*+(?:=(?:"[^"]*+|'[^']*+|[^\s]*+))?)""")
 
 

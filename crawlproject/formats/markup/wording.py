@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from crawlproject.formats import tags
+from crawlproject.formats.markup import syntax
 
 if TYPE_CHECKING:
     from crawlproject.formats.markup.tokens import Token
@@ -52,7 +52,7 @@ class Problem(NamedTuple):
 def describe(problem: Problem) -> tuple[str, str, str]:
     """Return the message, the element with its first class, and the subject."""
     name = element = _short(problem.token.name) if problem.token else ""
-    if problem.token and (classes := tags.attributes(problem.token.attributes).get("class", "").split(None, 1)):
+    if problem.token and (classes := syntax.attributes(problem.token.attributes).get("class", "").split(None, 1)):
         element += f".{_short(classes[0])}"
     subject = _short(problem.subject)
     return MESSAGES[problem.code].format(tag=f"<{name}>", subject=subject), element, subject

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, get_args
 
-from crawlproject.formats import html
+from crawlproject.formats import document, html
 from crawlproject.model import Change, CrawlError, Flag, Kind, Reason
 from crawlproject.results import pages
 from crawlproject.results.export import marks
@@ -118,6 +118,6 @@ def _with_text(source: Source, page: ExportedPage, record: int | None, text: Tex
         return replace(page, detail=f"{UNREADABLE}: {error}")
     title = page.title
     if not title and html.is_html(page.content_type, stored.body):  # only our own spiders note titles
-        title = html.parse(stored.body, page.url, page.content_type).title
+        title = document.Document(page.url, stored.body, page.content_type).page.title
     found = extract(stored, main=text == "main")
     return replace(page, title=title, text=found, detail="not a text file" if found is None else "")

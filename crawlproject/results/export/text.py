@@ -6,6 +6,7 @@ from collections import Counter
 from resiliparse.extract.html2text import extract_plain_text
 
 from crawlproject.formats import html
+from crawlproject.formats.document import Document
 from crawlproject.results.pages import StoredPage
 
 MAX_DEPTH = 1000
@@ -24,7 +25,7 @@ def extract(page: StoredPage, *, main: bool) -> str | None:
         return page.text if _TEXT_TYPE.match(content_type) else None
     markup = page.text
     if _is_too_deep(markup):
-        return html.text(page.body, content_type)
+        return Document(page.url, page.body, content_type).text()
     # A page of nothing but links has no main text, and is better found by those than not at all.
     return (_plain(markup, main=True) if main else "") or _plain(markup, main=False)
 

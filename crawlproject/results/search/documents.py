@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from crawlproject.formats import html, tags
+from crawlproject.formats import document, html
 from crawlproject.frontier.graph import Snapshot
 from crawlproject.model import Via
 from crawlproject.results import pages
@@ -80,7 +80,7 @@ def text(source: Source, record: int | None) -> str:
     page = pages.stored(source, record)
     kind = page.headers.get("content-type", "")
     if html.is_html(kind, page.body):
-        return tags.strip(page.text)[:MAX_TEXT]
+        return document.Document(page.url, page.body, kind).text(title=False)[:MAX_TEXT]
     return page.text[:MAX_TEXT] if kind.lower().startswith(_PLAIN_TYPES) else ""
 
 

@@ -1,0 +1,22 @@
+"""Reads HTML pages. Only this package imports the parser, turbohtml, so that it can be replaced.
+
+Callers read a page through :class:`crawlproject.formats.document.Document`, which parses it once.
+"""
+
+from crawlproject.formats.html.blocks import MAX_ANCHOR
+from crawlproject.formats.html.links import MAX_LINKS, MAX_TITLE, Page
+from crawlproject.formats.html.references import References, fragment
+from crawlproject.formats.html.sniffing import is_html
+from crawlproject.formats.html.tree import check_selector, decode
+
+__all__ = [
+    "MAX_ANCHOR",
+    "MAX_LINKS",
+    "MAX_TITLE",
+    "Page",
+    "References",
+    "check_selector",
+    "decode",
+    "fragment",
+    "is_html",
+]

@@ -1,0 +1,153 @@
+"""Decodes and parses a page as a browser would, and resolves its addresses."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from copy import copy
+from functools import cached_property, lru_cache
+
+import turbohtml
+import turbohtml.detect  # registers the "whatwg-" codecs
+from turbohtml import Element
+from w3lib.encoding import resolve_encoding
+
+from crawlproject.formats import urls
+from crawlproject.formats.html import blocks
+
+MAX_BASE = 2_048  # A longer <base> is ignored, since every link would repeat it.
+CACHED_LINKS = 16_384
+MAX_CACHED_HREF = 256
+
+_HEADER_CHARSET = re.compile(r"""charset\s*+=\s*+["']?([\w:.-]++)""", re.IGNORECASE | re.ASCII)
+# XML and CSS name their encoding in their first bytes. What can be read as ASCII is not UTF-16, whatever it says.
+_OPENING_CHARSET = re.compile(rb"""(?:<\?xml\s[^>]{0,80}?encoding\s*=\s*|@charset )["'](?!(?i:utf-16))([\w:.-]++)""")
+_SELF_CLOSED = re.compile(rb"<(a|iframe|script|style|template|textarea|title)(?=[\s/])[^<>]*+(?<=/)>")
+_FALLBACKS = ("iframe", "noembed", "noframes")
+
+_cached_link = lru_cache(CACHED_LINKS)(urls.link)
+
+
+def _parse(body: bytes, content_type: str) -> turbohtml.Document:
+    """Parse in the declared encoding. The parser looks for a byte order mark and a <meta>, and else guesses."""
+    label = None
+    if header := _HEADER_CHARSET.search(content_type):
+        label = header[1]
+    elif opening := _OPENING_CHARSET.match(body):
+        label = opening[1].decode()
+    try:
+        # A shadow root would hide its links from every query.
+        return turbohtml.parse(
+            body, encoding=label, detect_encoding=True, positions=False, allow_declarative_shadow_roots=False
+        )
+    except LookupError:  # Browsers ignore a name that they don't know.
+        return turbohtml.parse(body, detect_encoding=True, positions=False, allow_declarative_shadow_roots=False)
+
+
+def decode(body: bytes, content_type: str = "") -> tuple[str, str]:
+    """Return a response's text and the Python name of its encoding. Bad bytes become U+FFFD."""
+    name = _parse(body, content_type).encoding or "utf-8"
+    return body.decode(f"whatwg-{name}").removeprefix("\ufeff"), resolve_encoding(name) or "utf-8"
+
+
+def check_selector(css: str) -> None:
+    """Raise ValueError, with the reason, unless this is a CSS selector of whole elements."""
+    try:
+        _select(turbohtml.parse(""), css)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{css!r} is not a usable CSS selector: {error}") from None
+
+
+def _select(root: turbohtml.Document, css: str) -> list[Element]:
+    return root.select(re.sub(r"(?i):matches\(", ":is(", css))  # :matches() is the former name of :is().
+
+
+class Tree:
+    """A parsed page. Any bytes will do. All readers share it, so none may change it."""
+
+    def __init__(self, body: bytes, url: str, content_type: str = "") -> None:
+        if "xml" in content_type.lower():  # In XHTML <script/> is empty. In HTML it would swallow the page.
+            body = _SELF_CLOSED.sub(rb"\g<0></\1>", body)
+        self.root = _parse(body, content_type)
+        self._encoding = resolve_encoding(self.root.encoding or "utf-8") or "utf-8"
+        _parse_fallbacks(self.root)
+        self._inert = _inert(self.root)
+
+        self.url = urls.resolve(url) or "about:blank"
+        self.own_address = urls.address(self.url)
+        self.base = self._find_base()
+        self._folder = urls.resolve(".", self.base)
+
+    def _find_base(self) -> str:
+        href = next((element.attr("href") for element in self.select("base[href]")), None)
+        base = None if href is None else urls.resolve(href, self.url, self._encoding)
+        if base is None or len(base) > MAX_BASE or base.startswith(("data:", "javascript:")):
+            return self.url
+        return base
+
+    @cached_property
+    def simple(self) -> turbohtml.Document:
+        """A copy of the tree without scripts, styles and inline markup. See :func:`blocks.simplify`."""
+        simple = blocks.simplify(copy(self.root))
+        self._inert |= _inert(simple)
+        return simple
+
+    def find(self, *tags: str) -> list[Element]:
+        """Return the simple tree's elements with these names in page order, except those in templates."""
+        return self._outside_templates(list(self.simple.iter_elements(tags)))
+
+    def select(self, css: str) -> list[Element]:
+        """Return the elements that match a CSS selector in page order, except those in templates."""
+        return self._outside_templates(self.root.select(css))
+
+    def _outside_templates(self, elements: list[Element]) -> list[Element]:
+        return [element for element in elements if element not in self._inert] if self._inert else elements
+
+    def address(self, href: str) -> str | None:
+        """Return the web address that an href leads to, if it has one. Pages of one folder share the work."""
+        if "#" in href:
+            href = href[: href.index("#")]
+            if href[-1:] <= " ":  # The mark stays, or spaces before it would be trimmed.
+                href += "#"
+        if len(href) <= MAX_CACHED_HREF:
+            if href.startswith(("https://", "http://")):
+                return _cached_link(href, None, self._encoding)
+            # The rest may keep the base's file name or query: "", "?a", "#a", " ?a" and "http:?a" do.
+            if href[:1] > " " and href[0] not in "?#" and ":" not in href:
+                return _cached_link(href, self._folder, self._encoding)
+        return urls.link(href, self.base, self._encoding)
+
+    def copy_without(self, selectors: Iterable[str]) -> turbohtml.Document:
+        """Return a copy of the tree without the elements that match. A bad selector matches nothing."""
+        root = copy(self.root)
+        ignored = []
+        for css in selectors:
+            with suppress(ValueError, RecursionError):
+                ignored += _select(root, css)
+        for element in dict.fromkeys(ignored):
+            is_inline = element.matches(f"{blocks.INLINE}, a, img, td, th, script, style")
+            element.replace_with(Element("span" if is_inline else "br"))  # A block still parts the text around it.
+        return root
+
+    def words(self) -> str:
+        """Return the words that a reader sees on one line, without the title."""
+        return blocks.clean(" ".join(blocks.unwrap(copy(self.simple).remove("title"), "a").strings))
+
+
+def _inert(root: turbohtml.Document) -> set[Element]:
+    """Return the elements in templates. Their links are mostly placeholders, which a script fills in."""
+    inert: set[Element] = set()
+    for template in root.iter_elements("template"):
+        if template not in inert and template.attr("shadowrootmode") is None:
+            inert.update(template.iter_elements())
+    return inert
+
+
+def _parse_fallbacks(root: turbohtml.Document) -> None:
+    """Parse what a page offers to browsers without frames. It is plain text to the others, yet it holds links."""
+    for element in list(root.iter_elements(_FALLBACKS)):
+        if element.namespace.value == "html" and "<" in element.text:
+            fragment = turbohtml.parse_fragment(element.text, positions=False)
+            for nested in list(fragment.iter_elements(_FALLBACKS)):
+                nested.clear()
+            element.clear()
+            element.append(fragment)
