@@ -18,7 +18,7 @@ from crawlproject.simulation.web import WebGraph
 from strategies import Context, Graph, Strategy
 from strategies.contract import Edges, Floats
 from strategies.selection.auto import Auto
-from strategies.selection.auto_clues import URL_NUMBERS, describe
+from strategies.selection.auto_features import URL_NUMBERS, describe
 from strategies.selection.omniscient import Omniscient
 
 # The first guards against traps, which these graphs don't have. The second earns most on cnr-2000,

@@ -1,8 +1,8 @@
-"""What a strategy is told, and what it may answer.
+"""The interface of a crawl strategy: its methods, their arguments and their results.
 
-A strategy holds no queue. The frontier keeps a ``score`` for every URL, fetches the highest first
-(ties in order of discovery) and asks the strategy how the scores change. URLs are named by ids:
-small integers that index the arrays of a :class:`Graph`.
+A strategy holds no queue. The frontier keeps a ``score`` for every URL, fetches the highest first (ties in order of
+discovery) and asks the strategy how the scores change. URLs are named by ids: small integers that index the arrays of a
+:class:`Graph`.
 """
 
 from __future__ import annotations
@@ -184,7 +184,7 @@ class Strategy:
         return ()
 
     def revisited(self, page: Page, before: Ids) -> Iterable[ScoreUpdate]:
-        """The same for a page that is visited again, changed or not. ``before`` are the links that it had.
+        """Return the changes that a revisited page causes, changed or not. ``before`` are the links that it had.
 
         By default :meth:`fetched` is shown the links that it has gained.
         """
@@ -196,7 +196,7 @@ class Strategy:
         )
 
     def host_score(self, host: Host) -> float:
-        """Of the ready hosts, the highest goes first. Between equals, their best URLs decide."""
+        """Return a host's priority. The highest ready host goes first; between equals, their best URLs decide."""
         return 0.0
 
     def in_flight(self, host: Host) -> int:

@@ -20,7 +20,7 @@ def partition(host: str) -> int:
 
 
 def surplus(own: Mapping[int, int], others: Iterable[int], movable: Iterable[int]) -> list[int]:
-    """The partitions to give away. A load is a number of hosts with work: politeness makes that the measure of pace.
+    """Return the partitions that a worker should give away. A load is a number of hosts with queued URLs.
 
     Each move lowers the larger of the two loads, so moves come to an end. Earlier ``movable`` ones are preferred.
     """

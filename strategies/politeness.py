@@ -7,7 +7,7 @@ GIVE_UP_SECONDS = 55.0  # a minute, less the gaps around a probe
 
 
 def gap(delay: float, crawl_delay: float, factor: float, response_time: float) -> float:
-    """The least time between two requests to a host: the longest that any rule asks for.
+    """Return the least time between two requests to a host: the longest that any rule asks for.
 
     The multiple of the response time eases off a host as it slows down (Mercator; Heydon and Najork 1999).
     """
@@ -15,22 +15,22 @@ def gap(delay: float, crawl_delay: float, factor: float, response_time: float) -
 
 
 def arrival_allowance(gap: float) -> float:
-    """How long an unanswered request is given to reach the server, before the gap after it starts to count."""
+    """Return how long a request is given to reach the server, before the gap after it starts to count."""
     return min(gap, 0.25)
 
 
 def backoff(failures: int) -> float:
-    """The pause after this many failures in a row: 1, 2, 4 ... seconds."""
+    """Return a host's pause after this many failures in a row: 1, 2, 4 ... seconds."""
     return min(2.0 ** min(failures - 1, 20), MAX_BACKOFF) if failures > 0 else 0.0
 
 
 def retry_delay(failures: int) -> float:
-    """How long one page waits after its own failures: 2, 6, 18 seconds, so that its tries span a passing fault."""
+    """Return a page's wait after its own failures: 2, 6, 18 seconds, so that its tries outlast a short outage."""
     return min(2 * 3.0 ** min(failures - 1, 20), MAX_RETRY_DELAY)
 
 
 def tries_in_time(retries: int, failures: int, elapsed: float, took: float) -> int:
-    """How many of a page's remaining retries end within a minute of its first try, if each takes as long."""
+    """Return how many of a page's remaining retries end within a minute of its first try, if each takes as long."""
     for tries in range(retries):
         elapsed += retry_delay(failures + tries) + took
         if elapsed > GIVE_UP_SECONDS:

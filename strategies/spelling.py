@@ -1,4 +1,4 @@
-"""One spelling for all that a reader takes for the same, in any script and with no knowledge of the language."""
+"""Folds case, accents and other optional marks, in any script and with no knowledge of the language."""
 
 import re
 import unicodedata
@@ -43,6 +43,6 @@ def fold(text: str) -> str:
         return text.lower()
     # The trade mark sign would become two more letters of its word.
     text = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text.replace("™", " ")).casefold())
-    for message, same in _SAME.items():
-        text = text.replace(message, same)
+    for letter, same in _SAME.items():
+        text = text.replace(letter, same)
     return unicodedata.normalize("NFC", _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text))

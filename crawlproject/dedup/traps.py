@@ -66,7 +66,7 @@ class Traps:
             return Standing()
         (shape_key, shape), (lineage_key, lineage) = self._families(url_id, address)
         ancestors = self._table.ancestors.item(url_id)
-        if traps.may_scout(lineage, ancestors) and self._is_first_step_down(url_id, address):
+        if traps.may_descend(lineage, ancestors) and self._is_first_step_down(url_id, address):
             return Standing()
         facets = len(self.facets(url_id, address))
         if family := traps.exhausted(shape, lineage, ancestors, facets):

@@ -15,14 +15,14 @@ _NOT_CACHED = re.compile(r"no-store|no-cache(?!=)", re.IGNORECASE)
 
 
 def etag(value: str) -> str:
-    """The tag to send back, or "" for one that cannot tell two versions apart."""
+    """Return the ETag to send in If-None-Match, or "" if it cannot tell two versions apart."""
     value = value.strip()
     is_vague = value.removeprefix("W/").strip('"') in ("", "*")
     return value if len(value) <= MAX_ETAG and _ETAG.fullmatch(value) and not is_vague else ""
 
 
 def last_modified(value: str, date: str, now: float) -> str:
-    """The date to send back, or "". One in the future would make every later edit look older than our copy."""
+    """Return the date to send in If-Modified-Since, or "". A future date would hide every later edit."""
     value = value.strip()
     moment = http_date(value) if len(value) < 100 and value.isascii() else None
     # Reproducible builds give every file a date in 1970 or 1980, whatever it holds.

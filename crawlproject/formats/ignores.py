@@ -12,7 +12,7 @@ _COMMENT = re.compile(r"(?:^|\s)#(?:\s|$).*|^#.*")
 
 
 class IgnoreList:
-    """Raises ``ValueError`` for a bad entry."""
+    """Tests URLs against the entries of an ignore list. A bad entry raises ``ValueError``."""
 
     def __init__(self, entries: Iterable[str] = ()) -> None:
         self._patterns = [_pattern(entry) for entry in entries]
@@ -22,7 +22,7 @@ class IgnoreList:
 
 
 def entries(text: str) -> Iterator[tuple[int, str]]:
-    """A file's entries with their line numbers."""
+    """Yield the entries of an ignore file, with their line numbers."""
     for number, line in enumerate(text.splitlines(), 1):
         entry = _COMMENT.sub("", line.strip()).strip().rstrip(",;").strip()
         if entry := unwrap(entry):
@@ -47,7 +47,7 @@ def _pattern(entry: str) -> re.Pattern[str]:
 
 
 def _whole_url(address: str, fragment: str) -> re.Pattern[str]:
-    """To ignore /a must not hide /about. Only a folder takes in what is below it."""
+    """Return a pattern for exactly this URL, so that /a does not match /about. A folder matches all below it."""
     if fragment:
         return re.compile(f"^(?:{re.escape(address)}|{re.escape(unquote(address))})#{re.escape(unquote(fragment))}$")
     return re.compile(f"^{re.escape(address)}" + ("" if address.endswith("/") else "(?:#|$)"))

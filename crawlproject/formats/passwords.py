@@ -1,4 +1,4 @@
-"""Takes "user:password@" out of URLs. What can be told from the text around them decides how much may go."""
+"""Removes "user:password@" from URLs, and from text that contains URLs."""
 
 import re
 
@@ -27,7 +27,7 @@ def redact(text: str) -> str:
 
 
 def redact_seed(text: str) -> str:
-    """The same for a bad seed, which may have lost or mangled its scheme."""
+    """Remove the credentials from a bad seed, which may have lost or mangled its scheme."""
     return _IN_SEED.sub("", redact(text))
 
 
@@ -42,6 +42,7 @@ def redact_nested(url: str) -> str:
 
 
 def redact_url(url: bytes) -> bytes:
+    """Remove the credentials from one URL, and nothing else, so that it still leads to the same page."""
     return redact_start(url.decode("latin-1")).encode("latin-1")
 
 
@@ -52,5 +53,5 @@ def redact_header(name: bytes, value: bytes) -> bytes:
 
 
 def mask_argument(word: str) -> str:
-    """For a command that is to be typed again: "...@" shows where something is missing."""
+    """Replace the credentials in a command's argument by "...@", which shows the user what to type again."""
     return _IN_ARGUMENT.sub("...@", word)

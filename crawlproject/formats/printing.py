@@ -1,4 +1,4 @@
-"""A stranger's text, made safe to print and to store."""
+"""Makes untrusted text safe to print and to store."""
 
 import re
 from collections.abc import Callable
@@ -12,10 +12,10 @@ def escape(char: str) -> str:
 
 
 def printable(text: str, spell: Callable[[str], str] = lambda char: " ") -> str:
-    """For messages: each character that is invisible becomes a space, or is written as `spell` has it."""
+    """Return `text` with each unprintable character replaced by a space, or by `spell(char)`."""
     return text if text.isprintable() else "".join(char if char.isprintable() else spell(char) for char in text)
 
 
 def one_line(text: str) -> str:
-    """For a page's own words, which need their joiners and special spaces: escape only what a terminal would obey."""
+    """Escape line breaks and terminal controls, but keep the joiners and special spaces that a page's words need."""
     return UNSAFE.sub(lambda match: " " if match[0] in "\t\r\n" else escape(match[0]), text)

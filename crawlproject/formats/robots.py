@@ -52,7 +52,7 @@ def product_token(user_agent: str) -> str:
 
 
 class _Rule(NamedTuple):
-    """Of the rules that match, the greatest decides: the longest, and then Allow (section 2.2.2)."""
+    """An Allow or Disallow line. Of those that match, the longest decides, and then Allow (section 2.2.2)."""
 
     length: int
     allow: bool
@@ -183,7 +183,7 @@ def _delay(value: str) -> float:
 
 
 def _rate(value: str) -> float:
-    """The gap that `requests/period` asks for. We keep it all day, whatever hours follow it."""
+    """Return the seconds between requests that `requests/period` asks for. Any hours after it are ignored."""
     match = _RATE.fullmatch(value)
     if not match or not 0 < _number(match[1]) < float("inf"):
         return 0.0
@@ -209,7 +209,7 @@ def _path(url: str) -> str:
 
 
 def _normalise(text: str) -> str:
-    """One spelling for each octet (section 2.2.2). Escapes that hide a character's meaning stay."""
+    """Normalise percent-encoding (section 2.2.2), but keep the escapes of characters with a special meaning."""
     return _RESPELLED.sub(_respell, text)
 
 
@@ -226,6 +226,6 @@ def _escape(char: str) -> str:
 
 
 def _plain_query(path: str) -> str:
-    """In a query a slash separates nothing, so `?to=a%2Fb` is `?to=a/b` (section 2.2.2, figure 4)."""
+    """Unescape the slashes in the query, where `?to=a%2Fb` is `?to=a/b` (section 2.2.2, figure 4)."""
     path, mark, query = path.partition("?")
     return path + mark + query.replace("%2F", "/")

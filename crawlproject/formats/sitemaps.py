@@ -14,7 +14,7 @@ from itertools import islice
 from w3lib.encoding import html_body_declared_encoding
 
 from crawlproject.formats.retry_after import http_date
-from crawlproject.formats.textfiles import decode, gunzip
+from crawlproject.formats.textfiles import encoding_of, gunzip
 from crawlproject.formats.urls import hostname, link
 
 MAX_SIZE = 50 * 1024 * 1024  # unpacked, as in the protocol
@@ -44,6 +44,7 @@ _MARKUP = re.compile(
 )
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _ATTRIBUTE = re.compile(r"""\s(href|rel)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""", _FLAGS)
+_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
 _ABSOLUTE = re.compile(r"https?://", _FLAGS)
 _URL_LINE = re.compile(r"(?<![^\r\n])[ \t\ufeff]*+(https?://[^\r\n<]++)(?![^\r\n])", _FLAGS)
 
@@ -62,7 +63,7 @@ class Sitemap:
 
 
 def parse(body: bytes, url: str) -> Sitemap:
-    """All that can be read of the sitemap fetched from `url`, which is "" for a local file. Never raises."""
+    """Return the entries of the sitemap fetched from `url`, which is "" for a local file. Never raises."""
     data, problem = gunzip(body, MAX_SIZE)
     sitemap = Sitemap(problem=problem)
     text = _decode(data)
@@ -107,9 +108,10 @@ def is_xml_sitemap(text: str) -> bool:
 
 
 def _decode(data: bytes) -> str:
-    """Return a sitemap's text. Valid UTF-8 is almost never anything else, whatever it declares."""
-    declared = html_body_declared_encoding(data[:SNIFF_SIZE]) or "utf-8"
-    return decode(data, "cp1252" if declared.startswith("utf") else declared)
+    """Return a sitemap's text. Stray bytes in UTF-8 are kept for `_address`, so that one cannot spoil the others."""
+    declared = html_body_declared_encoding(data[:SNIFF_SIZE])
+    encoding = encoding_of(data, declared if declared and declared != "replacement" else "utf-8")
+    return data.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
 
 
 def _root(text: str) -> re.Match[str] | None:
@@ -208,7 +210,7 @@ def _text(content: str) -> str:
 
 
 def _unescape(markup: re.Match[str]) -> str:
-    """Only XML's own entities: HTML's would turn `?a=1&copy=2` into `?a=1©=2`."""
+    """Replace one of XML's own entities, or drop a tag. HTML's entities would turn `&copy=2` into `©=2`."""
     entity = (markup["entity"] or "").lower()
     if not entity.startswith("#"):
         return _ENTITIES.get(entity) or markup["cdata"] or ""
@@ -228,7 +230,7 @@ def _time(text: str) -> float | None:
 
 
 def _address(location: str, base: str) -> str | None:
-    location = location.strip()
+    location = location.translate(_WINDOWS_1252).strip()
     if base and not _ABSOLUTE.match(location) and location.partition("/")[0] == hostname(base):
         location = "//" + location  # the scheme was left out
     return link(location, base or None)

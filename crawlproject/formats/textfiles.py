@@ -27,7 +27,7 @@ WHITE_SPACE = " "  # as a separator, any run of it
 PADDING = " \t\r\n\f\v\xa0\u202f\u3000\ufeff\u200b\u200e\u200f\u2060\x1a"
 HASH_COMMENT = r"#(?!N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)"  # those are a spreadsheet's errors
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _COMMENT = re.compile(rf"{HASH_COMMENT}|%|//\s|```")
 _QUOTES = {'"': '"', "'": "'", "<": ">", "“": "”", "‘": "’"}
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)  # Excel's way to name the separator
@@ -45,12 +45,12 @@ class UnreadableError(FileError):
         self.reason = reason
 
 
-def decode(data: bytes, legacy: str = "cp1252") -> str:
-    """Return the text of `data`, which is in UTF-8, UTF-16, UTF-32 or the `legacy` encoding."""
+def encoding_of(data: bytes, legacy: str = "cp1252") -> str:
+    """Return the name of the codec for `data`, which is in UTF-8, UTF-16, UTF-32 or the `legacy` encoding."""
     import chardet  # slow to import, and many commands read no file
 
     found = chardet.detect(data, include_encodings=[*_UNICODE, legacy], no_match_encoding=legacy, max_bytes=sys.maxsize)
-    return data.decode(found["encoding"] or "utf-8", "replace")
+    return (found["encoding"] or "utf-8").lower()
 
 
 def gunzip(data: bytes, limit: int = sys.maxsize) -> tuple[bytes, str]:
@@ -101,7 +101,8 @@ class TextFile:
                     data = decompress(data)
         except (OSError, EOFError, ValueError, lzma.LZMAError) as error:
             raise UnreadableError(path, getattr(error, "strerror", None) or str(error)) from error
-        text = decode(data).replace("\ufeff", "").rstrip("\x1a")  # joined files have a BOM each; DOS ends with ^Z
+        text = data.decode(encoding_of(data), "replace")
+        text = text.replace("\ufeff", "").rstrip("\x1a")  # joined files have a BOM each; DOS ends with ^Z
         if self.problem:
             text = text[: text.rfind("\n") + 1]
             if not (partial and text):

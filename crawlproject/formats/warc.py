@@ -69,7 +69,7 @@ class Exchange:
 
 
 class Reference(NamedTuple):
-    """What names a response record."""
+    """The fields by which a revisit record refers to a response record."""
 
     record_id: str
     url: str
@@ -78,7 +78,7 @@ class Reference(NamedTuple):
 
 
 def reference(exchange: Exchange) -> Reference:
-    """For the record that is about to be written."""
+    """Return a new record id, with the URL, date and digest that the response record will have."""
     url = _NOT_URL.sub(_percent, passwords.redact_url(_text(exchange.url)))
     return Reference(*map(bytes.decode, (_new_id(), url, _date(exchange.time), _digest(exchange.body))))
 
@@ -112,9 +112,10 @@ def records(exchange: Exchange, own: Reference | None = None, first: Reference |
 
 
 def unchanged(exchange: Exchange, first: Reference) -> tuple[bytes, bytes]:
-    """The records of a visit that found the page of `first` again: the same bytes, a 304, or only other noise.
+    """Return the revisit and request records for a page that has not changed since the record `first`.
 
-    For the last two the block is empty. With the 304's headers in it, replay tools would serve an empty 304.
+    After a 304, or if only ignored parts differ, the block is empty. With the 304's headers in it, replay tools would
+    serve an empty 304.
     """
     own = reference(exchange)
     if exchange.status != 304 and own.digest == first.digest:
@@ -241,7 +242,7 @@ def _storable(headers: Iterable[Header]) -> list[Header]:
 
 
 def _storable_name(name: bytes) -> bytes:
-    """Empty for a header that is not to be stored."""
+    """Return the name under which a header is stored, or b"" if it may hold a secret."""
     name = name.strip()
     lower = name.lower()
     if _SECRET_NAME.search(lower) and lower not in _NOT_SECRET:

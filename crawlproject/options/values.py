@@ -1,4 +1,4 @@
-"""One setting's value, from a Python object or from the text of ``-s``. A bad one is named, with a way out."""
+"""Converts and validates settings. An error names the setting, its value and what is allowed."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ class SettingError(CrawlError):
 
 
 class Reader:
-    """A value may be a Python object from ``settings.py`` or a string from ``-s``."""
+    """Reads typed values from settings, which may be Python objects or the strings of ``-s``."""
 
     def __init__(self, settings: BaseSettings) -> None:
         self.settings = settings
@@ -71,7 +71,7 @@ class Reader:
         return DEFAULTS.get(name) if value is None or value == "" else value
 
     def refuse(self, refusals: Mapping[str, tuple[object, str]]) -> None:
-        """By name: whether a setting cannot work with the others, and why."""
+        """Raise for the first refused setting. ``refusals`` maps each name to whether it is refused, and why."""
         for name, (is_refused, why) in refusals.items():
             if is_refused:
                 raise SettingError(name, self.value(name), why)
@@ -92,12 +92,15 @@ class Reader:
             raise SettingError(name, self.value(name), "but must be True or False.") from None
 
     def items(self, name: str) -> list[Any]:
+        """Return a setting as a list. It may be a collection, a JSON list or a single value."""
         value = self.value(name)
         if isinstance(value, str):
             with suppress(ValueError):  # "[0]" is JSON too, but is meant as a pattern
                 if isinstance(items := json.loads(value), list) and all(isinstance(i, str) for i in items):
                     return items
-        return list(value) if isinstance(value, list | tuple | set | frozenset) else [value] if value else []
+        if isinstance(value, list | tuple | set | frozenset):
+            return list(value)
+        return [value] if value else []
 
     def words(self, name: str) -> list[str]:
         return [word for item in self.items(name) for word in re.split(r"[\s,]+", str(item)) if word]
@@ -115,7 +118,7 @@ class Reader:
 
 
 def unknown_names(settings: BaseSettings) -> list[str]:
-    """A warning for each ``CRAWL_*`` setting that is not ours."""
+    """Return a warning for each unknown ``CRAWL_*`` setting."""
     return [
         f"{name} is not a known setting and has no effect. Did you mean {_nearest(name.upper(), DEFAULTS)}?"
         for name in settings

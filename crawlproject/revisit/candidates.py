@@ -163,7 +163,7 @@ class RevisitCandidates:
         for site_id in np.flatnonzero(np.bincount(site_ids)).tolist():
             site = self._hosts.sites[site_id]
             listings = hints.record(site.listings)
-            trust[site_id] = listings.heeds_alarms, listings.relief, hints.record(site.lifetimes).relief
+            trust[site_id] = listings.is_trusted, listings.discount, hints.record(site.lifetimes).discount
         heeded, listed, cached = trust[site_ids].T
         is_fresh = rows["fresh_for"][hinted] > waited[hinted] * DAY
         weight[hinted] *= 1 - np.maximum(listed * (claim < 0), cached * is_fresh)

@@ -64,7 +64,7 @@ class ChangeHistory:
         if copy.listed is not None:
             before = hints.record(site.listings)
             site.listings = after = before.after(said=copy.listed != copy.listed_then, changed=changed)
-            self.trust_changed |= before.heeds_alarms != after.heeds_alarms
+            self.trust_changed |= before.is_trusted != after.is_trusted
             self._hosts.changed_sites.add(site)
         if copy.fresh_for and changed:  # headers that have expired promise nothing, so they raise no false alarm
             site.lifetimes = hints.record(site.lifetimes).after(said=now > copy.seen + copy.fresh_for, changed=True)

@@ -33,7 +33,7 @@ class _Value(NamedTuple):
 
 
 def load(path: Path) -> Changes:
-    """A file, or a folder with a ``changes`` file and perhaps ``urls``, whose line i names the page with id i.
+    """Read a file of changes, or a folder with a ``changes`` file and perhaps ``urls``, whose line i is page i.
 
     The history lasts from its first change to its last. A line without a time names a page that never changes.
     """

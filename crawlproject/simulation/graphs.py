@@ -17,7 +17,7 @@ from crawlproject.storage import folder
 
 
 def load(path: str | os.PathLike[str]) -> WebGraph:
-    """Raise :class:`FileError`, with the file and the line, if it cannot be read."""
+    """Return the graph in a file or a folder. Raise :class:`FileError` if it cannot be read."""
     path = Path(path).expanduser()
     if not path.is_dir():
         return _edge_list(path)
@@ -31,7 +31,7 @@ def load(path: str | os.PathLike[str]) -> WebGraph:
 
 
 def earlier_ranks(path: Path, graph: WebGraph) -> ranks.Ranks:
-    """The ranks in an earlier crawl or graph, which knows ``graph``'s pages by their URLs, or else by their ids."""
+    """Return the ranks in an earlier crawl or graph. Pages are matched by URL, or else by id."""
     if folders.holds_crawl(path := path.expanduser()):
         found = ranks.read(path)  # as a live crawl reads it
     else:
@@ -70,7 +70,7 @@ def with_seeds(graph: WebGraph, seeds: str | Path) -> WebGraph:
 
 
 def _urls(path: Path) -> list[str]:
-    """Line ``n`` is node ``n``, so none may be skipped. A URL that no browser would take stays, as a label."""
+    """Return the URL of each node: line ``n`` is node ``n``. A malformed URL is kept as a label."""
     lines = TextFile(path).open().read().rstrip().split("\n")
     if "" in (texts := [line.strip() for line in lines]):
         raise FileError(f"{path}, line {texts.index('') + 1}: expected a URL, but the line is empty.")
@@ -78,7 +78,7 @@ def _urls(path: Path) -> list[str]:
 
 
 def _edge_list(path: Path, listed: list[str] | None = None, *, page_order: bool = False) -> WebGraph:
-    """The seed is the first link's source."""
+    """Return the graph in an edge list. The seed is the first link's source."""
     pairs, names, kind = edgelist.read(TextFile(path), len(listed) if listed else None)
     labels = names if kind == edgelist.NAME else None
     if kind == edgelist.URL:

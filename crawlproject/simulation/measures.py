@@ -1,4 +1,4 @@
-"""How good a simulated crawl was."""
+"""Measures the quality of a simulated crawl's order."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,7 +24,7 @@ def pages_at(graph: WebGraph, percent: float) -> int:
 
 
 def estimate_tau(graph: WebGraph, fetched: Ids) -> float | None:
-    """Boldi et al. 2004: how well PageRank on the crawled part agrees with the true rank of the same pages."""
+    """Return how well PageRank on the fetched pages agrees with their true rank (Boldi et al. 2004)."""
     part = np.zeros(len(graph), bool)
     part[fetched] = True
     return metrics.tau(graph.rank_within(part)[fetched], graph.rank[fetched])
@@ -54,8 +54,8 @@ def compare(graph: WebGraph, crawls: Mapping[str, Crawled], hot: float = HOT) ->
         }
         for name, crawl in crawls.items()
     }
-    yardsticks = [rows[name] for name in ("bfs", "omniscient") if name in rows]
+    baselines = [rows[name] for name in ("bfs", "omniscient") if name in rows]
     for row in rows.values():
-        ends = [other["average_cumulative_pagerank"] for other in yardsticks if other["pages"] == row["pages"]]
+        ends = [other["average_cumulative_pagerank"] for other in baselines if other["pages"] == row["pages"]]
         row["gap_closed"] = metrics.gap_closed(row["average_cumulative_pagerank"], *ends) if len(ends) == 2 else None
     return list(rows.values())

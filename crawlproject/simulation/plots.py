@@ -21,18 +21,19 @@ POINTS = 500
 ESTIMATES = (0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
 """Where in a crawl its estimate of the ranks is judged. Each takes a PageRank computation."""
 
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")  # Okabe and Ito's, for all eyes
-_YARDSTICKS = {"bfs": {"color": "#888888"}, "omniscient": {"color": "black", "linestyle": ":"}}
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")  # Okabe and Ito's, colour-blind safe
+_STYLES = [{"color": colour, "linestyle": line} for line in ("-", "--", "-.") for colour in _COLOURS]
+_BASELINES = {"bfs": {"color": "#888888"}, "omniscient": {"color": "black", "linestyle": ":"}}
 
 
 def draw(graph: WebGraph, orders: Mapping[str, Ids], path: Path, title: str, hot: float = measures.HOT) -> None:
-    """One figure with a panel for each measure. The file's suffix chooses its format."""
+    """Plot the crawl orders, with a panel for each measure. The file's suffix chooses its format."""
     figure = Figure(figsize=(11, 8.5), layout="constrained")
     (gathered, found), (estimate, agreement) = figure.subplots(2, 2)
     pages = int(graph.reachable.sum())
-    styles = cycle({"color": colour, "linestyle": line} for line in ("-", "--", "-.") for colour in _COLOURS)
+    styles = cycle(_STYLES)
     for row, (name, order) in enumerate(orders.items()):
-        style: dict[str, Any] = _YARDSTICKS.get(name) or next(styles)
+        style: dict[str, Any] = _BASELINES.get(name) or next(styles)
         _curve(gathered, metrics.gathered(graph.rank, order), pages, label=name, **style)
         _curve(found, metrics.hot_found(graph.rank, order, hot), pages, **style)
         counts = np.unique([max(1, round(share * len(order))) for share in ESTIMATES])
@@ -56,22 +57,20 @@ def draw(graph: WebGraph, orders: Mapping[str, Ids], path: Path, title: str, hot
     agreement.axvline(0, color="black", linewidth=0.8)
     agreement.margins(x=0.2)
     agreement.invert_yaxis()
-    figure.legend(loc="outside lower center", ncols=min(len(orders), 6), frameon=False)
-    figure.suptitle(title, parse_math=False)
-    figure.savefig(path, dpi=110)
+    _save(figure, path, title, len(orders))
 
 
 def draw_revisits(changes: Changes, runs: Mapping[str, Revisited], path: Path, title: str) -> None:
-    """How stale each policy leaves the copies, and where it spends its visits."""
+    """Plot how stale each policy leaves the copies, and where it spends its visits."""
     figure = Figure(figsize=(11, 8), layout="constrained")
     (stale, age), (course, spent) = figure.subplots(2, 2, height_ratios=(2, 3))
     counts = np.array([len(times) for times in changes.times])
     kinds = np.unique(np.log2(counts + 1).astype(int), return_inverse=True)[1]  # pages that change about as often
     sizes = np.bincount(kinds)
     days = np.linspace(0, changes.days, 25)
-    styles = cycle({"color": colour, "linestyle": line} for line in ("-", "--", "-.") for colour in _COLOURS)
+    styles = cycle(_STYLES)
     for row, (name, run) in enumerate(runs.items()):
-        style: dict[str, Any] = _YARDSTICKS["bfs"] if name == "uniform" else next(styles)
+        style: dict[str, Any] = _BASELINES["bfs"] if name == "uniform" else next(styles)
         stale.bar_label(stale.barh(row, 1 - run.freshness, color=style["color"]), fmt="{:.2%}", padding=3)
         age.bar_label(age.barh(row, run.age, color=style["color"]), fmt="{:.3g}", padding=3)
         course.plot((days[1:] + days[:-1]) / 2, 1 - run.staleness(days), label=name, **style)
@@ -92,7 +91,11 @@ def draw_revisits(changes: Changes, runs: Mapping[str, Revisited], path: Path, t
     spent.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
     for axes in (course, spent):
         axes.grid(alpha=0.3)
-    figure.legend(loc="outside lower center", ncols=min(len(runs), 6), frameon=False)
+    _save(figure, path, title, len(runs))
+
+
+def _save(figure: Figure, path: Path, title: str, entries: int) -> None:
+    figure.legend(loc="outside lower center", ncols=min(entries, 6), frameon=False)
     figure.suptitle(title, parse_math=False)
     figure.savefig(path, dpi=110)
 

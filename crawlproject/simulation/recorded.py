@@ -1,4 +1,4 @@
-"""The web that a crawl's folder has recorded."""
+"""Builds a link graph from a crawl's folder."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ REDIRECT_DOUBLINGS = 6  # enough for chains of 64 hops
 
 
 def read(*paths: Path) -> WebGraph:
-    """Only fetched pages count, since the others' links are unknown. A link to a redirect leads to its target."""
+    """Return the graph of the fetched pages. A link to a redirect leads to the redirect's target."""
     with source.opened(paths) as crawl:
         store = crawl.store
         table = store.load().table()

@@ -1,4 +1,4 @@
-"""A revisit policy on a history of changes, with the planner of a real crawl. All times are in days."""
+"""Simulates a revisit policy on a history of changes, with the planner of a real crawl. Times are in days."""
 
 import math
 from array import array
@@ -59,7 +59,10 @@ def simulate(
     importance: Floats | None = None,
     progress: Callable[[float], None] = lambda day: None,
 ) -> Revisited:
-    """Every copy starts fresh. Visits are evenly spaced, and as many as would reach each page once in ``every``."""
+    """Run a policy over a history, starting with fresh copies.
+
+    Visits are evenly spaced, and as many as would reach each page once in ``every`` days.
+    """
     pages, speed = len(changes), len(changes) / every
     weights = np.ones(pages) if importance is None else importance
     bounds = np.full(pages, least), np.full(pages, greatest)
@@ -85,7 +88,7 @@ def simulate(
 
 
 class _Store:
-    """The copies, what their visits showed, and how stale they really were."""
+    """Tracks each page's visits, and the periods in which its copy was stale."""
 
     def __init__(self, changes: Changes, policy: RevisitPolicy, importance: Floats) -> None:
         self.policy = policy

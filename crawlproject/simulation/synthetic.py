@@ -13,7 +13,7 @@ MAX_LINKS = 300
 
 
 def generate(pages: int, sites: int | None = None, seed: int = 0) -> WebGraph:
-    """Each site is a tree of folders with further links on top. Every page can be reached from the one seed."""
+    """Return a web whose sites are trees of folders with further links. The one seed reaches every page."""
     random = np.random.default_rng(seed)
     sites = min(sites or max(1, pages // PAGES_PER_SITE), pages)
     # Zipf's law rather than draws from a heavy tail, one of which might be most of the web.

@@ -1,4 +1,4 @@
-"""A whole web, as the simulator knows it and no strategy does."""
+"""The complete link graph that a simulated crawl runs on. Strategies see only the part that was fetched."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class WebGraph:
         anchors: Sequence[str] | None = None,
         **details: Any,
     ) -> WebGraph:
-        """Drop self-links and repeats, as a crawl does, and keep each node's links in the order given."""
+        """Build a graph without self-links and repeated links, keeping each node's links in the order given."""
         kept = np.unique(sources.astype(np.int64) * size + targets, return_index=True)[1]
         kept.sort()
         kept = kept[sources[kept] != targets[kept]]
@@ -68,7 +68,7 @@ class WebGraph:
         return NAMELESS if self.urls is None else self.urls[node]
 
     def name(self, node: int) -> str:
-        """What the user calls a node."""
+        """Return a node's URL, or else its label or number."""
         names = self.urls or self.labels
         return names[node] if names else str(node)
 
@@ -114,11 +114,11 @@ class WebGraph:
         return rank / (rank.sum() or 1)
 
     def ranks(self) -> Ranks:
-        """What a complete earlier crawl would have learned."""
+        """Return the ranks that a complete earlier crawl would have found."""
         return Ranks(self.keys[self.reachable], self.rank[self.reachable])
 
     def earlier(self, lacking: float, seed: int = 0) -> Ranks:
-        """The ranks in a make-believe earlier crawl, from which a random share of the pages was missing."""
+        """Return the ranks of a simulated earlier crawl that missed a random share of the pages."""
         nodes = np.flatnonzero(self.reachable)
         part = self.reachable.copy()
         part[np.random.default_rng(seed).choice(nodes, round(lacking * len(nodes)), replace=False)] = False

@@ -1,4 +1,4 @@
-"""The parts of an address that rules and budgets are about."""
+"""Splits a URL into the parts that duplicate rules and trap budgets compare."""
 
 import re
 from collections.abc import Collection
@@ -31,7 +31,7 @@ class Address(NamedTuple):
 
     @property
     def section(self) -> str:
-        """Wider than the shape, for pages that are named by words: ``/albums/*``."""
+        """The first folder and the depth, as in ``/albums/*``. It groups pages that are named by words."""
         first, *rest = self.shape[1:].split("/")
         return f"/{first}{'/*' * len(rest)}" if rest else "/*"
 
@@ -59,7 +59,7 @@ def parse(url: str) -> Address:
 
 
 class Alias(NamedTuple):
-    """Two beginnings, or two endings, that may be swapped (DUST: Bar-Yossef, Keidar and Schonfeld 2007)."""
+    """Two URL prefixes or suffixes that name the same pages (DUST: Bar-Yossef, Keidar and Schonfeld 2007)."""
 
     at_start: bool
     long: str
@@ -67,7 +67,7 @@ class Alias(NamedTuple):
 
     @classmethod
     def between(cls, one: Address, other: Address) -> "Alias | None":
-        """The swap that turns one address into the other, if it could hold for more than these two."""
+        """Return the alias that turns one URL into the other, or None if it could hold only for these two."""
         if one.parameters != other.parameters or one.base == other.base:
             return None
         short, long = sorted((one.base, other.base), key=lambda base: (len(base), base))
@@ -85,7 +85,7 @@ class Alias(NamedTuple):
         return cls(True, "/".join(longs) + "/", "/".join(shorts) + "/")
 
     def others(self, base: str) -> list[str]:
-        """The other names that the swap gives to an address without its query."""
+        """Return the other URLs that the alias makes of ``base``, a URL without its query."""
         swaps = (self.long, self.short), (self.short, self.long)
         if self.at_start:
             return [new + base.removeprefix(old) for old, new in swaps if base.startswith(old)]

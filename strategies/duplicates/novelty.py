@@ -1,4 +1,4 @@
-"""Does a page show anything that its domain has not shown before?"""
+"""Decides whether a page has any content that its domain has not shown before."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,21 +15,21 @@ from strategies.duplicates.signatures import Content, digest
 
 Hashes = NDArray[np.uint64]
 
-ENOUGH = 3
+MASK_BATCH = 3
 """Masking is slow, so it takes this many blocks at a time, and stops at the first that proves new."""
 MAX_BLOCKS, MAX_MASKED, MAX_MASKED_SCRIPT = 300, 2000, 100_000
 """More unseen blocks, or one of more bytes, are new without masking. No page says so much about its own address."""
 SUMMARY_BLOCKS, SUMMARY_BYTES = 2, 100
 DATA_BLOCKS = 5
-"""A page has a clock or a token or two. So many unseen ones are its content: a timetable, a list of checksums."""
-FRAME_PAGES = 3
-"""A block on this many pages belongs to the site's frame. It is also the most that a count's two bits hold."""
+"""So many unseen blocks with a time or a token are content: a timetable, a list of checksums."""
+BOILERPLATE_PAGES = 3
+"""A block on this many pages is boilerplate. It is also the most that a count's two bits hold."""
 NEAR_SHARE, NEAR_BYTES = 0.85, 200
 
 _REST = (1 << 34) - 1
 _CHECK = ((1 << 63) - 1) ^ _REST
 _YEAR = r"(?:19|2[01])\d\d(?!\d)"
-_PASSING = re.compile(
+_VOLATILE = re.compile(
     rf"(?<![A-Za-z0-9])(?:\d\d?:\d\d(?::\d\d(?:\.\d+)?)?|\d+\.\d+ ?m?s\b"  # a clock, a stopwatch
     rf"|{_YEAR}(?:[-/.年] ?\d\d?(?!\d)){{0,2}}T?|(?:\d\d?[-/.]){{1,2}}{_YEAR}"
     rf"|(?:\d\d?\.? )?[^\W\d]{{1,12}}+\.? (?:\d\d?, )?{_YEAR}"  # the word beside a year is a month, in any language
@@ -46,14 +46,15 @@ _FILE_QUERY = re.compile(r"(?<=\.gif|\.png|\.jpg|\.svg)\?.*")
 class Seen(NamedTuple):
     new: NDArray[np.bool_]
     owners: NDArray[np.int64]
-    """The page that showed each first; -1 for one that is new, or part of a frame."""
+    """The page that showed each first; -1 for one that is new, or boilerplate."""
 
 
 class Sightings:
-    """The latest million or so hashes, in a fixed table. What it forgets seems new, which costs only fetches.
+    """A fixed-size hash table of the latest million or so text blocks that were seen.
 
-    An entry holds 29 bits of the hash, its first page and a count. A hash may be in either of two entries side by
-    side, or two blocks of one frame could push each other out for ever.
+    A block that it forgets seems new, which costs only fetches. An entry holds 29 bits of the hash, its first page and
+    a count. A hash may be in either of two adjacent entries, or two blocks of one template could evict each other for
+    ever.
     """
 
     def __init__(self, slots: int = 1 << 20) -> None:
@@ -62,6 +63,7 @@ class Sightings:
         self._view = self._entries.data
 
     def see(self, hashes: Hashes, page: int) -> Seen:
+        """Record the hashes of a page's blocks, and return which were new and where the others were first seen."""
         values = hashes.view(np.int64)
         first, checks = values & (self.slots - 1), values & _CHECK
         one, other = self._entries[first], self._entries[first ^ 1]
@@ -69,27 +71,27 @@ class Sightings:
         new = ~in_other & ((one & _CHECK) != checks)
         takes_other = in_other | (new & ((other & _REST) < (one & _REST)))  # the older page's makes room
         found = np.where(takes_other, other, one)
-        is_counted = (found & FRAME_PAGES) != FRAME_PAGES
+        is_counted = (found & BOILERPLATE_PAGES) != BOILERPLATE_PAGES
         self._entries[first ^ takes_other] = np.where(new, checks | (page << 2 | 1), found + is_counted)
         return Seen(new, np.where(is_counted & ~new, (found & _REST) >> 2, -1))
 
     def see_one(self, value: int, page: int) -> bool:
-        """Whether it is new. For a few hashes, numpy's overhead outweighs its speed."""
+        """Record one hash, and return whether it was new. For a few hashes, this is faster than numpy."""
         entries, at, check = self._view, value & (self.slots - 1), value & _CHECK
         if check in (entries[at] & _CHECK, entries[at ^ 1] & _CHECK):
             return False
-        entries[at ^ (entries[at ^ 1] & _REST < entries[at] & _REST)] = check | page << 2 | FRAME_PAGES
+        entries[at ^ (entries[at ^ 1] & _REST < entries[at] & _REST)] = check | page << 2 | BOILERPLATE_PAGES
         return True
 
     def restore(self, hashes: Hashes) -> None:
-        """Who showed them is not kept, so they count as a frame's."""
+        """Load stored hashes. Their first pages are not stored, so they count as boilerplate."""
         for _ in range(2):  # of those that want the same entry at once, only one gets it
             self.see(hashes, 0)
-        self._entries[self._entries != 0] |= FRAME_PAGES
+        self._entries[self._entries != 0] |= BOILERPLATE_PAGES
 
 
 class Novelty:
-    """One page's look at the sightings of its domain."""
+    """Compares one page with the blocks already seen on its domain, and records the page's own."""
 
     def __init__(self, sightings: Sightings, domain: str, page: int, address: Address) -> None:
         self._sightings = sightings
@@ -115,6 +117,7 @@ class Novelty:
         return bool(new)
 
     def in_content(self, content: Content, links: Sequence[str]) -> bool:
+        """Return whether the page's text, scripts or pictures have anything new."""
         texts = [*content.prose, *content.scripts]
         extras = [*content.scripts, *(_picture(picture, self._own) for picture in content.pictures)]
         seen = self._see([*content.hashes, *map(digest, extras)])
@@ -125,8 +128,8 @@ class Novelty:
         is_summary = is_short and (has_facets(self._address, links) or _has_path_facets(self._address, links))
         if is_short:
             self._own.update(map(str, _positions(self._address, links)))
-        for start in range(0, len(unseen), ENOUGH):
-            blocks = unseen[start : start + ENOUGH]
+        for start in range(0, len(unseen), MASK_BATCH):
+            blocks = unseen[start : start + MASK_BATCH]
             limits = (MAX_MASKED_SCRIPT if block in content.scripts else MAX_MASKED for block in blocks)
             if start >= MAX_BLOCKS or any(len(block) > limit for block, limit in zip(blocks, limits, strict=True)):
                 return True
@@ -137,11 +140,11 @@ class Novelty:
         return bool(seen.new[len(texts) :].any())
 
     def near(self, content: Content) -> int | None:
-        """A page that has nearly all of this one's own text, by what :meth:`in_content` saw."""
+        """Return the page that has nearly all of this page's text, or None. Call :meth:`in_content` first."""
         return self._seen and _near(content.prose, self._seen)
 
     def in_links(self, links: Iterable[tuple[str, str]], domain: str) -> bool:
-        """For the links that the page was the first to show, with their text. A list of things is content."""
+        """Return whether the URLs that the page discovered, given with their anchor texts, are new content."""
         return self._any_new(self._listed(links, domain))
 
     def _listed(self, links: Iterable[tuple[str, str]], domain: str) -> Iterator[str]:
@@ -150,13 +153,15 @@ class Novelty:
             if not link.origin.endswith(domain):
                 if domain.partition(":")[0] not in url.partition("?")[2]:  # else it shares this very page
                     yield url
-            elif not _is_kin(self._address, link) and not (len(anchor) < 3 and anchor.isdecimal()):  # as of a day
+            elif not _is_navigation(self._address, link) and not (
+                len(anchor) < 3 and anchor.isdecimal()
+            ):  # as of a day
                 yield self.masked(anchor)
 
     def masked(self, text: str, without_numbers: bool = False) -> str:
-        """The words that are neither the address's own, nor times, dates or tokens."""
+        """Return the words of ``text`` without times, dates, tokens and the words of the page's URL."""
         text = unescape(text)
-        words = _WORD.findall((_PASSING.sub(" ", text) if _NUMBER.search(text) else text).lower())
+        words = _WORD.findall((_VOLATILE.sub(" ", text) if _NUMBER.search(text) else text).lower())
         if (len(words) > 1 or text in _LONE_DAYS) and all(word.isdecimal() and len(word) < 3 for word in words):
             steps = [int(after) - int(before) for before, after in pairwise(words)]
             if len(steps) - steps.count(1) <= (len(steps) > 3):  # a week's row, which may run into the next month
@@ -173,7 +178,7 @@ def _is_data(block: bytes) -> bool:
 
 
 def has_facets(page: Address, links: Sequence[str]) -> bool:
-    """Whether a page is one of many filtered views of a list."""
+    """Return whether a page is one of many filtered views of a list."""
     if not page.parameters:
         return False
     start = f"{page.base}?"
@@ -181,7 +186,7 @@ def has_facets(page: Address, links: Sequence[str]) -> bool:
 
 
 def _positions(page: Address, links: Sequence[str]) -> Iterator[int]:
-    """How a list that is paged by offset says where it is: at ``?start=100``, "Page 6" and "101 to 120"."""
+    """Yield the numbers that a paged list shows: at ``?start=100``, those of "Page 6" and "101 to 120"."""
     start = f"{page.base}?"
     views = [parse(link) for link in links if link.startswith(start)]
     for name, value in islice(page.parameters.items(), 20):
@@ -201,9 +206,9 @@ def _is_one_segment_apart(one: str, other: str) -> bool:
 
 
 def _picture(address: str, own: set[str]) -> str:
-    """A counter's cache-breaker is no new picture; nor is a relative one under a path that repeats itself.
+    """Return a picture's URL without its cache-busting query and repeated path segments.
 
-    But a parameter that holds a number from the page's address, as in ``photo.jpg?id=7``, chooses the picture.
+    A parameter that holds a number from the page's URL, as in ``photo.jpg?id=7``, chooses the picture and stays.
     """
     plain = _FILE_QUERY.sub("", address)
     values = [part.partition("=")[2] for part in address[len(plain) + 1 :].split("&")]
@@ -212,8 +217,8 @@ def _picture(address: str, own: set[str]) -> str:
     return "/".join([*sorted(words), *filter(str.isdecimal, parts)])
 
 
-def _is_kin(page: Address, link: Address) -> bool:
-    """Whether a link leads on through the page's own family, so that its text says only where: "April", "7"."""
+def _is_navigation(page: Address, link: Address) -> bool:
+    """Return whether a link leads to a page of the same kind, so that its text is navigation: "April", "7"."""
     if link.shape == page.shape or (link.path.startswith(page.path) and len(page.path) > 1):
         return True
     if len(page.path) > 1 and _is_one_segment_apart(page.base, link.base):
@@ -235,7 +240,7 @@ def _near(prose: Sequence[bytes], seen: Seen) -> int | None:
 
 
 def step(page: Address, link: Address) -> int | None:
-    """Between two pages of one kind that are named by a single number: how far apart they are."""
+    """Return the difference between two URLs that differ only in their one number, or else None."""
     if (link.origin, link.shape, link.parameters.keys()) != (page.origin, page.shape, page.parameters.keys()):
         return None
     ours, theirs = (_NUMBER.findall(address.url, len(address.origin)) for address in (page, link))

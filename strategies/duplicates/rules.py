@@ -1,4 +1,4 @@
-"""When a URL rule may be believed, and how often it is checked (after DUST: Bar-Yossef et al. 2007)."""
+"""Decides when a URL rule is applied, and how often it is verified (after DUST: Bar-Yossef et al. 2007)."""
 
 from dataclasses import dataclass, field
 from math import ceil, log
@@ -12,7 +12,7 @@ OTHER_VALUES = "&&"
 
 @dataclass(slots=True)
 class Rule:
-    """The claim that some difference between two addresses makes none between their pages."""
+    """The evidence that one difference between URLs, such as a parameter, does not change the page."""
 
     text: str
     contents: int = 0
@@ -41,9 +41,9 @@ class Rule:
         return value if value in self.pairs or len(self.pairs) < MAX_VALUES else OTHER_VALUES
 
     def wants_sample(self, value: str, under_way: list[str], *, among_switches: bool) -> bool:
-        """Whether to fetch a URL that the rule would hide. ``under_way`` are the values being fetched for it now.
+        """Return whether to fetch a URL that the rule would skip, in order to verify the rule.
 
-        A parameter that has done nothing so far is the dangerous kind: it is there for something, perhaps on other
+        ``under_way`` are the values being fetched for it now. A parameter with no effect so far may have one on other
         pages. So it is checked on each of the first 20, and then on a share that falls slowly. That misses one that
         matters on a fifth of them less than once in a thousand times.
         """
@@ -62,5 +62,5 @@ class Rule:
 
 
 def _quota(met: int, first: int, growth: float) -> int:
-    """All of the first pages, and then one more whenever their number has grown by this share."""
+    """Return how many of ``met`` pages to verify: the ``first`` ones, then one more per ``growth`` in their number."""
     return met if met <= first else first + int(log(met / first) / log(1 + growth))

@@ -1,8 +1,8 @@
-"""Budgets for URLs that only barren pages link to, and for domains (after IRLbot: Lee et al. 2008).
+"""Fetch budgets that stop crawler traps and link farms (after IRLbot: Lee et al. 2008).
 
-A page is *barren* if it shows nothing new. A URL that a novel page links to needs no budget, so a chain of real
-pages is never cut. Any other is charged to two families: the URLs of its *shape*, and its *lineage*, which is all
-that was reached through barren pages from pages that look alike.
+A URL that a page with new content links to needs no budget, so a chain of real pages is never cut. Any other URL is
+charged to two families. Its *shape* is the URLs with the same path once numbers are masked. Its *lineage* is the URLs
+that were reached from similar pages through pages with no new content.
 """
 
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from strategies.duplicates.addresses import Address
 
 MAX_ANCESTORS = 24
-"""Barren pages in a row along one path of links: two empty years of a calendar."""
+"""Pages with no new content in a row along one path of links: two empty years of a calendar."""
 INDEX_LEVELS = 4
-SHAPE_PATIENCE = 40
-LINEAGE_PATIENCE = 40
-FACET_PATIENCE = 6
-"""For a shape that combines parameters, each combination being a shape. It earns more by being useful."""
-FACET_LINEAGE_PATIENCE = 24
+SHAPE_BUDGET = 40
+LINEAGE_BUDGET = 40
+FACET_BUDGET = 6
+"""For a shape that combines parameters, each combination being a shape. Each page with new content adds two."""
+FACET_LINEAGE_BUDGET = 24
 SLOW_AFTER = 3
 FIRST_TRIES = 2
 
@@ -26,13 +26,16 @@ SHARE_MARGIN = 2
 
 @dataclass(slots=True)
 class Family:
+    """The fetch counts of one shape or one lineage. The field names are stored."""
+
     text: str
     streak: int = 0
-    """Barren fetches since the last novel one."""
+    """Fetches since the last one with new content."""
     barren: int = 0
+    """Fetches with no new content."""
     novel: int = 0
     refused: int = 0
-    """URLs that came up for parking since the last novel fetch."""
+    """URLs that were over budget since the last fetch with new content."""
 
     def record(self, *, novel: bool) -> None:
         if novel:
@@ -41,17 +44,18 @@ class Family:
             self.streak, self.barren = self.streak + 1, self.barren + 1
 
     def wants_sample(self) -> bool:
-        """Count a URL that is to be parked. The 4th, 8th, 16th and so on are fetched all the same."""
+        """Count a URL that is over budget, and return whether to fetch it anyway: the 4th, 8th, 16th and so on."""
         self.refused += 1
         return self.refused >= 4 and self.refused.bit_count() == 1
 
 
-def may_scout(lineage: Family, ancestors: int) -> bool:
-    """Whether a barren page's first link downwards goes ahead of the budgets.
+def may_descend(lineage: Family, ancestors: int) -> bool:
+    """Return whether the first link into a subfolder is followed, whatever the budgets say.
 
-    A tree of indexes such as /2015/01/15/ has all its content in its leaves, and its upper levels would use them up.
+    A tree of indexes such as /2015/01/15/ has all its content at the bottom, and its upper levels would use the budgets
+    up.
     """
-    return ancestors <= INDEX_LEVELS and lineage.streak < LINEAGE_PATIENCE + 2 * INDEX_LEVELS
+    return ancestors <= INDEX_LEVELS and lineage.streak < LINEAGE_BUDGET + 2 * INDEX_LEVELS
 
 
 def is_below(address: Address, parent: Address) -> bool:
@@ -60,28 +64,39 @@ def is_below(address: Address, parent: Address) -> bool:
 
 
 def exhausted(shape: Family, lineage: Family, ancestors: int, facets: int) -> Family | None:
-    """The family that has no budget left for a URL with this many barren ancestors and changed parameters."""
+    """Return the family whose budget a URL would exceed, or None.
+
+    ``ancestors`` counts the pages with no new content on the way to it, and ``facets`` the parameters that it changes.
+    """
     if ancestors >= MAX_ANCESTORS:
         return lineage
     combined = facets > 1
-    if not combined and lineage.barren < SLOW_AFTER:  # a list of dull pages that lead nowhere has an end
+    if not combined and lineage.barren < SLOW_AFTER:  # a list of pages with no new content that lead nowhere has an end
         return None
-    if shape.streak >= (min(FACET_PATIENCE + 2 * shape.novel, SHAPE_PATIENCE) if combined else SHAPE_PATIENCE):
+    shape_budget = min(FACET_BUDGET + 2 * shape.novel, SHAPE_BUDGET) if combined else SHAPE_BUDGET
+    if shape.streak >= shape_budget:
         return shape
-    # Useless relatives must not stop a shape that has been of use, nor one that a novel page has just led to.
+    # The lineage must not stop a shape that has had new content, nor one that new content has just led to.
     if shape.novel > 1 or (not ancestors and shape.barren < FIRST_TRIES):
         return None
-    return lineage if lineage.streak >= (FACET_LINEAGE_PATIENCE if combined else LINEAGE_PATIENCE) else None
+    lineage_budget = FACET_LINEAGE_BUDGET if combined else LINEAGE_BUDGET
+    return lineage if lineage.streak >= lineage_budget else None
 
 
 def is_suspect(shape: Family, lineage: Family, facets: int) -> bool:
-    """Whether a URL should wait for all others. Filters wait from the start: the plain list has all that they show."""
+    """Return whether a URL should be fetched after all others.
+
+    A list with several filters always is, as the unfiltered list has all that it shows.
+    """
     return max(shape.streak, lineage.streak) >= SLOW_AFTER or facets > 1
 
 
 @dataclass(slots=True)
 class Share:
-    """A domain's standing, or the sum of all. Links within a domain add nothing, so a link farm cannot raise it."""
+    """The pages fetched from a domain and its weight, or the sum over all domains.
+
+    Links within a domain add no weight, so a link farm cannot raise its own share.
+    """
 
     pages: int = 0
     weight: int = 1

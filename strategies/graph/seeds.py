@@ -1,4 +1,4 @@
-"""Seeds from different communities of a known graph."""
+"""Chooses seeds that cover different parts of a known graph."""
 
 from collections.abc import Callable, Iterable, Iterator
 from heapq import heapify, heappop, heappush
@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from strategies.contract import Floats, Ids, Mask
 
 SKETCHES = 24
-RIVALS = 300
+CANDIDATES = 300
 SWAPS = 50
 CORE_DENSITY = 0.5
 HITS_SWEEPS = 60
@@ -26,16 +26,16 @@ class Seed(NamedTuple):
 def propose(links: csr_array, rank: Floats, method: str, count: int) -> list[Seed]:
     """Up to ``count`` seeds, best first. ``links[i, j]`` is 1 if page i links to page j."""
     left, seeds = rank.copy(), []
-    nears = {node: _near(links, node) for node in METHODS[method](links, rank, count)}
-    heap = sorted((-np.inf, node) for node in nears)
+    reach = {node: _near(links, node) for node in METHODS[method](links, rank, count)}
+    heap = sorted((-np.inf, node) for node in reach)
     while heap:
         node = heappop(heap)[1]
-        gain = float(left[nears[node]].sum())
+        gain = float(left[reach[node]].sum())
         if heap and gain < -heap[0][0]:
             heappush(heap, (-gain, node))
         else:
             seeds.append(Seed(node, gain))
-            left[nears[node]] = 0
+            left[reach[node]] = 0
     return seeds
 
 
@@ -68,24 +68,24 @@ def _estimate_reach(links: csr_array, rank: Floats, rng: np.random.Generator) ->
 
 
 def coverage(links: csr_array, rank: Floats, count: int) -> list[int]:
-    """Greedy coverage, then swaps: an early seed may add little once the later ones are there."""
+    """Choose seeds by greedy coverage, then try swaps: an early seed may add little once the later ones are there."""
     seeds = list(islice(_greedy(links, rank), count))
-    rivals = np.argsort(-_estimate_reach(links, rank, np.random.default_rng(0)))[:RIVALS].tolist()
-    nears = {node: _near(links, node) for node in [*seeds, *rivals]}
-    times_covered = np.bincount(np.concatenate([nears[node] for node in seeds]), minlength=len(rank))
+    candidates = np.argsort(-_estimate_reach(links, rank, np.random.default_rng(0)))[:CANDIDATES].tolist()
+    reach = {node: _near(links, node) for node in [*seeds, *candidates]}
+    times_covered = np.bincount(np.concatenate([reach[node] for node in seeds]), minlength=len(rank))
     for place, seed in enumerate(seeds[:SWAPS]):
-        times_covered[nears[seed]] -= 1
+        times_covered[reach[seed]] -= 1
         left = rank * (times_covered == 0)
-        seeds[place] = max([seed, *rivals], key=lambda node: float(left[nears[node]].sum()))
-        times_covered[nears[seeds[place]]] += 1
+        seeds[place] = max([seed, *candidates], key=lambda node: float(left[reach[node]].sum()))
+        times_covered[reach[seeds[place]]] += 1
     return seeds
 
 
 def _greedy(links: csr_array, rank: Floats) -> Iterator[int]:
-    """Each seed adds the most rank within two links.
+    """Yield seeds, each of which adds the most rank within two links.
 
-    A page's gain only falls as seeds are chosen, so it is counted again only when it comes to the top
-    (Leskovec et al. 2007). Every page is a candidate, and starts with a generous estimate.
+    A page's gain only falls as seeds are chosen, so it is counted again only when it comes to the top (Leskovec et al.
+    2007). Every page is a candidate, and starts with a generous estimate.
     """
     left, rng = rank.copy(), np.random.default_rng(0)
     bounds = np.full(len(rank), np.inf)
@@ -123,7 +123,7 @@ def communities(links: csr_array, rank: Floats, count: int) -> Iterator[int]:
 
 
 def _hits(links: csr_array, into: csr_array, alive: Mask) -> tuple[Floats, Floats] | None:
-    """Hub and authority scores among the living pages (Kleinberg 1999); ``None`` if no link is left."""
+    """Hub and authority scores among the remaining pages (Kleinberg 1999); ``None`` if no link is left."""
     hub = alive / max(alive.sum(), 1)
     for _ in range(HITS_SWEEPS):
         authority = (into @ hub) * alive

@@ -16,10 +16,10 @@ class Auto(RevisitPolicy):
     patience = 4.0
 
     def rate(self, history: History) -> float:
-        """Changes seen for each quiet day: three parts from about the last 20 visits, and one from the last two.
+        """Return changes per unchanged day: three parts from about the last 20 visits, and one from the last two.
 
-        A gap that held a change counts as no time. So a page that is never found unchanged gets a very high rate,
-        and few visits are wasted on it.
+        A gap that held a change counts as no time. So a page that is never found unchanged gets a very high rate, and
+        few visits are wasted on it.
         """
         if rates.too_little(history.gaps, history.changed):
             return rates.UNKNOWN
@@ -32,6 +32,6 @@ class Auto(RevisitPolicy):
         return 0.75 * (changes + 0.4) / (quiet + 0.7 * gap) + 0.25 * recent_changes / (recent_quiet + 0.3 * gap)
 
     def urgency(self, copies: Copies) -> Floats:
-        """wLt² / (1 + Lt/3)² is, up to scale, Cho's priority averaged over rates with a gamma distribution."""
+        """Return wLt² / (1 + Lt/3)², which is Cho's priority averaged over gamma-distributed rates, up to scale."""
         changes = rates.filled(copies.rate, copies.waited) * copies.waited
         return copies.importance * copies.waited * changes / (1 + changes / 3) ** 2

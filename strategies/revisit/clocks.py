@@ -1,4 +1,4 @@
-"""Times and dates in a page that merely tell when it was fetched.
+"""Finds the times and dates in a page that only show when it was fetched.
 
 The site's zone is unknown, so 9:00 may be a clock or an opening hour. It is a clock if it agrees with the time of the
 fetch in some zone, and what stands in its place after another fetch agrees in the same zone.
@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from xxhash import xxh32_intdigest
 
 SLACK = 90
@@ -45,6 +46,7 @@ class Stamp(NamedTuple):
     """Whether it goes with a time so odd that it cannot be right by chance."""
 
     def follows(self, earlier: "Stamp") -> bool:
+        """Return whether this stamp is ``earlier`` unchanged, or the same clock at a later time."""
         if self.hash == earlier.hash or self.zone == earlier.zone != NO_ZONE:
             return True
         # Summer time, or a clock of twelve hours that doesn't say which half.
@@ -52,7 +54,7 @@ class Stamp(NamedTuple):
 
 
 class Dial(NamedTuple):
-    """A line that may show the time of its fetch."""
+    """A line with a time stamp that may show the time of its fetch."""
 
     line: int
     rest: int
@@ -61,7 +63,10 @@ class Dial(NamedTuple):
 
 
 def dials(lines: Sequence[bytes], time: float) -> dict[int, Dial]:
-    """By line number. A date counts only in the line of a clock or next to it: alone, a new date is a change."""
+    """Return the lines that may show ``time``, by line number.
+
+    A date counts only in the line of a clock or next to it: alone, a new date is a change.
+    """
     if not 0 <= time < 1e10:
         return {}
     minutes = {b"%02d" % minute for minute in range(60) if _skew(minute * 60 + 30, time) is not None}
@@ -90,7 +95,7 @@ def without_stamps(line: bytes) -> bytes:
 
 
 def masked(line: bytes, dial: Dial, fixed: set[bytes]) -> bytes:
-    """The line with zones in place of the stamps that tell the time, unless they are known to be ``fixed``."""
+    """Return the line with a zone in place of each stamp that shows the time, unless it is in ``fixed``."""
     zones = (stamp.zone for stamp in dial.stamps)
     return _STAMP.sub(lambda m: m[0] if (zone := next(zones)) == NO_ZONE or m[0] in fixed else b"\0%d" % zone, line)
 
@@ -134,7 +139,7 @@ def _stamp(match: re.Match[bytes], beside: Sequence[_Clock], time: float) -> Sta
 
 
 def _is_day(text: bytes, days: int) -> bool:
-    year, month, day = _civil(days)
+    year, month, day = np.datetime64(days, "D").item().timetuple()[:3]
     parts = _PARTS.findall(text.lower())
     numbers = sorted(int(part) for part in parts if part.isdigit())
     names = {part[:3] for part in parts if not part.isdigit()}
@@ -142,12 +147,3 @@ def _is_day(text: bytes, days: int) -> bool:
         return names == {_WEEKDAYS[days % 7]}
     forms = ([day], [day, year], [day, month, year], [day, month, year % 100])
     return numbers in map(sorted, forms) and names.intersection(_MONTHS) <= {_MONTHS[month - 1]}
-
-
-def _civil(days: int) -> tuple[int, int, int]:
-    """The year, month and day that are so many days after 1970 began. Its years start in March."""
-    era, of_era = divmod(days + 719_468, 146_097)
-    year = (of_era - of_era // 1460 + of_era // 36_524 - of_era // 146_096) // 365
-    of_year = of_era - (365 * year + year // 4 - year // 100)
-    month = (5 * of_year + 2) // 153
-    return year + era * 400 + (month >= 10), (month + 2) % 12 + 1, of_year - (153 * month + 2) // 5 + 1

@@ -1,7 +1,7 @@
-"""What a revisit policy is told, and what it answers. All times are in days.
+"""The interface of a revisit policy: its methods and their arguments. All times are in days.
 
-A policy holds no queue and no state. The frontier keeps each page's visits, asks for its rate after each one, and
-now and then asks how urgent all the pages are.
+A policy holds no queue and no state. The frontier keeps each page's visits, asks for its rate after each one, and now
+and then asks how urgent all the pages are.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""How far a site's own word about its changes can be trusted.
+"""Measures how reliable a site's hints about its changes are.
 
 A hint says either "changed" (a new date in a sitemap or feed; cache headers that have expired) or "unchanged".
 """
@@ -6,14 +6,14 @@ A hint says either "changed" (a new date in a sitemap or feed; cache headers tha
 from collections.abc import Sequence
 from typing import NamedTuple
 
-MEMORY = 0.98
+DECAY = 0.98
 """Old evidence fades, so that a site which mends or breaks its sitemap is judged anew."""
-MOST_RELIEF = 0.99
+MAX_DISCOUNT = 0.99
 """Even a site that has never been wrong has its "unchanged" pages checked, at a tenth of the rate or so."""
 
 
 class Record(NamedTuple):
-    """One kind of hint on one site, against what visits found."""
+    """Counts how often one kind of hint on one site agreed with what visits found."""
 
     announced: float = 0.0
     missed: float = 0.0
@@ -23,18 +23,18 @@ class Record(NamedTuple):
         if not said and not changed:  # on a site that never changes, that would prove nothing
             return self
         news = said and changed, changed and not said, said and not changed
-        return Record(*(MEMORY * count + new for count, new in zip(self, news, strict=True)))
+        return Record(*(DECAY * count + new for count, new in zip(self, news, strict=True)))
 
     @property
-    def heeds_alarms(self) -> bool:
-        """Whether "changed" puts a page first. A site starts with the benefit of the doubt, and may lose it."""
+    def is_trusted(self) -> bool:
+        """Whether a "changed" hint puts a page first. It does until the site has given too many false alarms."""
         return self.false_alarms < 2 * (self.announced + 1)
 
     @property
-    def relief(self) -> float:
-        """The share of a page's importance that "unchanged" takes away: as much as it has told of all changes."""
+    def discount(self) -> float:
+        """The share of a page's importance that an "unchanged" hint removes: about the share of changes announced."""
         told = self.announced / (self.announced + self.missed + 1)
-        return MOST_RELIEF * told if self.heeds_alarms else 0.0
+        return MAX_DISCOUNT * told if self.is_trusted else 0.0
 
 
 def record(stored: Sequence[float] | None) -> Record:

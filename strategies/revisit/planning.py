@@ -18,7 +18,7 @@ FASTEST = 1e12
 
 
 def batch_size(pages: int, visits_per_day: float = math.inf, shortest: float = math.inf) -> int:
-    """How many visits one plan covers. A plan reads every page, so a fixed share makes a visit's cost constant.
+    """Return how many visits one plan covers. A plan reads every page, so a fixed share keeps a visit's cost constant.
 
     A plan names a page only once. So give the ``shortest`` of the greatest intervals, and it ends well within that.
     """
@@ -35,10 +35,10 @@ def plan(
     visits_per_day: float,
     interval: float,
 ) -> Positions:
-    """The positions of at most ``count`` pages, best first, ties by position.
+    """Return the positions of at most ``count`` pages to visit, best first, ties by position.
 
-    None has waited less than its ``least``. Pages that a later plan could not reach within their ``greatest`` go
-    first. Where that is infinite, the policy's patience times the average ``interval`` takes its place.
+    None has waited less than its ``least``. Pages that a later plan could not reach within their ``greatest`` go first.
+    Where that is infinite, the policy's patience times the average ``interval`` takes its place.
     """
     if count <= 0 or not len(copies.waited):
         return np.zeros(0, np.intp)
@@ -68,7 +68,7 @@ def _urgency(policy: RevisitPolicy, copies: Copies) -> Floats:
 
 
 def _due(waited: Floats, greatest: Floats, ready: Mask, count: int, speed: float) -> Positions:
-    """The pages that cannot be left to later plans, earliest deadline first.
+    """Return the pages that cannot be left to later plans, earliest deadline first.
 
     Pages with like intervals form a group, which looks ahead with its own share of the visits. In a single queue,
     hourly pages would always be ahead of monthly ones, and use up the visits that were brought forward for those.

@@ -15,10 +15,11 @@ UNKNOWN = 0.0
 
 
 def estimate(gaps: Sequence[float], changed: Sequence[bool]) -> float:
-    """The likeliest rate L: the sum of t / (e^Lt - 1) over the changed gaps equals the sum of the unchanged gaps.
+    """Return the maximum-likelihood rate L of a page's changes.
 
-    Half an average gap is added to the unchanged ones. That keeps L finite when every visit saw a change, and for n
-    even gaps I with X changes it gives the paper's -ln((n - X + 0.5) / (n + 0.5)) / I.
+    At L, the sum of t / (e^Lt - 1) over the changed gaps equals the sum of the unchanged gaps. Half an average gap is
+    added to the unchanged ones. That keeps L finite when every visit saw a change, and for n even gaps I with X changes
+    it gives the paper's -ln((n - X + 0.5) / (n + 0.5)) / I.
     """
     gaps = [max(gap, SECOND) for gap in gaps]
     busy = [gap for gap, change in zip(gaps, changed, strict=True) if change]
@@ -38,18 +39,18 @@ def estimate(gaps: Sequence[float], changed: Sequence[bool]) -> float:
 
 
 def learned(gaps: Sequence[float], changed: Sequence[bool]) -> float:
-    """The estimate, or ``UNKNOWN``. A page that has not changed yet counts half a change, so that its visits go on."""
+    """Return the estimate, or ``UNKNOWN``. A page that never changed counts half a change, so it is still visited."""
     if too_little(gaps, changed):
         return UNKNOWN
     return estimate(gaps, changed) or 0.5 / max(sum(gaps) * (1 + 1 / len(gaps)), SECOND)
 
 
 def too_little(gaps: Sequence[float], changed: Sequence[bool]) -> bool:
-    """A few trial runs within an hour say nothing of the usual gap, by which an unchanged page's rate is guessed."""
+    """Return whether a history is too short for an estimate: a few visits within an hour, and no change."""
     return len(gaps) < 8 and sum(gaps) < 1 / 24 and not any(changed)
 
 
 def filled(rate: Floats, waited: Floats) -> Floats:
-    """Take each ``UNKNOWN`` as one change in two rounds. A guess in days would starve new pages in a fast watch."""
+    """Replace each ``UNKNOWN`` by one change in two rounds. A guess in days would starve new pages in a fast watch."""
     interval = max(2 * float(waited.mean()), SECOND)  # the average page is halfway to its next visit
     return np.where(rate == UNKNOWN, 0.5 / interval, rate)

@@ -4,7 +4,7 @@ from typing import ClassVar
 import numpy as np
 
 from strategies.contract import Add, Floats, Graph, Host, Page, ScoreUpdate, Strategy, Url
-from strategies.selection.auto_clues import URL_NUMBERS, Clues, describe
+from strategies.selection.auto_features import URL_NUMBERS, Features, describe
 
 WEIGHTS = {
     "votes": 0.59,
@@ -33,9 +33,9 @@ WEIGHTS = {
 
 
 class Auto(Strategy):
-    """Estimates a page's rank from the links seen so far and from what its fetched relatives were like.
+    """Estimates a page's rank from the links seen so far and from the fetched pages that resemble it.
 
-    The logarithm of its score is a weighted sum of :class:`Clues`. docs/auto.md explains each.
+    The logarithm of its score is a weighted sum of :class:`Features`. docs/auto.md explains each.
     """
 
     numbers: ClassVar[Mapping[str, str]] = {"inflow": "f4", "earlier": "f4", **URL_NUMBERS}
@@ -59,27 +59,27 @@ class Auto(Strategy):
             yield Add(new, share * page["score"])
 
     def in_flight(self, host: Host) -> int:
-        """A site's first pages teach the most, so few of them are chosen blind."""
+        """Fetch few pages at once while a site is new, as its first pages improve the estimates the most."""
         return 1 + host.fetched // self.SLOW_START
 
     def rerank(self, graph: Graph) -> dict[str, Floats]:
         if not (graph.fetched & graph.included).any():
             return {}
-        clues, promise = Clues(graph), np.zeros(len(graph))
-        for name, values in clues:
-            promise += self.weights[name] * values
-        return {"inflow": clues.inflow, "score": np.exp(self._with_earlier(promise, graph["earlier"]))}
+        features, predicted = Features(graph), np.zeros(len(graph))
+        for name, values in features:
+            predicted += self.weights[name] * values
+        return {"inflow": features.inflow, "score": np.exp(self._with_earlier(predicted, graph["earlier"]))}
 
-    def _with_earlier(self, promise: Floats, earlier: Floats) -> Floats:
-        """The URLs that both crawls know show how promise translates into rank, and so where the others belong."""
+    def _with_earlier(self, predicted: Floats, earlier: Floats) -> Floats:
+        """Return log ranks that blend ``predicted`` with an earlier crawl's, by a line fitted to the URLs in both."""
         old = np.flatnonzero(earlier)
         if not len(old):
-            return promise
+            return predicted
         then = np.log(earlier[old])
-        promise = promise - promise[old].mean()
-        now = promise[old]
+        predicted = predicted - predicted[old].mean()
+        now = predicted[old]
         # A least-squares line, whose slope starts from a half and stays positive: a few URLs must not undo the order.
         slope = np.clip(((now * then).sum() + 0.5) / ((now * now).sum() + 1), 0.1, 1)
-        estimate: Floats = then.mean() + slope * promise
+        estimate: Floats = then.mean() + slope * predicted
         estimate[old] += self.TRUST_IN_EARLIER * (then - estimate[old])
         return estimate

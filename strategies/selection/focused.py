@@ -18,7 +18,7 @@ class Focused(Strategy):
     NAMED = 2.0
     """The weight of the URL and of the anchor; a parent's text has 1."""
     FADING = 0.5
-    """What is left of a page's relevance after each page off the topic: good pages often lie behind dull ones."""
+    """What is left of a page's relevance after each page off the topic: good pages often lie behind irrelevant ones."""
     IMPORTANCE = 0.1
 
     def __init__(self, context: Context) -> None:

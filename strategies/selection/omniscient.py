@@ -5,7 +5,7 @@ class Omniscient(Strategy):
     """Highest true PageRank in the frontier (Boldi, Santini and Vigna 2004).
 
     Only the simulator knows the true ranks, and hands them in as those of an earlier crawl. This is a
-    yardstick and not a bound: it never takes a poor page for the sake of the good ones behind it.
+    baseline and not a bound: it never takes a poor page for the sake of the good ones behind it.
     """
 
     def discovered(self, url: Url) -> float:

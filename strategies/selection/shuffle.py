@@ -6,7 +6,7 @@ from strategies.contract import Add, Page, ScoreUpdate, Strategy, Url
 class Shuffle(Strategy):
     """A seeded shuffle of the frontier: the baseline that knows nothing.
 
-    Each URL waits for an exponential time on a make-believe clock. Such waits have no memory, so every
+    Each URL waits for an exponential time on a virtual clock. Such waits have no memory, so every
     queued URL is equally likely to be next. With uniform scores, old unlucky ones would fall ever further behind.
     """
 

@@ -19,7 +19,7 @@ ENOUGH = 10
 
 
 class Topic:
-    """Each measure runs from 0, for none of the words, to 1 for all of them."""
+    """Scores texts and URLs by a topic's words, from 0 for none of the words to 1 for all of them."""
 
     def __init__(self, text: str) -> None:
         words = list(dict.fromkeys(filter(None, (word.strip(".'") for word in _WORD.findall(fold(text))))))
@@ -40,7 +40,7 @@ class Topic:
         return self._in_label(unquote(_PUNYCODE.sub(_unicode_label, url.partition("://")[2])))
 
     def in_text(self, text: str) -> float:
-        """A word counts for more the more often it occurs, as a single mention may be a menu's."""
+        """Score a page's text. A word counts for more the more often it occurs, as one mention may be a menu's."""
         text, total = fold(text), 0.0
         for piece, pattern, weight in self._terms:
             if piece in text:
@@ -49,14 +49,14 @@ class Topic:
 
 
 def _pieces(word: str) -> list[str]:
-    """Chinese has no spaces, and most of its words have two characters: so a run counts as its pairs."""
+    """Split a word into search terms. A run of Chinese has no spaces, so it becomes its pairs of characters."""
     if len(word) > 2 and re.match(f"[{HAN}]", word):
         return [word[i : i + 2] for i in range(len(word) - 1)]
     return [_ARABIC_ARTICLE.sub("", word)]
 
 
 def _pattern(piece: str) -> re.Pattern[str]:
-    """In an alphabet, "crawl" finds "crawling" but not "scrawl". Elsewhere, words join their neighbours."""
+    """Return the pattern for a term. In an alphabet, "crawl" finds "crawling" but not "scrawl"."""
     word = re.escape(piece)
     if piece.isdigit():
         return re.compile(rf"(?<!\d){word}(?!\d)")

@@ -96,7 +96,7 @@ def test_a_feed_dates_an_entry_by_its_update():
         ("utf-8", "ISO-8859-1", "é", "%C3%A9"),
         ("koi8-r", "KOI8-R", "я", "%D1%8F"),
         ("shift_jis", "Shift_JIS", "ツ", "%E3%83%84"),
-        *(("cp1252", name, "€", "%E2%82%AC") for name in ("latin1", "unknown", "zlib", "punycode")),
+        *(("cp1252", name, "€", "%E2%82%AC") for name in ("latin1", "unknown", "zlib", "punycode", "iso-2022-kr")),
     ],
 )
 def test_encodings(encoding, declared, path, escaped):
@@ -123,6 +123,11 @@ def test_a_file_cut_anywhere_gives_only_whole_urls(form):
         assert list(sitemap.pages) == pages[: len(sitemap.pages)]
         assert sitemap.problem
     assert len(sitemap.pages) >= 7
+
+
+def test_a_stray_byte_does_not_spoil_the_other_urls():
+    body = urlset(f"{SITE}/я", f"{SITE}/?").encode().replace(b"/?", b"/\xe9")
+    assert list(parse(body, URL).pages) == [f"{SITE}/%D1%8F", f"{SITE}/%C3%A9"]
 
 
 def test_a_bomb_is_unpacked_only_to_the_limit(monkeypatch):

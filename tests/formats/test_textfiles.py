@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawlproject.formats.textfiles import WHITE_SPACE, TextFile, decode
+from crawlproject.formats.textfiles import WHITE_SPACE, TextFile
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
@@ -26,9 +26,9 @@ def saved(tmp_path_factory):
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
 @pytest.mark.parametrize("plain_lines", [1, 20_000])
-def test_an_accent_is_read_wherever_it_stands(encoding, plain_lines):
+def test_an_accent_is_read_wherever_it_stands(saved, encoding, plain_lines):
     text = "https://a.test/page\n" * plain_lines + "https://a.test/größe-€\n"
-    assert decode(text.encode(encoding)) == text
+    assert saved(text.encode(encoding)).open().read() == text
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])

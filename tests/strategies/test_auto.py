@@ -13,7 +13,7 @@ from crawlproject.simulation.web import WebGraph
 from crawlproject.storage.sqlite import SqliteStore
 from strategies import Strategy
 from strategies.selection.auto import Auto
-from strategies.selection.auto_clues import FILE, INDEX, QUERY, URL_NUMBERS, describe
+from strategies.selection.auto_features import FILE, INDEX, QUERY, URL_NUMBERS, describe
 from strategies.selection.omniscient import Omniscient
 from tests.frontier.support import Walk, random_web
 

@@ -36,6 +36,8 @@ FILE_END = re.compile(
 
 class BadSeed(NamedTuple):
     #: The line of the file, or the place among typed seeds, from 1. It is 0 for a fault of a whole sitemap.
+    """A line that could not be read as a seed, or that was ambiguous."""
+
     line: int
     #: Safe to print: short, and with no credentials or control characters.
     text: str
@@ -70,7 +72,7 @@ def _implied_scheme(text: str) -> str | None:
 
 
 def is_surely_url(text: str) -> bool:
-    """Stricter than `as_url`, for telling a URL from other data: `J.Smith` and `Node.js` are no hosts."""
+    """Return whether `text` is a URL and not other data. Unlike `as_url`, it refuses `J.Smith` and `Node.js`."""
     if as_url(text) is None:
         return False
     if HTTP.match(text):
@@ -107,6 +109,7 @@ def _reason(text: str) -> str:
 
 
 def shown(text: str) -> str:
+    """Return `text` shortened, and without credentials or control characters, for a message."""
     text = redact_seed(text)
     return printable(text if len(text) <= MAX_SHOWN else text[: MAX_SHOWN - 1] + "…", escape)
 

@@ -1,4 +1,4 @@
-"""What a crawl can know of a page before fetching it. :mod:`strategies.selection.auto` weighs these clues."""
+"""Computes the features of unfetched URLs that :mod:`strategies.selection.auto` weighs."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from strategies.contract import Floats, Graph
 from strategies.graph.pagerank import DAMPING
 
-Clue: TypeAlias = tuple[str, NDArray[Any]]
+Feature: TypeAlias = tuple[str, NDArray[Any]]
 
 URL_NUMBERS = {"folder": "u4", "pattern": "u4", "word": "u4", "length": "u1", "marks": "u1"}
 """What :func:`describe` returns. The texts are not in memory, so a group of URLs is known by a hash."""
@@ -33,6 +33,7 @@ _VALUES = re.compile(r"=[^&]*")
 
 
 def describe(url: str) -> dict[str, float]:
+    """Return the features that a URL's text gives, as named in ``URL_NUMBERS``."""
     address, _, query = url.partition("?")
     site, _, path = address.partition("://")[2].partition("/")
     folder, _, last = f"{site}/{path}".rpartition("/")
@@ -58,8 +59,8 @@ def _hash(text: str) -> int:
     return crc32(text.encode("utf-8", "replace"))
 
 
-class Clues:
-    """Iterating gives each clue's name and its value for every URL, one at a time to spare memory."""
+class Features:
+    """Yields each feature's name and its value for every URL, one feature at a time to save memory."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
@@ -72,11 +73,11 @@ class Clues:
         self._rank = 1 + self.inflow[self._fetched]
         self._new = np.log1p(np.bincount(graph.parent[self._known] + 1, minlength=len(graph) + 1)[self._fetched + 1])
 
-    def __iter__(self) -> Iterator[Clue]:
-        for clues in self._of_links, self._of_relatives, self._of_neighbours, self._of_text:
-            yield from clues()
+    def __iter__(self) -> Iterator[Feature]:
+        for features in self._of_links, self._of_relatives, self._of_neighbours, self._of_text:
+            yield from features()
 
-    def _of_links(self) -> Iterator[Clue]:
+    def _of_links(self) -> Iterator[Feature]:
         yield "inflow", np.log(self.inflow + 1 / LONG_LIST)
         votes = self._spread(self._rank, 0.5) + LONG_LIST**-0.5
         yield "votes", np.log(votes)
@@ -87,7 +88,7 @@ class Clues:
         progress = site.sums(self._fetched) / np.maximum(site.sums(self._known), 1)
         yield "voters_new", progress[site.of] * self._spread(self._rank * self._new, 0.5) / votes
 
-    def _of_relatives(self) -> Iterator[Clue]:
+    def _of_relatives(self) -> Iterator[Feature]:
         fetched, waiting = self._fetched, self._waiting
         siblings, pattern = _Groups(self._graph.parent + 1), _Groups.by_hash(self._graph["pattern"])
         # A waiting page probably links where its fetched relatives do, so they vote with its rank too.
@@ -104,7 +105,7 @@ class Clues:
         yield "pattern_fetched", pattern.count(fetched)
         yield "pattern_new", pattern.mean(fetched, self._new)
 
-    def _of_neighbours(self) -> Iterator[Clue]:
+    def _of_neighbours(self) -> Iterator[Feature]:
         graph, fetched = self._graph, self._fetched
         yield "word_new", _Groups.by_hash(graph["word"]).mean(fetched, self._new)
         links = np.zeros(len(graph), np.int32)
@@ -114,7 +115,7 @@ class Clues:
         yield "folder_fetched", folder.count(fetched)
         yield "folder_links", folder.mean(fetched, np.log1p(links[fetched]))
 
-    def _of_text(self) -> Iterator[Clue]:
+    def _of_text(self) -> Iterator[Feature]:
         graph, marks = self._graph, self._graph["marks"]
         yield "length", np.log(graph["length"] + np.float32(9))
         yield "index", (marks & INDEX) > 0
@@ -125,7 +126,7 @@ class Clues:
     def _descents(self) -> NDArray[np.int8]:
         """Of the last 8 links that led to a URL, how many went into a deeper folder since one went back up.
 
-        An endless tree of folders looks like a rich new section at every level, to all the other clues.
+        An endless tree of folders looks like a rich new section at every level, to all the other features.
         """
         graph = self._graph
         level, own = graph["marks"] // SLASH, np.arange(len(graph), dtype=np.int32)
@@ -147,7 +148,7 @@ class Clues:
 
 
 class _Groups:
-    """A partition of the URLs. ``pages`` are the members that a figure is taken over."""
+    """A partition of the URLs into groups. Each method takes the ``pages`` to compute its figure over."""
 
     def __init__(self, of: NDArray[Any]) -> None:
         self.of = of
@@ -155,7 +156,7 @@ class _Groups:
 
     @classmethod
     def by_hash(cls, hashes: NDArray[Any]) -> "_Groups":
-        """As ``np.unique`` would number them, in less time and memory: each id rides below its hash in one sort."""
+        """Group the URLs by equal hashes. Sorting (hash, id) pairs takes less time and memory than ``np.unique``."""
         pairs = np.empty((len(hashes), 2), "<u4")
         pairs[:, 0], pairs[:, 1] = np.arange(len(hashes), dtype=np.uint32), hashes
         pairs.view("<u8").reshape(-1).sort()
@@ -172,5 +173,5 @@ class _Groups:
         return logarithms.take(self.of)
 
     def mean(self, pages: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
-        """For each URL, how far its group's pages are above the average. One average page joins every group."""
+        """Return for each URL how far its group's mean is above the overall mean, smoothed by one average page."""
         return np.take(self.sums(pages, values - values.mean()) / (self.sums(pages) + 1), self.of)
