@@ -13,7 +13,7 @@ from random import Random
 from benchmarks import corpus
 from crawlproject.formats.document import Document
 from crawlproject.model import Links, Reason, Via, Visit
-from crawlproject.runtime.crawl import Crawl as LiveCrawl
+from crawlproject.runtime.commits import COMMIT_PAGES
 from strategies.duplicates.signatures import Content
 from tests.duplicates import sites
 from tests.duplicates.support import ORDERS, Crawl
@@ -57,17 +57,17 @@ class Timed:
 
         return timed
 
-    def watch(self, sieve) -> None:
-        sieve.admits, sieve.read, sieve.finish = self(sieve.admits), self(sieve.read), self(sieve.finish)
+    def watch(self, dedup) -> None:
+        dedup.check, dedup.read, dedup.learn = self(dedup.check), self(dedup.read), self(dedup.learn)
 
 
 def cost() -> None:
     print("CPU for a real page of 10 to 20 KB: reading its content | signature, novelty, rules and budgets")
-    pages = reading = sifting = 0.0
+    pages = reading = judging = 0.0
     for name in MANUALS:
         site, timed, own, sizes = manual(name), Timed(), [], []
         crawl = Crawl(site, "bfs", seeds=[START], scope="prefix")
-        timed.watch(crawl.frontier.sieve)
+        timed.watch(crawl.dedup)
         while len(crawl.fetched) < 600:
             before, timed.seconds = len(crawl.fetched), 0.0
             if len(crawl.run(before + 1).fetched) == before:
@@ -82,16 +82,16 @@ def cost() -> None:
                 sizes.append(len(body))
         if own:
             first, second = (sum(column) for column in zip(*own, strict=True))
-            pages, reading, sifting = pages + len(own), reading + first, sifting + second
+            pages, reading, judging = pages + len(own), reading + first, judging + second
             mean = f"{first / len(own) * 1e3:.2f} | {second / len(own) * 1e3:.2f} ms"
             print(f"  {name:20} {len(own):4} pages of {sum(sizes) / len(own) / 1e3:.1f} KB: {mean}")
     print(
-        f"  all: {reading / pages * 1e3:.2f} + {sifting / pages * 1e3:.2f} = {(reading + sifting) / pages * 1e3:.2f} ms"
+        f"  all: {reading / pages * 1e3:.2f} + {judging / pages * 1e3:.2f} = {(reading + judging) / pages * 1e3:.2f} ms"
     )
 
 
 def scale(sizes=(100_000, 1_000_000), sample=3000) -> None:
-    """Between the samples, pages go straight into the ledger: a million real visits would take many minutes."""
+    """Between the samples, pages go straight into the tables: a million real visits would take many minutes."""
     from crawlproject.dedup.pages import Fetched
     from strategies.duplicates.addresses import parse
     from strategies.duplicates.signatures import sign
@@ -105,23 +105,23 @@ def scale(sizes=(100_000, 1_000_000), sample=3000) -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         crawl = Crawl(None, "bfs", path=Path(folder, "state.sqlite"))
-        frontier, sieve = crawl.frontier, crawl.frontier.sieve
-        timed.watch(sieve)
+        frontier, dedup = crawl.frontier, crawl.dedup
+        timed.watch(dedup)
         for size in sizes:
             for number in range(done, size):
                 url, signature = f"{sites.HOME}/item?id={number}", sign(Content(prose=[b"%d" % number]))
-                sieve._pages.add(Fetched(10**7 + number, parse(url), signature), "site.test", None, is_original=True)
+                dedup._pages.add(Fetched(10**7 + number, parse(url), signature), "site.test", None, is_original=True)
             frontier.commit()
             done, timed.seconds, waiting = size, 0.0, rng.sample(range(10**8, 10**9), sample)
             while lease := frontier.lease():
                 number = int(parse(lease.url).parameters.get("id", 0))
                 links = [f"{sites.HOME}/item?id={number}&view=1"] if number and "view" not in lease.url else []
                 visit = Visit(links=[Links(Via.LINK, links)] if links else [])
-                sieve.read(lease, page(number), visit.links)
+                dedup.read(lease, page(number), links)
                 frontier.finish(lease, visit)
                 if waiting:
                     frontier.intake.add_seed(f"{sites.HOME}/item?id={waiting.pop()}")
-                if len(waiting) % LiveCrawl.COMMIT_PAGES == 0:
+                if len(waiting) % COMMIT_PAGES == 0:
                     frontier.commit()
             frontier.intake.add_seed(f"{sites.HOME}/?after={size}")
             print(f"  {size:>9,} pages: {timed.seconds / sample * 1e3:.3f} ms; {crawl.count(Reason.URL_RULE):,} hidden")

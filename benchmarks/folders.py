@@ -9,11 +9,11 @@ from random import Random
 import numpy as np
 
 from crawlproject.formats import urls, warc
-from crawlproject.frontier.core import Frontier, FrontierSettings
-from crawlproject.model import Change, Links, Reason, State, Via, Visit
+from crawlproject.frontier.core import Frontier
+from crawlproject.frontier.parts import FrontierSettings, LoadedState, Parts
+from crawlproject.model import Change, Links, PageState, Reason, Standing, State, Via, Visit
 from crawlproject.storage.archive import Archive
 from crawlproject.storage.folder import ARCHIVE, Folder
-from crawlproject.storage.page_states import PageState, Standing
 from strategies import Context
 from strategies.selection import STRATEGIES
 
@@ -60,7 +60,7 @@ def build(path: Path, pages: int, links: int = 30, known: int | None = None) -> 
     with closing(Folder(path)) as folder:
         archive = Archive(path / ARCHIVE, folder.store, lambda name: warc.warcinfo(name, "benchmarks", now))
         strategy = STRATEGIES["opic"](Context(random=Random(0)))
-        frontier = Frontier(folder.store, strategy, FrontierSettings(max_pages=pages), lambda: now)
+        frontier = Frontier(Parts(LoadedState(folder.store, FrontierSettings(max_pages=pages), lambda: now), strategy))
         for n in range(min(HOSTS, web.size)):
             frontier.intake.add_seed(web.url(n))
         for count in range(1, pages + 1):
@@ -71,7 +71,7 @@ def build(path: Path, pages: int, links: int = 30, known: int | None = None) -> 
             if count % 2000 == 0:
                 archive.flush()
                 frontier.commit()
-        frontier.ended, frontier.stop_reason = True, "max_pages"
+        frontier.run.ended, frontier.run.stop_reason = True, "max_pages"
         archive.flush()
         frontier.commit(closing=True)
         archive.close()

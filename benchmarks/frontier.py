@@ -15,13 +15,12 @@ from pathlib import Path
 import numpy as np
 
 from crawlproject.formats import urls
-from crawlproject.frontier.core import Frontier, FrontierSettings
+from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.store import StoredLinks
 from crawlproject.model import Flag, Links, State, Via, Visit
-from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.commits import COMMIT_PAGES
 from crawlproject.storage.sqlite import SqliteStore
-from strategies import Context
-from strategies.selection import STRATEGIES
+from tests.frontier.building import build_frontier
 
 HOSTS, FIRST_ROW = 100_000, 1_000_000
 LINKS, NEW_LINKS, LOCAL_SHARE = 100, 9, 0.8  # so ten links or more are seen for each URL
@@ -34,7 +33,7 @@ def url(number: int) -> str:
 
 def open_frontier(path: Path, strategy: str, executor: Executor | None = None) -> Frontier:
     store = SqliteStore.connect(path, create=not path.exists())
-    return Frontier(store, STRATEGIES[strategy](Context()), FrontierSettings(), time.monotonic, executor)
+    return build_frontier(store, strategy, time.monotonic, executor)[0]
 
 
 def peak_bytes() -> int:
@@ -56,7 +55,7 @@ class Walk:
         self.making = 0.0
         """CPU seconds that went into making up the links."""
         self.longest_step = self.longest_wait = 0.0
-        for number in range(0 if frontier.resumed else HOSTS):
+        for number in range(0 if frontier.run.resumed else HOSTS):
             frontier.intake.add_seed(url(number))
         frontier.commit()
 
@@ -80,7 +79,7 @@ class Walk:
         making = clock() - leased
         frontier.finish(lease, Visit(links=[Links(Via.LINK, found)] if found else []))
         self.pages, self.links, self.making = self.pages + 1, self.links + len(found), self.making + making
-        if self.pages % Crawl.COMMIT_PAGES == 0:
+        if self.pages % COMMIT_PAGES == 0:
             frontier.commit()
         spent = clock() - start - making
         self.longest_step = max(self.longest_step, spent)
@@ -88,8 +87,8 @@ class Walk:
 
     def pop(self) -> float:
         """The median of many batches leaves out the re-rankings, which are counted with the links."""
-        batches = range(POPS // Crawl.COMMIT_PAGES)
-        times = [np.mean([self.step(with_links=False) for _ in range(Crawl.COMMIT_PAGES)]) for _ in batches]
+        batches = range(POPS // COMMIT_PAGES)
+        times = [np.mean([self.step(with_links=False) for _ in range(COMMIT_PAGES)]) for _ in batches]
         return float(np.median(times))
 
 
@@ -127,7 +126,7 @@ def grow(path: Path, strategy: str, size: int) -> None:
     base, spent = present_bytes(), 0.0
     with ThreadPoolExecutor(1) as executor:
         walk = Walk(frontier := open_frontier(path, strategy, executor))
-        for goal in [size] if frontier.resumed else sorted({min(FIRST_ROW, size), size}):
+        for goal in [size] if frontier.run.resumed else sorted({min(FIRST_ROW, size), size}):
             start, usual = time.process_time(), []
             while frontier.table.size < goal:
                 walk.step(with_links=True)

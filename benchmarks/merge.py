@@ -12,10 +12,9 @@ import numpy as np
 from crawlproject.formats import urls
 from crawlproject.frontier.store import Batch, Run, StoredLinks
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import NO_PARENT, Change, Flag, State, Via, Visit
+from crawlproject.model import NO_PARENT, Change, Flag, PageState, State, Via, Visit
 from crawlproject.results import open_crawl
 from crawlproject.storage.folder import Folder
-from crawlproject.storage.page_states import PageState
 from crawlproject.storage.sqlite import Record, SqliteStore
 
 WORKERS, PAGES, URLS, LINKS, FOREIGN_LINKS = 4, 100_000, 300_000, 30, 3
@@ -43,7 +42,7 @@ def fill(store: SqliteStore, worker: int) -> None:
         store.copies.put(url_id, PageState(run=1, visit=number))
     table.touch_all()
     meta, sites = {"urls": table.size, "notes": {"crawl": "one"}}, {0: {"origin": "", "slot": None, "good_page": None}}
-    store.commit(Batch(meta, table.changes(complete=True), sites, {}, Run(1, "continue", 0, None, "")))
+    store.commit(Batch(meta, table.dirty_rows(complete=True), sites, {}, Run(1, "continue", 0, None, "")))
 
 
 def make(parent: Path) -> None:

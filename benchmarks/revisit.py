@@ -13,14 +13,12 @@ from contextlib import closing
 from pathlib import Path
 from random import Random
 
-from crawlproject.frontier.core import Frontier, FrontierSettings
-from crawlproject.model import Change, Links, Mode, State, Via, Visit
+from crawlproject.frontier.core import Frontier
+from crawlproject.model import Change, Links, Mode, PageState, Standing, State, Via, Visit
 from crawlproject.revisit.settings import DAY, RevisitSettings
-from crawlproject.runtime.crawl import Crawl
-from crawlproject.storage.page_states import PageState, Standing
+from crawlproject.runtime.commits import COMMIT_PAGES
 from crawlproject.storage.sqlite import SqliteStore
-from strategies import Context
-from strategies.selection import STRATEGIES
+from tests.frontier.building import build_frontier
 from tests.revisit.sites import Site, product
 from tests.support.crawls import Crawls
 from tests.support.server import Server
@@ -30,14 +28,14 @@ HOSTS, VISITS, LINKS = 1000, 30_000, 5
 WATCHED, ROUNDS = 100, 100
 
 
-def open_frontier(path: Path, policy: FrontierSettings, now: list[float]) -> Frontier:
+def open_frontier(path: Path, mode: Mode, now: list[float]) -> Frontier:
     store = SqliteStore.connect(path, create=not path.exists())
-    return Frontier(store, STRATEGIES["bfs"](Context()), policy, lambda: now[0])
+    return build_frontier(store, "bfs", lambda: now[0], mode=mode)[0]
 
 
 def fill(path: Path, size: int, now: list[float]) -> None:
     """Write what a finished crawl would have left, without the time that it would take."""
-    frontier, rng = open_frontier(path, FrontierSettings(), now), Random(0)
+    frontier, rng = open_frontier(path, Mode.CONTINUE, now), Random(0)
     store, texts = frontier.store, [f"http://host{n % HOSTS}.test/page-{n}.html" for n in range(size)]
     frontier.intake.add_links(frontier.intake.add_seed(texts[0]), Links(Via.LINK, texts[1:]))
     for url_id in range(size):
@@ -47,25 +45,25 @@ def fill(path: Path, size: int, now: list[float]) -> None:
         store.copies.put(url_id, PageState(run=1, tried=seen, seen=seen, standing=Standing.PRESENT, rate=rate))
     frontier.table.state[:size] = State.DONE
     frontier.table.touch_all()
-    frontier.ended = True
+    frontier.run.ended = True
     frontier.commit(closing=True)
     store.close()
 
 
-def revisit(path: Path, policy: FrontierSettings, now: list[float]) -> dict[str, float]:
+def revisit(path: Path, mode: Mode, now: list[float]) -> dict[str, float]:
     clock, choosing, stall = time.process_time, 0.0, 0.0
     start = clock()
-    frontier = open_frontier(path, policy, now)
+    frontier = open_frontier(path, mode, now)
     frontier.commit()  # as a crawl does before its first request
     opened = clock()
     for page in range(1, VISITS + 1):
-        now[0] += 1 / policy.revisits.rate
+        now[0] += 1 / RevisitSettings.rate
         start_of_step = clock()
         lease = frontier.lease()
         choosing += clock() - start_of_step
         copy = frontier.store.copies.get(lease.id)
-        frontier.finish(lease, Visit(change=Change.UNCHANGED, keeps_links=True, copy=copy))
-        if page % Crawl.COMMIT_PAGES == 0:
+        frontier.finish(lease, Visit(change=Change.UNCHANGED, keeps_links=True, page_state=copy))
+        if page % COMMIT_PAGES == 0:
             frontier.commit()
         stall = max(stall, clock() - start_of_step)
     whole = clock() - opened
@@ -78,10 +76,7 @@ def measure(size: int) -> dict[str, dict[str, float]]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "state")
         fill(path, size, now)
-        return {
-            mode: revisit(path, FrontierSettings(revisits=RevisitSettings(mode=mode)), now)
-            for mode in (Mode.WATCH, Mode.REFRESH)
-        }
+        return {mode: revisit(path, mode, now) for mode in (Mode.WATCH, Mode.REFRESH)}
 
 
 def watch_memory() -> None:

@@ -1,8 +1,9 @@
 """Crawl policies inside Scrapy. ``ADDONS = {"crawlproject.Addon": 100}`` switches them on."""
 
-import time
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from crawlproject.about import VERSION
 
 if TYPE_CHECKING:
     from crawlproject.addon import Addon
@@ -10,10 +11,7 @@ if TYPE_CHECKING:
     from crawlproject.results import open_crawl
 
 __all__ = ["Addon", "CrawlError", "open_crawl"]
-__version__ = "0.1.0"
-
-IMPORTED_AT = time.monotonic()
-"""About when the process started."""
+__version__ = VERSION
 
 _MODULES = {"Addon": "addon", "CrawlError": "model", "open_crawl": "results"}
 

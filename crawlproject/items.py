@@ -1,15 +1,6 @@
 """The item that our spiders yield."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
 from scrapy import Field, Item
-
-if TYPE_CHECKING:
-    from crawlproject.model import Links
-    from crawlproject.runtime.attempt import Attempt
 
 
 class Page(Item):
@@ -29,7 +20,3 @@ class Page(Item):
     similar_to = Field()
     change = Field()
     redirects_to = Field()
-
-    # For our pipelines. They are not fields, so no feed sees them.
-    _attempt: Attempt | None = None
-    _links: Sequence[Links] = ()

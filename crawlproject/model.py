@@ -1,15 +1,9 @@
 """The frontier's nouns. The enums' numbers are stored in crawl folders: add new ones, never renumber."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
-from typing import TYPE_CHECKING, Final, NamedTuple
-
-if TYPE_CHECKING:
-    from crawlproject.frontier.hosts import Host, Site
-    from crawlproject.storage.page_states import PageState
+from typing import Final, NamedTuple
 
 NO_PARENT: Final = -1
 
@@ -154,9 +148,6 @@ SCOPE_REASONS: Final = (
 )
 """These follow from the settings, and are judged again when the settings change."""
 
-CHECK_ONLY_REASONS: Final = (Reason.OUT_OF_SCOPE, Reason.NOT_ALLOWED, Reason.TOO_DEEP, Reason.MEDIA_FILE)
-"""These keep a check from reading a URL, but not from asking whether it is there."""
-
 WITHHELD_REASONS: Final = (Reason.URL_RULE, Reason.PARKED)
 """These follow from what the crawl has learned, and last until it learns better."""
 
@@ -250,6 +241,52 @@ class Fragments(NamedTuple):
     """The fragments of its own links with their anchor texts, by address."""
 
 
+class Standing:
+    """What a URL last answered. These numbers are stored."""
+
+    ABSENT: Final = 0
+    """No page: not yet, or no longer."""
+    PRESENT: Final = 1
+    DETOURED: Final = 2
+    """A redirect that may only be starting a session, and lead back."""
+    MOVED: Final = 3
+
+
+@dataclass(slots=True)
+class PageState:
+    """What a URL's visits leave for the next. ``tried`` and ``seen`` are on a clock that never goes back."""
+
+    run: int = 0
+    tried: float = 0.0
+    """When its latest visit ended, however it ended."""
+    seen: float = 0.0
+    """When a visit last showed whether it had changed."""
+    standing: int = Standing.ABSENT
+    rate: float = 0.0
+    gaps: bytes = b""
+    """The days between its latest visits as 32-bit floats, with the sign bit set where it had changed."""
+    etag: str = ""
+    modified: str = ""
+    fresh_for: float = 0.0
+    """Seconds, by its cache headers."""
+    listed: float | None = None
+    """Its date in the latest sitemap or feed that had one."""
+    listed_then: float | None = None
+    """The same at the time of its latest visit. Dates are compared with each other, so no clock can mislead."""
+    digest: int = 0
+    """Of its body, or of its redirect's target."""
+    noindex: bool = False
+    fingerprint: bytes = b""
+    """Stands in for the content where the archive may not have it."""
+    noise: bytes = b""
+    downloaded: float = 0.0
+    """The Unix time of its latest whole response."""
+    visit: int | None = None
+    """The visit that read its title and links."""
+    payload: int | None = None
+    """Finds its body in the archive."""
+
+
 @dataclass(slots=True)
 class Visit:
     """What came of a lease. It is appended to the store and never changed."""
@@ -274,36 +311,16 @@ class Visit:
     fragments: Fragments | None = None
     text: Callable[[], str] = str
     change: Change = Change.NONE
+    reports_change: bool = True
+    """Whether the change is stored for the user. Only those of pages are."""
     news: str = ""
     """How it has changed, if not in its content."""
     keeps_links: bool = False
     """It has not read the page, so the links of the visit before still hold."""
     record: int | None = None
     """The number of its response in the archive."""
-    copy: PageState | None = None
+    page_state: PageState | None = None
     """What to keep for the next visit; ``None`` for a request that is never to be repeated."""
 
     def end(self, state: int, reason: Reason, detail: str = "") -> None:
         self.state, self.reason, self.detail = state, reason, detail
-
-
-@dataclass(slots=True, eq=False)
-class Lease:
-    """The right to fetch one URL. Each attempt is a new object, so a late answer cannot end a later one."""
-
-    id: int
-    url: str
-    kind: int
-    site: Site
-    host: Host
-    holds_host: bool = True
-    unsent: bool = True
-
-
-@dataclass(slots=True, eq=False)
-class SitePreparation:
-    """A site must be prepared (its address, its robots.txt) before its first lease. Its host waits meanwhile."""
-
-    site: Site
-    host: Host
-    url_id: int

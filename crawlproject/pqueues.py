@@ -1,8 +1,10 @@
-"""The frontier as the ``SCHEDULER_PRIORITY_QUEUE`` of Scrapy's own scheduler."""
+"""The priority queue that orders requests by strategy, under our scheduler or Scrapy's."""
 
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 from scrapy import Request, signals
@@ -11,10 +13,16 @@ from scrapy.pqueues import QueueProtocol
 from scrapy.utils.misc import build_from_crawler
 
 from crawlproject._compat.hooks import abandon_start, is_one_off_command
+from crawlproject.frontier.leases import SitePreparation
 from crawlproject.model import CrawlError, Mode
 from crawlproject.options import is_shared
+from crawlproject.runtime.assembly import start_crawl
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.dispatch import Dispatcher
+from crawlproject.runtime.logins import Logins
+from crawlproject.runtime.monitor import Monitor
+from crawlproject.runtime.requests.admission import Admission, EnqueueResult
+from crawlproject.runtime.requests.store import RequestStore
 
 logger = logging.getLogger(__name__)
 
@@ -24,10 +32,21 @@ _SCORE = "_crawl_score"
 class StrategyQueue:
     """Orders requests by ``CRAWL_STRATEGY``, and moves them up as more links to them are found.
 
-    Requests wait in memory. With ``JOBDIR`` they move to Scrapy's disk queue at a clean stop, and back
-    at the next start. Scrapy then builds two queues and offers each request to the one on disk first:
-    that one takes them all, so that there is one order.
+    As the ``SCHEDULER_PRIORITY_QUEUE`` of Scrapy's scheduler, it keeps its requests in memory. With ``JOBDIR`` they
+    move to Scrapy's disk queue at a clean stop, and back at the next start.
     """
+
+    def __init__(self, crawl: Crawl, open_disk: Callable[[], QueueProtocol] | None = None) -> None:
+        self._crawl = crawl
+        self._frontier = frontier = crawl.frontier
+        self._open_disk = open_disk
+        repeats_logins = bool(crawl.folder) and not crawl.coordinator.shared_as
+        waits = repeats_logins and frontier.run.resumed and crawl.options.profile.may_be_slow
+        self._logins = Logins(frontier, are_repeated=repeats_logins, wait_for_start=waits)
+        self._requests = RequestStore(crawl)
+        self._admission = Admission(crawl, self._requests, self._logins)
+        self._dispatcher = Dispatcher(crawl, self._requests, self._logins)
+        self.monitor = Monitor(crawl, self._dispatcher, self._logins)
 
     @classmethod
     def from_crawler(
@@ -38,84 +57,96 @@ class StrategyQueue:
         startprios: Any = (),
         *,
         start_queue_cls: type[QueueProtocol] | None = None,
-    ) -> Self:
-        return cls(crawler, downstream_queue_cls, key, startprios)
-
-    def __init__(
-        self, crawler: Crawler, downstream_queue_cls: type[QueueProtocol], key: str, startprios: Any = ()
-    ) -> None:
-        self._crawler = crawler
-        self._disk_cls = downstream_queue_cls
-        self._key = key
-        self._dispatcher: Dispatcher | None = None
+    ) -> Self | _EmptyQueue:
+        """Build the queue for Scrapy's scheduler."""
         if not key and crawler.settings["JOBDIR"]:
-            return
-        if is_shared(crawler.settings) and not is_one_off_command(
-            crawler
-        ):  # each process would crawl everything by itself
+            return _EmptyQueue()
+        if problem := _refusal(crawler, key, startprios):
             abandon_start(crawler)
-            raise CrawlError(
-                "CRAWL_BACKEND is 'redis', but StrategyQueue cannot share a crawl. Use crawlproject.Addon."
-            )
-        if startprios and "strategy" not in startprios:
-            abandon_start(crawler)
-            raise CrawlError(f"{key} was written by another SCHEDULER_PRIORITY_QUEUE. Resume the job with that one.")
-        self._crawl = Crawl.open(crawler, durable=False)
-        self._dispatcher = Dispatcher(self._crawl)
+            raise CrawlError(problem)
+        crawl = start_crawl(crawler, durable=False)
         if crawler.settings["CRAWL_DIR"]:
             logger.warning("CRAWL_DIR has no effect under Scrapy's scheduler. Use JOBDIR, or crawlproject.Addon.")
-        if self._crawl.options.policy.revisits.mode != Mode.CONTINUE:
+        if crawl.options.frontier.mode != Mode.CONTINUE:
             logger.warning("CRAWL_MODE has no effect under Scrapy's scheduler. Use crawlproject.Addon.")
-        # The scheduler drops a duplicate before the queue sees it, but as a link it still counts.
-        crawler.signals.connect(self._request_dropped, signals.request_dropped)
-        crawler.signals.connect(self._spider_closed, signals.spider_closed)
+        open_disk = partial(build_from_crawler, downstream_queue_cls, crawler, f"{key}/strategy")
+        queue = cls(crawl, open_disk if key else None)
+        crawler.signals.connect(queue._request_dropped, signals.request_dropped)
+        crawler.signals.connect(queue.monitor.close, signals.spider_closed)
         if startprios:
-            self._load(self._dispatcher, startprios["strategy"])
+            queue._load(open_disk(), startprios["strategy"])
+        return queue
 
-    def push(self, request: Request) -> None:
-        assert self._dispatcher is not None
-        self._dispatcher.admission.offer(request, seen=False)
+    def push(self, request: Request, *, seen: bool | None = False) -> EnqueueResult:
+        """Queue a request. ``seen`` is the answer of a duplicate filter; with ``None`` the frontier's own counts."""
+        return self._admission.offer(request, seen=seen)
 
     def pop(self) -> Request | None:
-        return self._dispatcher.next_request() if self._dispatcher else None
+        """Return the best request whose host is ready, or ``None`` if there is none now."""
+        crawl, dispatcher = self._crawl, self._dispatcher
+        with crawl.guard:
+            while dispatcher.has_room and not crawl.guard.error and crawl.coordinator.may_send():
+                min_tier = self._logins.min_tier(starting=crawl.engine.starting)
+                work = self._frontier.lease(min_tier, prepares_sites=bool(crawl.components.preparers))
+                if work is None:
+                    self.monitor.set_alarm()
+                    break
+                if isinstance(work, SitePreparation):
+                    dispatcher.prepare_site(work)
+                elif (request := dispatcher.start(work)) is not None:
+                    return request
+        return None
 
     def __len__(self) -> int:
-        if self._dispatcher is None or not self._dispatcher.has_work():
-            return 0
-        return self._crawl.frontier.queues.pending
+        return self._frontier.queues.pending if self.monitor.has_work() else 0
+
+    def _request_dropped(self, request: Request) -> None:
+        """Count as a link a duplicate that Scrapy's scheduler has dropped before the queue saw it."""
+        self._admission.offer(request, seen=True)
 
     def close(self) -> dict[str, Any]:
-        if self._dispatcher is None or not self._key:
+        """Move the requests to Scrapy's disk queue, if there is one. Scrapy keeps the result for the next start."""
+        if self._open_disk is None:
             return {}
-        disk, frontier = self._open_disk(), self._crawl.frontier
-        for url_id, request in self._dispatcher.tasks.in_memory():
-            request.meta[_SCORE] = url_id, frontier.table.score.item(url_id)
+        disk = self._open_disk()
+        for url_id, request in self._requests.in_memory():
+            request.meta[_SCORE] = url_id, self._frontier.table.score.item(url_id)
             try:
                 disk.push(request)
             except ValueError as error:
                 logger.warning("%s cannot be serialised, so it will not be resumed: %s", request, error)
         disk.close()
-        return {"strategy": frontier.scoring.save()}
+        return {"strategy": self._frontier.scoring.save()}
 
-    def _load(self, dispatcher: Dispatcher, strategy: dict[str, Any]) -> None:
-        disk, frontier = self._open_disk(), self._crawl.frontier
+    def _load(self, disk: QueueProtocol, strategy: dict[str, Any]) -> None:
         requests = sorted(iter(disk.pop, None), key=lambda request: request.meta[_SCORE])
         disk.close()
-        same_strategy = frontier.scoring.restore(strategy)
+        is_same_strategy = self._frontier.scoring.restore(strategy)
         for request in requests:
             _, score = request.meta.pop(_SCORE)
-            url_id = dispatcher.admission.restore(request)
-            if same_strategy:  # a negative score is a place in line, which the order of loading keeps
-                frontier.table.score[url_id] = score if score >= 0 else min(frontier.table.score[url_id], 0)
-        frontier.queues.reorder_all()
+            url_id = self._admission.restore(request)
+            if is_same_strategy:
+                self._frontier.transitions.restore_score(url_id, score)
+        self._frontier.queues.reorder_all()
 
-    def _open_disk(self) -> QueueProtocol:
-        return build_from_crawler(self._disk_cls, self._crawler, f"{self._key}/strategy")
 
-    def _request_dropped(self, request: Request) -> None:
-        assert self._dispatcher is not None
-        self._dispatcher.admission.offer(request, seen=True)
+class _EmptyQueue:
+    """With ``JOBDIR``, Scrapy builds a second queue for what the first refuses. Ours takes all, to have one order."""
 
-    def _spider_closed(self, reason: str) -> None:
-        assert self._dispatcher is not None
-        self._dispatcher.close(reason)
+    def pop(self) -> None:
+        return None
+
+    def close(self) -> None:
+        pass
+
+    def __len__(self) -> int:
+        return 0
+
+
+def _refusal(crawler: Crawler, key: str, startprios: Any) -> str:
+    """Return why the queue cannot work under Scrapy's scheduler, or "" if it can."""
+    if is_shared(crawler.settings) and not is_one_off_command(crawler):  # each process would crawl all by itself
+        return "CRAWL_BACKEND is 'redis', but StrategyQueue cannot share a crawl. Use crawlproject.Addon."
+    if startprios and "strategy" not in startprios:
+        return f"{key} was written by another SCHEDULER_PRIORITY_QUEUE. Resume the job with that one."
+    return ""

@@ -16,8 +16,8 @@ from crawlproject._compat.hooks import abandon_start, is_one_off_command
 from crawlproject._compat.outputs import start_tasks_on_demand
 from crawlproject.model import CrawlError
 from crawlproject.options import is_shared
-from crawlproject.runtime.crawl import Crawl
-from crawlproject.runtime.dispatch import Dispatcher
+from crawlproject.pqueues import StrategyQueue
+from crawlproject.runtime.assembly import start_crawl
 from crawlproject.runtime.requests.admission import EnqueueResult
 from crawlproject.runtime.workers import legacy_settings as legacy_settings
 
@@ -25,26 +25,26 @@ from crawlproject.runtime.workers import legacy_settings as legacy_settings
 class Scheduler(BaseScheduler):
     """Fetches the most important request first, keeps exact budgets, and resumes after any stop.
 
-    The frontier is its own duplicate filter, on ``REQUEST_FINGERPRINTER_CLASS``. A project's
-    ``DUPEFILTER_CLASS`` is asked as well.
+    It is a :class:`StrategyQueue` with a crawl folder. The frontier is its own duplicate filter, on
+    ``REQUEST_FINGERPRINTER_CLASS``. A project's ``DUPEFILTER_CLASS`` is asked as well.
     """
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         cls = _filter_class(crawler)
-        self._crawl = Crawl.open(crawler, durable=not is_one_off_command(crawler))
-        if self._crawl.worker:
-            legacy_settings.warn(crawler.settings, self._crawl.worker.session.server.name)
+        self._crawl = start_crawl(crawler, durable=not is_one_off_command(crawler))
+        if self._crawl.coordinator.shared_as:
+            legacy_settings.warn(crawler.settings, self._crawl.frontier.run.notes["name"])
         self._own_filter = cls is RFPDupeFilter
         self._filter = self._build_filter(cls)
-        self._dispatcher = Dispatcher(self._crawl)
+        self._queue = StrategyQueue(self._crawl)
         start_tasks_on_demand(crawler)
 
     def _build_filter(self, cls: type[BaseDupeFilter]) -> BaseDupeFilter:
         settings = self._crawler.settings
         if self._own_filter:
             return RFPDupeFilter(debug=settings.getbool("DUPEFILTER_DEBUG"))  # only for its log and stats
-        if self._crawl.frontier.crashed and settings["JOBDIR"]:
+        if self._crawl.frontier.run.crashed and settings["JOBDIR"]:
             # It may list requests that were never committed, which would then never be fetched.
             Path(settings["JOBDIR"], "requests.seen").unlink(missing_ok=True)
         return build_from_crawler(cls, self._crawler)
@@ -58,23 +58,23 @@ class Scheduler(BaseScheduler):
         return self._filter.open()
 
     def close(self, reason: str) -> Deferred[None] | None:
-        self._dispatcher.close(reason)
+        self._queue.monitor.close(reason)
         return self._filter.close(reason)
 
     def has_pending_requests(self) -> bool:
-        return self._dispatcher.has_work()
+        return self._queue.monitor.has_work()
 
     def enqueue_request(self, request: Request) -> bool:
         seen = None if self._own_filter or request.dont_filter else self._filter.request_seen(request)
-        verdict = self._dispatcher.admission.offer(request, seen=seen)
-        if verdict is EnqueueResult.ACCEPTED:
+        result = self._queue.push(request, seen=seen)
+        if result is EnqueueResult.ACCEPTED:
             self._crawler.stats.inc_value("scheduler/enqueued")
-        elif verdict is EnqueueResult.DUPLICATE:
+        elif result is EnqueueResult.DUPLICATE:
             self._filter.log(request, self._spider)
-        return verdict is EnqueueResult.ACCEPTED
+        return result is EnqueueResult.ACCEPTED
 
     def next_request(self) -> Request | None:
-        request = self._dispatcher.next_request()
+        request = self._queue.pop()
         if request is not None:
             self._crawler.stats.inc_value("scheduler/dequeued")
         return request

@@ -2,7 +2,7 @@
 
 import os
 
-from crawlproject import __version__
+from crawlproject.about import VERSION
 
 BOT_NAME = "scrapy-crawl-strategies"
 SPIDER_MODULES = ["crawlproject.spiders"]
@@ -11,7 +11,7 @@ ADDONS = {"crawlproject.Addon": 100}
 EXTENSIONS = {"scrapy.extensions.spiderstate.SpiderState": None}  # it would load a pickle from a JOBDIR
 
 # A good guest.
-USER_AGENT = f"{BOT_NAME}/{__version__}"
+USER_AGENT = f"{BOT_NAME}/{VERSION}"
 ROBOTSTXT_OBEY = True
 DOWNLOAD_DELAY = 1
 CRAWL_DELAY_FACTOR = 2

@@ -11,6 +11,7 @@ import pytest
 from scrapy.settings import Settings, default_settings
 
 from crawlproject.options import DEFAULTS, Options
+from crawlproject.options.profile import CHECK, OTHER, WEB
 from tests.compatibility.stored import HERE, HOME
 from tests.compatibility.surface import COMMANDS, parser_of
 
@@ -58,7 +59,7 @@ def test_every_command_is_accepted(tmp_path, monkeypatch):
         )
         Path(given.get("CRAWL_CHECK_IGNORE_FILE", "none")).touch()
         if "." not in given.get("CRAWL_STRATEGY", "") + given.get("CRAWL_REVISIT", ""):
-            Options.read(Settings(given), own_spider=True, checks=words[0] == "check")
+            Options.read(Settings(given), CHECK if words[0] == "check" else WEB)
 
 
 @pytest.mark.parametrize(("name", "code"), blocks("python"), ids=[name for name, _ in blocks("python")])
@@ -73,7 +74,7 @@ def test_every_example_runs(tmp_path, monkeypatch, name, code):
     for components in filter(lambda value: isinstance(value, dict), settings.values()):
         for path in (key for key in components if key.startswith("crawlproject.")):
             assert hasattr(import_module(path.rpartition(".")[0]), path.rpartition(".")[2])
-    Options.read(Settings(settings), own_spider=False)
+    Options.read(Settings(settings), OTHER)
 
 
 def test_each_setting_has_one_reference_entry_with_its_default_and_the_docs_name_no_other():

@@ -6,10 +6,11 @@ import pytest
 from scrapy.settings import Settings
 
 from crawlproject.options import Options, SettingError, unknown_names
+from crawlproject.options.profile import WEB
 
 
 def read(**settings):
-    return Options.read(Settings(settings), own_spider=True)
+    return Options.read(Settings(settings), WEB)
 
 
 @pytest.mark.parametrize(
@@ -24,12 +25,12 @@ def read(**settings):
     ],
 )
 def test_patterns(value, patterns):
-    assert [pattern.pattern for pattern in read(CRAWL_DENY=value).policy.scope.deny] == patterns
+    assert [pattern.pattern for pattern in read(CRAWL_DENY=value).frontier.scope.deny] == patterns
 
 
 @pytest.mark.parametrize("value", [".gr,.рф", " *.GR , рф. ", [".gr", ".xn--p1ai"]])
 def test_suffixes(value):
-    assert read(CRAWL_SCOPE=value).policy.scope.suffixes == [".gr", ".xn--p1ai"]
+    assert read(CRAWL_SCOPE=value).frontier.scope.suffixes == [".gr", ".xn--p1ai"]
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ class Command(crawl.Command):
     def _crawl(self, spider: str, opts: argparse.Namespace) -> int:
         from crawlproject.reporting.again import COMMAND
         from crawlproject.reporting.reporter import Reporter
-        from crawlproject.runtime.crawl import Crawl
+        from crawlproject.runtime.assembly import find_crawl
 
         assert self.crawler_process is not None
         if spider not in (names := self.crawler_process.spider_loader.list()):
@@ -79,16 +79,17 @@ class Command(crawl.Command):
         self.crawler_process.start()
         if errors:
             raise errors[0]
-        if (state := Crawl.find(crawler)) is None:
+        if (state := find_crawl(crawler)) is None:
             return INTERRUPTED
         if reporter := crawler.get_extension(Reporter):
             reporter.finish()
-        if state.error and (crawler.settings["LOG_FILE"] or not crawler.settings.getbool("LOG_ENABLED")):
-            raise CrawlError(state.error)  # the terminal has not seen it yet
-        status = FAILED if state.error else _STATUSES.get(crawler.stats.get_value("finish_reason"), DONE)
-        if state.outcome and status in (DONE, INCOMPLETE) and state.outcome.faults:
+        if state.guard.error and (crawler.settings["LOG_FILE"] or not crawler.settings.getbool("LOG_ENABLED")):
+            raise CrawlError(state.guard.error)  # the terminal has not seen it yet
+        status = FAILED if state.guard.error else _STATUSES.get(crawler.stats.get_value("finish_reason"), DONE)
+        check = state.totals.check
+        if check and status in (DONE, INCOMPLETE) and check.faults:
             return FAULTS
-        return FAILED if state.outcome and status == DONE and not state.outcome.has_read else status
+        return FAILED if check and status == DONE and not check.has_read else status
 
 
 def _settle() -> None:
@@ -119,17 +120,18 @@ def _words(spider: str, opts: argparse.Namespace) -> list[str]:
 def _check(crawler: Crawler, arguments: dict[str, str]) -> None:
     """Fail before Scrapy starts, when that would cost a traceback or, with ``-O``, the earlier feed."""
     from crawlproject.options import DEFAULTS, Options
+    from crawlproject.runtime.spider import profile_of
     from crawlproject.storage.folder import Folder
 
     settings = crawler.settings
     if "." in str(settings["CRAWL_STRATEGY"]):
         sys.path.append(str(Path.cwd()))  # Scrapy does so only in a folder with a scrapy.cfg
-    options = Options.read(settings, own_spider=True, checks=getattr(crawler.spidercls, "checks", False))
+    options = Options.read(settings, profile_of(crawler.spidercls))
     _check_types(settings)
     for uri in map(str, settings.getdict("FEEDS")):
         if ":" not in uri and "%(" not in uri:  # a plain path. Scrapy would crawl on, with an error for each item.
             _check_writable(Path(uri), "the feed")
-    if options.folder and options.folder.exists() and not options.fleet:
+    if options.folder and options.folder.exists() and not options.worker:
         Folder(options.folder).close()
     for name in arguments:
         if crawler.spidercls.__module__.startswith("crawlproject.") and name not in _ARGUMENTS:

@@ -1,26 +1,29 @@
-"""The frontier's one door to all this: a URL passes it before its fetch, and a page after."""
+"""The URL filter for duplicates and traps: it sees a URL before its fetch, and the page after."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from crawlproject.dedup.pages import LINKS, Fetched, Pages
+from crawlproject.dedup.pages import Fetched, Pages
 from crawlproject.dedup.rules import UrlRules
 from crawlproject.dedup.shares import Shares
 from crawlproject.dedup.traps import Traps
 from crawlproject.formats import urls
 from crawlproject.formats.html import MAX_TITLE
+from crawlproject.frontier.filters import Demote, UrlFilter, Withhold
 from crawlproject.frontier.hosts import Hosts
 from crawlproject.frontier.index import UNKNOWN, KeyIndex
+from crawlproject.frontier.leases import Lease
 from crawlproject.frontier.queues import Queues
-from crawlproject.frontier.scoring import Scoring
-from crawlproject.frontier.store import Store, StoredLinks
+from crawlproject.frontier.store import StoredLinks
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import WITHHELD_REASONS, Change, Flag, Kind, Lease, Links, Reason, State, Tier, Via, Visit
-from crawlproject.storage.page_states import Standing
+from crawlproject.frontier.transitions import Transitions
+from crawlproject.model import WITHHELD_REASONS, Change, Flag, Kind, Reason, Standing, State, Tier, Via, Visit
+from crawlproject.storage.sqlite import SqliteStore
 from strategies.contract import Ids
 from strategies.duplicates.addresses import parse
 from strategies.duplicates.novelty import Novelty, Sightings, has_facets, step
@@ -37,8 +40,41 @@ class DedupSettings:
     enabled: bool = False
     exempt: Sequence[re.Pattern[str]] = ()
 
-    def fingerprint(self) -> list[object]:
-        return [self.enabled, *(pattern.pattern for pattern in self.exempt)]
+
+class NoDeduplication(UrlFilter):
+    """Stands in while duplicates are off. It only releases the URLs that other settings have withheld."""
+
+    def __init__(
+        self, settings: DedupSettings, table: UrlTable, store: SqliteStore, queues: Queues, transitions: Transitions
+    ) -> None:
+        self._settings = settings
+        self._table = table
+        self._store = store
+        self._tables = store.dedup_tables
+        self._queues = queues
+        self._transitions = transitions
+
+    def save(self) -> dict[str, Any]:
+        return {"duplicates": [self._settings.enabled, *(pattern.pattern for pattern in self._settings.exempt)]}
+
+    def resume(self, saved: Mapping[str, Any]) -> None:
+        if saved["duplicates"] == self.save()["duplicates"]:
+            return
+        table = self._table
+        is_held = np.isin(table.reason[: table.size], WITHHELD_REASONS) | (table.tier[: table.size] <= Tier.SLOWED)
+        for url_id in np.flatnonzero(is_held).tolist():
+            self._requeue(url_id)
+
+    def borrow(self, url_id: int, signature: Signature) -> None:
+        """Take the signature of a page that another worker has fetched, since rules need it to withhold URLs."""
+
+    def _requeue(self, url_id: int) -> None:
+        table = self._table
+        if table.reason.item(url_id) in WITHHELD_REASONS:
+            self._tables.release(url_id)
+            self._transitions.requeue(url_id)
+        elif table.state.item(url_id) == State.QUEUED and table.tier.item(url_id) <= Tier.SLOWED:
+            self._queues.set_tier(url_id, Tier.PAGE)
 
 
 @dataclass(slots=True)
@@ -56,8 +92,11 @@ class Reading:
     similar: int | None = None
 
 
-class Deduplicator:
-    """Verdicts come at dequeue and change no key, so taking one back only queues the URL again."""
+class Deduplicator(NoDeduplication):
+    """Withholds URLs that would repeat a fetched page or lead further into a trap, and learns which those are.
+
+    It decides when a URL's turn comes and changes no key, so taking a decision back only queues the URL again.
+    """
 
     REVIEW_PAGES = 1000
     COMMON = 8
@@ -66,117 +105,84 @@ class Deduplicator:
 
     def __init__(
         self,
-        rules: DedupSettings,
+        settings: DedupSettings,
         table: UrlTable,
-        store: Store,
-        hosts: Hosts,
+        store: SqliteStore,
         queues: Queues,
-        scoring: Scoring,
+        transitions: Transitions,
+        hosts: Hosts,
         index: KeyIndex,
     ) -> None:
-        self.settings = rules
-        self._table = table
-        self._store = store
-        self._tables = store.dedup_tables
+        super().__init__(settings, table, store, queues, transitions)
         self._hosts = hosts
-        self._queues = queues
-        self._scoring = scoring
         self._index = index
         self._pages = Pages(table, store)
         self._rules = UrlRules(self._tables, self._pages, index, self._release)
-        self._traps = Traps(table, store, self._domain_of, self._requeue)
+        self._traps = Traps(table, store, transitions, self._domain_of, self._requeue)
         self._shares = Shares(self._tables)
         self._readings: dict[int, Reading] = {}
-        self._sightings = Sightings() if rules.enabled else Sightings(2)
-        if rules.enabled and (stored := self._tables.sightings(8 * self._sightings.slots)):
+        self._sightings = Sightings()
+        if stored := self._tables.sightings(8 * self._sightings.slots):
             self._sightings.restore(np.frombuffer(stored, "<u8"))
+
+    def _is_exempt(self, url: str) -> bool:
+        return any(pattern.search(url) for pattern in self._settings.exempt)
 
     def _domain_of(self, url_id: int) -> str:
         return _domain(self._hosts.sites[self._table.site.item(url_id)].origin)
 
     def borrow(self, url_id: int, signature: Signature) -> None:
-        """A rule withholds a URL only as the twin of a fetched page, which may be in another worker's folder."""
         if url_id != UNKNOWN and self._tables.signature(url_id) is None:
             page = Fetched(url_id, self._pages.address(url_id), signature)
             self._pages.add(page, self._domain_of(url_id), None, is_original=False)
 
     # Before a fetch.
 
-    def admits(self, url_id: int, url: str) -> bool:
-        """Whether the URL at the front is to be fetched now. If not, it has left the front."""
+    def check(self, url_id: int, url: str) -> Withhold | Demote | None:
         table, tier = self._table, self._table.tier.item(url_id)
-        if not self.settings.enabled or tier > Tier.PAGE or table.kind.item(url_id) != Kind.PAGE:
-            return True
-        if table.has(url_id, _NEVER_WITHHELD) or any(pattern.search(url) for pattern in self.settings.exempt):
-            return True
+        if tier > Tier.PAGE or table.kind.item(url_id) != Kind.PAGE:
+            return None
+        if table.has(url_id, _NEVER_WITHHELD) or self._is_exempt(url):
+            return None
         self._tables.trim()
         self._tables.subject = url_id
         address, domain = parse(url), self._domain_of(url_id)
         match = self._rules.match(url_id, address, domain)
         if match and match.wants_sample:
             self._rules.samples[url_id] = match.claims
-            return True
+            return None
         if match and match.holds:
-            self._withhold(url_id, Reason.URL_RULE, [claim.key for claim in match.claims])
-            table.original[url_id] = table.original.item(match.twin.id) or match.twin.id + 1
-            self._scoring.merged(url_id, url)  # the original has been fetched, so no queue changes
-            return False
+            self._note_causes(url_id, [claim.key for claim in match.claims])
+            return Withhold(Reason.URL_RULE, self._stored_original(match.twin.id))
         cause, delay = self._traps.standing(url_id, address)
         if cause is not None:
-            self._withhold(url_id, Reason.PARKED, [cause])
-            return False
-        if match or self._shares.is_spent(domain):  # a suspected copy waits, while other pages test the rule
+            self._note_causes(url_id, [cause])
+            return Withhold(Reason.PARKED)
+        if match or self._shares.is_spent(domain):  # a suspected duplicate waits, while other pages test the rule
             delay = max(delay, 1)
-        later = max(Tier.SLOWED + 1 - delay, Tier.LAST) if delay and tier == Tier.PAGE else tier
-        if match and tier <= Tier.SLOWED:  # those other pages may have been slowed too
-            later = Tier.LAST
-        if later != tier:
-            self._queues.set_tier(url_id, later)
-            self._queues.reschedule_host(self._queues.host_of(url_id))
-            return False
-        return True
+        if delay and tier == Tier.PAGE:
+            return Demote(max(Tier.SLOWED + 1 - delay, Tier.LAST))
+        if match and Tier.LAST < tier <= Tier.SLOWED:  # those other pages may have been slowed too
+            return Demote(Tier.LAST)
+        return None
 
-    def _withhold(self, url_id: int, reason: Reason, causes: list[int]) -> None:
-        self._queues.take(url_id)
-        self._table.set_state(url_id, State.SKIPPED, reason)
+    def _note_causes(self, url_id: int, causes: list[int]) -> None:
         self._tables.release(url_id)
         self._tables.withhold(url_id, causes)
-
-    def _requeue(self, url_id: int) -> None:
-        table = self._table
-        if table.reason.item(url_id) in WITHHELD_REASONS:
-            self._forget(url_id)
-            table.tier[url_id] = Tier.PAGE
-            self._queues.add(url_id)
-        elif table.state.item(url_id) == State.QUEUED and table.tier.item(url_id) <= Tier.SLOWED:
-            self._queues.set_tier(url_id, Tier.PAGE)
-
-    def _forget(self, url_id: int) -> None:
-        self._tables.release(url_id)
-        self._table.original[url_id] = 0
 
     def _release(self, cause: int) -> None:
         for url_id in self._tables.withheld(cause):
             self._requeue(url_id)
 
-    def release_all(self) -> None:
-        """The settings have changed, so every verdict is given again."""
-        table = self._table
-        held = np.isin(table.reason[: table.size], WITHHELD_REASONS) | (table.tier[: table.size] <= Tier.SLOWED)
-        for url_id in np.flatnonzero(held).tolist():
-            self._requeue(url_id)
-
-    def catch_up(self) -> bool:
-        """Return whether any parked URL has been queued again."""
+    def reconsider(self) -> bool:
         self._tables.subject = None
-        return self.settings.enabled and self._traps.reopen()
+        return self._traps.reopen()
 
     # After a fetch.
 
-    def read(self, lease: Lease, content: Content, links: Sequence[Links]) -> Reading:
-        """Look at a page that was served properly. Its visit may follow later."""
+    def read(self, lease: Lease, content: Content, texts: list[str]) -> Reading:
+        """Look for the original of a page that was served properly, given its links. Its visit may follow later."""
         address, domain = parse(lease.url), self._domain_of(lease.id)
-        texts = [url for group in links if group.via in LINKS for url in self._texts(group)]
         page = Fetched(lease.id, address, sign(content), texts)
         lookalikes = list(self._pages.lookalikes(page, domain))
         named = [self._table.parent.item(lease.id)] if address.parameters else []
@@ -218,26 +224,25 @@ class Deduplicator:
     def _original(self, url_id: int) -> int:
         if (reading := self._readings.get(url_id)) and reading.original is not None:
             return reading.original
+        return self._stored_original(url_id)
+
+    def _stored_original(self, url_id: int) -> int:
+        """Return the id of the page that a URL duplicates, or else its own."""
         return int(self._table.original.item(url_id) or url_id + 1) - 1
 
-    def _texts(self, links: Links) -> Sequence[str]:
-        return links.urls if links.ids is None else [self._store.url(url_id) for url_id in links.ids]
+    def forget(self, lease: Lease) -> None:
+        self._rules.samples.pop(lease.id, None)
+        self._pages.unfinished.pop(lease.id, None)
+        self._readings.pop(lease.id, None)
 
-    def dropped(self, url_id: int) -> Reading | None:
-        """A lease has ended."""
-        self._rules.samples.pop(url_id, None)
-        self._pages.unfinished.pop(url_id, None)
-        return self._readings.pop(url_id, None)
-
-    def finish(self, lease: Lease, visit: Visit, stored: Sequence[StoredLinks]) -> None:
-        """Learn from a visit, whose links have joined the frontier."""
-        reading = self.dropped(lease.id)
-        if not self.settings.enabled:
-            return
+    def learn(self, lease: Lease, visit: Visit, stored: Sequence[StoredLinks]) -> None:
+        reading = self._readings.get(lease.id)
+        self.forget(lease)
         if self._table.has(lease.id, Flag.LINKS_SCORED):
             self._revisited(lease.id, visit, reading)
             return
-        self._forget(lease.id)  # a withheld URL may have become a seed or an asset
+        self._tables.release(lease.id)  # a withheld URL may have become a seed or an asset
+        self._transitions.set_original(lease.id, None)
         self._tables.trim()
         self._tables.subject = lease.id
         links, anchors, texts = _NO_IDS, list[str](), list[str]()
@@ -256,11 +261,10 @@ class Deduplicator:
         if twin and reading.original is None and reading.similar is None:
             reading.similar = twin.id
         self._pages.add(page, domain, reading.similar, is_original=reading.original is None)
-        if reading.original is not None:
-            table.original[lease.id] = reading.original + 1
+        self._transitions.set_original(lease.id, reading.original)
 
         is_seed = table.has(lease.id, Flag.SEED)
-        novel = reading.is_novel or is_seed or any(pattern.search(lease.url) for pattern in self.settings.exempt)
+        novel = reading.is_novel or is_seed or self._is_exempt(lease.url)
         if not novel and reading.original is None:
             new = np.flatnonzero(table.parent[links] == lease.id).tolist()
             listed = ((texts[i], anchors[i] if anchors else "") for i in new)
@@ -279,20 +283,12 @@ class Deduplicator:
         """It teaches no rule or trap: it would be compared with other pages as they were, and with itself."""
         if visit.change in (Change.NEW, Change.CHANGED, Change.GONE):
             original = reading.original if reading else None
-            self._table.original[url_id] = 0 if original is None else original + 1
+            self._transitions.set_original(url_id, original)
             old = self._tables.signature(url_id)
             if old and (reading is None or original is not None or reading.page.signature.key != old.key):
-                self._disown_copies(url_id, original)
+                self._transitions.detach_duplicates(url_id, original)
             if reading:
                 self._pages.add(reading.page, self._domain_of(url_id), reading.similar, is_original=original is None)
-
-    def _disown_copies(self, url_id: int, original: int | None) -> None:
-        """Fetched copies show what the page used to. Those that a rule withholds are only its other names."""
-        table = self._table
-        copies = np.flatnonzero(table.original[: table.size] == url_id + 1).astype(np.int32)
-        is_name = table.reason[copies] == Reason.URL_RULE
-        table.original[copies] = np.where(is_name, (url_id if original is None else original) + 1, 0)
-        table.touch(copies)
 
     def _cross_links(self, page: Fetched, links: Ids, texts: Sequence[str]) -> bool:
         """Whether a page links to known pages of its kind in a way that is its own, so that its links are content.

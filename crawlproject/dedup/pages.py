@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from crawlproject.formats import urls
-from crawlproject.frontier.store import Store
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import NO_PARENT, Via
+from crawlproject.storage.sqlite import SqliteStore
 from strategies.duplicates.addresses import Address, parse
 from strategies.duplicates.signatures import Likeness, Signature, compare, digest, same_links
 
@@ -25,7 +25,7 @@ class Fetched:
 
 
 class Pages:
-    def __init__(self, table: UrlTable, store: Store) -> None:
+    def __init__(self, table: UrlTable, store: SqliteStore) -> None:
         self._table = table
         self._store = store
         self._tables = store.dedup_tables

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crawlproject.frontier.store import Store
 from crawlproject.frontier.table import UrlTable
+from crawlproject.frontier.transitions import Transitions
 from crawlproject.model import NO_PARENT, Flag, Reason, Via
+from crawlproject.storage.sqlite import SqliteStore
 from strategies.contract import Ids
 from strategies.duplicates import traps
 from strategies.duplicates.addresses import ABSENT, Address, parse
@@ -31,10 +32,16 @@ class Traps:
     the first one. The flag ``VOUCHED`` frees it from both."""
 
     def __init__(
-        self, table: UrlTable, store: Store, domain_of: Callable[[int], str], requeue: Callable[[int], None]
+        self,
+        table: UrlTable,
+        store: SqliteStore,
+        transitions: Transitions,
+        domain_of: Callable[[int], str],
+        requeue: Callable[[int], None],
     ) -> None:
         self._table = table
         self._store = store
+        self._transitions = transitions
         self._tables = store.dedup_tables
         self._domain_of = domain_of
         self._requeue = requeue
@@ -92,7 +99,7 @@ class Traps:
             self._reward(url_id, address, links, texts)
             self._credit(url_id, address)
             return
-        table.mark(url_id, Flag.NO_NEW_CONTENT)
+        self._transitions.mark_no_new_content(url_id)
         new = table.parent[links] == url_id
         is_free = table.has(url_id, Flag.VOUCHED) or not table.lineage.item(url_id)
         shape, lineage = self._families(url_id, address)
@@ -102,10 +109,11 @@ class Traps:
         for key, family in charged:
             family.record(novel=False)
             self._tables.put(key, family)
-        ancestors = 1 if is_free else min(table.ancestors.item(url_id) + 1, traps.MAX_ANCESTORS)
-        table.lineage[links[new]] = self._lineage(url_id, kind) if is_free else table.lineage.item(url_id)
-        table.ancestors[links[new]] = ancestors
-        table.touch(links[new])
+        if is_free:
+            self._transitions.set_lineage(links[new], self._lineage(url_id, kind), 1)
+        else:
+            ancestors = min(table.ancestors.item(url_id) + 1, traps.MAX_ANCESTORS)
+            self._transitions.set_lineage(links[new], table.lineage.item(url_id), ancestors)
 
     def _entered(self, key: int, parameters: dict[str, str]) -> None:
         """A parameter that differs between links from outside names the page, and is no filter: it gets ``None``."""
@@ -121,16 +129,16 @@ class Traps:
         if table.has(source, Flag.VOUCHED) or not table.lineage.item(source):
             self.vouch(np.array([target], np.int32))
         elif table.parent.item(target) == source:
-            table.lineage[target], table.ancestors[target] = table.lineage[source], table.ancestors[source]
-            table.touch(target)
+            self._transitions.set_lineage(
+                np.array([target], np.int32), table.lineage.item(source), table.ancestors.item(source)
+            )
 
     def vouch(self, ids: Ids) -> None:
         table = self._table
         ids = ids[table.lineage[ids] != 0]
         if len(ids):
             ids = ids[(table.flags[ids] & (Flag.VOUCHED | Flag.VISITED)) == 0]
-            table.flags[ids] |= np.uint16(Flag.VOUCHED)
-            table.touch(ids)
+            self._transitions.vouch_for(ids)
             for url_id in ids[(table.reason[ids] == Reason.PARKED) | (table.tier[ids] < 0)].tolist():
                 self._requeue(url_id)
 
@@ -152,8 +160,7 @@ class Traps:
         views = [i for i in views if len(facets := self.facets(url_id, parse(texts[i]))) > 1 and facets != own]
         if views:
             new = links[views][table.parent[links[views]] == url_id]
-            table.lineage[new], table.ancestors[new] = self._lineage(url_id, address.shape), 0
-            table.touch(new)
+            self._transitions.set_lineage(new, self._lineage(url_id, address.shape), 0)
             links = np.delete(links, views)
         self.vouch(links)
 
@@ -174,7 +181,7 @@ class Traps:
             child, address = address, self._address(url_id)
             if (child.shape, child.parameters.keys()) == (address.shape, address.parameters.keys()):
                 return
-            table.unmark(url_id, Flag.NO_NEW_CONTENT)
+            self._transitions.mark_new_content(url_id)
             for via, ids, _ in self._store.links(url_id):
                 if via == Via.LINK:
                     self._reward(url_id, address, ids, [self._store.url(link) for link in ids.tolist()])

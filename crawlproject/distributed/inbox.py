@@ -4,38 +4,48 @@ import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from crawlproject.distributed import handover, wire
-from crawlproject.distributed.inlinks import Inlinks
-from crawlproject.distributed.outbox import SITE_FACTS, Outbox
-from crawlproject.distributed.partitions import OwnedPartitions
+from crawlproject.distributed import wire
+from crawlproject.distributed.outbox import SITE_FACTS
+from crawlproject.distributed.sender import Sender
 from crawlproject.distributed.server import Stored
 from crawlproject.distributed.wire import Garbage, Links, Name, Offer
+from crawlproject.frontier import handover
 from crawlproject.frontier.core import Frontier
+from crawlproject.frontier.handover import UNKNOWN_DEPTH
 from crawlproject.frontier.hosts import MAX_PAUSE, Host
 from crawlproject.frontier.index import UNKNOWN
 from crawlproject.model import NO_PARENT, WITHHELD_REASONS, CrawlError, Flag, Kind, State, Tier
 from crawlproject.storage.sqlite import SqliteStore, StoredRobots
 from strategies import Add, Raise
 from strategies.contract import Ids
+from strategies.duplicates.signatures import Signature
 
 T = TypeVar("T")
 
-UNKNOWN_DEPTH = 2**20
-"""Of a page that is known only as another's finder. Too low a guess would pass for a shorter path."""
+
+class Receivers(NamedTuple):
+    """Where the things from Redis go that are not the frontier's."""
+
+    seed: Callable[[bytes], bool]
+    """Takes a seed that a user has pushed, and returns whether it could be read."""
+    robots: Callable[[str, StoredRobots], None]
+    signature: Callable[[int, Signature], None]
+    """Takes the signature of a page that another worker has fetched."""
 
 
 class Inbox:
+    """Applies messages and newly acquired partitions to the frontier."""
+
     def __init__(
         self,
         frontier: Frontier,
         store: SqliteStore,
-        ownership: OwnedPartitions,
-        outbox: Outbox,
-        inlinks: Inlinks,
+        sender: Sender,
+        receivers: Receivers,
         set_aside: Callable[[bytes], None],
     ) -> None:
         self._frontier = frontier
@@ -43,11 +53,11 @@ class Inbox:
         self._intake = frontier.intake
         self._index = frontier.intake.index
         self._store = store
-        self._ownership = ownership
-        self._outbox = outbox
-        self._inlinks = inlinks
+        self._ownership = sender.ownership
+        self._outbox = sender.outbox
+        self._inlinks = sender.inlinks
         self._set_aside = set_aside
-        self.on_robots: Callable[[str, StoredRobots], None] = store.put_robots
+        self._receivers = receivers
 
     def _readable(self, entries: Iterable[bytes], read: Callable[[bytes], T]) -> Iterator[T]:
         for entry in entries:
@@ -87,9 +97,8 @@ class Inbox:
         is_root = name.parent is None and offer.flags & Flag.SEED
         if url_id == UNKNOWN:
             url_id = self._create(name, offer.depth, offer.kind)
-            table.mark(url_id, offer.flags & ~(0 if name.request else Flag.STORED_REQUEST))
-            intake.judge(url_id, name.text)
-            intake.raise_priority(url_id, offer.priority, first=True)
+            flags = offer.flags if name.request else offer.flags & ~Flag.STORED_REQUEST
+            handover.admit_offered(self._frontier, url_id, name.text, flags, offer.priority)
         else:
             intake.found_again(url_id, name.text, offer.kind, offer.depth, seed=bool(offer.flags & Flag.SEED))
             intake.raise_priority(url_id, offer.priority)
@@ -114,8 +123,7 @@ class Inbox:
             if self._ownership.owned[self._ownership.of_url(url_id)]:  # it was fetched in a term that was lost
                 self._intake.judge(url_id, text)
             else:
-                self._table.set_state(url_id, State.DONE)
-                self._intake.include(url_id, text)
+                handover.mark_done_elsewhere(self._frontier, url_id, text)
         return NO_PARENT if url_id == UNKNOWN else url_id
 
     def _link(self, partition: int, links: Links) -> None:
@@ -123,9 +131,7 @@ class Inbox:
         if source == NO_PARENT or self._store.has_links(source):
             return
         if not self._ownership.owned[self._ownership.of_url(source)]:
-            self._table.flags[source] |= Flag.VISITED
-            if self._table.depth.item(source) == UNKNOWN_DEPTH:
-                self._table.depth[source] = links.depth
+            handover.mark_visited_elsewhere(self._table, source, links.depth)
         targets = self._index.find(links.targets.tolist())
         self._inlinks.put(source, partition, links.degree, targets[targets != UNKNOWN])
 
@@ -158,8 +164,8 @@ class Inbox:
         self._store.copies.remove(np.setdiff1d(members, copies).tolist())
         new_run = np.zeros(len(ownership.owned), bool)
         for number, stored in partitions.items():
-            new_run[number] = stored.facts.get(b"run") != b"%d" % frontier.run
-            self._outbox.fact(number, "run", frontier.run)
+            new_run[number] = stored.facts.get(b"run") != b"%d" % frontier.run.number
+            self._outbox.fact(number, "run", frontier.run.number)
         for host, number in taken.items():
             self._take_over(host, new_run=new_run[number])
         for is_new in (False, True):
@@ -175,13 +181,10 @@ class Inbox:
         if name.request is not None:
             self._store.put_request(url_id, name.request)
         if name.parent is not None and table.parent.item(url_id) == NO_PARENT:
-            above = parent = self._page(name.parent, name.parent_text)
-            while above not in (NO_PARENT, url_id):  # each worker has its own idea of who found whom
-                above = table.parent.item(above)
-            table.parent[url_id] = parent if above == NO_PARENT else NO_PARENT
+            handover.adopt_parent(table, url_id, self._page(name.parent, name.parent_text))
 
     def _load_rows(self, entries: list[bytes], wanted: Ids) -> Ids:
-        table, dtype = self._table, self._outbox.row_type
+        table, dtype = self._table, wire.row_type(self._table)
         rows = np.concatenate([np.empty(0, dtype), *self._readable(entries, lambda data: wire.rows(data, dtype))])[::-1]
         rows = rows[np.unique(rows["key"], return_index=True)[1]]  # the latest of each
         ids: Ids = self._index.find(rows["key"].tolist())
@@ -192,10 +195,7 @@ class Inbox:
             )
         usable = np.isin(ids, wanted)
         rows, ids = rows[usable], ids[usable]
-        for name in (dtype.names or ())[:-1]:
-            table.columns[name][ids] = rows[name]
-        table.original[ids] = self._index.find(rows["original"].tolist()) + 1
-        table.touch(ids)
+        handover.load_rows(table, ids, rows, self._index.find(rows["original"].tolist()))
         return ids
 
     def _take_over(self, host: Host, *, new_run: bool) -> None:
@@ -218,7 +218,7 @@ class Inbox:
                     elif kind == b"c":
                         copies += self._load_copy(self._index.get(int(subject)), data)
                     elif kind == b"g":
-                        self._frontier.sieve.borrow(self._index.get(int(subject)), wire.signature(data))
+                        self._receivers.signature(self._index.get(int(subject)), wire.signature(data))
                     elif kind == b"x":
                         self._store.dedup_tables.replace(int(subject), wire.unpack(data))
                     elif name != b"run":
@@ -256,7 +256,7 @@ class Inbox:
         elif kind == b"t":
             file = StoredRobots(*map(wire.like, (0, 0.0, 0, b""), value))
             zlib.decompress(file.body)
-            self.on_robots(subject, file)
+            self._receivers.robots(subject, file)
         elif kind == b"w" and (url_id := self._index.get(int(subject))) != UNKNOWN:
             dedup_tables.release(url_id)
             if self._table.reason.item(url_id) in WITHHELD_REASONS:

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from crawlproject.distributed import wire
 from crawlproject.distributed.partitions import OwnedPartitions, grouped
 from crawlproject.distributed.wire import Hop, Links, Message, Name, Offer, Update
-from crawlproject.frontier.core import Frontier
+from crawlproject.frontier.hosts import Hosts
 from crawlproject.frontier.redirects import Chain
-from crawlproject.frontier.table import LogEntry
+from crawlproject.frontier.table import LogEntry, UrlTable
 from crawlproject.model import NO_PARENT, Flag, State
 from crawlproject.storage.sqlite import SqliteStore
 from strategies.contract import Ids
@@ -52,12 +52,11 @@ class RowLog:
 class Outbox:
     ENTRY_ROWS = 50_000
 
-    def __init__(self, frontier: Frontier, store: SqliteStore, ownership: OwnedPartitions) -> None:
-        self._table = frontier.table
+    def __init__(self, table: UrlTable, hosts: Hosts, store: SqliteStore, ownership: OwnedPartitions) -> None:
+        self._table = table
         self._store = store
         self._ownership = ownership
-        self._sites = frontier.hosts.sites
-        self.row_type = wire.row_type(self._table)
+        self._sites = hosts.sites
         self.logs: dict[int, RowLog] = {}
         self.clear()
 
@@ -163,8 +162,9 @@ class Outbox:
             log.entries, log.obsolete = log.entries - dropped, entries - dropped
 
     def _rows_of(self, ids: Ids) -> NDArray[np.void]:
-        table, rows = self._table, np.empty(len(ids), self.row_type)
-        for name in (self.row_type.names or ())[:-1]:
+        table = self._table
+        rows = np.empty(len(ids), wire.row_type(table))
+        for name in (rows.dtype.names or ())[:-1]:
             rows[name] = table.columns[name][ids]
         original = table.original[ids]
         rows["original"] = np.where(original > 0, table.key[original - 1], 0)

@@ -54,7 +54,7 @@ class Allowance:
         is_active = (hungry or now - self._used_at < self.UNUSED_SECONDS) and not self._is_outbid()
         target = budget.used + (min(self._batch, self._frontier.queues.pending) if is_active else 0)
         budget.allowance = allowance = int(max(min(budget.allowance, target), budget.used))
-        worth = self._frontier.scoring.worth if now - self._used_at < self.WORTH_SECONDS else 0.0
+        worth = self._frontier.scoring.recent_score if now - self._used_at < self.WORTH_SECONDS else 0.0
         return {"spent": spent, "keeps": allowance - budget.spent, "want": target - allowance, "worth": worth}
 
     def _is_outbid(self) -> bool:
@@ -142,7 +142,7 @@ class Balance:
             self._uneven_since = min(self._uneven_since, now)
         else:
             sizes = np.bincount(self._ownership.of(slice(frontier.table.size)), minlength=parallel.PARTITIONS)
-            least = self.WORTH_COPIES if frontier.revisits and frontier.resumed else 0
+            least = self.WORTH_COPIES if frontier.run.revisits and frontier.run.resumed else 0
             movable = [number for number in movable if queued[number] >= max(least, sizes[number] / self.WORTH_LOADING)]
             self._leaving, self._uneven_since = set(parallel.surplus(self._loads, others, movable)), inf
             self._mark()

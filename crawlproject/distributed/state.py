@@ -1,28 +1,21 @@
 """One worker's part in a crawl: its term, its partitions and its share of the budget."""
 
-from __future__ import annotations
-
 import json
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crawlproject.distributed import handover, wire
-from crawlproject.distributed.inbox import Inbox
-from crawlproject.distributed.inlinks import Inlinks
-from crawlproject.distributed.outbox import Outbox, Writes
-from crawlproject.distributed.partitions import OwnedPartitions
+from crawlproject.distributed import wire
+from crawlproject.distributed.inbox import Inbox, Receivers
+from crawlproject.distributed.outbox import Writes
+from crawlproject.distributed.sender import Sender
 from crawlproject.distributed.server import SCOPE, SEEDS, Stored
 from crawlproject.distributed.sharing import Allowance, Balance
+from crawlproject.frontier import handover
 from crawlproject.frontier.core import Frontier
-from crawlproject.frontier.redirects import Chain
-from crawlproject.frontier.store import Batch, StoredLinks
-from crawlproject.model import NO_PARENT, Flag, State, Visit
+from crawlproject.model import NO_PARENT, Flag
 from crawlproject.storage.sqlite import SqliteStore
-from strategies.contract import Edges, Ids, Mask
 
 MAX_GARBAGE = 1000
 
@@ -42,31 +35,38 @@ class Reply:
 
 
 class WorkerState:
-    """The frontier's :class:`~crawlproject.frontier.store.Partitioning`. It never touches the network.
+    """Makes a worker's commits to Redis and applies the replies. It never touches the network.
 
     One commit is under way at a time. It holds all that has happened since the one before: the rows and facts of
     our partitions, letters to the others, and the count of letters read. So each link and each share of a score
     arrives exactly once, and what a lost term had done is as if it had never been.
     """
 
-    def __init__(self, frontier: Frontier, store: SqliteStore, worker: str) -> None:
-        """It is made while the frontier opens. Call :meth:`begin_term` after that."""
+    def __init__(
+        self,
+        frontier: Frontier,
+        store: SqliteStore,
+        sender: Sender,
+        worker: str,
+        receivers: Receivers,
+        state: dict[str, Any],
+    ) -> None:
         self._frontier = frontier
         self._table = frontier.table
         self._store = store
         self._worker = worker.encode()
-        self.ownership = OwnedPartitions(frontier.table, frontier.hosts)
-        self._inlinks = Inlinks()
-        self._outbox = Outbox(frontier, store, self.ownership)
-        self.inbox = Inbox(frontier, store, self.ownership, self._outbox, self._inlinks, self.set_aside)
-        self._balance = Balance(frontier, self.ownership)
+        self._scope = sender.scope
+        self._outbox = sender.outbox
+        self._take_seed = receivers.seed
+        self._inbox = Inbox(frontier, store, sender, receivers, self.set_aside)
+        self._balance = Balance(frontier, sender.ownership)
+        self._garbage: list[bytes] = []
+        self.ownership = sender.ownership
         self.allowance = Allowance(frontier)
-        self.on_seed: Callable[[bytes], None] = self.set_aside
         self.garbage = 0
         self.is_current = False
         """Whether the frontier knows all that it must to lease: the whole scope."""
-        self._garbage: list[bytes] = []
-        store.dedup_tables.keeps_news = True
+        self.begin_term(state)
 
     def begin_term(self, state: dict[str, Any]) -> None:
         """Forget all that Redis may not have heard. ``state`` is the strategy's, as last committed."""
@@ -83,71 +83,10 @@ class WorkerState:
         self._turn, self._cursor, self.is_current = 0, 0, False
         self._answers = 0
         self._read: dict[int, int] = {}
-        self._events = [json.dumps(event) for event in frontier.scope.events]
-        self._events_seen = len(frontier.scope.events)
+        self._events = [json.dumps(event) for event in self._scope.events]
+        self._events_seen = len(self._scope.events)
         roots = table.flagged(Flag.SEED) & (table.parent[: table.size] == NO_PARENT)
         self._outbox.offer(np.flatnonzero(roots | table.flagged(Flag.LATE)).astype(np.int32))
-
-    # What the frontier tells and asks.
-
-    def owns(self, ids: Ids | slice) -> Mask:
-        return self.ownership.owns(ids)
-
-    def is_elsewhere(self, url_id: int) -> bool:
-        is_bound = self._table.has(url_id, Flag.MEMORY_REQUEST)  # to this process, so it is fetched from here
-        return not is_bound and not self.ownership.owned.item(self.ownership.of_url(url_id))
-
-    def send(self, ids: Ids, values: NDArray[Any], number: str, *, adds: bool) -> None:
-        self._outbox.update(ids, values, number, adds=adds)
-
-    def visited(self, url_id: int, visit: Visit, links: Sequence[StoredLinks], followed: Ids, before: Ids) -> None:
-        ownership, outbox = self.ownership, self._outbox
-        self._offer_untold(links)
-        if not visit.keeps_links:
-            self._inlinks.discard(url_id)
-            if self._table.has(url_id, Flag.INCLUDED):
-                outbox.links(url_id, self._store.url(url_id), followed, before)
-            if self._frontier.sieve.settings.enabled and (signature := self._store.dedup_tables.signature(url_id)):
-                outbox.fact(
-                    ownership.of_url(url_id), f"g{self._table.key.item(url_id)}", wire.pack_signature(signature)
-                )
-        if visit.copy:
-            outbox.fact(ownership.of_url(url_id), f"c{self._table.key.item(url_id)}", wire.pack_copy(visit.copy))
-
-    def _offer_untold(self, links: Sequence[StoredLinks]) -> None:
-        ownership = self.ownership
-        for _, ids, _ in links:
-            self._outbox.offer(ids[~ownership.told[ids] & ~ownership.owns(ids) & ownership.in_scope(ids)])
-
-    def redirected(self, target: int, chain: Chain) -> None:
-        self._outbox.redirect(target, chain)
-
-    def nearer(self, url_id: int) -> None:
-        if self.is_elsewhere(url_id):
-            self._outbox.offer(np.array([url_id], np.int32))
-
-    def passed_on(self, url_id: int, links: Sequence[StoredLinks]) -> None:
-        self._offer_untold(links)
-        # Its links that were too deep are only in the folder of the worker that fetched it.
-        is_lacking = self._frontier.scope.rules.max_depth and not self._store.has_visit(url_id)
-        if is_lacking and self._table.state.item(url_id) == State.DONE and not self.is_elsewhere(url_id):
-            self._frontier.queues.add(url_id)
-
-    def edges(self, rest: int) -> Callable[[], Iterator[Edges]]:
-        return self._inlinks.snapshot(rest)
-
-    def committing(self, batch: Batch) -> None:
-        batch.log = self._outbox.watch(batch.log)
-        self._outbox.hosts(dict(batch.sites), dict(batch.hosts))
-        lessons, causes = self._store.dedup_tables.take_news()
-        for key, (url_id, lesson) in lessons.items():
-            self._outbox.fact(self.ownership.of_url(url_id), f"x{key}", wire.pack(lesson))  # for its checksum
-        for url_id, keys in causes.items():
-            self._outbox.fact(self.ownership.of_url(url_id), f"w{self._table.key.item(url_id)}", keys)
-
-    def keep_robots(self, origin: str, file: Sequence[Any]) -> None:
-        site = self._frontier.hosts.site(origin)
-        self._outbox.fact(self.ownership.of_site.item(site.id), f"t{origin}", file)
 
     def set_aside(self, entry: bytes) -> None:
         self.garbage += 1
@@ -165,7 +104,7 @@ class WorkerState:
 
         ``verdict`` is why the run would end if this worker were alone, and empty while it has work.
         """
-        held, scope = self.ownership.partitions, self._frontier.scope
+        held, scope = self.ownership.partitions, self._scope
         releases = [] if leaving else self._balance.ready_to_release()
         if releases:
             self._outbox.rewrite(releases, self.ownership.members(releases))
@@ -221,21 +160,22 @@ class WorkerState:
         if self._cursor < fields["events"]:  # a URL would be judged by a part of the scope
             return
         if reply.loaded:
-            self.inbox.load(reply.loaded)
+            self._inbox.load(reply.loaded)
         for number in reply.loaded:
             self._balance.acquired(number)
         for number in self.ownership.partitions:
             if entries := mail.get(number):
                 self._read[number] = len(entries)
                 if number != SEEDS:
-                    self.inbox.read(number, entries)
+                    self._inbox.read(number, entries)
                     continue
                 for entry in entries:
-                    self.on_seed(entry)
+                    if not self._take_seed(entry):
+                        self.set_aside(entry)
         self._balance.consider(list(fields["others"]))
 
     def _read_scope(self, entries: list[bytes]) -> None:
-        scope = self._frontier.scope
+        scope = self._scope
         self._events += map(json.dumps, scope.events[self._events_seen :])
         for entry in entries:
             try:

@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 
 from crawlproject.frontier.redirects import Chain
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import Flag, Kind, Reason, State, Tier
-from crawlproject.storage.page_states import PageState
+from crawlproject.model import Flag, Kind, PageState, Reason, State, Tier
 from strategies.duplicates.signatures import Signature
 
 T = TypeVar("T")

@@ -23,13 +23,15 @@ class Snapshot:
 
     CACHED_LINKS = 16_000_000  # 64 MB; a larger graph is read again for each sweep
 
-    def __init__(self, table: UrlTable, store: Store, peers: Partitioning | None = None) -> None:
+    def __init__(self, table: UrlTable, store: Store, partitioning: Partitioning | None = None) -> None:
         self.size = table.size
         self._store = store
         self._version = store.graph_version()
-        self._others = peers.edges(table.size) if peers else None
+        self._others = partitioning.incoming_edges(table.size) if partitioning else None
         has_copies = table.original[: self.size].any()  # if not, its zeros take no memory
-        self._original = self.column(table.original) if has_copies else np.zeros(self.size + bool(peers), np.int32)
+        self._original = (
+            self.column(table.original) if has_copies else np.zeros(self.size + bool(self._others), np.int32)
+        )
         self.included = self.column(table.flagged(Flag.INCLUDED)) & (self._original == 0)
         self._cache: list[Edges] | None = None
 

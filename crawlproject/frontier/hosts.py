@@ -163,7 +163,8 @@ class Hosts:
         self.transfers = 0
         self.changed_sites: set[Site] = set()
         self.changed_hosts: set[Host] = set()
-        self.on_change: Callable[[Host], None] = lambda host: None
+        self.to_reschedule: set[Host] = set()
+        """The hosts whose place in the queues may have changed."""
         self._sites: dict[str | tuple[str, str], Site] = {}
         self._hosts: dict[str, Host] = {}
         self._random = Random()
@@ -279,7 +280,7 @@ class Hosts:
 
     def _changed(self, host: Host) -> None:
         self.changed_hosts.add(host)
-        self.on_change(host)
+        self.to_reschedule.add(host)
 
     def restore(
         self, sites: Iterable[dict[str, Any]], hosts: Iterable[tuple[str, dict[str, Any]]], *, crashed: bool

@@ -1,14 +1,12 @@
 """How URLs join the frontier: each gets a row, a depth and a verdict, and may be judged again later."""
 
-from heapq import heappop, heappush
-
 import numpy as np
 from numpy.typing import NDArray
 
 from crawlproject.formats import urls
+from crawlproject.frontier.depths import Depths
 from crawlproject.frontier.hosts import Hosts, Site
 from crawlproject.frontier.index import UNKNOWN, KeyIndex
-from crawlproject.frontier.newcomers import Newcomers
 from crawlproject.frontier.partitioning import Partitioning
 from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.scope import Scope
@@ -16,7 +14,6 @@ from crawlproject.frontier.scoring import Scoring
 from crawlproject.frontier.store import Store, StoredLinks
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import (
-    CHECK_ONLY_REASONS,
     NO_PARENT,
     SCOPE_REASONS,
     TIERS,
@@ -29,7 +26,6 @@ from crawlproject.model import (
     Tier,
     Via,
 )
-from strategies.contract import Ids
 
 MAX_PRIORITY = 2**31 - 1
 
@@ -45,8 +41,17 @@ _KINDS = {
 
 
 class Intake:
+    """Gives each new URL a row, and queues or skips it. A known URL is judged again when it is wanted in a new way."""
+
     def __init__(
-        self, table: UrlTable, store: Store, hosts: Hosts, scope: Scope, queues: Queues, scoring: Scoring
+        self,
+        table: UrlTable,
+        store: Store,
+        hosts: Hosts,
+        scope: Scope,
+        queues: Queues,
+        scoring: Scoring,
+        partitioning: Partitioning,
     ) -> None:
         self._table = table
         self._store = store
@@ -54,12 +59,9 @@ class Intake:
         self._scope = scope
         self._queues = queues
         self._scoring = scoring
-        self.peers: Partitioning | None = None
         self._judged_at_growth = 0
         self.index = KeyIndex(table)
-        self._newcomers = Newcomers(table, self.index, hosts, scope, queues, scoring)
-        self._shallower: list[tuple[int, int]] = []
-        self.resume_depths(np.flatnonzero(table.flagged(Flag.SHALLOWER)).astype(np.int32))
+        self.depths = Depths(table, store, queues, partitioning, self._judge_nearer)
 
     def add_seed(self, url: str, key: int | None = None) -> int:
         """A seed is always fetched, before other pages, and widens the scope."""
@@ -71,7 +73,7 @@ class Intake:
             self._store.add_urls(url_id, [url])
         table.parent[url_id] = NO_PARENT
         self._make_seed(url_id)
-        self._lower(url_id, 0)
+        self.depths.lower(url_id, 0)
         if table.state.item(url_id) == State.SKIPPED:
             table.kind[url_id] = Kind.PAGE
             self._admit(url_id, url, Tier.SEED)
@@ -114,7 +116,7 @@ class Intake:
         if seed:
             self._make_seed(url_id)
         if kind == Kind.PAGE:
-            self._lower(url_id, depth)
+            self.depths.lower(url_id, depth)
         if seed or self._table.kind.item(url_id) != kind or self._table.reason.item(url_id) in SCOPE_REASONS:
             self._wanted_as(url_id, url, kind, depth)
 
@@ -137,10 +139,10 @@ class Intake:
     def add_links(self, source: int, links: Links) -> StoredLinks:
         """Add what a page refers to, in bulk: a known URL costs no Python code beyond its hash."""
         table, via, texts, anchors = self._table, links.via, links.urls, links.anchors
-        depth = self._depth(source, via)
+        depth = self.depths.of_links(source, via)
         if links.ids is not None:
             ids = np.array(links.ids, np.int32)
-            self._lower_all(ids, depth)
+            self.depths.lower_all(ids, depth)
             return StoredLinks(via, ids, anchors)
 
         keys = list(map(urls.key, texts)) if links.keys is None else links.keys
@@ -160,7 +162,7 @@ class Intake:
             self._add_new([keys[i] for i in new], [texts[i] for i in new], source, via, kind, depth, seed=seed)
         if len(new) < len(ids) and kind != Kind.UNWANTED:
             if via in (Via.LINK, Via.REDIRECT) and kind == Kind.PAGE:
-                self._lower_all(ids, depth)
+                self.depths.lower_all(ids, depth)
             for i in range(len(ids)) if seed else (table.kind.take(ids) != kind).nonzero()[0].tolist():
                 if seed:
                     self._make_seed(ids.item(i))
@@ -176,8 +178,8 @@ class Intake:
     ) -> None:
         table = self._table
         self._store.add_urls(table.size, texts)
-        if kind == Kind.PAGE and not seed and not self._scope.rules.checks:
-            self._newcomers.add_pages(keys, texts, source, depth)
+        if kind == Kind.PAGE and not seed:
+            self._add_pages(keys, texts, source, depth)
             return
         for key, url in zip(keys, texts, strict=True):
             url_id = self.create(key, "" if via == Via.MALFORMED else url, source, depth, kind)
@@ -193,21 +195,42 @@ class Intake:
         if self._scope.read_sitemap(site.origin, useful=useful):
             queued = (table.site == site.id) & (table.kind == Kind.SITEMAP) & (table.state == State.QUEUED)
             for other in np.flatnonzero(queued).tolist():
-                if reason := self.still_wanted(other, self._store.url(other)):
+                if reason := self.current_skip_reason(other, self._store.url(other)):
                     self._queues.take(other)
                     table.set_state(other, State.SKIPPED, reason)
 
-    def _depth(self, source: int, via: Via) -> int:
-        """A page's depth counts links from a seed; a sitemap's counts the indexes above it."""
-        depth: int = self._table.depth.item(source)
-        if via == Via.LISTED or (via == Via.SITEMAP and self._table.kind.item(source) != Kind.SITEMAP):
-            return 1
-        return depth if via == Via.REDIRECT else depth + 1
-
     def create(self, key: int, url: str, parent: int, depth: int, kind: int, slot: str | None = None) -> int:
-        return self._newcomers.create(key, self._hosts.site(urls.origin(url), slot), parent, depth, kind)
+        """Add a row, and return its id. The caller stores the URL's text, and judges it."""
+        return self._create(key, self._hosts.site(urls.origin(url), slot), parent, depth, kind)
 
-    def _verdict(self, url_id: int, url: str, kind: int, depth: int) -> Reason:
+    def _create(self, key: int, site: Site, parent: int, depth: int, kind: int) -> int:
+        url_id, cells = self._table.append(), self._table.cells
+        cells.key[url_id] = key
+        cells.site[url_id] = site.id
+        cells.parent[url_id] = parent
+        cells.depth[url_id] = depth
+        cells.kind[url_id] = kind
+        self.index.add(key, url_id)
+        return url_id
+
+    def _add_pages(self, keys: list[int], texts: list[str], parent: int, depth: int) -> None:
+        """Do what :meth:`create` and :meth:`judge` would, with fewer writes. Nearly all URLs come this way."""
+        cells, scope = self._table.cells, self._scope
+        for key, url in zip(keys, texts, strict=True):
+            site = self._hosts.site_of(url)
+            url_id = self._create(key, site, parent, depth, Kind.PAGE)
+            reason = scope.judge(url, site.origin, Kind.PAGE, depth)
+            if not reason:
+                cells.boost[url_id] = scope.boost(url) if scope.settings.boost else 1.0
+                cells.flags[url_id] = Flag.INCLUDED
+                self._scoring.discovered(url_id, url)
+                self._queues.add_new(url_id, site)
+            elif scope.checks_instead(reason):
+                self.judge(url_id, url)
+            else:
+                cells.reason[url_id] = reason
+
+    def _skip_reason(self, url_id: int, url: str, kind: int, depth: int) -> Reason:
         table = self._table
         seed = table.has(url_id, Flag.SEED)
         if seed and table.parent.item(url_id) == NO_PARENT:
@@ -226,9 +249,9 @@ class Intake:
     def judge(self, url_id: int, url: str) -> bool:
         """Queue a URL that is in no queue, or skip it with the reason. Return whether it was queued."""
         table = self._table
-        reason = self._verdict(url_id, url, table.kind.item(url_id), table.depth.item(url_id))
-        if self._scope.rules.checks and reason in CHECK_ONLY_REASONS:
-            reason = self._verdict(url_id, url, Kind.CHECK_ONLY, 0)
+        reason = self._skip_reason(url_id, url, table.kind.item(url_id), table.depth.item(url_id))
+        if self._scope.checks_instead(reason):
+            reason = self._skip_reason(url_id, url, Kind.CHECK_ONLY, 0)
             if not reason:
                 table.kind[url_id] = Kind.CHECK_ONLY
         if reason:
@@ -237,9 +260,9 @@ class Intake:
             self._admit(url_id, url)
         return not reason
 
-    def still_wanted(self, url_id: int, url: str) -> Reason:
+    def current_skip_reason(self, url_id: int, url: str) -> Reason:
         """The verdict on a queued URL, for when the settings have narrowed since it was queued."""
-        return self._verdict(url_id, url, self._table.kind.item(url_id), self._table.depth.item(url_id))
+        return self._skip_reason(url_id, url, self._table.kind.item(url_id), self._table.depth.item(url_id))
 
     def _admit(self, url_id: int, url: str, tier: int | None = None) -> None:
         table = self._table
@@ -268,18 +291,18 @@ class Intake:
         if state == State.SKIPPED and (reason in SCOPE_REASONS or reason == Reason.NOT_AN_ASSET or is_needed):
             if reason == Reason.NOT_AN_ASSET and kind != Kind.PAGE:
                 return
-            if was == Kind.UNWANTED or not self._verdict(url_id, url, kind, depth):
+            if was == Kind.UNWANTED or not self._skip_reason(url_id, url, kind, depth):
                 table.kind[url_id], table.depth[url_id] = kind, depth
                 self.judge(url_id, url)
         elif table.has(url_id, Flag.REVISIT):
             return
         elif was == Kind.CHECK_ONLY:
-            if kind != Kind.CHECK_ONLY and not self._verdict(url_id, url, kind, depth):
+            if kind != Kind.CHECK_ONLY and not self._skip_reason(url_id, url, kind, depth):
                 self._promote(url_id, url, kind)
         elif (
             state in (State.QUEUED, State.LEASED, State.ELSEWHERE)
             and was != kind
-            and not self._verdict(url_id, url, kind, depth)
+            and not self._skip_reason(url_id, url, kind, depth)
         ):
             if kind == Kind.PAGE:
                 self.include(url_id, url)
@@ -289,7 +312,7 @@ class Intake:
                 self._change_kind(url_id, kind)
         elif kind == Kind.PAGE and reason == Reason.REDIRECTED:  # it was followed as an asset or a sitemap
             is_new = not table.has(url_id, Flag.INCLUDED)
-            if is_new and not self._verdict(url_id, url, kind, depth):
+            if is_new and not self._skip_reason(url_id, url, kind, depth):
                 self.include(url_id, url)
                 target = self._redirect_of(url_id)
                 self._wanted_as(target, self._store.url(target), kind, depth)
@@ -309,24 +332,10 @@ class Intake:
 
     def _promote_if_due(self, url_id: int) -> bool:
         url = self._store.url(url_id)
-        is_due = not self._verdict(url_id, url, Kind.PAGE, self._table.depth.item(url_id))
+        is_due = not self._skip_reason(url_id, url, Kind.PAGE, self._table.depth.item(url_id))
         if is_due:
             self._promote(url_id, url, Kind.PAGE)
         return is_due
-
-    def give_up(self, site: Site) -> bool:
-        """A check asks a stranger's site for nothing more. Return whether any of its URLs was waiting."""
-        table, size = self._table, self._table.size
-        if not self._scope.rules.checks or not site.origin or self._scope.is_home(site.origin):
-            return False
-        self._scope.given_up.add(site.origin)
-        is_waiting = np.isin(table.state[:size], (State.QUEUED, State.DEFERRED)) & (table.kind[:size] != Kind.PAGE)
-        ids = np.flatnonzero(is_waiting & (table.site[:size] == site.id)).astype(np.int32)
-        if len(ids):
-            self._queues.remove(ids)
-        for url_id in ids.tolist():
-            table.set_state(url_id, State.SKIPPED, Reason.HOST_GIVEN_UP)
-        return bool(len(ids))
 
     def _redirect_of(self, url_id: int) -> int:
         return next((ids.item(0) for via, ids, _ in self._store.links(url_id) if via == Via.REDIRECT), url_id)
@@ -341,46 +350,12 @@ class Intake:
         self._table.kind[url_id] = kind
         self._queues.set_tier(url_id, TIERS[kind])
 
-    def _lower_all(self, ids: Ids, depth: int) -> None:
-        for url_id in ids[self._table.depth.take(ids) > depth].tolist():
-            self._lower(url_id, depth)
-
-    def _lower(self, url_id: int, depth: int) -> None:
-        table = self._table
-        if table.depth.item(url_id) <= depth:
-            return
-        table.depth[url_id] = depth
-        table.touch(url_id)
-        if self.peers:
-            self.peers.nearer(url_id)
-        if table.reason.item(url_id) == Reason.TOO_DEEP:
+    def _judge_nearer(self, url_id: int) -> bool:
+        """Judge a URL again if it was too deep to read. Return whether that has dealt with its smaller depth."""
+        if self._table.reason.item(url_id) == Reason.TOO_DEEP:
             self.judge(url_id, self._store.url(url_id))
-        elif table.kind.item(url_id) == Kind.CHECK_ONLY and self._promote_if_due(url_id):
-            return
-        elif table.has(url_id, Flag.VISITED):
-            table.mark(url_id, Flag.SHALLOWER)
-            heappush(self._shallower, (depth, url_id))
-
-    @property
-    def depths_settled(self) -> bool:
-        return not self._shallower
-
-    def resume_depths(self, ids: Ids) -> None:
-        for url_id in ids[self._table.flags[ids] & Flag.SHALLOWER != 0].tolist():
-            heappush(self._shallower, (self._table.depth.item(url_id), url_id))
-
-    def settle_depths(self, pages: int) -> None:
-        """Pass shorter paths on through fetched pages, a few at a time: one shortcut can move a whole subtree."""
-        while self._shallower and pages:
-            _, url_id = heappop(self._shallower)
-            if self._table.has(url_id, Flag.SHALLOWER):
-                self._table.unmark(url_id, Flag.SHALLOWER)
-                pages -= 1
-                links = [group for group in self._store.links(url_id) if group.via in (Via.LINK, Via.REDIRECT)]
-                for via, ids, _ in links:
-                    self._lower_all(ids, self._depth(url_id, via))
-                if self.peers:
-                    self.peers.passed_on(url_id, links)
+            return True
+        return self._table.kind.item(url_id) == Kind.CHECK_ONLY and self._promote_if_due(url_id)
 
     def restore_seeds(self, *, judged: bool) -> None:
         """``judged`` is what :attr:`is_judged` was."""
@@ -411,12 +386,11 @@ class Intake:
 
     def judge_again(self, skipped: NDArray[np.integer]) -> int:
         admitted = [url_id for url_id in map(int, skipped) if self.judge(url_id, self._store.url(url_id))]
-        if self.peers:
-            self._table.flags[admitted] |= Flag.LATE
+        self._table.flags[admitted] |= Flag.LATE
         return len(admitted)
 
     def boost_queued(self) -> None:
         table = self._table
         for url_id in map(int, np.flatnonzero(table.boost[: table.size])):  # all that were ever queued, for revisits
-            table.boost[url_id] = self._scope.boost(self._store.url(url_id)) if self._scope.rules.boost else 1
+            table.boost[url_id] = self._scope.boost(self._store.url(url_id)) if self._scope.settings.boost else 1
         table.touch_all()

@@ -1,42 +1,59 @@
-"""What the frontier needs to know of other workers."""
+"""The seam through which the frontier shares its URLs with other workers."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from crawlproject.frontier.redirects import Chain
 from crawlproject.frontier.store import Batch, StoredLinks
+from crawlproject.frontier.table import UrlTable
 from crawlproject.model import Visit
+from strategies import Add, Raise
 from strategies.contract import Edges, Ids, Mask
 
 
-class Partitioning(Protocol):
-    """A crawl in one process has none, and owns every URL."""
+class Partitioning:
+    """Says which URLs are this process's, and forwards what concerns the others.
+
+    This class is for a crawl in one process, which owns every URL and forwards nothing. A worker has a subclass.
+    """
+
+    def __init__(self, table: UrlTable) -> None:
+        self._table = table
 
     def owns(self, ids: Ids | slice) -> Mask:
-        """Which of these URLs are this worker's to score and to fetch."""
+        """Return which of these URLs are this process's to score and to fetch."""
+        return np.ones(len(self._table.site[ids]), bool)
 
     def is_elsewhere(self, url_id: int) -> bool:
-        """Whether a URL that is to be queued goes to another worker's queue."""
+        """Return whether a URL belongs in another worker's queue."""
+        return False
 
-    def send(self, ids: Ids, values: NDArray[Any], number: str, *, adds: bool) -> None:
-        """Pass on a strategy's change to other workers' URLs."""
+    def was_found_elsewhere(self, url_id: int) -> bool:
+        """Return whether a URL has no parent here only because another worker found it."""
+        return False
 
-    def visited(self, url_id: int, visit: Visit, links: Sequence[StoredLinks], followed: Ids, before: Ids) -> None:
-        """A visit has ended. ``followed`` are its edges in the graph, which replace those ``before``."""
+    def incoming_edges(self, rest: int) -> Callable[[], Iterator[Edges]] | None:
+        """Return a snapshot of other workers' links to our URLs. Their other links lead to the id ``rest``."""
+        return None
 
-    def redirected(self, target: int, chain: Chain) -> None:
-        """A redirect leads to another worker's URL."""
+    def forward_update(self, update: Add | Raise, ids: Ids, values: Any) -> tuple[Ids, Any]:
+        """Send other workers their part of a strategy's update, and return ours."""
+        return ids, values
 
-    def nearer(self, url_id: int) -> None:
-        """A URL's depth has fallen."""
+    def forward_visit(self, url_id: int, visit: Visit, links: Sequence[StoredLinks], edges: Ids, before: Ids) -> None:
+        """Tell other workers of a visit's links. Its ``edges`` in the graph replace those ``before``."""
 
-    def passed_on(self, url_id: int, links: Sequence[StoredLinks]) -> None:
-        """A fetched page's smaller depth has been passed on to those of its links that this folder has."""
+    def forward_redirect(self, target: int, chain: Chain) -> None:
+        """Tell its owner that a redirect leads to a URL which is elsewhere."""
 
-    def edges(self, rest: int) -> Callable[[], Iterator[Edges]]:
-        """A snapshot of the links that others have found to our URLs. Their other links lead to the id ``rest``."""
+    def forward_depth(self, url_id: int) -> None:
+        """Tell its owner that a URL's depth has fallen."""
+
+    def forward_link_depths(self, url_id: int, links: Sequence[StoredLinks]) -> bool:
+        """Tell their owners that a page's links are less deep. Return whether it must be fetched to find them all."""
+        return False
 
     def committing(self, batch: Batch) -> None:
-        """The store is about to commit this."""
+        """See what the store is about to commit."""

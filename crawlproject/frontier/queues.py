@@ -11,7 +11,9 @@ import numpy as np
 from crawlproject.frontier.budget import Budget
 from crawlproject.frontier.host_index import HostIndex
 from crawlproject.frontier.hosts import Host, Hosts, Site
+from crawlproject.frontier.partitioning import Partitioning
 from crawlproject.frontier.queue import Entry, best_of_each, entries, entry, sort_keys
+from crawlproject.frontier.run import WaitLimit
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import Flag, Kind, State, Tier
 from strategies.contract import Ids
@@ -39,8 +41,16 @@ class Queues:
     """How many URLs a pass over the table takes at a time, to spare memory."""
 
     def __init__(
-        self, table: UrlTable, hosts: Hosts, budget: Budget, host_score: Callable[[Host], float] | None
+        self,
+        table: UrlTable,
+        hosts: Hosts,
+        budget: Budget,
+        wait_limit: WaitLimit,
+        partitioning: Partitioning,
+        host_score: Callable[[Host], float] | None,
     ) -> None:
+        self._deadline = wait_limit.deadline
+        self._is_elsewhere = partitioning.is_elsewhere
         self._table = table
         self._hosts = hosts
         self._budget = budget
@@ -52,23 +62,18 @@ class Queues:
         self._paused: list[tuple[float, int]] = []
         self._overdue: list[tuple[float, int]] = []
         self._overdue_hosts: list[tuple[Any, ...]] = []
-        self._to_reschedule: set[Host] = set()
         self._over_budget: set[Host] = set()
         self._host_index = HostIndex(table, hosts)
         self._revisits = 1
         self.pending = 0
         """How many URLs are queued or deferred."""
-        self.deadline: Callable[[], float] = lambda: inf
-        """A site or host in trouble gets no try after this time. Else many of them could keep a run going."""
-        self.is_elsewhere: Callable[[int], bool] | None = None
-        hosts.on_change = self.reschedule_host
 
     def reschedule_host(self, host: Host) -> None:
         """Something about a host has changed. It is listed anew before the next choice."""
-        self._to_reschedule.add(host)
+        self._hosts.to_reschedule.add(host)
 
     def add(self, url_id: int, not_before: float = 0.0) -> None:
-        if self.is_elsewhere and self.is_elsewhere(url_id):
+        if self._is_elsewhere(url_id):
             self._table.set_state(url_id, State.ELSEWHERE)
             return
         self.pending += 1
@@ -84,7 +89,7 @@ class Queues:
 
     def add_new(self, url_id: int, site: Site) -> None:
         """The same as :meth:`add`, for a row that has not been logged yet."""
-        if self.is_elsewhere:
+        if self._is_elsewhere(url_id):
             self.add(url_id)
         else:
             self.pending += 1
@@ -95,7 +100,7 @@ class Queues:
         if host.queue.add(item := entry(self._table, url_id)):
             self._leads(host, item)
         elif self._host_score or host.listing is None:
-            self._to_reschedule.add(host)
+            self._hosts.to_reschedule.add(host)
 
     def _leads(self, host: Host, item: Entry) -> None:
         """A host has a new best URL. If it was ready it still is, and the rest is checked when its turn comes."""
@@ -104,7 +109,7 @@ class Queues:
         if old and len(old) > 2 and tier == Tier.PAGE and not self._host_score and listing < old:
             self._push(self._ready, host, listing)
         else:
-            self._to_reschedule.add(host)
+            self._hosts.to_reschedule.add(host)
 
     def host_of(self, url_id: int) -> Host:
         return self._host_index.of_site(self._hosts.sites[self._table.cells.site[url_id]])
@@ -146,7 +151,7 @@ class Queues:
                     host.queue.add(item)
             else:
                 host.queue.extend(members)
-            self._to_reschedule.add(host)
+            self._hosts.to_reschedule.add(host)
 
     def add_revisits(self, ids: Ids, tier: int) -> None:
         """Queue URLs that are at rest. They go in this order, after those of earlier calls."""
@@ -169,7 +174,7 @@ class Queues:
         self.pending -= len(ids)
         for host, members in self._host_index.grouped(ids[is_queued]):
             host.queue.pending -= len(members)
-            self._to_reschedule.add(host)
+            self._hosts.to_reschedule.add(host)
         if len(deferred := ids[~is_queued]):
             leaving = set(deferred.tolist())
             self._retries = sorted(item for item in self._retries if item[1] not in leaving)
@@ -192,7 +197,7 @@ class Queues:
             host = self._hosts.hosts[number]
             host.queue.reset(best)
             if (old := host.listing) is None:
-                self._to_reschedule.add(host)
+                self._hosts.to_reschedule.add(host)
             elif len(old) > 2:  # ready, which a score doesn't change. It is checked again when its turn comes.
                 host.listing = (best[0], best[1], old[2], best[2], best[3], number)
                 self._ready.append(host.listing)
@@ -211,7 +216,7 @@ class Queues:
         self._hosts.changed_sites.add(site)
         new = self._host_index.of_site(site)
         new.queue.extend(ids)
-        self._to_reschedule.update((old, new))
+        self._hosts.to_reschedule.update((old, new))
 
     def reassign(self, url_id: int, site: Site) -> None:
         """A leased URL is to be queued again at another site: its own origin, through another download slot."""
@@ -234,7 +239,7 @@ class Queues:
             url_id: int = listing[-2]
             site = self._hosts.sites[self._table.cells.site[url_id]]
             if self._listing(host) != listing:
-                self._to_reschedule.add(host)
+                self._hosts.to_reschedule.add(host)
             elif site.paused_until > now:
                 self._hold(site, host)
             else:
@@ -245,7 +250,7 @@ class Queues:
         self._table.set_state(url_id, State.LEASED)
         host.queue.pending -= 1
         self.pending -= 1
-        self._to_reschedule.add(host)
+        self._hosts.to_reschedule.add(host)
 
     def is_free(self, url_id: int) -> bool:
         table = self._table
@@ -257,7 +262,7 @@ class Queues:
 
     def refunded(self) -> None:
         """A place in the budget has come free."""
-        self._to_reschedule |= self._over_budget
+        self._hosts.to_reschedule |= self._over_budget
         self._over_budget.clear()
 
     def _affordable(self, url_id: int, host: Host) -> bool:
@@ -295,9 +300,9 @@ class Queues:
         return None
 
     def _reschedule(self, now: float) -> None:
-        while self._to_reschedule:
+        while self._hosts.to_reschedule:
             # A new set each time: one that has been large stays slow to search through.
-            hosts, self._to_reschedule = self._to_reschedule, set()
+            hosts, self._hosts.to_reschedule = self._hosts.to_reschedule, set()
             for host in hosts:
                 self._list(host, now)
 
@@ -307,7 +312,7 @@ class Queues:
             heap, listing = self._ready, None
         elif (ready_at := host.ready_at) > now:
             heap, listing = self._sleeping, (ready_at, host.number)
-        elif host.trouble and ready_at > self.deadline():
+        elif host.trouble and ready_at > self._deadline():
             heap, listing = self._overdue_hosts, (ready_at, host.number)
         else:
             heap, listing = self._ready, self._listing(host)
@@ -331,20 +336,20 @@ class Queues:
             site.held = []
             heappush(self._paused, (site.paused_until, site.id))
         site.held.append(ids)
-        self._to_reschedule.add(host)
+        self._hosts.to_reschedule.add(host)
 
     def shorten_pause(self, site: Site, until: float) -> None:
         site.paused_until = until
         heappush(self._paused, (until, site.id))
 
     def _release(self, now: float) -> None:
-        for heap, until in ((self._sleeping, now), (self._overdue_hosts, self.deadline())):
+        for heap, until in ((self._sleeping, now), (self._overdue_hosts, self._deadline())):
             while heap and heap[0][0] <= until:
                 listing = heappop(heap)
                 host = self._hosts.hosts[listing[-1]]
                 if host.listing is listing:
                     host.listing = None
-                    self._to_reschedule.add(host)
+                    self._hosts.to_reschedule.add(host)
         while self._retries and self._retries[0][0] <= now:
             self._enqueue(heappop(self._retries)[1])
         while self._paused and self._paused[0][0] <= now:
@@ -353,7 +358,7 @@ class Queues:
                 heappush(self._overdue, item)
             else:
                 self._restore(self._hosts.sites[item[1]])
-        while self._overdue and self._overdue[0][0] <= self.deadline():
+        while self._overdue and self._overdue[0][0] <= self._deadline():
             self._restore(self._hosts.sites[heappop(self._overdue)[1]])
 
     def _restore(self, site: Site) -> None:
@@ -361,7 +366,7 @@ class Queues:
             ids, site.held = np.concatenate(site.held), None
             self._table.state[ids] = State.QUEUED
             self._hosts.of(site).queue.extend(ids)
-            self._to_reschedule.add(self._hosts.of(site))
+            self._hosts.to_reschedule.add(self._hosts.of(site))
 
     def next_time(self) -> float:
         """When something may next become ready."""

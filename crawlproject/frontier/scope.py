@@ -41,44 +41,34 @@ class ScopeSettings:
     obey_nofollow: bool = False
     networks: Sequence[IPv4Network | IPv6Network] | None = None
     """The non-public networks that may be reached; ``None`` for all."""
-    checks: bool = False
-    """Whether URLs that are not to be read are still asked for, as leaves."""
-    checks_off_site: bool = False
+    checks_off_site: bool | None = None
+    """Whether a link check asks for URLs on other sites. ``None`` in any other crawl."""
 
     def fingerprint(self) -> str:
         """Changes when the rules might judge some URL differently."""
         patterns = [[pattern.pattern for pattern in group] for group in (self.allow, self.deny)]
         boosts = {pattern.pattern: factor for pattern, factor in self.boost.items()}
         limits = self.max_depth, self.max_url_length, self.skip_media, self.obey_nofollow
-        leaves = [self.checks_off_site] if self.checks else []
-        return repr((self.form, list(self.suffixes), patterns, boosts, limits, self.networks, *leaves))
+        check = [] if self.checks_off_site is None else [self.checks_off_site]
+        return repr((self.form, list(self.suffixes), patterns, boosts, limits, self.networks, *check))
 
 
 class Scope:
-    """The rules, applied to the seeds so far."""
+    """Decides which URLs belong to the crawl, from the settings and the seeds so far."""
 
-    def __init__(self, rules: ScopeSettings, *, is_shared: bool = False) -> None:
-        self.rules = rules
+    def __init__(self, settings: ScopeSettings) -> None:
+        self.settings = settings
         self.growth = 0
         """Counts the times that a seed has widened the scope."""
         self.seed_addresses: set[str] = set()
         self._seed_names: set[str] = set()
         self._places: set[str] = set()
         """Domains, hosts, or hosts with a folder, by the form."""
-        self._host_index: set[str] = set()
-        """The same without the folders."""
-        self.seed_origins: set[str] = set()
-        self.given_up: set[str] = set()
-        """The origins at which a check asks for nothing more."""
         self._folder_names: set[str] = set()
         self._barren = Counter[str]()
-        self._is_shared = is_shared
-        self.events: list[tuple[str, str]] = []
-        """How it has grown, for other workers to :meth:`replay`."""
 
-    def _note(self, kind: str, value: str) -> None:
-        if self._is_shared:
-            self.events.append((kind, value))
+    def _grew(self, kind: str, value: str) -> None:
+        """See each way in which the scope grows. A worker's scope tells the others, who :meth:`replay` it."""
 
     def replay(self, kind: str, value: str) -> None:
         {"name": self._add_name, "page": self.widen, "address": self.add_address}[kind](value)
@@ -86,37 +76,33 @@ class Scope:
     def add_seed(self, url: str) -> None:
         """A seed that the user named, which may also be at a non-public address."""
         name = urls.hostname(url)
-        if self.rules.checks:
-            self.seed_origins.add(urls.origin(url))
-        if name and self.rules.networks is not None:
+        if name and self.settings.networks is not None:
             self._add_name(name)
         # Only its answer tells whether "/docs" is a page of "/", or a folder that has lost its slash.
-        if self.rules.form == "prefix" and re.search(r"/[^/.]+$", _path(url)):
+        if self.settings.form == "prefix" and re.search(r"/[^/.]+$", _path(url)):
             url = url.partition("?")[0] + "/"
         self.widen(url)
 
     def _add_name(self, name: str) -> None:
         if name not in self._seed_names:
             self._seed_names.add(name)
-            self._note("name", name)
+            self._grew("name", name)
             self.may_connect(name, name)
 
     def add_address(self, address: str) -> None:
         if address not in self.seed_addresses:
             self.seed_addresses.add(address)
             self.growth += 1
-            self._note("address", address)
+            self._grew("address", address)
 
     def widen(self, url: str) -> None:
         """Take in the domain, host or folder of a seed, or of the page at which its redirects ended."""
-        form, origin = self.rules.form, urls.origin(url)
-        if origin and form in ("prefix", "host", "domain") and not self._contains(url, origin):
+        form, origin = self.settings.form, urls.origin(url)
+        if origin and form in ("prefix", "host", "domain") and not self.contains(url, origin):
             folder = _path(url).rpartition("/")[0] + "/" if form == "prefix" else ""
-            self._places.add(_place(origin, form) + folder)
-            if self.rules.checks:
-                self._host_index.add(_place(origin, form))
+            self._places.add(place_of(origin, form) + folder)
             self._folder_names.update(_words(folder))
-            self._note("page", url.partition("?")[0])
+            self._grew("page", url.partition("?")[0])
             self.growth += 1
 
     def judge(self, url: str, origin: str, kind: int, depth: int, *, seed: bool = False) -> Reason:
@@ -124,59 +110,45 @@ class Scope:
 
         ``seed`` is for where a seed redirects to. An asset's or a sitemap's ``depth`` is its nesting.
         """
-        rules = self.rules
-        if 0 < rules.max_url_length < len(url):
+        settings = self.settings
+        if 0 < settings.max_url_length < len(url):
             return Reason.URL_TOO_LONG
-        if kind == Kind.UNWANTED and rules.obey_nofollow:
+        if kind == Kind.UNWANTED and settings.obey_nofollow:
             return Reason.NOFOLLOW
         is_page = kind in (Kind.PAGE, Kind.UNWANTED)
-        if is_page and not seed and rules.form != "any" and not self._contains(url, origin):
+        if is_page and not seed and settings.form != "any" and not self.contains(url, origin):
             return Reason.OUT_OF_SCOPE
-        if rules.checks and not is_page and (reason := self._judge_for_check(url, origin, kind)):
-            return reason
-        if rules.networks is not None and origin:
+        if settings.networks is not None and origin:
             if not urls.can_exist(origin):
                 return Reason.MALFORMED
             if (address := _literal(origin)) and not self.may_connect("", address):
                 return Reason.PRIVATE_ADDRESS
-        if rules.deny and any(matches(pattern, url) for pattern in rules.deny):
+        if settings.deny and any(matches(pattern, url) for pattern in settings.deny):
             return Reason.DENIED
         if not is_page:
             if kind == Kind.SITEMAP and self._barren[origin] >= MAX_BARREN_SITEMAPS and not self._is_promising(url):
                 return Reason.OUT_OF_SCOPE
             return Reason.TOO_DEEP if depth > MAX_NESTING and kind != Kind.CHECK_ONLY else Reason.NONE
         if not seed:
-            if rules.allow and not any(matches(pattern, url) for pattern in rules.allow):
+            if settings.allow and not any(matches(pattern, url) for pattern in settings.allow):
                 return Reason.NOT_ALLOWED
-            if rules.skip_media and _is_media(url, origin):
+            if settings.skip_media and is_media(url, origin):
                 return Reason.MEDIA_FILE
-            if 0 < rules.max_depth < depth:
+            if 0 < settings.max_depth < depth:
                 return Reason.TOO_DEEP
         return Reason.NONE
 
-    def _judge_for_check(self, url: str, origin: str, kind: int) -> Reason:
-        if not urls.can_exist(origin):
-            return Reason.MALFORMED
-        if not self.is_home(origin) and (kind == Kind.ASSET or not self.rules.checks_off_site):
-            return Reason.OUT_OF_SCOPE
-        if origin in self.given_up:
-            return Reason.HOST_GIVEN_UP
-        return Reason.MEDIA_FILE if kind == Kind.ASSET and _is_media(url, origin) else Reason.NONE
+    def checks_instead(self, reason: int) -> bool:
+        """Return whether a URL that is not read for this reason is still asked for, as in a link check."""
+        return False
 
-    def is_home(self, origin: str) -> bool:
-        """For a check: whether a site is its own, even if the scope is only one of its folders."""
-        form = self.rules.form
-        return form == "any" or (
-            self._contains("", origin) if form == "suffixes" else _place(origin, form) in self._host_index
-        )
-
-    def _contains(self, url: str, origin: str) -> bool:
-        form = self.rules.form
+    def contains(self, url: str, origin: str) -> bool:
+        form = self.settings.form
         if not origin:
             return False
         if form == "suffixes":
-            return f".{urls.hostname(origin)}".endswith(tuple(self.rules.suffixes))
-        place = _place(origin, form)
+            return f".{urls.hostname(origin)}".endswith(tuple(self.settings.suffixes))
+        place = place_of(origin, form)
         if form == "prefix":
             return any(place + folder in self._places for folder in _folders(_path(url)))
         return place in self._places
@@ -186,7 +158,7 @@ class Scope:
 
         A crawl of one folder would otherwise end by reading the thousands of sitemaps of a whole large site.
         """
-        if self.rules.form != "prefix" or self._barren[origin] == MAX_BARREN_SITEMAPS:
+        if self.settings.form != "prefix" or self._barren[origin] == MAX_BARREN_SITEMAPS:
             return False
         self._barren[origin] = 0 if useful else self._barren[origin] + 1
         return self._barren[origin] == MAX_BARREN_SITEMAPS
@@ -197,14 +169,14 @@ class Scope:
 
     def boost(self, url: str) -> float:
         factor = 1.0
-        for pattern, value in self.rules.boost.items():
+        for pattern, value in self.settings.boost.items():
             if matches(pattern, url):
                 factor *= value
         return min(max(factor, 1e-30), 1e30)
 
     def may_connect(self, name: str, address: str) -> bool:
         """Whether a host name may be reached at an address. A seed's address is noted here, and allowed."""
-        if self.rules.networks is None:
+        if self.settings.networks is None:
             return True
         if (ip := addresses.literal(address)) is None:
             return False
@@ -213,11 +185,11 @@ class Scope:
             return True
         if name in self._seed_names:
             self.add_address(str(ip))
-        return str(ip) in self.seed_addresses or any(ip in network for network in self.rules.networks)
+        return str(ip) in self.seed_addresses or any(ip in network for network in self.settings.networks)
 
 
 @lru_cache(urls.HOST_CACHE_SIZE)
-def _place(origin: str, form: str) -> str:
+def place_of(origin: str, form: str) -> str:
     name = urls.hostname(origin)
     if "." not in name or _literal(origin):
         # A machine rather than a site: its other ports are other services.
@@ -245,7 +217,7 @@ def _words(path: str) -> list[str]:
     return re.findall(r"[a-z]{2,}", path.lower())
 
 
-def _is_media(url: str, origin: str) -> bool:
+def is_media(url: str, origin: str) -> bool:
     path = url.partition("?")[0][len(origin) :]
     return path.endswith(".tar.gz") or _MEDIA.fullmatch(path, path.rfind(".") + 1) is not None
 

@@ -27,8 +27,6 @@ from strategies.contract import Ids
 Earlier = Callable[[int], float | None]
 """From a URL's key to its rank in an earlier crawl."""
 
-_OWN_ROOTS = Flag.SEED | Flag.STORED_REQUEST | Flag.MEMORY_REQUEST
-
 
 class StrategyError(CrawlError):
     pass
@@ -58,7 +56,13 @@ class Scoring:
     """From this many URLs and links on, a re-ranking would stall the crawl noticeably."""
 
     def __init__(
-        self, strategy: Strategy, table: UrlTable, store: Store, executor: Executor | None, earlier: Earlier | None
+        self,
+        strategy: Strategy,
+        table: UrlTable,
+        store: Store,
+        partitioning: Partitioning,
+        executor: Executor | None,
+        earlier: Earlier | None,
     ) -> None:
         self.strategy = strategy
         self.name = f"{type(strategy).__module__}.{type(strategy).__qualname__}"
@@ -70,9 +74,7 @@ class Scoring:
         self._executor = executor
         self._earlier = earlier
         self._scores = deque[float](maxlen=9)
-        self.worth = 0.0
-        """The score of the latest pages, if it means the same on other workers; else 0."""
-        self.peers: Partitioning | None = None
+        self._partitioning = partitioning
         self._pages = 0
         self._links = 0
         self._next_rerank = 1
@@ -82,13 +84,18 @@ class Scoring:
         self.host_score = self._host_score if scores_hosts else None
         table.declare(strategy.numbers)
 
+    @property
+    def recent_score(self) -> float:
+        """The median score of the latest pages, if it means the same on other workers; else 0."""
+        return median(self._scores) if self._scores else 0.0
+
     def _fault(self, error: Exception) -> StrategyError:
         return StrategyError(f"The strategy {self.name} failed: {type(error).__name__}: {error}")
 
     def discovered(self, url_id: int, text: str) -> None:
         table = self._table
         parent = table.cells.parent[url_id]
-        if parent == NO_PARENT and self.peers and not table.has(url_id, _OWN_ROOTS):
+        if parent == NO_PARENT and self._partitioning.was_found_elsewhere(url_id):
             parent = url_id  # it is no seed: only another worker knows who found it
         try:
             url = Url(url_id, text, table.cells.depth[url_id], None if parent == NO_PARENT else parent)
@@ -138,9 +145,8 @@ class Scoring:
             text,
         )
         self._pages += 1
-        if self.peers and self.strategy._scores_compare and before is None and not original:
+        if self.strategy._scores_compare and before is None and not original:
             self._scores.append(page["score"] * table.boost.item(url_id))
-            self.worth = median(self._scores)
         if before is not None:
             before = merged_links(url_id, before, table.original)[0] if not original else links.ids
             before = before[(table.flags[before] & Flag.INCLUDED) != 0]
@@ -167,16 +173,9 @@ class Scoring:
             column[page_id] = old + value if isinstance(change, Add) else max(old, value)
             table.touch(page_id)
             return None
-        ids = np.array(change.urls, np.int32, ndmin=1)
-        if self.peers and not (own := self.peers.owns(ids)).all():
-            values = np.broadcast_to(np.asarray(value, np.float64), ids.shape)
-            self.peers.send(ids[~own], values[~own], change.number, adds=isinstance(change, Add))
-            ids, value = ids[own], values[own].astype(column.dtype)
+        ids, value = self._partitioning.forward_update(change, np.array(change.urls, np.int32, ndmin=1), value)
         (np.add if isinstance(change, Add) else np.maximum).at(column[: table.size], ids, value)
-        if self.peers:  # they are sent whole rows
-            table.touch(ids)
-        else:
-            table.touch_number(change.number, ids % table.size)  # a negative id counts from the end
+        table.touch_number(change.number, ids % table.size)  # a negative id counts from the end
         return ids if change.number == "score" else None
 
     def _host_score(self, host: Host) -> float:
@@ -223,11 +222,8 @@ class Scoring:
             raise self._fault(error) from error
         learned = job.strategy.state.items()
         self.strategy.state.update({k: v for k, v in learned if job.state_before.get(k) != v})
-        if numbers and self.peers:
-            self._table.touch_all()
-        else:
-            for name in numbers:
-                self._table.touch_number(name)
+        for name in numbers:
+            self._table.touch_number(name)
         return "score" in numbers
 
     def heard_of(self, pages: int) -> None:
@@ -265,13 +261,15 @@ class Scoring:
         """Whether a snapshot would surely have a URL of our own that has not been fetched."""
         table = self._table
         is_waiting = table.flags[: table.size] & (Flag.INCLUDED | Flag.VISITED) == Flag.INCLUDED
-        return not self.peers and not table.original[: table.size].all(where=is_waiting)
+        is_waiting &= self._partitioning.owns(slice(table.size))
+        return not table.original[: table.size].all(where=is_waiting)
 
     def _snapshot(self) -> Graph:
-        table, snapshot = self._table, Snapshot(self._table, self._store, self.peers)
+        table, snapshot = self._table, Snapshot(self._table, self._store, self._partitioning)
         numbers = {name: snapshot.column(column) for name, column in table.numbers.items()}
         for column in numbers.values():
             column.flags.writeable = False  # they are the base against which later changes are measured
+        is_own = snapshot.column(self._partitioning.owns(slice(table.size)))
         return Graph(
             included=snapshot.included,
             fetched=snapshot.column(table.flagged(Flag.VISITED)),
@@ -280,7 +278,7 @@ class Scoring:
             site=snapshot.column(table.site),
             edges=snapshot.edges,
             _numbers=numbers,
-            _own=snapshot.column(self.peers.owns(slice(table.size))) if self.peers else None,
+            _own=None if is_own.all() else is_own,
         )
 
     def save(self) -> dict[str, Any]:

@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 from crawlproject.frontier.table import LogEntry, UrlTable
 from crawlproject.model import Via, Visit
-from crawlproject.storage.dedup_tables import DedupTables
-from crawlproject.storage.page_states import PageStateTable
 from strategies.contract import Edges, Ids
 
 
@@ -45,9 +43,9 @@ class Saved:
     sites: Iterable[dict[str, Any]] = ()
     hosts: Iterable[tuple[str, dict[str, Any]]] = ()
 
-    def table(self) -> UrlTable:
+    def table(self, *, logs_whole_rows: bool = False) -> UrlTable:
         """Replay the log, which can be read only once."""
-        return UrlTable(self.meta.get("urls", 0), self.log)
+        return UrlTable(self.meta.get("urls", 0), self.log, logs_whole_rows=logs_whole_rows)
 
 
 @dataclass
@@ -62,9 +60,6 @@ class Batch:
 class Store(Protocol):
     """Writes can be read back at once, and become durable together at :meth:`commit`."""
 
-    dedup_tables: DedupTables
-    copies: PageStateTable
-
     def load(self) -> Saved: ...
 
     def commit(self, batch: Batch) -> None: ...
@@ -75,9 +70,6 @@ class Store(Protocol):
 
     def add_visit(self, url_id: int, run: int, time: float, visit: Visit, links: Sequence[StoredLinks]) -> int:
         """Return its number. Unless it keeps them, its links replace those of the URL's earlier visits."""
-
-    def has_visit(self, url_id: int) -> bool:
-        """Among other workers, a fetched URL may have none here."""
 
     def links(self, url_id: int) -> list[StoredLinks]:
         """A URL's current links."""

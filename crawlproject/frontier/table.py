@@ -80,8 +80,9 @@ class UrlTable:
     before: NDArray[np.uint8]
     """The reason that it had before it was queued for a revisit."""
 
-    def __init__(self, size: int = 0, log: Iterable[NDArray[np.void]] = ()) -> None:
+    def __init__(self, size: int = 0, log: Iterable[NDArray[np.void]] = (), *, logs_whole_rows: bool = False) -> None:
         self.size = size
+        self._logs_whole_rows = logs_whole_rows
         self.columns: dict[str, NDArray[Any]] = {}
         self.numbers: dict[str, NDArray[Any]] = {}
         """The strategy's columns by its own names, ``score`` included."""
@@ -187,7 +188,11 @@ class UrlTable:
     def touch_number(self, number: str, ids: Ids | None = None) -> None:
         """Only one of the strategy's numbers has changed, for these URLs or for all. That is far less to log."""
         name = number if number == "score" else _OWN + number
-        if ids is None:
+        if self._logs_whole_rows and ids is None:
+            self.touch_all()
+        elif self._logs_whole_rows and ids is not None:
+            self.touch(ids)
+        elif ids is None:
             self._numbers_owed[name] = self.size
         else:
             self._touched_numbers.setdefault(name, []).append(ids)
@@ -226,7 +231,7 @@ class UrlTable:
         self.forget_changes()
         return parts
 
-    def changes(self, *, complete: bool) -> Iterator[LogEntry]:
+    def dirty_rows(self, *, complete: bool) -> Iterator[LogEntry]:
         """What to log now. With ``complete``, nothing is left for a later commit."""
         logged = 0
         for ids, names in self._changed_parts(complete=complete):

@@ -5,6 +5,7 @@ from typing import Self
 from scrapy import signals
 from scrapy.crawler import Crawler
 
+from crawlproject.runtime.assembly import crawl_of
 from crawlproject.runtime.crawl import Crawl
 
 
@@ -24,7 +25,7 @@ class CrawlMiddleware:
         """Also call it for each request, as a pipeline may download before the spider is open."""
         if not self._has_joined:
             self._has_joined = True
-            self._crawl = Crawl.of(self._crawler)
+            self._crawl = crawl_of(self._crawler)
             self._hosts = self._crawl.frontier.hosts
             self._open(self._crawl)
 

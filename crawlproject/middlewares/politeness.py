@@ -14,10 +14,10 @@ from scrapy.utils.misc import load_object
 from crawlproject._compat import connections
 from crawlproject.formats import retry_after, urls
 from crawlproject.frontier.hosts import Host, Site
+from crawlproject.frontier.leases import SitePreparation
 from crawlproject.middlewares.base import CrawlMiddleware
 from crawlproject.middlewares.site_health import SiteHealth, requeue_without_retry
 from crawlproject.middlewares.waiting import OURS, HostPaused, HostWaitQueue
-from crawlproject.model import SitePreparation
 from crawlproject.runtime.attempt import Attempt, header
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.slots import fill_slot, site_of
@@ -58,14 +58,14 @@ class PolitenessMiddleware(CrawlMiddleware):
     def _open(self, crawl: Crawl) -> None:
         self._wait_queue = HostWaitQueue(crawl)
         self._health = SiteHealth(crawl)
-        crawl.polite = True
+        crawl.components.keeps_gaps = True
         crawl.engine.neutralise_slots()
         # Without retries, a connection that the server closed just then would cost a page.
         self._repeats_to_forbid = bool(crawl.options.retries)
-        crawl.on_attempt_end.append(self._attempt_ended)
+        crawl.components.recorders.append(self._attempt_ended)
         self._crawler.signals.connect(self._left_downloader, signals.request_left_downloader)
         if self._hosts.politeness.key == "ip":
-            crawl.prepare_with(self._prepare, first=True)
+            crawl.components.preparers.insert(0, self._prepare)  # robots.txt is asked for in its host's turn
 
     async def _prepare(self, preparation: SitePreparation, request: Request | None) -> float:
         await self._locate(preparation.site)
@@ -117,9 +117,9 @@ class PolitenessMiddleware(CrawlMiddleware):
 
     def _is_fenced(self, request: Request, attempt: Attempt | None) -> bool:
         """The last check before a request leaves: a worker may have been frozen since it took the lease."""
-        if (worker := self._crawl.worker) is None or (attempt is None and OURS not in request.meta):
-            return False
-        return not worker.may_fetch or (attempt is not None and attempt.lease not in self._crawl.frontier.leases)
+        if attempt is not None:
+            return not self._crawl.coordinator.may_send(attempt.lease)
+        return OURS in request.meta and not self._crawl.coordinator.may_send()
 
     def _change_slot(self, attempt: Attempt, site: Site) -> None:
         """A middleware has chosen a slot, as for a pool of proxies. That slot sets the pace, not the leased host."""
@@ -190,7 +190,7 @@ class PolitenessMiddleware(CrawlMiddleware):
                 return request.replace(dont_filter=True, meta={**request.meta, _WAITS: waits + 1})
             return response
         # In another project a bare 429 often means a ban, which its own code is waiting to see.
-        if said_how_long or (response.status == 429 and self._crawl.spider):
+        if said_how_long or (response.status == 429 and self._crawl.failures.protects_unproven_sites):
             return self._health.refused(attempt, site) or response
         return await self._health.failed(attempt, site, response, transfer.start) or response
 
@@ -206,7 +206,7 @@ class PolitenessMiddleware(CrawlMiddleware):
         if asked is not None:
             trouble = f"it answered HTTP {response.status} with Retry-After: {asked:.0f} s"
             self._hosts.pause(host, max(asked, backoff(1)), trouble)
-            self._crawl.commit()  # a kill must not cut the pause short
+            self._crawl.committer.commit()  # a kill must not cut the pause short
         elif response.status == 429 and host.paused_until <= now:  # requests refused together count once
             host.refusals += 1
             self._hosts.pause(host, min(backoff(host.refusals), self.MAX_GUESSED_PAUSE), "it answered HTTP 429")

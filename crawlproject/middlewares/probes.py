@@ -23,7 +23,9 @@ class Probes:
             url = crawl.store.url(site.good_page)
             if crawl.robots.rules(site.origin, crawl.options.robots_agent).allows(url):
                 return url
-        return f"{site.origin}/robots.txt" if crawl.spider is None and crawl.robots.known(site.origin) else None
+        if crawl.failures.protects_unproven_sites or not crawl.robots.known(site.origin):
+            return None
+        return f"{site.origin}/robots.txt"
 
     async def works(self, site: Site, url: str, like: Request) -> bool:
         """Raise :class:`HostPaused` if the site cannot be asked soon."""

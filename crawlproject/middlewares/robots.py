@@ -12,11 +12,11 @@ from scrapy.utils.asyncio import sleep
 from crawlproject.download.faults import RobotsUnreachable
 from crawlproject.formats import robots
 from crawlproject.frontier.hosts import Site
+from crawlproject.frontier.leases import SitePreparation
 from crawlproject.middlewares.base import CrawlMiddleware
 from crawlproject.middlewares.robots_fetch import Miss, RobotsFetcher
 from crawlproject.middlewares.site_health import requeue_without_retry
 from crawlproject.middlewares.waiting import HostPaused, waiting
-from crawlproject.model import SitePreparation
 from crawlproject.runtime.attempt import Forbidden
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.slots import site_of
@@ -40,7 +40,7 @@ class RobotsMiddleware(CrawlMiddleware):
     def _open(self, crawl: Crawl) -> None:
         self._cache = crawl.robots
         self._fetcher = RobotsFetcher(crawl)
-        crawl.prepare_with(self._prepare)
+        crawl.components.preparers.append(self._prepare)
 
     async def _prepare(self, preparation: SitePreparation, request: Request | None) -> float:
         site = preparation.site
@@ -94,5 +94,5 @@ class RobotsMiddleware(CrawlMiddleware):
         own = request.headers.get(b"User-Agent") if request and not self._fixed_agent else None
         rules = self._cache.rules(site.origin, own.decode("latin-1") if own else self._crawl.options.robots_agent)
         if self._hosts.set_crawl_delay(site, rules.delay):
-            self._crawl.commit()  # a kill must not make us forget it
+            self._crawl.committer.commit()  # a kill must not make us forget it
         return rules

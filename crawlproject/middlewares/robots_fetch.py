@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from math import inf
 from typing import NamedTuple, Self
 
 from scrapy import Request, signals
@@ -38,8 +37,6 @@ class Miss(NamedTuple):
 class RobotsFetcher:
     """Fills the crawl's cache. However many requests need a file, it is fetched once."""
 
-    FINAL_SECONDS = 60.0
-
     def __init__(self, crawl: Crawl) -> None:
         self._crawl = crawl
         self._crawler = crawl.crawler
@@ -71,21 +68,16 @@ class RobotsFetcher:
         is_untrusted = fault.kind == FaultKind.BAD_CERTIFICATE
         if isinstance(error, AddressRefused):
             return Miss(error, final=True)
-        # Another project expects its errback for a host that has never answered.
-        stranger = crawl.spider is None and not crawl.robots.known(site.origin) and fault.is_unreachable
-        if stranger and (site.failures >= crawl.options.retries or is_untrusted):
-            site.paused_until = 0.0
-            return Miss(error, final=True, until=self._hosts.clock() + self.FINAL_SECONDS)
-        if crawl.may_be_dead(site) and (site.failures or fault.kind == FaultKind.TIMEOUT):
+        if seconds := crawl.failures.fails_without_robots(site, fault, is_known=crawl.robots.known(site.origin)):
             site.paused_until = 0.0
             if fault.kind == FaultKind.TIMEOUT:
                 error = RobotsTimeoutError(str(error))
-            return Miss(error, final=True, until=inf)
+            return Miss(error, final=True, until=self._hosts.clock() + seconds)
         text = trouble(fault)
         if not isinstance(error, RobotsUnreachable) and not fault.is_unreachable:
             text = f"robots.txt cannot be read: {text}"
         lasting = is_untrusted or isinstance(error.__cause__, AddressRefused)
-        self._hosts.site_down(site, text, lasting=lasting and not crawl.may_be_dead(site))
+        self._hosts.site_down(site, text, lasting=lasting and crawl.failures.waits_for(site))
         return Miss(error, final=False)
 
     async def _refresh(self, site: Site, like: Request | None) -> Exception | None:
@@ -96,8 +88,8 @@ class RobotsFetcher:
             self._crawler.stats.inc_value(f"robotstxt/exception_count/{type(error).__name__}")
             return error.with_traceback(None)
         if not crawl.robots.known(site.origin):
-            crawl.frontier.progress_at = self._hosts.clock()
-        with crawl.guard():
+            crawl.frontier.wait_limit.restart()
+        with crawl.guard:
             crawl.robots.put(site.origin, body)
         await self._crawler.signals.send_catch_log_async(
             signals.robots_parsed, robotparser=_Parser(body), request=like or Request(f"{site.origin}/")

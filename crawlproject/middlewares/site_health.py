@@ -46,12 +46,12 @@ class SiteHealth:
     SUSPICIOUS = 3
     SUSPICIOUS_WITHOUT_PROBE = 16
     MIN_REFUSALS = 5
-    REFUSALS_IN_CHECK = 3
     MAX_PROBE_SIZE = 1024 * 1024
 
     def __init__(self, crawl: Crawl) -> None:
         self._crawl = crawl
         self._hosts = crawl.frontier.hosts
+        self._policy = crawl.failures
         self._probes = Probes(crawl)
         self._records: dict[Site, _Record] = {}
         self._times_refused = Counter[int]()
@@ -74,9 +74,8 @@ class SiteHealth:
         previous, record.last_refused = record.last_refused, attempt.lease.id
         ready_at, times = self._hosts.of(site).ready_at, self._times_refused[attempt.lease.id]
         self._times_refused[attempt.lease.id] += 1
-        is_answer = self._crawl.checks and (site.good_page is not None or self._crawl.may_be_dead(site))
-        if is_answer and times >= self.REFUSALS_IN_CHECK:
-            self._give_up(attempt, site)  # and it is reported as unverified
+        if self._policy.accepts_refusal(site, times):
+            self._give_up(attempt, site)
             return None
         if previous != attempt.lease.id:  # a rate limit strikes any page, but not the first after a pause
             return self._step_aside(attempt, site, ready_at, times) if times else requeue_without_retry(attempt)
@@ -89,26 +88,24 @@ class SiteHealth:
         return self._step_aside(attempt, site, ready_at, trial.refusals)
 
     async def failed(self, attempt: Attempt, site: Site, outcome: Response | Exception, start: float) -> Request | None:
-        crawl, now = self._crawl, self._hosts.clock()
-        if crawl.spider is None and _has_own_proxy(attempt.request):
-            return None  # it may be the proxy's fault, and the project's middlewares may choose another
-        if crawl.may_be_dead(site):
-            return None
+        now = self._hosts.clock()
         if isinstance(outcome, Response):
             fault = Fault(FaultKind.OTHER, f"it answers HTTP {outcome.status}")
         else:
             fault = faults.fault_of(outcome)
+        if self._policy.is_page_failure(site, fault, has_own_proxy=_has_own_proxy(attempt.request)):
+            return None
         trouble = faults.trouble(fault)
         if fault.is_unreachable:
-            if crawl.spider is None and site.good_page is None:
-                return None  # another project expects its errback for a host that has never answered
             self._hosts.site_down(site, trouble, lasting=fault.kind == FaultKind.BAD_CERTIFICATE)
         if site.is_down(now):
             return self._outage(attempt, site)
 
         trials = self._records.setdefault(site, _Record()).trials
         trial = trials.setdefault(attempt.lease.id, _Trial(start, now))
-        left = self._tries_left(attempt.request, now - trial.began, now - start)
+        left = self._policy.tries_left(
+            self._retries_left(attempt.request), _failures(attempt.request) + 1, now - trial.began, now - start
+        )
         if site.worked_at < trial.failed_at:
             try:
                 if await self._site_fails(site, attempt.request, left):
@@ -130,12 +127,6 @@ class SiteHealth:
         allowed: int = request.meta.get("max_retry_times", self._crawl.options.retries)
         return max(allowed - _failures(request), 0)
 
-    def _tries_left(self, request: Request, elapsed: float, took: float) -> int:
-        left = self._retries_left(request)
-        if self._crawl.spider is None:  # other projects have chosen their own time-outs and retries
-            return left
-        return politeness.tries_in_time(left, _failures(request) + 1, elapsed, took)
-
     async def _site_fails(self, site: Site, request: Request, tries_left: int) -> bool:
         in_a_row = sum(trial.failed_at > site.worked_at for trial in self._records[site].trials.values())
         if url := self._probes.target(site):
@@ -143,7 +134,7 @@ class SiteHealth:
             return in_doubt and not await self._probes.works(site, url, request)
         # A site that has served no page yet cannot be shown to work, so our spiders keep its URLs.
         in_doubt = bool(site.trouble) or in_a_row >= self.SUSPICIOUS_WITHOUT_PROBE or not tries_left
-        return in_doubt and self._crawl.spider is not None
+        return in_doubt and self._policy.protects_unproven_sites
 
     def _outage(self, attempt: Attempt, site: Site, *, step_aside: bool = False) -> Request:
         """The failures so far were the site's."""

@@ -79,7 +79,7 @@ class HostWaitQueue:
             if not line:
                 del self._lines[host]
             host.waiting -= 1
-            self._hosts.on_change(host)
+            self._hosts.to_reschedule.add(host)
             if turn.called:  # cancelled while it waited
                 continue
             if hopeless:
@@ -94,5 +94,5 @@ class HostWaitQueue:
         closing = crawl.engine.closing
         if closing and not crawl.crawler.engine.running:
             self._stop_by = min(self._stop_by, now + self.WAIT_WHEN_STOPPING)
-        patience = self.WAIT_WHEN_STOPPING if closing else crawl.options.max_wait
+        patience = self.WAIT_WHEN_STOPPING if closing else crawl.options.frontier.max_wait
         return min(self._stop_by, now + patience if host.complaint else inf)

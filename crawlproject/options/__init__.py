@@ -10,20 +10,21 @@ from typing import Any
 
 from scrapy.settings import BaseSettings
 
-from crawlproject.formats import html
-from crawlproject.frontier.core import FrontierSettings
+from crawlproject.dedup.deduplicator import DedupSettings
+from crawlproject.frontier.parts import FrontierSettings
 from crawlproject.options.checks import ignored_links, refuse_for_check
-from crawlproject.options.frontier import read_policy
+from crawlproject.options.frontier import read_dedup, read_frontier, read_revisits
+from crawlproject.options.profile import SpiderProfile
 from crawlproject.options.values import (
     DEFAULTS,
     Reader,
     SettingError,
     as_class,
     as_count,
-    parsed,
     unknown_names,
 )
 from crawlproject.options.workers import WorkerSettings, is_shared, read_worker_settings
+from crawlproject.revisit.settings import RevisitSettings
 from strategies import Strategy
 from strategies.selection import STRATEGIES
 from strategies.selection.focused import Focused
@@ -48,12 +49,13 @@ class Options:
     topic: str
     coverage: float
     folder: Path | None
-    fleet: WorkerSettings | None
-    policy: FrontierSettings
+    profile: SpiderProfile
+    worker: WorkerSettings | None
+    frontier: FrontierSettings
+    dedup: DedupSettings
+    revisits: RevisitSettings
     assets: bool
-    ignore: list[str]
     ignored_links: list[str]
-    max_wait: float
     concurrency: int
     obey_robots: bool
     robots_agent: str
@@ -68,7 +70,7 @@ class Options:
 
     def summary(self) -> dict[str, Any]:
         """For the folder, so that its results can say which setting kept a page out."""
-        policy, scope, politeness = self.policy, self.policy.scope, self.policy.politeness
+        frontier, scope, politeness = self.frontier, self.frontier.scope, self.frontier.politeness
         return {
             "strategy": self.strategy_name,
             "scope": ",".join(scope.suffixes) or scope.form,
@@ -76,21 +78,21 @@ class Options:
             "deny": [pattern.pattern for pattern in scope.deny],
             "max_depth": scope.max_depth,
             "max_url_length": scope.max_url_length,
-            "max_pages": policy.max_pages,
-            "max_pages_per_host": policy.max_pages_per_host,
+            "max_pages": frontier.max_pages,
+            "max_pages_per_host": frontier.max_pages_per_host,
             "delay": politeness.delay,
             "delay_factor": politeness.delay_factor,
             "politeness_key": politeness.key,
         }
 
     @classmethod
-    def read(cls, settings: BaseSettings, *, own_spider: bool, checks: bool = False) -> Options:
+    def read(cls, settings: BaseSettings, profile: SpiderProfile) -> Options:
         """Raise :class:`SettingError` for the first bad value."""
-        read = Reader(settings)
+        read, checks = Reader(settings), profile.checks_links
         read.choice("CRAWL_BACKEND", ["embedded", "redis"])
         if checks:
             refuse_for_check(read)
-        fleet = read_worker_settings(read) if is_shared(settings) else None
+        worker = read_worker_settings(read) if is_shared(settings) else None
         read.number("DOWNLOAD_TIMEOUT")
         for name in ("DOWNLOAD_MAXSIZE", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ITEMCOUNT"):
             read.count(name)
@@ -99,18 +101,20 @@ class Options:
         for needy, name in ((Focused, "CRAWL_TOPIC"), (Historical, "CRAWL_PREVIOUS")):
             if issubclass(strategy, needy) and not read.value(name):
                 raise SettingError("CRAWL_STRATEGY", read.value("CRAWL_STRATEGY"), f"which needs {name}.")
+        frontier = read_frontier(read, profile, has_folder=bool(folder or worker))
         return cls(
             strategy=strategy,
             previous=Path(previous).expanduser() if previous else None,
             topic=" ".join(read.words("CRAWL_TOPIC")),
             coverage=_coverage(read, strategy),
             folder=Path(folder).expanduser() if folder else None,
-            fleet=fleet,
-            policy=read_policy(read, has_folder=bool(folder or fleet), own_spider=own_spider, checks=checks),
+            profile=profile,
+            worker=worker,
+            frontier=frontier,
+            dedup=read_dedup(read, profile),
+            revisits=read_revisits(read, frontier.mode),
             assets=read.flag("CRAWL_ASSETS") or checks,
             ignored_links=ignored_links(settings) if checks else [],
-            ignore=[parsed("CRAWL_IGNORE", css, _selector) for css in read.items("CRAWL_IGNORE")],
-            max_wait=read.number("CRAWL_MAX_WAIT"),
             concurrency=read.count("CONCURRENT_REQUESTS"),
             obey_robots=read.flag("ROBOTSTXT_OBEY"),
             robots_agent=settings.get("ROBOTSTXT_USER_AGENT") or settings.get("USER_AGENT") or "",
@@ -148,11 +152,3 @@ def _coverage(read: Reader, strategy: type[Strategy]) -> float:
     if share and strategy.satisfied is Strategy.satisfied:
         raise SettingError(name, read.value(name), "which needs CRAWL_STRATEGY=rankmass.")
     return share
-
-
-def _selector(css: Any) -> str:
-    try:
-        html.check_selector(str(css))
-    except ValueError as error:
-        raise ValueError(f"which is not a CSS selector: {error}") from None
-    return str(css)

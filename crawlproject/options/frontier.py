@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from ipaddress import IPv4Network, IPv6Network, ip_network
+from typing import Any
 
 from crawlproject.dedup.deduplicator import DedupSettings
-from crawlproject.formats import durations, urls
-from crawlproject.frontier.core import FrontierSettings
+from crawlproject.formats import durations, html, urls
 from crawlproject.frontier.hosts import PolitenessSettings
+from crawlproject.frontier.parts import FrontierSettings
 from crawlproject.frontier.scope import FORMS, ScopeSettings
 from crawlproject.model import Mode
+from crawlproject.options.profile import SpiderProfile
 from crawlproject.options.values import (
     Reader,
     SettingError,
@@ -34,14 +36,14 @@ _LIMITS = (
 )
 
 
-def read_policy(read: Reader, *, has_folder: bool, own_spider: bool, checks: bool) -> FrontierSettings:
+def read_frontier(read: Reader, profile: SpiderProfile, *, has_folder: bool) -> FrontierSettings:
     return FrontierSettings(
         politeness=_politeness(read),
-        scope=_scope(read, own_spider, checks),
-        duplicates=_duplicates(read, own_spider and not checks),
-        revisits=_revisits(read, has_folder=has_folder, own_spider=own_spider),
+        scope=_scope(read, profile),
+        mode=_mode(read, has_folder=has_folder, makes_folder=profile.follows_links),
         max_pages=read.count("CRAWL_MAX_PAGES"),
         max_pages_per_host=read.count("CRAWL_MAX_PAGES_PER_HOST"),
+        max_wait=read.number("CRAWL_MAX_WAIT"),
         may_stop_early=any(read.number(name) for name in _LIMITS),
     )
 
@@ -66,7 +68,8 @@ def _politeness(read: Reader) -> PolitenessSettings:
     )
 
 
-def _scope(read: Reader, own_spider: bool, checks: bool) -> ScopeSettings:
+def _scope(read: Reader, profile: SpiderProfile) -> ScopeSettings:
+    own_spider, checks = profile.follows_links, profile.checks_links
     words = read.words("CRAWL_SCOPE") or ["domain" if own_spider else "any"]
     if len(words) == 1 and "." not in words[0]:
         form, suffixes = as_choice("CRAWL_SCOPE", words[0], FORMS, "suffixes such as .gr,.cl"), []
@@ -89,8 +92,7 @@ def _scope(read: Reader, own_spider: bool, checks: bool) -> ScopeSettings:
         max_url_length=read.count("URLLENGTH_LIMIT") if own_spider else 0,
         skip_media=own_spider,
         obey_nofollow=read.flag("ROBOTSTXT_OBEY") and not checks,
-        checks=checks,
-        checks_off_site=checks and read.flag("CRAWL_CHECK_OFFSITE"),
+        checks_off_site=read.flag("CRAWL_CHECK_OFFSITE") if checks else None,
         networks=networks if own_spider else None,
     )
 
@@ -110,19 +112,24 @@ def _network(word: str) -> IPv4Network | IPv6Network:
         raise SettingError("CRAWL_ALLOW_NETWORKS", word, "but must list networks like 10.0.0.0/8.") from None
 
 
-def _duplicates(read: Reader, own_spider: bool) -> DedupSettings:
-    enabled = own_spider if read.value("CRAWL_DUPLICATES") is None else read.flag("CRAWL_DUPLICATES")
+def read_dedup(read: Reader, profile: SpiderProfile) -> DedupSettings:
+    by_default = profile.follows_links and not profile.checks_links
+    enabled = by_default if read.value("CRAWL_DUPLICATES") is None else read.flag("CRAWL_DUPLICATES")
     return DedupSettings(enabled=enabled, exempt=read.patterns("CRAWL_DUPLICATES_EXEMPT"))
 
 
-def _revisits(read: Reader, *, has_folder: bool, own_spider: bool) -> RevisitSettings:
+def _mode(read: Reader, *, has_folder: bool, makes_folder: bool) -> Mode:
     mode = Mode(read.choice("CRAWL_MODE", list(Mode)))
-    if not has_folder and (mode == Mode.REFRESH or (mode == Mode.WATCH and not own_spider)):
+    if not has_folder and (mode == Mode.REFRESH or (mode == Mode.WATCH and not makes_folder)):
         raise SettingError("CRAWL_MODE", mode.value, "which needs CRAWL_DIR: the folder of the crawl to keep fresh.")
     if mode != Mode.CONTINUE and read.value("CRAWL_COVERAGE"):
         raise SettingError("CRAWL_MODE", mode.value, "which CRAWL_COVERAGE would stop at once. Remove one of the two.")
     if mode == Mode.WATCH and read.count("CRAWL_MAX_PAGES_PER_HOST"):
         raise SettingError("CRAWL_MODE", mode.value, "so CRAWL_MAX_PAGES_PER_HOST would end a host's visits for good.")
+    return mode
+
+
+def read_revisits(read: Reader, mode: Mode) -> RevisitSettings:
     rate, least = read.value("CRAWL_WATCH_RATE"), _intervals(read, "CRAWL_REVISIT_MIN")
     greatest = _intervals(read, "CRAWL_REVISIT_MAX")
     if any(least[pattern] > greatest[pattern] for pattern in least.keys() & greatest.keys()):
@@ -130,12 +137,12 @@ def _revisits(read: Reader, *, has_folder: bool, own_spider: bool) -> RevisitSet
     if mode == Mode.WATCH and rate is None:  # else a site of ten pages would be fetched every ten seconds
         least = {**least, re.compile(""): least.get(re.compile(""), 3600.0)}
     return RevisitSettings(
-        mode=mode,
         policy=as_class("CRAWL_REVISIT", read.value("CRAWL_REVISIT"), revisit.POLICIES, RevisitPolicy),
         least=least,
         greatest=greatest,
         by_importance=read.flag("CRAWL_REVISIT_IMPORTANCE"),
         rate=1.0 if rate is None else parsed("CRAWL_WATCH_RATE", rate, durations.per_second),
+        ignore=[parsed("CRAWL_IGNORE", css, _selector) for css in read.items("CRAWL_IGNORE")],
     )
 
 
@@ -149,3 +156,11 @@ def _intervals(read: Reader, name: str) -> Intervals:
         as_pattern(name, pattern): parsed(f"{name}[{pattern!r}]" if pattern else name, duration, durations.seconds)
         for pattern, duration in sorted(by_pattern.items(), key=lambda item: item[0] == "")
     }
+
+
+def _selector(css: Any) -> str:
+    try:
+        html.check_selector(str(css))
+    except ValueError as error:
+        raise ValueError(f"which is not a CSS selector: {error}") from None
+    return str(css)

@@ -7,12 +7,12 @@ from pathlib import Path
 from crawlproject.formats.printing import printable
 from crawlproject.results import broken
 from crawlproject.results.wording import counted
-from crawlproject.runtime.checks import Outcome
+from crawlproject.runtime.crawl import CheckTotals
 
 MAX_FAULTS = 10
 
 
-def lines(outcome: Outcome, folder: Path | None) -> Iterator[str]:
+def lines(outcome: CheckTotals, folder: Path | None) -> Iterator[str]:
     if not outcome.faults and not outcome.has_read:
         yield "Broken   unknown: no page could be read"
     else:

@@ -56,7 +56,7 @@ class Progress:
             self._line.draw(self._text())
         # Often at first, then once a minute.
         is_due = now - self._told_at >= min(max((now - self._started) / 5, self.FIRST_SECONDS), self.MAX_SECONDS)
-        is_idle = frontier.mode == Mode.WATCH or (self._crawl.worker is not None and not frontier.queues.pending)
+        is_idle = frontier.run.mode == Mode.WATCH or (self._crawl.coordinator.shared_as and not frontier.queues.pending)
         if self._logs and is_due and not (is_idle and budget.spent == self._told_pages):
             logger.info("%s.", self._text(), extra={"is_drawn": self._line is not None})
             self._told_at, self._told_pages = now, budget.spent
@@ -70,13 +70,13 @@ class Progress:
             f"{frontier.queues.pending:,} queued",
         ]
         # A check's budget is a safeguard, which it is not expected to reach.
-        if frontier.budget.pages and by_everyone > all_then and not self._crawl.checks:
+        if frontier.budget.pages and by_everyone > all_then and not self._crawl.options.profile.checks_links:
             left = (frontier.budget.pages - by_everyone) * seconds / (by_everyone - all_then)
             parts.append(f"{duration(max(left, 0), exact=False)} left of the budget")
         return printable("; ".join(filter(None, [*parts, self._waiting(now)])))
 
     def _waiting(self, now: float) -> str:
-        if self._crawl.worker and not self._crawl.worker.may_fetch:
+        if not self._crawl.coordinator.may_send():
             return "waiting for Redis"
         waits = {wait.who: wait for wait in islice(self._frontier.queues.waits(), self.MAX_WAITS) if wait.until > now}
         if not waits:

@@ -14,7 +14,7 @@ from crawlproject.model import Mode
 from crawlproject.reporting.progress import Progress
 from crawlproject.reporting.summary import Summary
 from crawlproject.reporting.words import pages, queued, rate
-from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.assembly import crawl_of
 
 logger = logging.getLogger(__name__)
 
@@ -33,11 +33,11 @@ class Reporter:
         return cls(crawler)
 
     def _opened(self) -> None:
-        crawl = self._crawl = Crawl.of(self._crawler)
+        crawl = self._crawl = crawl_of(self._crawler)
         if crawl.folder is None:  # as in `scrapy fetch`
             return
         self._folder, self._summary = crawl.options.folder, Summary(crawl)
-        if crawl.spider:  # other projects have their own log level, and Scrapy's lines of progress
+        if crawl.options.profile.shows_progress:
             logging.root.addHandler(self._echo)
             self._progress = Progress(crawl, may_draw=self._echo.to_terminal)
         logger.info("%s", self._start_line())
@@ -53,10 +53,10 @@ class Reporter:
 
     def _start_line(self) -> str:
         frontier, options = self._crawl.frontier, self._crawl.options
-        policy = options.policy
-        limits, worker = [], self._crawl.worker
+        policy = options.frontier
+        limits, worker = [], self._crawl.coordinator.shared_as
         if policy.max_pages:
-            spent = worker.spent_at_start if worker else frontier.budget.spent
+            spent = frontier.budget.spent + self._crawl.coordinator.spent_elsewhere_at_start
             limits.append(f"{pages(max(policy.max_pages - spent, 0))} to go{' for all workers' if worker else ''}")
         if policy.max_pages_per_host:
             limits.append(f"at most {pages(policy.max_pages_per_host)} a host")
@@ -68,20 +68,19 @@ class Reporter:
             if policy.politeness.delay
             else "no delay",
         ]
-        if frontier.mode == Mode.WATCH:
-            facts.append(rate(policy.revisits.rate))
+        if frontier.run.mode == Mode.WATCH:
+            facts.append(rate(options.revisits.rate))
         if worker and self._crawl.folder:
-            server = worker.session.server
-            verb = {Mode.CONTINUE: "Working on", Mode.REFRESH: "Refreshing", Mode.WATCH: "Watching"}[frontier.mode]
+            verb = {Mode.CONTINUE: "Working on", Mode.REFRESH: "Refreshing", Mode.WATCH: "Watching"}[frontier.run.mode]
             into = f", into {self._crawl.folder.path}" if self._folder else ""
-            crawl = f"the crawl {server.name!r} in Redis at {server.address} (run {frontier.run})"
+            crawl = f"{worker} (run {frontier.run.number})"
             return f"{verb} {crawl}{into}: {', '.join(facts)}."
-        if frontier.mode == Mode.WATCH:
-            return f"Watching {self._folder} until stopped (run {frontier.run}): {', '.join(facts)}."
-        if frontier.resumed:
-            refresh = "Refreshing" if frontier.new_run else "Resuming the refresh of"
-            verb = "Resuming" if frontier.mode == Mode.CONTINUE else refresh
-            return f"{verb} {self._folder} (run {frontier.run}, {queued(self._crawl)}): {', '.join(facts)}."
+        if frontier.run.mode == Mode.WATCH:
+            return f"Watching {self._folder} until stopped (run {frontier.run.number}): {', '.join(facts)}."
+        if frontier.run.resumed:
+            refresh = "Refreshing" if frontier.run.is_new else "Resuming the refresh of"
+            verb = "Resuming" if frontier.run.mode == Mode.CONTINUE else refresh
+            return f"{verb} {self._folder} (run {frontier.run.number}, {queued(self._crawl)}): {', '.join(facts)}."
         return f"Crawling into {self._folder}: {', '.join(facts)}."
 
 

@@ -39,7 +39,7 @@ class Summary:
         self._started = crawl.frontier.clock()
         self._spent_before = crawl.frontier.budget.spent
         self._statuses, self._bad_seeds = Counter[int](), 0
-        crawl.on_attempt_end.append(self._attempt_ended)
+        crawl.components.recorders.append(self._attempt_ended)
 
     def _attempt_ended(self, attempt: Attempt) -> None:
         lease, visit = attempt.lease, attempt.visit
@@ -47,26 +47,25 @@ class Summary:
             return
         if is_error := (visit.status or 0) >= 400:
             self._statuses[visit.status or 0] += 1
-        is_seed = self._crawl.spider and self._crawl.frontier.table.has(lease.id, Flag.SEED)
+        is_seed = attempt.is_read and self._crawl.frontier.table.has(lease.id, Flag.SEED)
         if is_seed and (is_error or visit.state == State.SKIPPED) and self._bad_seeds < self.MAX_SEEDS:
             self._bad_seeds += 1
             why = f"it answers HTTP {visit.status}" if is_error else f"{visit.reason.label}: {visit.detail}"
             logger.warning("The seed %s leads nowhere (%s).", lease.url, printable(why))
 
     def lines(self, reason: str | None) -> Iterator[str]:
-        return self._cut_short() if self._crawl.error or reason is None else self._summary(reason)
+        return self._cut_short() if self._crawl.guard.error or reason is None else self._summary(reason)
 
     def _cut_short(self) -> Iterator[str]:
         """No figures: those in memory are ahead of the folder."""
-        yield "Failed." if self._crawl.error else "Interrupted."
-        worker = self._crawl.worker
-        if self._crawl.frontier.table.size and not (worker and worker.session.is_gone):
+        yield "Failed." if self._crawl.guard.error else "Interrupted."
+        if self._crawl.frontier.table.size and not self._crawl.coordinator.is_lost():
             yield "Kept     all but the last moment's work, which will be repeated"
             yield f"Go on    {self._command()}"
 
     def _summary(self, reason: str) -> Iterator[str]:
         frontier = self._crawl.frontier
-        table, now, worker = frontier.table, frontier.clock(), self._crawl.worker
+        table, now, worker = frontier.table, frontier.clock(), self._crawl.coordinator.shared_as
         state, why = table.state[: table.size], table.reason[: table.size]
         if reason == ending.BUDGET_REACHED and frontier.scoring.satisfied:
             yield "Stopped: the strategy has reached its goal."
@@ -78,10 +77,10 @@ class Summary:
             Flag.LINKS_SCORED
         )  # it is queued, but not for the first time
         total = int((fetched & (table.kind[: table.size] == Kind.PAGE)).sum())
-        in_all = by_all(self._crawl) or (f" ({total:,} in all)" if frontier.resumed else "")
+        in_all = by_all(self._crawl) or (f" ({total:,} in all)" if frontier.run.resumed else "")
         yield f"Fetched  {pages(frontier.budget.spent - self._spent_before)} in {duration(now - self._started)}{in_all}"
-        if frontier.revisits:
-            found = self._crawl.changes_found
+        if frontier.run.revisits:
+            found = self._crawl.totals.changes
             news = ", ".join(
                 f"{found[kind]:,} {kind.name.lower()}" for kind in (Change.NEW, Change.CHANGED, Change.GONE)
             )
@@ -104,9 +103,9 @@ class Summary:
                 yield f"         and {len(waits) - self.MAX_HOSTS:,} more hosts"
 
         yield from self._results()
-        if self._crawl.outcome:
-            yield from faults.lines(self._crawl.outcome, self._folder)
-            if frontier.ended:  # the same command would start over
+        if self._crawl.totals.check:
+            yield from faults.lines(self._crawl.totals.check, self._folder)
+            if frontier.run.ended:  # the same command would start over
                 return
         if frontier.queues.pending and frontier.scoring.satisfied:
             yield f"Go on    with a higher CRAWL_COVERAGE or none, and -s CRAWL_DIR={self._folder}"
@@ -124,11 +123,11 @@ class Summary:
             places.append(f"items in {feeds}")
         if places:
             yield f"Results  {', '.join(places)}"
-        if self._folder and self._crawl.worker:
+        if self._folder and self._crawl.coordinator.shared_as:
             yield f"         `scrapy results` reads {self._folder}, with the other workers' folders, as one crawl"
 
     def _findings(self) -> Iterator[str]:
-        found = self._crawl.findings
+        found = self._crawl.totals.findings
         for one in found[: self.MAX_FINDINGS]:
             title, verb = ("Rule  ", "saved") if one.kind == "rule" else ("Parked", "kept")
             yield printable(f"{title}   {one.text}: {one.saved:,} {verb} ({one.evidence})")

@@ -20,9 +20,9 @@ def duration(seconds: float, *, exact: bool = True) -> str:
 
 
 def queued(crawl: Crawl) -> str:
-    return f"{crawl.frontier.pending:,} queued" + (" on this worker's hosts" if crawl.worker else "")
+    return f"{crawl.frontier.pending:,} queued" + (" on this worker's hosts" if crawl.coordinator.shared_as else "")
 
 
 def by_all(crawl: Crawl) -> str:
     budget = crawl.frontier.budget
-    return f" ({budget.spent + budget.elsewhere:,} by all workers in this run)" if crawl.worker else ""
+    return f" ({budget.spent + budget.elsewhere:,} by all workers in this run)" if crawl.coordinator.shared_as else ""

@@ -7,14 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawlproject.frontier.graph import Snapshot
-from crawlproject.frontier.hosts import Hosts
-from crawlproject.frontier.partitioning import Partitioning
-from crawlproject.frontier.store import Store
-from crawlproject.frontier.table import UrlTable
-from crawlproject.model import SCOPE_REASONS, WITHHELD_REASONS, Flag, Mode, Reason, State
+from crawlproject.frontier.parts import Parts
+from crawlproject.model import SCOPE_REASONS, WITHHELD_REASONS, Flag, Mode, Reason, Standing, State
 from crawlproject.revisit.history import ChangeHistory
 from crawlproject.revisit.settings import DAY, RevisitSettings
-from crawlproject.storage.page_states import SUMMARY, Standing
+from crawlproject.storage.page_states import SUMMARY
+from crawlproject.storage.sqlite import SqliteStore
 from strategies import Copies
 from strategies.contract import Floats, Ids, Mask
 from strategies.revisit import hints, planning
@@ -31,35 +29,28 @@ class RevisitCandidates:
     """The weight of a redirect or a dead link, beside a page that has the same links to it."""
     BACKGROUND_SIZE = 20_000
 
-    def __init__(
-        self,
-        rules: RevisitSettings,
-        table: UrlTable,
-        store: Store,
-        hosts: Hosts,
-        memory: ChangeHistory,
-        run: int,
-        peers: Partitioning | None,
-    ) -> None:
-        self._rules = rules
-        self._table = table
+    def __init__(self, settings: RevisitSettings, parts: Parts, store: SqliteStore, history: ChangeHistory) -> None:
+        self._settings = settings
+        self._table = parts.state.table
         self._store = store
-        self._hosts = hosts
-        self._memory = memory
-        self._run = run
-        self._peers = peers
+        self._hosts = parts.state.hosts
+        self._history = history
+        self._run = parts.state.run.number
+        self._is_watch = parts.state.run.mode == Mode.WATCH
+        self._partitioning = parts.partitioning
+        self.clear()
+
+    def clear(self) -> None:
         self._rows = np.zeros(0, _ROW)
         self._places = np.zeros(0, np.int32)
         """By id: one more than the URL's place among the rows, or 0."""
         self._ranking: Future[Floats] | None = None
         self.size = 0
-        self.update()
 
     def update(self, ids: list[int] | None = None) -> None:
         """Read what the store now says of these URLs, or of all."""
         found = self._store.copies.summaries(ids)
-        if self._peers:
-            found = found[self._peers.owns(found["id"])]
+        found = found[self._partitioning.owns(found["id"])]
         if len(self._places) < self._table.size:
             self._places = np.pad(self._places, (0, self._table.size))
         new = found["id"][self._places[found["id"]] == 0]
@@ -69,15 +60,15 @@ class RevisitCandidates:
             added = self._rows[self.size : self.size + len(new)]
             self._places[new] = np.arange(1, len(new) + 1) + self.size
             self.size += len(new)
-            texts = map(self._store.url, new.tolist()) if self._rules.reads_urls else [""]
-            added["least"], added["greatest"] = np.array(list(map(self._rules.intervals, texts))).T
+            texts = map(self._store.url, new.tolist()) if self._settings.reads_urls else [""]
+            added["least"], added["greatest"] = np.array(list(map(self._settings.intervals, texts))).T
             added["rank"] = 1
         self._rows[list(SUMMARY.names or ())][self._places[found["id"]] - 1] = found
 
     def rank(self, executor: Executor | None) -> None:
         """Weigh the pages by the links that are known now. With an executor, a large graph's ranks come later."""
-        if self._rules.by_importance and self.size and self._ranking is None:
-            job = Snapshot(self._table, self._store, self._peers).ranks
+        if self._settings.by_importance and self.size and self._ranking is None:
+            job = Snapshot(self._table, self._store, self._partitioning).ranks
             if executor and self._table.size >= self.BACKGROUND_SIZE:
                 self._ranking = executor.submit(job)
             else:
@@ -93,8 +84,8 @@ class RevisitCandidates:
         if url_id >= len(self._places) or not self._places.item(url_id):
             return False
         row = self._rows[self._places.item(url_id) - 1]
-        if self._rules.mode == Mode.WATCH:
-            return bool(self._memory.now() - row["tried"] > seconds)
+        if self._is_watch:
+            return bool(self._history.now() - row["tried"] > seconds)
         return bool(row["run"] < self._run)
 
     def _wanted(self) -> Mask:
@@ -102,7 +93,7 @@ class RevisitCandidates:
         ids = rows["id"]
         wanted: Mask = _AT_REST[table.state[ids]] & ~_UNWANTED[table.reason[ids]]
         wanted &= table.flags[ids] & (Flag.MEMORY_REQUEST | Flag.LOGIN) == 0  # only their spider can make them
-        return wanted if self._rules.mode == Mode.WATCH else wanted & (rows["run"] < self._run)
+        return wanted if self._is_watch else wanted & (rows["run"] < self._run)
 
     def due(self) -> Ids:
         """The URLs that may be visited now, and are in no queue."""
@@ -123,7 +114,7 @@ class RevisitCandidates:
         return float(self._waited(rows[rows["run"] == earlier.max()]).max()) if len(earlier) else inf
 
     def _waited(self, rows: NDArray[np.void]) -> Floats:
-        days: Floats = np.maximum(self._memory.now() - rows["tried"], 0) / DAY
+        days: Floats = np.maximum(self._history.now() - rows["tried"], 0) / DAY
         return days
 
     def choose(self, ids: Ids, count: int, visits_per_day: float) -> Ids:
@@ -144,8 +135,8 @@ class RevisitCandidates:
             alarms = alarms[: count - count // 4]
         copies = Copies(rate=rows["rate"].astype(np.float64), waited=waited, importance=weight)
         pace = {"visits_per_day": visits_per_day, "interval": self.size / visits_per_day}
-        policy, least = self._memory.policy, np.zeros(len(ids))
-        plan = self._memory.guarded(lambda: planning.plan(policy, copies, least, greatest, count=count, **pace))
+        policy, least = self._history.policy, np.zeros(len(ids))
+        plan = self._history.guarded(lambda: planning.plan(policy, copies, least, greatest, count=count, **pace))
         if len(alarms):  # they yield only to the pages that the user's greatest interval cannot leave to the next plan
             is_pressing = (greatest - waited)[plan] < count / visits_per_day
             plan = np.concatenate([plan[is_pressing], alarms, plan])

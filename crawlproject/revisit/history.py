@@ -4,13 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 from math import inf
 from typing import Any
 
+import numpy as np
+
 from crawlproject.frontier.hosts import Hosts, Site
-from crawlproject.model import Change, CrawlError, Visit
+from crawlproject.model import Change, CrawlError, PageState, Visit
 from crawlproject.revisit.settings import DAY
-from crawlproject.storage.page_states import PageState, PageStateTable, history
-from strategies import RevisitPolicy
+from crawlproject.storage.page_states import PageStateTable
+from strategies import History, RevisitPolicy
 from strategies.contract import Ids
 from strategies.revisit import hints
+from strategies.revisit.contract import HISTORY
 
 
 class ChangeHistory:
@@ -26,7 +29,7 @@ class ChangeHistory:
         self._hosts = hosts
         self._name = f"{policy.__module__}.{policy.__qualname__}"
         self.policy = self.guarded(policy)
-        self._first_rate = self.guarded(lambda: _checked(self.policy.rate(history(b""))))
+        self._first_rate = self.guarded(lambda: _checked(self.policy.rate(_history(b""))))
         self._offset: float = max(saved["offset"], saved["time"] - hosts.clock()) if saved else 0.0
         self.trust_changed = False
         if saved and saved["policy"] != self._name:
@@ -45,7 +48,7 @@ class ChangeHistory:
             raise CrawlError(f"The revisit policy {self._name} failed: {type(error).__name__}: {error}") from error
 
     def _rate(self, gaps: bytes) -> float:
-        return float(self.guarded(lambda: _checked(self.policy.rate(history(gaps)))) if gaps else self._first_rate)
+        return float(self.guarded(lambda: _checked(self.policy.rate(_history(gaps)))) if gaps else self._first_rate)
 
     def visited(self, url_id: int, site: Site, run: int, visit: Visit, copy: PageState) -> None:
         now = self.now()
@@ -55,7 +58,8 @@ class ChangeHistory:
                     copy.listed, copy.listed_then = latest.listed, latest.listed_then
                 changed = visit.change != Change.UNCHANGED
                 self._judge_hints(site, latest or copy, now, changed=changed)
-                copy.observe(min((now - copy.seen) / DAY, self.MAX_GAP), changed=changed)
+                days = min((now - copy.seen) / DAY, self.MAX_GAP)
+                copy.gaps = copy.gaps[-4 * (HISTORY - 1) :] + np.array(-days if changed else days, "<f4").tobytes()
             copy.seen, copy.listed_then = now, copy.listed
         copy.run, copy.tried, copy.rate = run, now, self._rate(copy.gaps)
         self._copies.put(url_id, copy)
@@ -75,6 +79,11 @@ class ChangeHistory:
         dated = {url_id: date for url_id, date in zip(ids.tolist(), dates, strict=True) if date is not None}
         self._copies.list(dated.items(), self._offset)
         return list(dated)
+
+
+def _history(gaps: bytes) -> History:
+    values = np.frombuffer(gaps, "<f4")
+    return History(np.abs(values).tolist(), np.signbit(values).tolist())
 
 
 def _checked(rate: float) -> float:

@@ -1,42 +1,76 @@
 """Puts known pages back into the queues, and shares the budget between them and new ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from math import ceil, inf
+from typing import Any
 
 import numpy as np
 
-from crawlproject.frontier.budget import Budget
-from crawlproject.frontier.hosts import Hosts
-from crawlproject.frontier.queues import Queues
-from crawlproject.frontier.table import UrlTable
-from crawlproject.model import Flag, Kind, Reason, State, Tier
+from crawlproject.formats import urls
+from crawlproject.frontier.leases import Lease
+from crawlproject.frontier.parts import Parts
+from crawlproject.frontier.revisits import RevisitPlan
+from crawlproject.frontier.store import StoredLinks
+from crawlproject.model import Flag, Kind, Reason, Standing, State, Tier, Via, Visit
 from crawlproject.revisit.candidates import RevisitCandidates
+from crawlproject.revisit.history import ChangeHistory
 from crawlproject.revisit.settings import DAY, RevisitSettings
-from strategies.contract import Ids
+from crawlproject.storage.sqlite import SqliteStore
+from strategies.contract import Ids, Mask
 from strategies.revisit.planning import batch_size
 
 _NO_IDS: Ids = np.empty(0, np.int32)
 _UNCOUNTED = (Reason.REDIRECTED, Reason.ROBOTS_TXT, Reason.IGNORED)
 
 
-class Revisits:
-    """A planned revisit waits in a lane below the new pages. Each new page that is leased lifts one above them,
-    with a place in the budget, so each kind gets at least half of the visits that it has use for.
+class NoRevisits(RevisitPlan):
+    """For a run that only continues a crawl. It keeps each page's history, which a later refresh goes by."""
 
-    A plan is never stored: what is left of a run follows from the copies.
+    def __init__(self, settings: RevisitSettings, parts: Parts, store: SqliteStore) -> None:
+        state = parts.state
+        self._run = state.run.number
+        self._index = parts.intake.index
+        self._history = ChangeHistory(settings.policy, store.copies, state.hosts, state.meta.get("revisits"))
+
+    def save(self) -> dict[str, Any]:
+        return {"revisits": self._history.save()}
+
+    def visited(self, lease: Lease, visit: Visit, number: int, links: Sequence[StoredLinks]) -> None:
+        self._record(lease, visit, number)
+
+    def _record(self, lease: Lease, visit: Visit, number: int) -> list[int]:
+        """Add a visit to its page's history. Return the URLs that it gives dates for, as a sitemap does."""
+        if state := visit.page_state:
+            if visit.change and state.standing == Standing.PRESENT:
+                state.visit = number
+            self._history.visited(lease.id, lease.site, self._run, visit, state)
+        dated: list[int] = []
+        for links in visit.links:
+            if links.dates:
+                dated += self._history.listed(self._index.find(list(map(urls.key, links.urls))), links.dates)
+        return dated
+
+
+class Revisits(NoRevisits):
+    """What a refresh and a watch share: known pages go back into the queues, and take turns with new ones.
+
+    A planned revisit waits in a tier below the new pages. Each new page that is leased lifts one above them,
+    with a place in the budget, so each kind gets at least half of the visits that it has use for.
+    A plan is never stored: what is left of a run follows from the page states.
     """
 
     STALE_SECONDS = 60.0
 
-    def __init__(
-        self, candidates: RevisitCandidates, table: UrlTable, hosts: Hosts, queues: Queues, budget: Budget
-    ) -> None:
-        self._pages = candidates
-        self._table = table
-        self._hosts = hosts
-        self._queues = queues
-        self._budget = budget
+    def __init__(self, settings: RevisitSettings, parts: Parts, store: SqliteStore) -> None:
+        super().__init__(settings, parts, store)
+        self._states = store.copies
+        self._pages = RevisitCandidates(settings, parts, store, self._history)
+        self._table = parts.state.table
+        self._hosts = parts.state.hosts
+        self._queues = parts.queues
+        self._budget = parts.budget
+        self._wait_limit = parts.wait_limit
         self._planned = _NO_IDS
         self._order: Iterator[int] = iter(())
         self._site_order: dict[int, Iterator[int]] = {}
@@ -45,29 +79,22 @@ class Revisits:
         self._sitemap_turns = 0.0
         self._leases = 0
         """Since the latest plan."""
-        self.has_news = False
+        self._has_news = False
         """Whether hints have come that the plan doesn't know."""
 
-    # What a refresh and a watch do in their own ways.
+    def restart(self) -> None:
+        self._withdraw()
+        self._planned = _NO_IDS
+        self._lifted.clear()
+        self._pages.clear()
+        self._pages.update()
+        self._pages.rank(None)
 
-    def prepare(self, front: int | None) -> bool:
-        """Before each lease, given the URL that would go next. Return whether the queues have changed."""
-        raise NotImplementedError
+    def covers(self, ids: Ids) -> Mask:
+        return np.isin(ids, self._states.summaries(ids.tolist())["id"])
 
-    def top_up(self) -> bool:
-        """The run is about to end. Return whether more has been queued."""
-        return False
-
-    def min_tier(self) -> int:
+    def min_tier(self, *, is_satisfied: bool) -> int:
         return Tier.LAST
-
-    def next_time(self) -> float:
-        return inf
-
-    @property
-    def unplanned(self) -> int:
-        """How many URLs the run has yet to visit, besides those in the queues."""
-        return 0
 
     # Plans.
 
@@ -93,19 +120,19 @@ class Revisits:
         by_site = ids[np.argsort(table.site[ids], kind="stable")]
         sites, starts = np.unique(table.site[by_site], return_index=True)
         self._site_order = dict(zip(sites.tolist(), map(_each, np.split(by_site, starts)[1:]), strict=True))
-        self._order, self._leases, self.has_news = _each(ids), 0, False
+        self._order, self._leases, self._has_news = _each(ids), 0, False
         return len(chosen) > 0
 
-    def withdraw(self) -> None:
+    def _withdraw(self) -> None:
         table, ids = self._table, self._planned
         self._queues.withdraw(ids[(table.state[ids] == State.QUEUED) & (table.tier[ids] == Tier.REVISIT)])
 
     def _hurry_unread_sitemaps(self) -> None:
         table, size = self._table, self._table.size
         unread = (table.tier[:size] == Tier.SITEMAP) & (table.state[:size] == State.QUEUED)
-        self.found_sitemaps(np.flatnonzero(unread).astype(np.int32))
+        self._hurry_sitemaps(np.flatnonzero(unread).astype(np.int32))
 
-    def found_sitemaps(self, ids: Ids) -> None:
+    def _hurry_sitemaps(self, ids: Ids) -> None:
         """Sitemaps go first, for their dates; but only so many, since they are free of the budget."""
         for url_id in _each(ids):
             if self._sitemap_turns < 1:
@@ -114,13 +141,16 @@ class Revisits:
                 self._queues.set_tier(url_id, Tier.DUE)
                 self._sitemap_turns -= 1
 
-    def visited(self, url_id: int) -> None:
-        self._pages.update([url_id])
-
-    def listed(self, ids: list[int]) -> None:
-        if ids:
-            self._pages.update(ids)
-            self.has_news = True
+    def visited(self, lease: Lease, visit: Visit, number: int, links: Sequence[StoredLinks]) -> None:
+        dated = self._record(lease, visit, number)
+        self._pages.update([lease.id])
+        if dated:
+            self._pages.update(dated)
+        self._has_news |= bool(dated) or self._history.trust_changed
+        self._history.trust_changed = False
+        for via, ids, _ in links:
+            if via == Via.SITEMAP:
+                self._hurry_sitemaps(ids)
 
     def is_stale(self, url_id: int) -> bool:
         return self._pages.is_stale(url_id, self.STALE_SECONDS)
@@ -167,7 +197,7 @@ class Revisits:
     def _is_stuck(self, url_id: int) -> bool:
         """Whether a place in the budget might never be used."""
         site, host = self._hosts.sites[self._table.site.item(url_id)], self._queues.host_of(url_id)
-        return bool(site.trouble or host.trouble) or host.ready_at > self._queues.deadline()
+        return bool(site.trouble or host.trouble) or host.ready_at > self._wait_limit.deadline()
 
     def _free_stuck_places(self) -> bool:
         """A site may go down after its page was lifted. Return whether the budget has got anything back."""
@@ -188,20 +218,18 @@ class Refresh(Revisits):
     EXACT_TOP_UPS = 8
     """Each later one is twice as large, since a plan reads every page however few it names."""
 
-    def __init__(
-        self,
-        candidates: RevisitCandidates,
-        table: UrlTable,
-        hosts: Hosts,
-        queues: Queues,
-        budget: Budget,
-        last_run_pages: int,
-    ) -> None:
-        super().__init__(candidates, table, hosts, queues, budget)
-        candidates.rank(None)
+    def __init__(self, settings: RevisitSettings, parts: Parts, store: SqliteStore) -> None:
+        super().__init__(settings, parts, store)
+        self._last_run_pages = parts.state.meta.get("spent", 0) if parts.state.run.is_new else 0
+        self._visits_per_day = 0.0
+        self._top_ups = 0
+
+    def restart(self) -> None:
+        super().restart()
+        candidates, budget = self._pages, self._budget
         # The next run is expected to come as late as this one did, and to get as far.
         days = min(max(candidates.days_since_last_run(), 1 / DAY), 365)
-        self._visits_per_day = (budget.pages or last_run_pages or candidates.size or 1) / days
+        self._visits_per_day = (budget.pages or self._last_run_pages or candidates.size or 1) / days
         self._sitemap_turns = max(self.MIN_SITEMAPS, budget.pages // 10) if budget.pages else inf
         due = candidates.due()
         known = due[self._table.flags[due] & Flag.LISTING != 0]
@@ -213,12 +241,12 @@ class Refresh(Revisits):
         self._plan(self._choose())
         self._leases = candidates.size  # the first news need not wait
 
-    def prepare(self, front: int | None) -> bool:
-        if not self.has_news or self._leases < min(batch_size(self._pages.size), self._budget.pages / 20 or inf):
+    def fill(self, front: int | None) -> bool:
+        if not self._has_news or self._leases < min(batch_size(self._pages.size), self._budget.pages / 20 or inf):
             return False
         if front is None or self._table.tier.item(front) > Tier.SEED:  # such as a sitemap, with more news
             return False
-        self.withdraw()
+        self._withdraw()
         self._planned = self._planned[self._table.tier[self._planned] == Tier.REVISIT]
         self._plan(self._choose())
         return True
@@ -242,7 +270,6 @@ class Refresh(Revisits):
         pages = choose(pages, count, self._visits_per_day)
         return np.insert(pages, np.arange(len(free)) * len(pages) // max(len(free), 1), free)
 
-    @property
     def unplanned(self) -> int:
         return len(self._pages.due())
 
@@ -256,34 +283,28 @@ class Watch(Revisits):
     PLAN_SECONDS_PER_URL = 2e-6
     """Keeps plans that find nothing to a small share of the time."""
 
-    def __init__(
-        self,
-        candidates: RevisitCandidates,
-        table: UrlTable,
-        hosts: Hosts,
-        queues: Queues,
-        budget: Budget,
-        rules: RevisitSettings,
-        executor: Executor | None,
-    ) -> None:
-        super().__init__(candidates, table, hosts, queues, budget)
-        self._rate = rules.rate
-        self._shortest = min(rules.greatest.values(), default=inf) / DAY
+    def __init__(self, settings: RevisitSettings, parts: Parts, store: SqliteStore, executor: Executor | None) -> None:
+        super().__init__(settings, parts, store)
+        self._rate = settings.rate
+        self._shortest = min(settings.greatest.values(), default=inf) / DAY
         self._executor = executor
         self._clock = self._hosts.clock
         self._turn_at = self._plan_at = self._clock()
         self._unranked = 0
-        self._pages.rank(None)
+
+    def restart(self) -> None:
+        super().restart()
+        self._plan_at, self._unranked = self._clock(), 0
         self._next_plan()
 
-    def min_tier(self) -> int:
+    def min_tier(self, *, is_satisfied: bool) -> int:
         return Tier.LAST if self._clock() >= self._turn_at else Tier.ASSET
 
     def next_time(self) -> float:
         now = self._clock()
         return self._turn_at if self._turn_at > now else max(self._plan_at, now + self.SLACK)
 
-    def prepare(self, front: int | None) -> bool:
+    def fill(self, front: int | None) -> bool:
         return front is None and self._clock() >= max(self._turn_at, self._plan_at) and self._next_plan()
 
     def _none_to_lift(self) -> None:
@@ -307,8 +328,8 @@ class Watch(Revisits):
     def _least_pause(self) -> float:
         return self.PLAN_SECONDS_PER_URL * self._pages.size
 
-    def visited(self, url_id: int) -> None:
-        super().visited(url_id)
+    def visited(self, lease: Lease, visit: Visit, number: int, links: Sequence[StoredLinks]) -> None:
+        super().visited(lease, visit, number, links)
         self._plan_soon()
 
     def _plan_soon(self) -> None:

@@ -1,12 +1,11 @@
 """The user's settings for coming back."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
 from crawlproject.frontier.scope import matches
-from crawlproject.model import Mode
 from strategies import RevisitPolicy
 from strategies.revisit import DEFAULT, POLICIES
 
@@ -18,13 +17,14 @@ Intervals = Mapping[re.Pattern[str], float]
 
 @dataclass(frozen=True, kw_only=True)
 class RevisitSettings:
-    mode: Mode = Mode.CONTINUE
     policy: type[RevisitPolicy] = POLICIES[DEFAULT]
     least: Intervals = field(default_factory=dict)
     greatest: Intervals = field(default_factory=dict)
     by_importance: bool = True
     rate: float = 1.0
     """Pages a second, for a watch."""
+    ignore: Sequence[str] = ()
+    """CSS selectors of the parts of a page whose changes don't count."""
 
     @property
     def reads_urls(self) -> bool:

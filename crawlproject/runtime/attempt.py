@@ -11,9 +11,14 @@ from scrapy.http import Response, TextResponse
 from scrapy.utils.asyncio import CallLaterResult
 
 from crawlproject.download.faults import MAX_DETAIL, fault_of
+from crawlproject.formats import urls
+from crawlproject.formats.document import Document
 from crawlproject.formats.printing import printable
-from crawlproject.model import FaultKind, Lease, Reason, State, Visit
-from crawlproject.storage.page_states import PageState
+from crawlproject.formats.sitemaps import Sitemap
+from crawlproject.model import FaultKind, Reason, State
+from crawlproject.steps import Fetch, RequestExtras
+
+_EXTRAS = "_crawl_extra_headers"
 
 
 class Forbidden(IgnoreRequest):
@@ -24,11 +29,11 @@ class Forbidden(IgnoreRequest):
         self.line = line
 
 
-@dataclass(slots=True, eq=False)
-class Attempt:
-    lease: Lease
+@dataclass(slots=True, eq=False, kw_only=True)
+class Attempt(Fetch):
+    """A fetch with its Scrapy objects."""
+
     request: Request
-    visit: Visit = field(default_factory=Visit)
     response: Response | None = None
     children: dict[int, str] = field(default_factory=dict)
     """The ids of the requests that its callback has yielded, with their anchor texts."""
@@ -37,32 +42,48 @@ class Attempt:
     requeue_at: float | None = None
     """Set when its failure is the host's: it is queued again for that time, and uses up no retry."""
     grace: CallLaterResult | None = None
-    duplicate_of: str | None = None
-    similar_to: str | None = None
-    copy: PageState | None = None
-    """What the visit before has left, as this one brings it up to date."""
-    is_revisit: bool = False
-    """It is fetched only to see whether it has changed, and not for the requests that its callback makes."""
-    not_modified: bool = False
     is_archived: bool = True
+    sitemap: Sitemap | None = None
+    recorded_by: set[object] = field(default_factory=set)
+    """The pipelines that have done their work on it."""
 
-    @property
-    def content_type(self) -> str:
-        response = self.response
-        if isinstance(response, TextResponse) and "playwright" in response.flags and "html" in self.visit.content_type:
-            return f"text/html; charset={response.encoding}"  # the rendered page has been encoded anew
-        return self.visit.content_type
+    def add_extras(self, extras: RequestExtras) -> None:
+        request = self.request
+        if extras.bypasses_cache:
+            request.meta["dont_cache"] = True
+        for name, value in extras.headers.items():
+            if name not in request.headers:
+                request.headers[name], self.has_extras = value, True
+                request.meta[_EXTRAS] = [*request.meta.get(_EXTRAS, ()), name]
+
+    def drop_extras(self) -> None:
+        """Take the steps' headers off the request, so that no retry, redirect or callback passes them on."""
+        for name in self.request.meta.pop(_EXTRAS, ()):
+            self.request.headers.pop(name, None)
 
     def got_response(self, response: Response, retry_codes: frozenset[int]) -> None:
-        self.response = response
-        visit = self.visit
+        self.response, self.is_text = response, isinstance(response, TextResponse)
+        self.drop_extras()
         if not 100 <= response.status <= 999:  # Twisted takes any number, even one too long to store
             self.failed(Reason.DOWNLOAD_ERROR, "a malformed status line")
             return
-        visit.status, visit.size = response.status, len(response.body)
+        visit = self.visit
         visit.content_type = header(response, b"Content-Type")[:MAX_DETAIL]
+        self.document = self._document(response)
+        visit.status, visit.size = self.document.status, len(response.body)
         if response.status in retry_codes:
             self.failed(Reason.SERVER_ERROR, f"HTTP {response.status}")
+
+    def _document(self, response: Response) -> Document:
+        headers, content_type = dict(dict.items(response.headers)), self.visit.content_type
+        if "playwright" in response.flags and isinstance(response, TextResponse) and "html" in content_type:
+            content_type = f"text/html; charset={response.encoding}"  # the rendered page has been encoded anew
+        # A browser follows redirects by itself. Its last page is still to be judged, and stored under its own name.
+        reasons = self.request.meta.get("redirect_reasons") if self.is_read else None
+        if reasons and _key(response.url) not in (None, _key(self.request.url)):
+            return Document(self.request.url, b"", "", reasons[0], headers | {b"Location": [response.url.encode()]})
+        is_cut = "download_stopped" in response.flags
+        return Document(response.url, response.body, content_type, response.status, headers, is_cut)
 
     def got_error(self, error: BaseException) -> None:
         kind, detail = fault_of(error)
@@ -89,6 +110,11 @@ class Attempt:
         """A later run tries a failed page again, but only the spider can know that a POST is safe to repeat."""
         repeatable = self.request.method in ("GET", "HEAD")
         self.visit.end(State.FAILED, reason if repeatable else Reason.POST_FAILED, detail)
+
+
+def _key(url: str) -> int | None:
+    address = urls.link(url)
+    return None if address is None else urls.key(address)
 
 
 def header(response: Response, name: bytes) -> str:

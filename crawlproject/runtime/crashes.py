@@ -15,9 +15,9 @@ class Crashes:
     def __init__(self, frontier: Frontier, folder: Folder | None) -> None:
         self._table = frontier.table
         self._folder = folder
-        self._strikes: dict[str, int] = frontier.notes.setdefault("strikes", {})
+        self._strikes: dict[str, int] = frontier.run.notes.setdefault("strikes", {})
         self._parsing: set[int] = set()
-        if folder and frontier.crashed:
+        if folder and frontier.run.crashed:
             for key in map(str, folder.were_parsing()):
                 self._strikes[key] = self._strikes.get(key, 0) + 1
         self._note()

@@ -2,12 +2,13 @@
 
 import logging
 import time
-from math import inf
+from collections.abc import Callable
 
 from crawlproject.formats.printing import printable
+from crawlproject.frontier.core import Frontier
+from crawlproject.frontier.failures import FailurePolicy
 from crawlproject.frontier.queues import Wait
 from crawlproject.model import Mode
-from crawlproject.runtime.crawl import Crawl
 
 logger = logging.getLogger(__name__)
 
@@ -20,36 +21,21 @@ class Ending:
     """Our own gaps and retries are always waited for. Other people's pauses are waited for only until
     ``CRAWL_MAX_WAIT`` seconds have passed since the last page."""
 
-    STRANGER_SECONDS = 15.0
-    """The longest pause of another site that a check waits for."""
     WORTH_A_LINE = 1.5
     SECONDS_BETWEEN_LINES = 20.0
 
-    def __init__(self, crawl: Crawl) -> None:
-        self._frontier = crawl.frontier
-        self._max_wait = crawl.options.max_wait
-        self._wake = crawl.engine.wake
+    def __init__(self, frontier: Frontier, failures: FailurePolicy, wake: Callable[[], None]) -> None:
+        self._frontier = frontier
+        self._failures = failures
+        self._wake = wake
         self._told_at = 0.0
-        self._frontier.queues.deadline = self._deadline
-
-    def _deadline(self) -> float:
-        return inf if self._is_watching() else self._frontier.progress_at + self._max_wait
-
-    def _is_watching(self) -> bool:
-        return self._frontier.mode == Mode.WATCH and not self._frontier.budget.is_spent
-
-    def _gives_up(self, wait: Wait) -> bool:
-        frontier = self._frontier
-        sites = frontier.hosts.sites if frontier.scope.rules.checks else ()
-        waited_for = [site for site in sites if site.host and wait.who in (site.origin, site.host.key)]
-        return sum(map(frontier.intake.give_up, waited_for)) > 0
 
     def reason(self) -> str | None:
         frontier = self._frontier
-        now, deadline = frontier.clock(), self._deadline()
+        now, deadline = frontier.clock(), frontier.wait_limit.deadline()
         given_up = False
         for wait in frontier.queues.waits():
-            if wait.trouble and wait.until > min(deadline, now + self.STRANGER_SECONDS) and self._gives_up(wait):
+            if wait.trouble and self._failures.gives_up(wait, now, deadline):
                 self._wake()
                 return None
             if wait.trouble and wait.until > deadline:
@@ -64,12 +50,12 @@ class Ending:
                 self._told_at = now
                 logger.info("Waiting for %s", describe(wait, now))
             return None
-        if self._is_watching():
+        if frontier.wait_limit.is_endless:
             return None
-        if frontier.revisits and frontier.revisits.top_up():
+        if frontier.revisits.top_up():
             self._wake()
             return None
-        if not frontier.pending and frontier.mode != Mode.WATCH:
+        if not frontier.pending and frontier.run.mode != Mode.WATCH:
             return FINISHED
         has_limit = frontier.budget.pages or frontier.budget.pages_per_host or frontier.scoring.satisfied
         return BUDGET_REACHED if has_limit and not given_up else INCOMPLETE

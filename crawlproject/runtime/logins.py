@@ -7,9 +7,10 @@ import numpy as np
 from scrapy import Request
 
 from crawlproject.frontier.core import Frontier
-from crawlproject.model import NO_PARENT, Flag, Lease, State, Tier, Visit
+from crawlproject.frontier.leases import Lease
+from crawlproject.model import NO_PARENT, Flag, State, Tier, Visit
 from crawlproject.runtime.attempt import Attempt
-from crawlproject.runtime.requests.secrets import has_password_box
+from crawlproject.runtime.secrets import has_password_box
 
 logger = logging.getLogger(__name__)
 
@@ -27,8 +28,10 @@ class Logins:
     MAX_PER_SITE = 20  # more than that is no login, but a site where every request carries the password
     PATIENCE = 30.0
 
-    def __init__(self, frontier: Frontier, *, wait_for_start: bool) -> None:
-        """``wait_for_start``, since ``Spider.start()`` may log in by itself before it yields its first request."""
+    def __init__(self, frontier: Frontier, *, are_repeated: bool, wait_for_start: bool) -> None:
+        """Unless logins ``are_repeated``, nothing is flagged: a crawl without a folder never resumes, and a worker's
+        session is its own. ``wait_for_start`` is for a ``start()`` that may log in before it yields any request."""
+        self._are_repeated = are_repeated
         self._frontier = frontier
         table = self._table = frontier.table
         flagged = np.flatnonzero(table.flagged(Flag.LOGIN))
@@ -36,7 +39,7 @@ class Logins:
         self._missing = Counter(zip(table.site[flagged].tolist(), table.depth[flagged].tolist(), strict=True))
         """How many steps have yet to come again, by site and depth."""
         self._firsts: set[tuple[str, int, str]] = set()
-        self._sure: dict[str, bool] = frontier.notes.setdefault("logins", {})  # ids, as JSON has no sets
+        self._sure: dict[str, bool] = frontier.run.notes.setdefault("logins", {})  # ids, as JSON has no sets
         self._to_repeat = set(flagged.tolist())
         self._roots = {url_id for url_id in self._to_repeat if table.parent.item(url_id) == NO_PARENT}
         self._wait_for_start = wait_for_start
@@ -121,11 +124,11 @@ class Logins:
     def _flag(self, url_id: int, *, sure: bool) -> bool:
         table = self._table
         full = self._per_site[table.site.item(url_id)] >= self.MAX_PER_SITE and not self.is_step(url_id)
-        if full or table.depth.item(url_id) > self.MAX_DEPTH:
+        if full or not self._are_repeated or table.depth.item(url_id) > self.MAX_DEPTH:
             return False
         while url_id != NO_PARENT:
             self._per_site[table.site.item(url_id)] += not self.is_step(url_id)
-            table.mark(url_id, Flag.LOGIN)
+            self._frontier.transitions.mark_login_step(url_id)
             if sure:
                 self._sure[str(url_id)] = True
             url_id = table.parent.item(url_id)

@@ -19,11 +19,17 @@ class RobotsCache:
     asked for robots.txt each time, and never for a page.
     """
 
-    def __init__(self, store: SqliteStore, run: int, clock: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        store: SqliteStore,
+        run: int,
+        clock: Callable[[], float],
+        on_change: Callable[[str, StoredRobots], None] = lambda origin, file: None,
+    ) -> None:
         self._store = store
         self._run = run
         self._clock = clock
-        self.on_change: Callable[[str, StoredRobots], None] = lambda origin, file: None
+        self._on_change = on_change
         self._files: dict[str, StoredRobots | None] = {}
 
     def _file(self, origin: str) -> StoredRobots | None:
@@ -54,7 +60,7 @@ class RobotsCache:
 
     def _save(self, origin: str, file: StoredRobots) -> None:
         self.keep(origin, file)
-        self.on_change(origin, file)
+        self._on_change(origin, file)
 
     def keep(self, origin: str, file: StoredRobots) -> None:
         self._files[origin] = file

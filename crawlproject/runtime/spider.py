@@ -1,20 +1,29 @@
-"""What sets our spiders apart from other people's."""
+"""What the runtime needs from a spider of ours."""
 
 from typing import ClassVar
 
 from scrapy import Request, Spider
 
-from crawlproject.model import Lease
+from crawlproject.frontier.leases import Lease
+from crawlproject.options.profile import OTHER, WEB, SpiderProfile
 
 
 class FrontierSpider(Spider):
-    """Hands its links to the frontier in bulk, and builds a request only when a URL's turn has come."""
+    """Leaves its pages' links to the frontier, and builds a request only when a URL's turn has come."""
 
-    checks: ClassVar[bool] = False
-    """Whether it asks for every URL that its pages refer to, to find the broken ones."""
+    _profile: ClassVar[SpiderProfile] = WEB
 
     def _add_seed(self, seed: str) -> None:
         raise NotImplementedError
 
-    def _request_for(self, lease: Lease) -> Request:
+    def _request_for(self, lease: Lease, own: Request | None) -> Request:
+        """Return the request to send. ``own`` is the one that the spider's own code has yielded for this URL."""
         raise NotImplementedError
+
+    def _is_read(self, request: Request) -> bool:
+        """Return whether a request is for a page whose links are followed, rather than only for its own callback."""
+        raise NotImplementedError
+
+
+def profile_of(spider: type[Spider]) -> SpiderProfile:
+    return spider._profile if issubclass(spider, FrontierSpider) else OTHER

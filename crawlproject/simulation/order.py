@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from crawlproject.frontier.core import Frontier, FrontierSettings
+from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.hosts import PolitenessSettings
+from crawlproject.frontier.leases import Lease
+from crawlproject.frontier.parts import FrontierSettings, LoadedState, Parts
 from crawlproject.frontier.scoring import StrategyError
-from crawlproject.model import Lease, Links, Via, Visit
+from crawlproject.model import Links, Via, Visit
 from crawlproject.results.ranks import Ranks
 from crawlproject.simulation.store import MemoryStore
 from crawlproject.simulation.web import WebGraph
@@ -93,7 +95,8 @@ class _Crawl:
         self._nodes: list[int] = graph.seeds.tolist()
         self._ids = np.full(len(graph), -1, np.int32)
         store = MemoryStore(len(graph), len(graph.targets))
-        self._frontier = Frontier(store, strategy, policy, lambda: self.now, _AtOnce(), earlier)
+        state = LoadedState(store, policy, lambda: self.now)
+        self._frontier = Frontier(Parts(state, strategy, executor=_AtOnce(), earlier=earlier))
         for node in self._nodes:
             self._ids[node] = self._frontier.intake.add_seed(graph.url(node), graph.keys.item(node))
 

@@ -1,13 +1,11 @@
 """The simulator's store."""
 
-import weakref
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from crawlproject.frontier.store import Batch, Saved, StoredLinks, StoredPage
 from crawlproject.model import Via, Visit
-from crawlproject.storage.sqlite import SqliteStore
 from strategies.contract import Edges
 
 
@@ -15,9 +13,6 @@ class MemoryStore:
     """Keeps only what the frontier reads back: URLs and links. Each page is visited once, and nothing is resumed."""
 
     def __init__(self, pages: int, links: int) -> None:
-        unused = SqliteStore.temporary()  # a recorded graph has no content
-        weakref.finalize(self, unused.close)
-        self.dedup_tables, self.copies = unused.dedup_tables, unused.copies
         self._urls: list[str] = []
         self._visits = 0
         self._visit_of = np.full(pages, -1, np.int32)
@@ -46,9 +41,6 @@ class MemoryStore:
         self._visit_of[url_id], self._sources[number], self._offsets[number + 1] = number, url_id, end
         self._visits += 1
         return number
-
-    def has_visit(self, url_id: int) -> bool:
-        return True  # no other worker has made it
 
     def links(self, url_id: int) -> list[StoredLinks]:
         number = self._visit_of.item(url_id)

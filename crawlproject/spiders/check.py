@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
@@ -13,16 +12,16 @@ from scrapy.http import Headers, Response
 from twisted.python.failure import Failure
 
 from crawlproject.download.faults import fault_of
-from crawlproject.frontier.hosts import Site
-from crawlproject.model import Flag, Kind, Lease, Reason, State
+from crawlproject.frontier.leases import Lease
+from crawlproject.linkcheck.failures import CheckPolicy
+from crawlproject.model import Flag, Kind, Reason, State
+from crawlproject.options.profile import CHECK
 from crawlproject.runtime.attempt import Attempt
-from crawlproject.spiders.inspecting import Inspector
 from crawlproject.spiders.web import WebSpider
 
 SMALL_FILE = 64 * 1024  # cheaper to take than to hang up on
 MAX_SNIFFED = 2 * 1024 * 1024
-STRANGER_SECONDS = 10.0
-MAX_STRIKES = 3
+OFF_SITE_TIMEOUT = 10.0
 
 _READ = re.compile(rb"\s*(?:text/(?:html|css)|application/xhtml)", re.IGNORECASE)
 # These may be a feed or a page, or else any data.
@@ -34,8 +33,7 @@ class CheckSpider(WebSpider):
     """``scrapy crawl check -a seeds=https://example.org/``"""
 
     name = "check"
-    checks = True
-    reader_class = Inspector
+    _profile = CHECK
     custom_settings = {  # noqa: RUF012  # Scrapy declares it
         "CRAWL_STRATEGY": "bfs",
         "CRAWL_MAX_PAGES": 100_000,  # nothing is parked as a trap, so only this ends an endless site
@@ -44,25 +42,28 @@ class CheckSpider(WebSpider):
 
     def _open(self) -> None:
         super()._open()
-        self._strikes = Counter[Site]()
+        assert isinstance(self._crawl.failures, CheckPolicy)
+        self._policy = self._crawl.failures
         if not self.seeds and not self.start_urls:
             self._seeds = iter(self._crawl.earlier_seeds)
 
-    def _request_for(self, lease: Lease) -> Request:
-        request = super()._request_for(lease)
+    def _new_request(self, lease: Lease) -> Request:
         if lease.kind != Kind.CHECK_ONLY:
-            return request
-        request.headers[b"Accept"] = b"*/*"
-        return self._asking(request, lease.site, "GET" if self._strikes[lease.site] else "HEAD")
+            return super()._new_request(lease)
+        return self._check_request(lease, "GET" if self._policy.unresponsive[lease.site] else "HEAD")
 
-    def _asking(self, request: Request, site: Site, method: str) -> Request:
-        """The GET that follows a failed HEAD is its retry, and a stranger's URL gets no other."""
-        request = request.replace(method=method)
-        is_stranger = not self._crawl.frontier.scope.is_home(site.origin)
-        request.meta["dont_retry"] = is_stranger or method == "HEAD"
-        if is_stranger:
+    def _check_request(self, lease: Lease, method: str) -> Request:
+        """Return the request that checks a URL with ``method``.
+
+        A HEAD is never retried, because a GET follows it. An off-site URL gets no retries, and a short timeout.
+        """
+        request = super()._new_request(lease).replace(method=method)
+        request.headers[b"Accept"] = b"*/*"
+        is_off_site = self._policy.scope.is_off_site(lease.site.origin)
+        request.meta["dont_retry"] = is_off_site or method == "HEAD"
+        if is_off_site:
             timeout = self.settings.getfloat("DOWNLOAD_TIMEOUT")
-            request.meta["download_timeout"] = min(timeout or STRANGER_SECONDS, STRANGER_SECONDS)
+            request.meta["download_timeout"] = min(timeout or OFF_SITE_TIMEOUT, OFF_SITE_TIMEOUT)
         return request
 
     def _headers_received(self, headers: Headers, request: Request) -> None:
@@ -86,13 +87,12 @@ class CheckSpider(WebSpider):
         return size is not None and size <= SMALL_FILE
 
     async def _fetched(self, response: Response) -> AsyncIterator[Any]:
-        assert response.request is not None
-        attempt = self._crawl.attempts[response.request]
+        attempt = self._attempt_of(response)
         if attempt.lease.kind == Kind.CHECK_ONLY:
             attempt.is_archived = False  # a replay would show it as an empty page
             if response.status >= 400 and self._asks_again(attempt):
                 return
-            self._note(attempt.lease.site, is_strike=response.status in (429, 503))
+            self._policy.note(attempt.lease.site, is_unresponsive=response.status in (429, 503))
         async for item in super()._fetched(response):
             yield item
 
@@ -102,21 +102,15 @@ class CheckSpider(WebSpider):
         if attempt.visit.state != State.FAILED:
             return
         if attempt.lease.kind != Kind.CHECK_ONLY:
-            yield from filter(None, [self._item(attempt, [])])
+            yield from filter(None, [self._item(attempt)])
         elif not self._asks_again(attempt) and attempt.visit.reason == Reason.DOWNLOAD_ERROR:
             # A host that is not there says so at once, and each link to it is broken.
             is_slow = isinstance(failure.value, Exception) and not fault_of(failure.value).is_unreachable
-            self._note(attempt.lease.site, is_strike=is_slow)
+            self._policy.note(attempt.lease.site, is_unresponsive=is_slow)
 
     def _asks_again(self, attempt: Attempt) -> bool:
         """Many a server refuses HEAD, or answers it wrongly."""
         if attempt.request.method != "HEAD":
             return False
-        attempt.retry = self._asking(self._request_for(attempt.lease), attempt.lease.site, "GET")
+        attempt.retry = self._check_request(attempt.lease, "GET")
         return True
-
-    def _note(self, site: Site, *, is_strike: bool) -> None:
-        """A stranger that hangs or refuses URL after URL would hold the check for as long as it has links."""
-        self._strikes[site] = self._strikes[site] + 1 if is_strike else 0
-        if self._strikes[site] >= MAX_STRIKES:
-            self._crawl.frontier.intake.give_up(site)

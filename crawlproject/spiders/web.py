@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import re
 import time
 from collections.abc import AsyncIterator, Iterator
 from inspect import isawaitable
@@ -15,7 +17,7 @@ from scrapy.exceptions import StopDownload
 from scrapy.http import Headers, Response
 from scrapy.settings import BaseSettings
 from scrapy.utils.asyncgen import as_async_generator
-from scrapy.utils.asyncio import sleep
+from scrapy.utils.asyncio import run_in_thread, sleep
 from scrapy.utils.spider import iterate_spider_output
 from twisted.python.failure import Failure
 from w3lib.http import basic_auth_header
@@ -24,16 +26,22 @@ from crawlproject._compat import connections, shortcuts
 from crawlproject.addon import Addon
 from crawlproject.formats import seeds, sitemaps, urls
 from crawlproject.formats.seeds import BadSeed, SeedError
+from crawlproject.frontier.leases import Lease
 from crawlproject.items import Page
-from crawlproject.model import NO_PARENT, Change, CrawlError, Kind, Lease, Links, Mode, Reason, State, Via
+from crawlproject.model import NO_PARENT, Change, CrawlError, Kind, Mode, Reason, State
 from crawlproject.options import is_shared
 from crawlproject.pipelines import LinkGraphPipeline, PagePipeline
-from crawlproject.runtime import copies
+from crawlproject.runtime.assembly import crawl_of
 from crawlproject.runtime.attempt import Attempt
-from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.spider import FrontierSpider
-from crawlproject.spiders.reading import MEDIA_TYPE, Reader
 
+logger = logging.getLogger(__name__)
+
+MEDIA_TYPE = re.compile(
+    r"\s*(?:video/|audio/|multipart/x-mixed-replace|text/event-stream|application/(?:zip|x-tar|x-7z|x-rar|vnd\.rar"
+    r"|x-bzip|x-xz|x-iso9660|x-apple-diskimage|x-msdownload|java-archive|vnd\.android|vnd\.debian|ogg))",
+    re.IGNORECASE,
+)
 SEEDS_AT_ONCE = 500
 MAX_BAD_SEEDS_SHOWN = 100
 
@@ -48,8 +56,6 @@ class WebSpider(FrontierSpider):
 
     request_meta: ClassVar[dict[str, Any]] = {}
     """Added to the ``meta`` of each request for a page, such as ``{"playwright": True}``."""
-
-    reader_class: ClassVar[type[Reader]] = Reader
 
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
@@ -89,9 +95,8 @@ class WebSpider(FrontierSpider):
             raise CrawlError(str(error)) from error
 
     def _open(self) -> None:
-        crawl = self._crawl = Crawl.of(self.crawler)
-        self._reader = self.reader_class(crawl)
-        with crawl.guard():
+        crawl = self._crawl = crawl_of(self.crawler)
+        with crawl.guard:
             if self.crawler.get_item_pipeline(LinkGraphPipeline) is None:
                 raise CrawlError(f"The {self.name} spider cannot follow links without LinkGraphPipeline.")
             connections.guard(self.crawler, crawl.frontier.scope.may_connect)
@@ -103,7 +108,7 @@ class WebSpider(FrontierSpider):
 
     async def start(self) -> AsyncIterator[Any]:
         crawl, bad = self._crawl, 0
-        with crawl.guard():
+        with crawl.guard:
             try:
                 for number, seed in enumerate(self._seeds, 1):
                     if not isinstance(seed, BadSeed):
@@ -117,10 +122,10 @@ class WebSpider(FrontierSpider):
                 raise CrawlError(str(error)) from error
             if bad > MAX_BAD_SEEDS_SHOWN:
                 self.logger.warning("Seeds: %d more bad lines.", bad - MAX_BAD_SEEDS_SHOWN)
-            if not crawl.frontier.table.size and not (crawl.worker and await crawl.worker.finds_work()):
+            if not crawl.frontier.table.size and not await crawl.coordinator.finds_work():
                 raise CrawlError("None of the seeds is a web address." if bad else _NO_SEEDS)
             crawl.frontier.catch_up()  # the first pages may have linked to the sites of later seeds
-        crawl.commit()
+        crawl.committer.commit()
         return
         yield
 
@@ -132,7 +137,21 @@ class WebSpider(FrontierSpider):
                 self._crawl.credentials[same] = basic_auth_header(*credentials, encoding="utf-8")
         self._crawl.frontier.intake.add_seed(url)
 
-    def _request_for(self, lease: Lease) -> Request:
+    def _is_read(self, request: Request) -> bool:
+        if request.callback in (self._fetched, self._fetched_own):
+            return True
+        return request.method == "GET" and request.callback in (None, self.parse)
+
+    def _request_for(self, lease: Lease, own: Request | None) -> Request:
+        if own is None:
+            return self._new_request(lease)
+        if own.callback != self._fetched and self._is_read(own):
+            own.callback, own.errback = self._fetched_own, own.errback or self._failed
+            for name, value in self.request_meta.items():
+                own.meta.setdefault(name, value)
+        return own
+
+    def _new_request(self, lease: Lease) -> Request:
         # Redirects come to the spider, to be resolved as a browser would and judged like links.
         meta = {"verbatim_url": True, "dont_redirect": True, "handle_httpstatus_all": True}
         own: dict[str, Any] = {"depth": self._crawl.frontier.table.depth.item(lease.id)}
@@ -157,23 +176,39 @@ class WebSpider(FrontierSpider):
         if is_ours and MEDIA_TYPE.match((headers.get(b"Content-Type") or b"").decode("latin-1")):
             raise StopDownload(fail=False)
 
+    def _attempt_of(self, response: Response) -> Attempt:
+        attempt = self._crawl.attempt_behind(response)
+        assert attempt is not None
+        return attempt
+
     async def _fetched(self, response: Response) -> AsyncIterator[Any]:
-        assert response.request is not None
-        attempt = self._crawl.attempts[response.request]
-        links = await self._reader.read(response, attempt)
-        with self._crawl.guard():
-            if self._crawl.changes:
-                self._crawl.changes.conclude(attempt)
-            copies.examine(self._crawl.frontier, attempt, response, links)
-        if item := self._item(attempt, links):
+        """Yield the items of a URL that the frontier has chosen."""
+        attempt = self._attempt_of(response)
+        await self._read_sitemap(attempt)
+        if item := self._item(attempt):
             yield item
         # After a stop, an unchanged page may have to make again the requests that could not be stored.
         is_wanted = item or (attempt.lease.kind == Kind.PAGE and attempt.visit.is_page and not attempt.is_revisit)
         if is_wanted and 200 <= response.status < 300 and not attempt.visit.reason:
-            output = self.parse(response)
-            output = await output if isawaitable(output) else output
-            async for extra in as_async_generator(iterate_spider_output(output)):
-                yield extra
+            async for output in _outputs(self.parse(response)):
+                yield output
+
+    async def _fetched_own(self, response: Response, **kwargs: Any) -> AsyncIterator[Any]:
+        """Yield the items of a request that a subclass has made for ``parse``."""
+        attempt = self._attempt_of(response)
+        await self._read_sitemap(attempt)
+        if item := self._item(attempt):
+            yield item
+        async for output in _outputs(self.parse(response, **kwargs)):
+            yield output
+
+    async def _read_sitemap(self, attempt: Attempt) -> None:
+        """Parse a sitemap in a thread, since a large one takes a second."""
+        if attempt.is_sitemap and attempt.document:
+            attempt.sitemap = await run_in_thread(sitemaps.parse, attempt.document.body, attempt.document.url)
+            attempt.visit.detail = attempt.sitemap.problem
+            if attempt.sitemap.problem:
+                logger.info("Sitemap %s: %s", attempt.document.url, attempt.sitemap.problem)
 
     def parse(self, response: Response, **kwargs: Any) -> Any:
         """Override it to yield your own items from each page that was fetched whole. Links are followed anyway."""
@@ -182,18 +217,20 @@ class WebSpider(FrontierSpider):
         attempt = self._crawl.attempts[failure.request]  # type: ignore[attr-defined]
         if attempt.visit.state == State.FAILED:
             self.logger.warning("Failed: %s (%s)", attempt.lease.url, attempt.visit.detail)
-            if item := self._item(attempt, []):
-                yield item
+        is_fetched = attempt.visit.state == State.FAILED or attempt.document  # such as a subclass's own 404
+        if is_fetched and (item := self._item(attempt)):
+            yield item
 
-    def _item(self, attempt: Attempt, links: list[Links]) -> Page | None:
+    def _item(self, attempt: Attempt) -> Page | None:
+        """Return the item for a page. A refresh or a watch has items only for what is new, changed or gone."""
         lease, visit = attempt.lease, attempt.visit
         is_news = visit.change in (Change.NEW, Change.CHANGED, Change.GONE)
-        is_fetched = not attempt.not_modified and visit.reason != Reason.REDIRECTED
-        is_item = is_news or (is_fetched and self._crawl.frontier.revisits is None)
+        is_fetched = not attempt.is_not_modified and visit.reason != Reason.REDIRECTED
+        is_item = is_news or (is_fetched and not self._crawl.frontier.run.revisits)
         if lease.kind != Kind.PAGE or not visit.is_page or not is_item:
-            visit.links.extend(links)
             return None
-        item = Page(
+        is_redirect = visit.reason == Reason.REDIRECTED
+        return Page(
             url=lease.url,
             status=visit.status,
             title=visit.title,
@@ -203,14 +240,18 @@ class WebSpider(FrontierSpider):
             found_on=self._found_on(lease),
             fetched_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             noindex="noindex" in visit.robots,
-            error=None if visit.reason == Reason.REDIRECTED else visit.detail or None,
+            error=None if is_redirect else visit.detail or None,
             duplicate_of=attempt.duplicate_of,
             similar_to=attempt.similar_to,
             change=visit.change.name.lower() if is_news else None,
-            redirects_to=next((group.urls[0] for group in links if group.via == Via.REDIRECT), None),
+            redirects_to=visit.detail if is_redirect else None,
         )
-        item._attempt, item._links = attempt, links
-        return item
+
+
+async def _outputs(result: Any) -> AsyncIterator[Any]:
+    """Yield what a callback has returned, in any of the forms that Scrapy accepts."""
+    async for output in as_async_generator(iterate_spider_output(await result if isawaitable(result) else result)):
+        yield output
 
 
 _NO_SEEDS = "Nothing to crawl. Give URLs or a file of them, as in: -a seeds=https://example.org/"

@@ -3,15 +3,13 @@
 import sqlite3
 from array import array
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from operator import attrgetter
-from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from strategies import History
-from strategies.revisit.contract import HISTORY
+from crawlproject.model import PageState
 
 SCHEMA = """
 CREATE TABLE copies (url INTEGER PRIMARY KEY, run INTEGER NOT NULL, tried REAL NOT NULL, seen REAL NOT NULL,
@@ -19,64 +17,6 @@ CREATE TABLE copies (url INTEGER PRIMARY KEY, run INTEGER NOT NULL, tried REAL N
     fresh_for REAL NOT NULL, listed REAL, listed_then REAL, digest INTEGER NOT NULL, noindex INTEGER NOT NULL,
     fingerprint BLOB NOT NULL, noise BLOB NOT NULL, downloaded REAL NOT NULL, visit INTEGER, payload INTEGER);
 """
-
-
-class Standing:
-    """What a URL last answered. These numbers are stored."""
-
-    ABSENT: Final = 0
-    """No page: not yet, or no longer."""
-    PRESENT: Final = 1
-    DETOURED: Final = 2
-    """A redirect that may only be starting a session, and lead back."""
-    MOVED: Final = 3
-
-
-@dataclass(slots=True)
-class PageState:
-    """A page's validators and history. ``tried`` and ``seen`` are on the crawl's clock, which never goes back."""
-
-    run: int = 0
-    tried: float = 0.0
-    """When its latest visit ended, however it ended."""
-    seen: float = 0.0
-    """When a visit last showed whether it had changed."""
-    standing: int = Standing.ABSENT
-    rate: float = 0.0
-    gaps: bytes = b""
-    """The days between its latest visits as 32-bit floats, with the sign bit set where it had changed."""
-    etag: str = ""
-    modified: str = ""
-    fresh_for: float = 0.0
-    """The seconds for which its cache headers call it fresh."""
-    listed: float | None = None
-    """Its date in the latest sitemap or feed that had one."""
-    listed_then: float | None = None
-    """``listed`` as it was at the latest visit. Comparing the two needs no clock."""
-    digest: int = 0
-    """A hash of its body, or of its redirect's target."""
-    noindex: bool = False
-    fingerprint: bytes = b""
-    """Stands in for the content where the archive may not have it."""
-    noise: bytes = b""
-    downloaded: float = 0.0
-    """The Unix time of its latest whole response."""
-    visit: int | None = None
-    """The visit that read its title and links."""
-    payload: int | None = None
-    """The digest by which the archive finds its body."""
-
-    @property
-    def history(self) -> History:
-        return history(self.gaps)
-
-    def observe(self, days: float, *, changed: bool) -> None:
-        self.gaps = self.gaps[-4 * (HISTORY - 1) :] + np.array(-days if changed else days, "<f4").tobytes()
-
-
-def history(gaps: bytes) -> History:
-    values = np.frombuffer(gaps, "<f4")
-    return History(np.abs(values).tolist(), np.signbit(values).tolist())
 
 
 _NAMES = [field.name for field in fields(PageState)]

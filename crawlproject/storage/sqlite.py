@@ -226,7 +226,8 @@ class SqliteStore:
         db = self._db
         outcome = visit.state, int(visit.reason), _storable(visit.news or visit.detail), visit.status
         content = visit.title, visit.content_type, visit.size, " ".join(visit.robots)
-        values = url_id, run, time, *outcome, *content, int(visit.change), visit.record, visit.fault
+        change = int(visit.change) if visit.reports_change else 0
+        values = url_id, run, time, *outcome, *content, change, visit.record, visit.fault
         visit_id = db.execute("INSERT INTO visits VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid or 0
         if visit.fragments:
             self.fragments.put(url_id, visit.fragments)

@@ -5,7 +5,7 @@ from scrapy import FormRequest, Request
 from scrapy.http import Response
 
 from crawlproject.formats import passwords, urls
-from crawlproject.runtime.requests.secrets import Secrets, may_be_key
+from crawlproject.runtime.secrets import Secrets, may_be_key
 
 SITE, TOKEN = "https://shop.test", "7f3a9c1d5e8b42aa"
 LOGIN = FormRequest(f"{SITE}/enter", formdata={"user": "ann", "password": "secret"})

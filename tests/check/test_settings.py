@@ -3,6 +3,7 @@ from scrapy.settings import Settings
 
 from crawlproject.formats.ignores import IgnoreList
 from crawlproject.options import Options, SettingError
+from crawlproject.options.profile import CHECK
 
 
 @pytest.mark.parametrize(
@@ -36,4 +37,4 @@ def test_ignore_list(entry, hidden, shown):
 )
 def test_refusals(name, value, words):
     with pytest.raises(SettingError, match=f"{name} is .*{words}"):
-        Options.read(Settings({name: value}), own_spider=True, checks=True)
+        Options.read(Settings({name: value}), CHECK)

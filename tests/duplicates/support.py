@@ -7,14 +7,12 @@ from crawlproject.dedup.causes import findings
 from crawlproject.dedup.deduplicator import DedupSettings
 from crawlproject.formats import urls
 from crawlproject.formats.document import Document
-from crawlproject.frontier.core import Frontier, FrontierSettings
 from crawlproject.frontier.hosts import PolitenessSettings
 from crawlproject.frontier.scope import ScopeSettings
 from crawlproject.model import Links, Reason, Via, Visit
 from crawlproject.storage.sqlite import SqliteStore
-from strategies import Context
-from strategies.selection import STRATEGIES
 from tests.duplicates.sites import HOME
+from tests.frontier.building import build_frontier
 
 ORDERS = [(strategy, flying) for strategy in ("auto", "bfs", "dfs", "random", "opic") for flying in (1, 8)]
 
@@ -30,14 +28,16 @@ class Crawl:
     def open(self, enabled=True, exempt=(), **policy):
         path = self.path
         self.store = SqliteStore.connect(path, create=not path.exists()) if path else SqliteStore.temporary()
-        policy = FrontierSettings(
+        self.frontier, _ = build_frontier(
+            self.store,
+            self.strategy,
+            lambda: 0.0,
             politeness=PolitenessSettings(concurrency=self.flying),
             scope=ScopeSettings(form=self.scope),
             duplicates=DedupSettings(enabled=enabled, exempt=[re.compile(pattern) for pattern in exempt]),
             **policy,
         )
-        strategy = STRATEGIES[self.strategy](Context(random=Random(0)))
-        self.frontier = Frontier(self.store, strategy, policy, lambda: 0.0)
+        self.dedup = self.frontier.filters[0] if enabled else None
         self._leases = []
         for seed in self.seeds:
             self.frontier.intake.add_seed(seed)
@@ -65,17 +65,16 @@ class Crawl:
 
     def _fetch(self, lease):
         self.fetched.append(lease.url)
-        visit, page = Visit(), self.site(lease.url)
+        visit, page, links = Visit(), self.site(lease.url), {}
         if isinstance(page, tuple):
-            shown = Document(lease.url, *page, "application/octet-stream").content()
+            document = Document(lease.url, page[0], "application/octet-stream")
         elif page is not None:
             body, kind = (page, "text/html") if isinstance(page, bytes) else (page.encode(), "text/html; charset=utf-8")
             document = Document(lease.url, body, kind)
             links = document.page.links
             visit.links = [Links(Via.LINK, list(links), list(links.values()))] if links else []
-            shown = self.frontier.sieve.settings.enabled and document.content()
-        if page is not None and self.frontier.sieve.settings.enabled:
-            self.frontier.sieve.read(lease, shown, visit.links)
+        if page is not None and self.dedup:
+            self.dedup.read(lease, document.content(), list(links))
         self.frontier.finish(lease, visit)
 
     def id(self, url):

@@ -4,23 +4,20 @@ import json
 from collections import Counter
 from contextlib import suppress
 from itertools import count
-from random import Random
-from types import SimpleNamespace
 
 import numpy as np
 
 from crawlproject.distributed import wire
+from crawlproject.distributed.inbox import Receivers
 from crawlproject.distributed.server import Server
 from crawlproject.distributed.session import Expelled, Session, Terms
 from crawlproject.distributed.state import WorkerState
 from crawlproject.formats import urls
-from crawlproject.frontier.core import Frontier, FrontierSettings, Sharing
-from crawlproject.model import Change, Links, Reason, State, Via, Visit
+from crawlproject.frontier.failures import FailurePolicy
+from crawlproject.model import Change, Links, Mode, PageState, Reason, Standing, State, Via, Visit
 from crawlproject.runtime.ending import Ending
-from crawlproject.storage.page_states import PageState, Standing
 from crawlproject.storage.sqlite import SqliteStore
-from strategies import Context
-from strategies.selection import STRATEGIES
+from tests.frontier.building import build_frontier
 
 LEASE = 3600  # none runs out by itself, however slow the machine
 _names = count()
@@ -35,17 +32,17 @@ class Worker:
 
     def __init__(self, server, name, store, strategy, policy, clock, executor=None):
         self.name, self.store, self.out, self.verdict = name, store, [], ""
-        terms = Terms(fixed={}, scope={}, mode=policy.revisits.mode, budgets={}, pages=policy.max_pages)
+        terms = Terms(
+            fixed={}, scope={}, mode=policy.get("mode", Mode.CONTINUE), budgets={}, pages=policy.get("max_pages", 0)
+        )
         run = store.meta().get("run", 0)
         self.session = Session(server, name, name, terms, LEASE, f"{server.name}:start_urls", "", run)
         joined = self._join()
-        strategy = STRATEGIES.get(strategy, strategy)(Context(random=Random(0)))
-        sharing = Sharing(self.session.run, lambda frontier: WorkerState(frontier, store, name))
-        self.frontier = Frontier(store, strategy, policy, clock, executor, sharing=sharing)
-        self.member = self.frontier.peers
-        self.member.begin_term(joined.state)
-        engine, options = SimpleNamespace(wake=lambda: None), SimpleNamespace(max_wait=120)
-        self._ending = Ending(SimpleNamespace(frontier=self.frontier, options=options, engine=engine))
+        self.frontier, self.sender = build_frontier(store, strategy, clock, executor, self.session.run, **policy)
+        self.robots = {}
+        receivers = Receivers(lambda entry: False, self.robots.__setitem__, self.frontier.filters[0].borrow)
+        self.member = WorkerState(self.frontier, store, self.sender, name, receivers, joined.state)
+        self._ending = Ending(self.frontier, FailurePolicy(), lambda: None)
 
     def _join(self):
         joined, server = self.session.join(), self.session.server
@@ -89,7 +86,7 @@ class Worker:
         return (state == State.ELSEWHERE).any() or (self.member.allowance.is_hungry and not frontier.has_ready())
 
     def leave(self, verdict=""):
-        self.frontier.ended = bool(verdict)
+        self.frontier.run.ended = bool(verdict)
         self.frontier.commit(closing=True)
         commit = self.member.commit(verdict, leaving=True)
         commit.fields["was_quiet"] = bool(self.verdict)
@@ -100,7 +97,7 @@ class Worker:
         return self.frontier.intake.index.get(urls.key(url))
 
     def owns(self, url):
-        return self.id(url) >= 0 and not self.member.is_elsewhere(self.id(url))
+        return self.id(url) >= 0 and not self.sender.is_elsewhere(self.id(url))
 
 
 class Crew:
@@ -121,7 +118,7 @@ class Crew:
         path = self.path / f"{self.server.name}-{name}"
         store = SqliteStore.connect(path, create=not path.exists())
         store._db.execute("PRAGMA synchronous = OFF")
-        worker = Worker(self.server, name, store, self.strategy, FrontierSettings(**self.policy), lambda: self.now)
+        worker = Worker(self.server, name, store, self.strategy, self.policy, lambda: self.now)
         for seed in self.seeds if seeds is None else seeds:
             worker.frontier.intake.add_seed(seed)
         self.workers.append(worker)
@@ -178,7 +175,7 @@ class Crew:
         change = Change.UNCHANGED if copy.digest == digest else Change.CHANGED
         change = change if copy.standing == Standing.PRESENT else Change.NEW
         copy.standing, copy.digest = Standing.PRESENT, digest
-        return Visit(links=[Links(*group) for group in groups.items()], change=change, copy=copy)
+        return Visit(links=[Links(*group) for group in groups.items()], change=change, page_state=copy)
 
     def work(self, worker, pages=3):
         for _ in range(pages):

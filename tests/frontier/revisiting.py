@@ -1,15 +1,13 @@
 """Runs of a frontier on a web that changes, with the real rules for ending and a clock that the test controls."""
 
 from collections import Counter
-from types import SimpleNamespace
 
 from crawlproject.formats import urls
-from crawlproject.frontier.core import FrontierSettings
+from crawlproject.frontier.failures import FailurePolicy
 from crawlproject.frontier.hosts import PolitenessSettings
-from crawlproject.model import Change, Flag, Links, Mode, Reason, State, Via, Visit
+from crawlproject.model import Change, Flag, Links, Mode, PageState, Reason, Standing, State, Via, Visit
 from crawlproject.revisit.settings import DAY, RevisitSettings
 from crawlproject.runtime.ending import Ending
-from crawlproject.storage.page_states import PageState, Standing
 from crawlproject.storage.sqlite import SqliteStore
 from tests.frontier.crew import new_server
 from tests.frontier.support import Clock, close, open_frontier
@@ -44,9 +42,7 @@ class World:
 
     def open(self, mode, rules=None, delay=0.0, slots=None, **policy):
         politeness = PolitenessSettings(delay=delay, slots=slots or {})
-        self._policy = FrontierSettings(
-            revisits=RevisitSettings(mode=mode, **rules or {}), politeness=politeness, **policy
-        )
+        self._policy = {"mode": mode, "revisits": RevisitSettings(**rules or {}), "politeness": politeness, **policy}
         self.log = []  # (time, url)
         self.crash()
 
@@ -57,8 +53,7 @@ class World:
         self.frontier, self.worker = open_frontier(
             self.server, self.store, self.strategy, self._policy, self.clock, self.seeds
         )
-        engine, options = SimpleNamespace(wake=lambda: None), SimpleNamespace(max_wait=120)
-        self._ending = Ending(SimpleNamespace(frontier=self.frontier, options=options, engine=engine))
+        self._ending = Ending(self.frontier, FailurePolicy(), lambda: None)
         self.frontier.commit()
 
     def refresh(self, after=DAY, seconds=None, **options):
@@ -87,7 +82,7 @@ class World:
             self.reason = self.step(end) if self.clock.now < end else "timeout"
             self.steps += 1
             assert self.steps < 50_000, "it spins"
-        self.frontier.ended = True
+        self.frontier.run.ended = True
         close(self.frontier, self.worker)
         return self.visited
 
@@ -120,7 +115,7 @@ class World:
             self._retried ^= {url}
             if url in self._retried:
                 return frontier.retry(lease, self.clock.now + 20, keep_place=True)
-            return frontier.finish(lease, Visit(State.FAILED, Reason.SERVER_ERROR, copy=copy, keeps_links=True))
+            return frontier.finish(lease, Visit(State.FAILED, Reason.SERVER_ERROR, page_state=copy, keeps_links=True))
         self.versions[url] += url in self.restless
         self.on_visit(url)
         return frontier.finish(lease, self._visit(url, copy))
@@ -128,7 +123,7 @@ class World:
     def _visit(self, url, copy):
         if url in self.redirects:
             copy.standing, links = Standing.MOVED, [Links(Via.REDIRECT, [self.redirects[url]])]
-            return Visit(reason=Reason.REDIRECTED, links=links, change=Change.UNCHANGED, copy=copy)
+            return Visit(reason=Reason.REDIRECTED, links=links, change=Change.UNCHANGED, page_state=copy)
         if (listed := self.sitemaps.get(url)) is not None:
             links = [Links(Via.LISTED, list(listed), dates=list(listed.values()))]
             self.frontier.table.mark(self.id(url), Flag.LISTING)
@@ -139,4 +134,4 @@ class World:
         change = Change.UNCHANGED if copy.digest == self.versions[url] else Change.CHANGED
         change = change if copy.standing == Standing.PRESENT else Change.NEW
         copy.standing, copy.digest, copy.fresh_for = Standing.PRESENT, self.versions[url], self.lifetimes.get(url, 0.0)
-        return Visit(links=links, change=change, copy=copy)
+        return Visit(links=links, change=change, page_state=copy)

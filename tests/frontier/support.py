@@ -3,11 +3,9 @@
 from random import Random
 
 from crawlproject.formats import urls
-from crawlproject.frontier.core import Frontier, FrontierSettings
 from crawlproject.model import Links, Via, Visit
 from crawlproject.storage.sqlite import SqliteStore
-from strategies import Context
-from strategies.selection import STRATEGIES
+from tests.frontier.building import build_frontier
 from tests.frontier.crew import Worker, new_server
 
 
@@ -31,8 +29,7 @@ def random_web(seed, pages=120, hosts=4, links=4):
 def open_frontier(server, store, strategy, policy, clock, seeds, executor=None):
     """On the embedded store, or with a `server` as its only worker. Return it, and that worker."""
     if server is None:
-        strategy = STRATEGIES.get(strategy, strategy)(Context(random=Random(0)))
-        frontier = Frontier(store, strategy, policy, clock, executor)
+        frontier, _ = build_frontier(store, strategy, clock, executor, **policy)
         for seed in seeds:
             frontier.intake.add_seed(seed)
         return frontier, None
@@ -44,7 +41,7 @@ def open_frontier(server, store, strategy, policy, clock, seeds, executor=None):
 
 
 def close(frontier, worker):
-    worker.leave("finished" if frontier.ended else "") if worker else frontier.commit(closing=True)
+    worker.leave("finished" if frontier.run.ended else "") if worker else frontier.commit(closing=True)
 
 
 class Walk:
@@ -61,7 +58,7 @@ class Walk:
         path, seeds = self.path, [next(iter(self.web))]
         self.store = SqliteStore.connect(path, create=not path.exists()) if path else SqliteStore.temporary()
         self.frontier, self.worker = open_frontier(
-            self.server, self.store, self.strategy, FrontierSettings(**self.policy), self.clock, seeds, self.executor
+            self.server, self.store, self.strategy, self.policy, self.clock, seeds, self.executor
         )
 
     def commit(self):

@@ -135,7 +135,12 @@ def test_the_log_restores_every_column(tmp_path, buffers, strategy):
 @pytest.mark.parametrize("seed", range(4))
 def test_budgets_are_exact_over_retries_and_restarts(backend, seed, tmp_path):
     rng = Random(seed)
-    policy = {"redis": backend, "max_pages": 30, "max_pages_per_host": 9, "manners": PolitenessSettings(concurrency=4)}
+    policy = {
+        "redis": backend,
+        "max_pages": 30,
+        "max_pages_per_host": 9,
+        "politeness": PolitenessSettings(concurrency=4),
+    }
     walk, out = Walk(random_web(seed, pages=300, links=10), "opic", tmp_path / "state", **policy), []
     for run in (1, 2):
         while (lease := walk.lease()) or out:
@@ -149,7 +154,7 @@ def test_budgets_are_exact_over_retries_and_restarts(backend, seed, tmp_path):
                 out.clear()
         assert len(set(walk.order)) == len(walk.order) == 30 * run
         assert max(Counter(url.split("/")[2] for url in walk.order[-30:]).values()) <= 9
-        walk.frontier.ended = True
+        walk.frontier.run.ended = True
         walk.restart()
 
 

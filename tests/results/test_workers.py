@@ -68,7 +68,7 @@ class Worker:
             {"urls": self.table.size, "notes": self.notes},
             {0: {"origin": "", "slot": None, "good_page": None}},
         )
-        self.store.commit(Batch(meta, self.table.changes(complete=True), sites, {}, self.run))
+        self.store.commit(Batch(meta, self.table.dirty_rows(complete=True), sites, {}, self.run))
 
     def close(self):
         self.archive.close()

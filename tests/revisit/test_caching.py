@@ -7,6 +7,7 @@ from scrapy.settings import Settings
 
 from crawlproject.formats import caching
 from crawlproject.options import Options, SettingError
+from crawlproject.options.profile import WEB
 
 DATE, NOW = "Mon, 05 Jan 2015 10:00:00 GMT", 1_420_452_000.0
 
@@ -55,7 +56,7 @@ def test_lifetimes(control, expires, seconds):
 
 
 def read(**settings):
-    return Options.read(Settings({"CRAWL_DIR": "crawl", **settings}), own_spider=True)
+    return Options.read(Settings({"CRAWL_DIR": "crawl", **settings}), WEB)
 
 
 @pytest.mark.parametrize(
@@ -81,5 +82,5 @@ def test_a_bad_setting_is_named_with_a_way_out(settings, hint):
 
 
 def test_a_watchs_default_least_interval_gives_way_to_the_users_greatest():
-    rules = read(CRAWL_MODE="watch", CRAWL_REVISIT_MIN={"/news/": "1min"}, CRAWL_REVISIT_MAX="10min").policy.revisits
+    rules = read(CRAWL_MODE="watch", CRAWL_REVISIT_MIN={"/news/": "1min"}, CRAWL_REVISIT_MAX="10min").revisits
     assert rules.intervals("http://a.test/") == pytest.approx((600 / 86_400,) * 2)

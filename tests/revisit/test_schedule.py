@@ -51,7 +51,7 @@ def test_each_page_is_visited_once_across_crashes(tmp_path, seed):
             del world.log[kept:]
             world.crash()
     assert len(set(world.visited)) == len(world.visited) == (budget or len(web))
-    assert (world.frontier.run, reason) == (2, "budget_reached" if budget else "finished")
+    assert (world.frontier.run.number, reason) == (2, "budget_reached" if budget else "finished")
 
 
 def test_a_budget_goes_to_the_most_linked_pages(tmp_path):
@@ -103,7 +103,7 @@ def test_the_night_after_a_time_limit_starts_with_the_most_valuable(tmp_path):
     world = World(tmp_path, star(60), delay=10)
     for run, pause in enumerate((30, DAY, DAY), 2):  # the first follows hard on a long crawl
         visited = world.refresh(pause, seconds=95, delay=10, scope=boosted("/31$"))
-        assert (visited[0], world.reason, world.frontier.run) == (f"{A}/31", "timeout", run)
+        assert (visited[0], world.reason, world.frontier.run.number) == (f"{A}/31", "timeout", run)
 
 
 def test_a_dead_hosts_share_goes_to_the_others(tmp_path):

@@ -148,16 +148,15 @@ def test_one_domain_has_one_owner_and_one_budget(redis, tmp_path):
 
 def test_robots_and_pauses_move_with_their_host(redis, tmp_path):
     crew = apart(redis, tmp_path, {A: [], B: []})
-    old, new, files = crew.owner(A), crew.owner(B), {}
+    old, new = crew.owner(A), crew.owner(B)
     hosts, file = old.frontier.hosts, StoredRobots(1, crew.now, True, b"x\x9c\x03\x00\x00\x00\x00\x01")
     hosts.set_crawl_delay(site := hosts.site(A[:-1]), 7)
     hosts.pause(hosts.of(site), 60, "it answers 429")
-    old.member.keep_robots(site.origin, file)
-    new.member.inbox.on_robots = files.__setitem__
+    old.sender.keep_robots(site.origin, file)
     crew.stop(old)
     crew.round()
     crew.round()
-    assert (crew.log, files) == ([B], {site.origin: file})
+    assert (crew.log, new.robots) == ([B], {site.origin: file})
     assert new.frontier.queues.host_of(new.id(A)).gap == 7
     crew.now += 60
     assert crew.run() == "finished"
@@ -173,7 +172,7 @@ def test_a_refresh_visits_each_page_once(redis, tmp_path, names):
     for n, url in enumerate(list(web)[::10]):
         web[url] = [*web[url][1:], f"{url}/new"] if n % 2 else [*web[url], f"{url}/new"]
         web[f"{url}/new"] = []
-    crew.now, crew.log, crew.policy = crew.now + DAY, [], {"revisits": RevisitSettings(mode=Mode.REFRESH)}
+    crew.now, crew.log, crew.policy = crew.now + DAY, [], {"mode": Mode.REFRESH}
     for name in names:
         crew.start(name)
     assert crew.run() == "finished"

@@ -53,6 +53,7 @@ class Reader(Crew):
         worker.out.remove(lease)
         reader = Crawl.__new__(Crawl)
         reader.site, reader.frontier, reader.fetched = self.web, worker.frontier, []
+        reader.dedup = worker.frontier.filters[0]
         reader._fetch(lease)
 
 

@@ -10,8 +10,7 @@ import pytest
 from crawlproject.distributed import wire
 from crawlproject.frontier.redirects import Chain
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import CrawlError
-from crawlproject.storage.page_states import PageState
+from crawlproject.model import CrawlError, PageState
 from strategies.parallel import partition
 from tests.frontier.crew import Crew
 from tests.frontier.support import random_web

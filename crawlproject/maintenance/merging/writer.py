@@ -46,7 +46,7 @@ def merge(stores: Mapping[Path, SqliteStore], file: Path, version: str) -> None:
             meta = _meta(parts, ids, runs) | {"urls": table.size, "merged": version}
             last = runs[-1] if runs else Run(0, Mode.CONTINUE, 0, None, "")
             SqliteStore(db).commit(
-                Batch(meta, table.changes(complete=True), dict(enumerate(sites)), _hosts(parts), last)
+                Batch(meta, table.dirty_rows(complete=True), dict(enumerate(sites)), _hosts(parts), last)
             )
             db.execute("DELETE FROM runs")
             db.executemany("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", runs)

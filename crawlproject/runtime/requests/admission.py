@@ -26,6 +26,8 @@ logger = logging.getLogger(__name__)
 
 CACHED_KEYS = 32_768
 MAX_CACHED_URL = 512
+MAX_REPLACEMENTS = 20
+_REPLACED = "_crawl_replaced"
 
 
 class EnqueueResult(Enum):
@@ -35,19 +37,19 @@ class EnqueueResult(Enum):
 
 
 class Admission:
-    def __init__(self, crawl: Crawl, tasks: RequestStore, logins: Logins) -> None:
+    def __init__(self, crawl: Crawl, requests: RequestStore, logins: Logins) -> None:
         self._crawl = crawl
         self._table = crawl.frontier.table
         self._intake = crawl.frontier.intake
-        self._tasks = tasks
+        self._requests = requests
         self._logins = logins
         self._secrets = crawl.secrets
         self._starts = Counter[int]()
         self._keys: dict[str, int] = {}
         self._has_stock_fingerprints = type(crawl.crawler.request_fingerprinter) is RequestFingerprinter
         self._first_id = self._table.size
-        self._replays_logins = bool(crawl.folder) and crawl.worker is None  # a session is one worker's alone
-        self._salt = crawl.worker.session.worker.encode() if crawl.worker else b""
+        self._salt = crawl.coordinator.worker_id
+        self._keys_by_address = crawl.options.profile.follows_links
         if crawl.folder:
             settings = crawl.crawler.settings
             crawl.secrets.learn_named({name: settings[name] for name in settings if settings.getpriority(name)})
@@ -58,7 +60,7 @@ class Admission:
         try:
             parent = crawl.attempts.get(cause.request) if cause else None
             from_downloader = bool(parent and cause and isinstance(cause.result, Request))
-            if parent and from_downloader and _is_retry(request, parent):
+            if parent and from_downloader and self._is_retry(request, parent):
                 parent.retry = request
                 return EnqueueResult.ACCEPTED
             url_id, verdict = self._admit(request, parent, hop=from_downloader, seen=seen)
@@ -67,9 +69,23 @@ class Admission:
                 parent.children[url_id] = " ".join(text.split())[:MAX_ANCHOR] if isinstance(text, str) else ""
             return verdict
         except Exception:
-            with crawl.guard():  # only now, since entering it costs as much as a duplicate does
+            with crawl.guard:  # only now, since entering it costs as much as a duplicate does
                 raise
         return EnqueueResult.ACCEPTED  # the crawl is stopping, and its page will not count as done
+
+    def _is_retry(self, request: Request, attempt: Attempt) -> bool:
+        """Return whether a request from a downloader middleware stands for the attempt's own."""
+        if attempt.requeue_at is not None:
+            return True
+        if _identity(request) != _identity(attempt.request):
+            return False
+        if request.dont_filter or not attempt.is_read:
+            return request.dont_filter
+        # A middleware has added a header or the like. Our own requests have no dont_filter for it to pass on.
+        request.meta[_REPLACED] = request.meta.get(_REPLACED, 0) + 1
+        if request.meta[_REPLACED] > MAX_REPLACEMENTS:
+            attempt.failed(Reason.SPIDER_ERROR, "a downloader middleware replaces its request again and again")
+        return attempt.visit.state != State.FAILED
 
     def restore(self, request: Request) -> int:
         """Queue a request that was kept elsewhere, and return its id."""
@@ -80,11 +96,12 @@ class Admission:
     ) -> tuple[int, EnqueueResult]:
         intake, table = self._intake, self._table
         start = parent is None and bool(request.meta.get("is_start_request"))
-        if self._replays_logins:
-            self._logins.offered(parent, start=start)
+        self._logins.offered(parent, start=start)
         key = self._key(request)
         # Another filter may have forgotten the earlier runs, so it is believed only about this one.
-        if request.dont_filter or (seen is False and intake.index.get(key) >= self._first_id):
+        is_repeat = request.dont_filter or (seen is False and intake.index.get(key) >= self._first_id)
+        is_seed = start and self._requests.is_read(request)  # the same page as a link to it, even with dont_filter
+        if is_repeat and not is_seed:
             key = self._repeat_key(key, parent, start=start)
         priority = parent.request.priority if parent and hop else request.priority
 
@@ -93,7 +110,7 @@ class Admission:
             return url_id, EnqueueResult.DUPLICATE
         if url_id != UNKNOWN and not self._is_wanted_again(url_id) and not self._revisit(url_id):
             intake.raise_priority(url_id, priority)
-            self._tasks.made_again(url_id, parent)
+            self._requests.made_again(url_id, parent)
             return url_id, EnqueueResult.DUPLICATE
 
         self._learn(request, parent)
@@ -104,13 +121,12 @@ class Admission:
         elif table.state.item(url_id) != State.QUEUED:
             intake.judge(url_id, text)
         if request.method != "GET" or (request.dont_filter and not start):
-            table.mark(url_id, Flag.EXEMPT)
+            self._crawl.frontier.transitions.exempt(url_id)
         intake.raise_priority(url_id, priority, first=True)
-        self._tasks.keep(url_id, request, parent, hop=hop)
+        self._requests.keep(url_id, request, parent, hop=hop)
         if table.state.item(url_id) == State.SKIPPED:
             return url_id, EnqueueResult.OUT_OF_SCOPE
-        if self._replays_logins:
-            self._logins.queued(url_id, request, parent, password=self._secrets.has_password(request), hop=hop)
+        self._logins.queued(url_id, request, parent, password=self._secrets.has_password(request), hop=hop)
         return url_id, EnqueueResult.ACCEPTED
 
     def _is_wanted_again(self, url_id: int) -> bool:
@@ -124,7 +140,7 @@ class Admission:
     def _revisit(self, url_id: int) -> bool:
         """A request that could not be stored can be revisited only when its spider makes it again."""
         revisits = self._crawl.frontier.revisits
-        return revisits is not None and self._table.has(url_id, Flag.MEMORY_REQUEST) and revisits.ask_for(url_id)
+        return self._table.has(url_id, Flag.MEMORY_REQUEST) and revisits.ask_for(url_id)
 
     def _learn(self, request: Request, parent: Attempt | None) -> None:
         if self._crawl.folder:
@@ -135,7 +151,7 @@ class Admission:
 
     def _key(self, request: Request) -> int:
         url, is_get = request.url, request.method == "GET"
-        if self._crawl.spider and is_get and (address := urls.link(url)):
+        if self._keys_by_address and is_get and (address := urls.link(url)):
             return urls.key(address)  # the same page as a link to it
         is_plain = is_get and not request.body and not request.meta.get("verbatim_url")
         if not (self._has_stock_fingerprints and is_plain and len(url) <= MAX_CACHED_URL and url.isascii()):
@@ -161,13 +177,8 @@ class Admission:
             return xxh3_64_intdigest(b"%d at %d%b" % (key, self._table.size, self._salt))
         counts = parent.repeats if parent else self._starts
         counts[key] += 1
-        maker = self._table.key.item(parent.lease.id) if parent else 0
-        return xxh3_64_intdigest(b"%d from %d, %d" % (key, maker, counts[key]))
-
-
-def _is_retry(request: Request, attempt: Attempt) -> bool:
-    same = _identity(request) == _identity(attempt.request)
-    return attempt.requeue_at is not None or (same and request.dont_filter)
+        parent_id = self._table.key.item(parent.lease.id) if parent else 0
+        return xxh3_64_intdigest(b"%d from %d, %d" % (key, parent_id, counts[key]))
 
 
 def _attributes(spider: object) -> dict[str, Any]:

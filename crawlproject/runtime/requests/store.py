@@ -6,11 +6,13 @@ import logging
 
 from scrapy import Request
 
-from crawlproject.model import Flag, Lease, State
+from crawlproject.frontier.leases import Lease
+from crawlproject.model import Flag, State
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.requests.parents import RequestParents
 from crawlproject.runtime.requests.serialiser import Serialiser
+from crawlproject.runtime.spider import FrontierSpider
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +27,8 @@ class RequestStore:
         self._secrets = crawl.secrets
         self._serialiser = Serialiser(crawl.crawler.spider)
         self._memory: dict[int, Request] = {}
-        self._makers = RequestParents(self._table)
+        self._parents = RequestParents(self._table, crawl.frontier.transitions)
+        self._our_spider = crawl.crawler.spider if isinstance(crawl.crawler.spider, FrontierSpider) else None
         self._warned = False
 
     def keep(self, url_id: int, request: Request, parent: Attempt | None, *, hop: bool) -> None:
@@ -34,8 +37,7 @@ class RequestStore:
             request = request.replace(headers={k: v for k, v in request.headers.items() if k not in _FILLED_IN})
         # A redirect arrives with cookies and proxy credentials filled in.
         text = self._serialise(url_id, request, parent) if self._crawl.folder and (is_elsewhere or not hop) else None
-        self._table.unmark(url_id, Flag.STORED_REQUEST | Flag.MEMORY_REQUEST)
-        self._table.mark(url_id, Flag.MEMORY_REQUEST if text is None else Flag.STORED_REQUEST)
+        self._crawl.frontier.transitions.attach_request(url_id, is_stored=text is not None)
         if text is not None:
             self._crawl.store.put_request(url_id, text)
         if self._table.state.item(url_id) == State.SKIPPED:
@@ -47,7 +49,7 @@ class RequestStore:
         if text is None or _may_share_data(request):
             self._memory[url_id] = request
         if text is None and parent and self._crawl.folder:
-            self._makers.add(url_id, parent.lease.id)
+            self._parents.add(url_id, parent.lease.id)
 
     def _serialise(self, url_id: int, request: Request, parent: Attempt | None) -> str | None:
         try:
@@ -56,7 +58,7 @@ class RequestStore:
         except ValueError as error:
             why = str(error)
         self._crawl.crawler.stats.inc_value("scheduler/unserializable")
-        if self._crawl.worker and not self._warned:
+        if self._crawl.coordinator.shared_as and not self._warned:
             self._warned = True
             logger.warning(
                 "The request for %s cannot be shared: %s. This worker sends such requests itself, outside the other "
@@ -76,9 +78,9 @@ class RequestStore:
 
     def made_again(self, url_id: int, parent: Attempt | None) -> None:
         """A known request has been dropped as a duplicate. If it has failed, its maker goes on waiting."""
-        is_maker = parent is not None and self._table.parent.item(url_id) == parent.lease.id
-        if parent and is_maker and self._makers.is_for_next_run(url_id, parent.lease.id):
-            self._makers.add(url_id, parent.lease.id)
+        is_parent = parent is not None and self._table.parent.item(url_id) == parent.lease.id
+        if parent and is_parent and self._parents.is_for_next_run(url_id, parent.lease.id):
+            self._parents.add(url_id, parent.lease.id)
 
     def continue_with(self, url_id: int, request: Request) -> None:
         """A retry continues its task. The store keeps the first request, which has no cookies filled in."""
@@ -91,18 +93,23 @@ class RequestStore:
         return self._serialiser.loads(self._crawl.store.request(url_id))
 
     def request(self, lease: Lease) -> Request | None:
-        request, spider = self.peek(lease.id), self._crawl.spider
-        if request is None:
-            lost = self._table.has(lease.id, Flag.MEMORY_REQUEST)
-            return None if spider is None or lost else spider._request_for(lease)
-        if request in self._crawl.attempts:  # a spider yielded one object twice
-            request = request.copy()
-        request.priority = self._table.priority.item(lease.id)
-        return request
+        """Return the request to send for a lease, or ``None`` if it was lost with an earlier process."""
+        request = self.peek(lease.id)
+        if request is not None:
+            if request in self._crawl.attempts:  # a spider yielded one object twice
+                request = request.copy()
+            request.priority = self._table.priority.item(lease.id)
+        elif self._table.has(lease.id, Flag.MEMORY_REQUEST):
+            return None
+        return self._our_spider._request_for(lease, request) if self._our_spider else request
+
+    def is_read(self, request: Request) -> bool:
+        """Return whether we read a request's page and follow its links, as our spiders have us do."""
+        return self._our_spider is not None and self._our_spider._is_read(request)
 
     def ended(self, url_id: int) -> None:
         self._memory.pop(url_id, None)
-        self._makers.ended(url_id)
+        self._parents.ended(url_id)
 
     def in_memory(self) -> list[tuple[int, Request]]:
         return list(self._memory.items())

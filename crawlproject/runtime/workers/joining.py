@@ -6,24 +6,33 @@ import os
 import socket
 import time
 import uuid
+from contextlib import ExitStack, closing
 from itertools import count
+from math import inf
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from redis import RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
+from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings, Settings
 from scrapy_redis import connection
+from scrapy_redis.spiders import RedisMixin
 from xxhash import xxh3_64_hexdigest
 
-from crawlproject import IMPORTED_AT
+from crawlproject.about import IMPORTED_AT
+from crawlproject.distributed.sender import Sender
 from crawlproject.distributed.server import Server
 from crawlproject.distributed.session import Joined, Session, Terms
+from crawlproject.frontier.parts import LoadedState
+from crawlproject.frontier.run import steady_clock
 from crawlproject.model import CrawlError
 from crawlproject.options import Options
 from crawlproject.storage import folder
+from crawlproject.storage.sqlite import SqliteStore
 
 SCOPE_SETTINGS = ("CRAWL_SCOPE", "CRAWL_ALLOW", "CRAWL_DENY", "CRAWL_BOOST", "CRAWL_ALLOW_NETWORKS", "DEPTH_LIMIT")
 MAX_START_SECONDS = 60.0
@@ -54,25 +63,40 @@ def connect(settings: BaseSettings, name: str, timeout: float = 10.0) -> Server:
         ) from None
 
 
-def worker_folder(parent: Path) -> folder.Folder:
-    """The first that is free, so that one command can be started several times, and each finds its pages again."""
+class Membership(NamedTuple):
+    """What a process has once it has joined a crawl in Redis."""
+
+    session: Session
+    joined: Joined
+    store: SqliteStore
+    state: LoadedState
+    sender: Sender
+    seed_patience: float
+    """For how many seconds to wait for seeds once the crawl has run dry."""
+
+
+def open_folder(parent: Path | None, resources: ExitStack) -> folder.Folder:
+    """Open the first free folder in ``parent``, so that a command can be started several times and find its pages."""
+    parent = parent or Path(resources.enter_context(TemporaryDirectory(prefix="crawl-worker-")))
     with folder.explained(parent):
         if folder.check(parent):
             raise CrawlError(f"{parent} is the folder of a single process. Give the workers another CRAWL_DIR.")
     for number in count(1):
         try:
-            return folder.Folder(parent / f"{folder.WORKER}{number}")
+            return resources.enter_context(closing(folder.Folder(parent / f"{folder.WORKER}{number}")))
         except folder.InUse:
             continue
     raise AssertionError
 
 
-def join(
-    settings: BaseSettings, options: Options, spider: str, own: folder.Folder
-) -> tuple[Session, Joined, dict[str, Any]]:
-    """Also return the notes by which the folder will know its crawl."""
-    assert options.fleet is not None
-    fleet, meta, name = options.fleet, own.store.meta(), options.fleet.name or spider
+def join(crawler: Crawler, options: Options, own: folder.Folder, resources: ExitStack) -> Membership:
+    """Join the crawl in Redis, and load the folder's state as one of its workers."""
+    assert options.worker is not None and crawler.spider is not None
+    settings, spider, worker = crawler.settings, crawler.spider.name, options.worker
+    meta, name = own.store.meta(), worker.name or spider
+    seeds_key, patience = worker.seeds_key.replace("%(name)s", name), worker.patience
+    if isinstance(crawler.spider, RedisMixin):
+        seeds_key, patience = crawler.spider.redis_key, crawler.spider.max_idle_time
     notes = meta.get("notes", {})
     if meta.get("urls") and not notes.get("crawl"):
         raise CrawlError(f"{own.path} holds a crawl that was made without Redis. Choose another CRAWL_DIR.")
@@ -80,27 +104,34 @@ def join(
         raise CrawlError(f"{own.path} belongs to the crawl {notes['name']!r}. Choose another CRAWL_DIR for {name!r}.")
     identity, place = notes.get("worker", uuid.uuid4().hex), f"{socket.gethostname()}:{own.path.resolve()}"
     session = Session(
-        connect(settings, name, min(max(fleet.lease / 3, 2), 10)),
+        connect(settings, name, min(max(worker.lease / 3, 2), 10)),
         # With its place, so that a copy of the folder is another worker.
         worker=xxh3_64_hexdigest(os.fsencode(identity + place)),
         label=place.encode(errors="replace").decode(),
         terms=_terms(settings, options, spider),
-        lease=fleet.lease,
-        seeds=fleet.seeds_key.replace("%(name)s", name),
+        lease=worker.lease,
+        seeds=seeds_key,
         crawl=notes.get("crawl", "") if meta.get("urls") else "",
         run=meta.get("run", 0),
     )
     joined = session.join(age=min(time.monotonic() - _left_at.get(name, IMPORTED_AT), MAX_START_SECONDS))
-    return session, joined, {"crawl": session.crawl, "name": name, "worker": identity}
+    resources.callback(_note_left, name)
+    resources.callback(session.server.client.close)  # which also ends a call that hangs
+    resources.push(lambda error, *_: session.abandon() if error else None)  # if the rest of the start fails
+    # Pauses and visits are dated by Redis's clock.
+    state = LoadedState(own.store, options.frontier, steady_clock(joined.time), session.run)
+    state.run.notes |= {"crawl": session.crawl, "name": name, "worker": identity}
+    sender = Sender(state.table, state.hosts, own.store, options.frontier.scope)
+    return Membership(session, joined, own.store, state, sender, 0.0 if patience is None else patience or inf)
 
 
-def note_left(name: str) -> None:
-    """This process's next worker is then not taken for a late one of the same run."""
+def _note_left(name: str) -> None:
+    """Keep this process's next worker from being taken for a late one of the same run."""
     _left_at[name] = time.monotonic()
 
 
 def _terms(settings: BaseSettings, options: Options, spider: str) -> Terms:
-    policy, strategy, scope = options.policy, options.strategy, options.policy.scope
+    frontier, strategy, scope = options.frontier, options.strategy, options.frontier.scope
     # As they were understood, since one value can be written in several ways.
     values = (
         ",".join(scope.suffixes) or scope.form,
@@ -116,13 +147,13 @@ def _terms(settings: BaseSettings, options: Options, spider: str) -> Terms:
             "CRAWL_STRATEGY": options.strategy_name,
             "the strategy's numbers": str(dict(strategy.numbers) or ""),
             "CRAWL_TOPIC": options.topic,
-            "CRAWL_POLITENESS_KEY": policy.politeness.key,
+            "CRAWL_POLITENESS_KEY": frontier.politeness.key,
         },
         scope={name: str(value or "") for name, value in zip(SCOPE_SETTINGS, values, strict=True)},
-        mode=policy.revisits.mode,
+        mode=frontier.mode,
         budgets={
-            "CRAWL_MAX_PAGES": str(policy.max_pages or ""),
-            "CRAWL_MAX_PAGES_PER_HOST": str(policy.max_pages_per_host or ""),
+            "CRAWL_MAX_PAGES": str(frontier.max_pages or ""),
+            "CRAWL_MAX_PAGES_PER_HOST": str(frontier.max_pages_per_host or ""),
         },
-        pages=policy.max_pages,
+        pages=frontier.max_pages,
     )

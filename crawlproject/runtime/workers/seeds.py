@@ -5,17 +5,17 @@ from __future__ import annotations
 import json
 import logging
 from collections.abc import Iterable
-from math import inf
 from typing import Any
 
 from scrapy import Request, signals
+from scrapy.crawler import Crawler
 from scrapy_redis.spiders import RedisMixin
 
 from crawlproject.download.faults import describe
 from crawlproject.formats.seeds.lines import BadSeed, as_seed, shown
 from crawlproject.formats.textfiles import unwrap
-from crawlproject.runtime.crawl import Crawl
-from crawlproject.runtime.workers.worker import Worker
+from crawlproject.frontier.scope import Scope
+from crawlproject.runtime.spider import FrontierSpider
 
 logger = logging.getLogger(__name__)
 
@@ -23,40 +23,37 @@ logger = logging.getLogger(__name__)
 class PushedSeeds:
     MAX_WARNINGS = 20
 
-    def __init__(self, crawl: Crawl, worker: Worker) -> None:
-        self._crawl = crawl
-        self._worker = worker
-        self._spider: Any = crawl.crawler.spider
+    def __init__(self, crawler: Crawler, scope: Scope, key: str) -> None:
+        self._crawler = crawler
+        self._scope = scope
+        self._key = key
+        self._spider: Any = crawler.spider
         self._bad = 0
-        assert crawl.options.fleet is not None
-        patience = crawl.options.fleet.patience
         if isinstance(self._spider, RedisMixin):
             # Its own handler takes seeds only when idle, blocks the loop, and loses them in a crash.
-            crawl.crawler.signals.disconnect(self._spider.spider_idle, signals.spider_idle)
-            worker.session.seeds, patience = self._spider.redis_key, self._spider.max_idle_time
-        worker.patience = 0.0 if patience is None else patience or inf
-        worker.member.on_seed = self._take
+            crawler.signals.disconnect(self._spider.spider_idle, signals.spider_idle)
 
-    def _take(self, entry: bytes) -> None:
+    def take(self, entry: bytes) -> bool:
+        """Add an entry's seeds to the crawl. Return whether it could be read."""
         try:
             seeds = self._read(entry)
         except Exception as error:  # the spider's own code may raise anything
-            self._worker.member.set_aside(entry)
             self._bad += 1
             if self._bad <= self.MAX_WARNINGS:
-                logger.warning("A seed in %s is set aside: %s", self._worker.session.seeds, shown(describe(error)))
-            return
+                logger.warning("A seed in %s is set aside: %s", self._key, shown(describe(error)))
+            return False
         for seed in seeds:
             if isinstance(seed, str):
                 self._spider._add_seed(seed)
             else:
-                self._crawl.frontier.scope.add_seed(seed.url)
-                self._crawl.crawler.engine.crawl(seed)
+                self._scope.add_seed(seed.url)
+                self._crawler.engine.crawl(seed)
+        return True
 
     def _read(self, entry: bytes) -> list[str] | list[Request]:
         if not isinstance(self._spider, RedisMixin):
             url, meta = _parse(entry)
-            return [url] if self._crawl.spider else [Request(url, meta=meta, dont_filter=True)]
+            return [url] if isinstance(self._spider, FrontierSpider) else [Request(url, meta=meta, dont_filter=True)]
         made = self._spider.make_request_from_data(entry)
         requests = list(made) if isinstance(made, Iterable) else [made]
         if not requests or not all(isinstance(request, Request) for request in requests):

@@ -8,19 +8,26 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from math import inf
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
+from scrapy.crawler import Crawler
 from scrapy.utils.asyncio import sleep
 
-from crawlproject._compat.hooks import spawn
+from crawlproject._compat.hooks import Engine, spawn
+from crawlproject.distributed.inbox import Receivers
 from crawlproject.distributed.server import Unreachable
-from crawlproject.distributed.session import Expelled, Joined, Session, elapsed
+from crawlproject.distributed.session import Expelled, elapsed
 from crawlproject.distributed.state import Commit, Reply, WorkerState
+from crawlproject.frontier.leases import Lease
 from crawlproject.model import CrawlError
+from crawlproject.runtime.commits import Committer
+from crawlproject.runtime.coordinator import Coordinator
 from crawlproject.runtime.ending import BUDGET_REACHED, FINISHED, INCOMPLETE
-
-if TYPE_CHECKING:
-    from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.features import Features
+from crawlproject.runtime.guard import Guard
+from crawlproject.runtime.robots import RobotsCache
+from crawlproject.runtime.workers.joining import Membership
+from crawlproject.runtime.workers.seeds import PushedSeeds
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -30,7 +37,9 @@ class _Closed(Exception):
     pass
 
 
-class Worker:
+class Worker(Coordinator):
+    """Commits to Redis several times a second, and applies what comes back."""
+
     PERIOD = 0.25
     """Between commits. A killed worker's hosts are asked again for what it fetched in this time."""
     HURRIED = 0.04
@@ -44,19 +53,38 @@ class Worker:
     PATIENT_LEASES = 10
     """For this long a worker keeps its hosts while its loop is blocked, as by a slow callback."""
 
-    def __init__(self, crawl: Crawl, session: Session, member: WorkerState, joined: Joined) -> None:
-        self._crawl = crawl
-        self.session = session
-        self.member = member
-        member.begin_term(joined.state)
-        self.member.inbox.on_robots = crawl.robots.keep
-        crawl.robots.on_change = self.member.keep_robots
-        self.has_work = joined.has_work
+    commit_pages = inf  # it commits several times a second anyway
+
+    def __init__(
+        self,
+        crawler: Crawler,
+        membership: Membership,
+        features: Features,
+        robots: RobotsCache,
+        committer: Committer,
+        engine: Engine,
+        guard: Guard,
+    ) -> None:
+        session, joined, frontier = membership.session, membership.joined, features.frontier
+        self._crawler = crawler
+        self._frontier = frontier
+        self._committer = committer
+        self._engine = engine
+        self._guard = guard
+        self._session = session
+        receivers = Receivers(
+            PushedSeeds(crawler, frontier.scope, session.seeds).take, robots.keep, features.dedup.borrow
+        )
+        self._state = WorkerState(
+            frontier, membership.store, membership.sender, session.worker, receivers, joined.state
+        )
+        self._has_work = joined.has_work
         """Whether Redis is known to have any URL or seed."""
-        self.spent_at_start = joined.spent
-        self.patience = 0.0
-        """For how many seconds to wait for seeds once the crawl has run dry."""
-        self._verdict = ""
+        self._patience = membership.seed_patience
+        self.shared_as = f"the crawl {session.server.name!r} in Redis at {session.server.address}"
+        self.worker_id = session.worker.encode()
+        self.spent_elsewhere_at_start = joined.spent - frontier.budget.spent
+        self._reason = ""
         self._quiet_since, self._spent_when_quiet = inf, -1
         self._is_away = self._has_hung_up = False
         self._thread = ThreadPoolExecutor(1, "redis")
@@ -65,58 +93,60 @@ class Worker:
         self._closed = threading.Event()
         threading.Thread(target=self._keep_lease, name="lease", daemon=True).start()
 
-    def start(self, own_verdict: Callable[[], str]) -> None:
-        """``own_verdict`` tells why the run would end if this worker were alone; it is empty while there is work."""
-        self._own_verdict = own_verdict
-        self.session.stays = self.patience > 0
-        spawn(self._run())
+    def start(self, local_reason: Callable[[], str]) -> None:
+        self._session.stays = self._patience > 0
+        spawn(self._run(local_reason))
 
-    @property
-    def may_fetch(self) -> bool:
-        return not self._is_away and self.member.is_current and elapsed() < self.session.valid_until
+    def may_send(self, lease: Lease | None = None) -> bool:
+        if lease is not None and lease not in self._frontier.leases:
+            return False
+        return not self._is_away and self._state.is_current and elapsed() < self._session.valid_until
 
-    @property
-    def verdict(self) -> str:
-        """Why the run has ended for all workers; empty while it has not."""
-        return "" if self._awaits_seeds() or self._is_away or self.member.has_mail else self._verdict
+    def is_waiting(self) -> bool:
+        return not self.may_send() or self._state.allowance.is_hungry
+
+    def is_lost(self) -> bool:
+        return self._session.is_gone
+
+    def finish_reason(self, local: str) -> str:
+        return "" if self._awaits_seeds() or self._is_away or self._state.has_mail else self._reason
 
     def _awaits_seeds(self) -> bool:
         """A dead host, or one whose own budget is spent, is no reason to turn away seeds for others."""
-        is_dry = self._verdict in (FINISHED, INCOMPLETE, BUDGET_REACHED) and not self._crawl.frontier.budget.is_spent
-        return is_dry and elapsed() - self._quiet_since < self.patience
+        is_dry = self._reason in (FINISHED, INCOMPLETE, BUDGET_REACHED) and not self._frontier.budget.is_spent
+        return is_dry and elapsed() - self._quiet_since < self._patience
 
     async def finds_work(self) -> bool:
         """For a worker without seeds. The one that has them may have been started in the same moment."""
-        until = elapsed() + min(self.session.lease / 3, 10)
-        while not (self.has_work or self.patience or self._closed.is_set()):
+        until = elapsed() + min(self._session.lease / 3, 10)
+        while not (self._has_work or self._patience or self._closed.is_set()):
             if elapsed() > until and not self._is_away:
                 return False
             await sleep(self.HURRIED)
         return True
 
     def _keep_lease(self) -> None:
-        session = self.session
+        session = self._session
         while not self._closed.wait(session.lease / 6):
             is_alive = elapsed() - self._active_at < self.PATIENT_LEASES * session.lease
             if is_alive and not self._is_away and elapsed() - session.heard_at > session.lease / 3:
                 session.renew()
 
-    async def _run(self) -> None:
-        crawl = self._crawl
-        with crawl.guard():
+    async def _run(self, local_reason: Callable[[], str]) -> None:
+        with self._guard:
             try:
-                while not crawl.error:
-                    await self._round()
+                while not self._guard.error:
+                    await self._round(local_reason)
             except _Closed:
                 pass
 
-    async def _round(self) -> None:
-        crawl, member, started = self._crawl, self.member, elapsed()
-        verdict = self._own_verdict()
-        crawl.commit_if_due(0)
-        if crawl.error:
+    async def _round(self, local_reason: Callable[[], str]) -> None:
+        state, started = self._state, elapsed()
+        reason = local_reason()
+        self._committer.commit_if_due(0)
+        if self._guard.error:
             return
-        commit = member.commit(verdict)
+        commit = state.commit(reason)
         try:
             reply = await self._call(partial(self._send, commit))
         except Expelled:
@@ -125,50 +155,50 @@ class Worker:
         finally:
             self._unanswered = self._unanswered if self._closed.is_set() else None
         self._apply(reply)
-        if not verdict or reply.loaded:
+        if not reason or reply.loaded:
             self._busy_at = started
         is_eager = started - self._busy_at < self.EAGER_SECONDS
         while elapsed() - started < self.PERIOD and not reply.loaded:
             await self._nap(self.HURRIED if is_eager else self.PERIOD)
-            is_changing = bool(verdict) != bool(self._own_verdict())
-            if is_changing or member.has_mail or member.allowance.is_hungry or (verdict and not self._verdict):
+            is_changing = bool(reason) != bool(local_reason())
+            if is_changing or state.has_mail or state.allowance.is_hungry or (reason and not self._reason):
                 break
 
     def _send(self, commit: Commit) -> Future[Reply]:
-        future = self._thread.submit(self.session.exchange, commit, set(self.member.ownership.partitions).__contains__)
+        future = self._thread.submit(self._session.exchange, commit, set(self._state.ownership.partitions).__contains__)
         self._unanswered = commit, future
         return future
 
     def _apply(self, reply: Reply) -> None:
-        member, garbage = self.member, self.member.garbage
-        member.apply(reply)
-        if member.garbage > garbage:
-            self._crawl.crawler.stats.set_value("crawl/redis_garbage", member.garbage)
-            if member.garbage.bit_length() > garbage.bit_length():
-                where = f"{self.session.server.prefix}garbage"
+        state, garbage = self._state, self._state.garbage
+        state.apply(reply)
+        if state.garbage > garbage:
+            self._crawler.stats.set_value("crawl/redis_garbage", state.garbage)
+            if state.garbage.bit_length() > garbage.bit_length():
+                where = f"{self._session.server.prefix}garbage"
                 logger.warning(
-                    "Unreadable entries in Redis: %d so far. They are set aside in %s.", member.garbage, where
+                    "Unreadable entries in Redis: %d so far. They are set aside in %s.", state.garbage, where
                 )
         fields = reply.fields
-        self.has_work |= bool(fields["events"] or fields["owned"] or fields["spent"])
-        was_quiet, self._verdict = bool(self._verdict), fields["verdict"]
+        self._has_work |= bool(fields["events"] or fields["owned"] or fields["spent"])
+        was_quiet, self._reason = bool(self._reason), fields["verdict"]
         # Trying a dead host again does not put off the end of the wait.
-        if self._verdict and not was_quiet and (self._verdict == FINISHED or fields["spent"] != self._spent_when_quiet):
+        if self._reason and not was_quiet and (self._reason == FINISHED or fields["spent"] != self._spent_when_quiet):
             self._quiet_since, self._spent_when_quiet = elapsed(), fields["spent"]
             if self._awaits_seeds():
-                logger.info("Nothing can be fetched now. Waiting for seeds in %s.", self.session.seeds)
-        self._crawl.engine.wake()
+                logger.info("Nothing can be fetched now. Waiting for seeds in %s.", self._session.seeds)
+        self._engine.wake()
 
     async def _rejoin(self) -> None:
-        self.session.valid_until, self._verdict = -inf, ""
-        joined = await self._call(lambda: self._thread.submit(self.session.join))
-        self.member.begin_term(joined.state)
+        self._session.valid_until, self._reason = -inf, ""
+        joined = await self._call(lambda: self._thread.submit(self._session.join))
+        self._state.begin_term(joined.state)
         if joined.is_outrun:
             raise CrawlError("Another run of this crawl has begun, or Redis has lost this one. Start the worker again.")
         logger.warning(
             "This worker has lost its hosts: it was silent for over %g s, or Redis lost its latest writes. "
             "It has joined again, and its last moment's work will be repeated.",
-            self.session.lease,
+            self._session.lease,
         )
 
     async def _call(self, submit: Callable[[], Future[T]]) -> T:
@@ -191,8 +221,8 @@ class Worker:
             finally:
                 if self._is_away and future.done() and not isinstance(future.exception(), Unreachable):
                     self._is_away = False
-                    self._crawl.frontier.progress_at = self._crawl.frontier.clock()  # no host is to blame for the wait
-                    logger.warning("Redis at %s is back.", self.session.server.address)
+                    self._frontier.wait_limit.restart()  # no host is to blame for the wait
+                    logger.warning("Redis at %s is back.", self._session.server.address)
 
     async def _nap(self, seconds: float) -> None:
         await sleep(seconds)
@@ -200,14 +230,14 @@ class Worker:
         if self._closed.is_set():
             raise _Closed
 
-    def leave(self, verdict: str) -> None:
+    def leave(self, reason: str) -> None:
         """Make a last commit, after the folder's. The crawl is over here, so this may block for a moment.
 
         With a ``verdict``, the run ends if no other worker is left to go on with it.
         """
         self._closed.set()
-        last = self.member.commit(verdict, leaving=True)
-        last.fields["was_quiet"] = bool(self._verdict)
+        last = self._state.commit(reason, leaving=True)
+        last.fields["was_quiet"] = bool(self._reason)
         try:
             self._thread.submit(self._send_last, self._unanswered, last).result(self.FAREWELL_SECONDS)
         except Expelled:
@@ -216,22 +246,21 @@ class Worker:
             logger.warning(
                 "Redis at %s has not heard that this worker is leaving. Its hosts are free once it is started again "
                 "or its lease has run out, and its last moment's work will be repeated.",
-                self.session.server.address,
+                self._session.server.address,
             )
 
     def _send_last(self, unanswered: tuple[Commit, Future[Reply]] | None, last: Commit) -> None:
         if unanswered:
             commit, future = unanswered
             if isinstance(future.exception(), Unreachable) and not self._has_hung_up:
-                self.session.exchange(commit, lambda _: True)
+                self._session.exchange(commit, lambda _: True)
             else:
                 future.result()
-        self.session.exchange(last, lambda _: True)
+        self._session.exchange(last, lambda _: True)
 
     def close(self) -> None:
         if not self._closed.is_set():
             self._closed.set()
-            wait([self._thread.submit(self.session.abandon)], self.FAREWELL_SECONDS)
+            wait([self._thread.submit(self._session.abandon)], self.FAREWELL_SECONDS)
         self._has_hung_up = True
         self._thread.shutdown(wait=False, cancel_futures=True)
-        self.session.server.client.close()  # which also ends a call that hangs

@@ -1,0 +1,8 @@
+"""Facts about this installation and this process, which any layer may import."""
+
+import time
+
+VERSION = "0.1.0"
+
+IMPORTED_AT = time.monotonic()
+"""About when the process started."""

@@ -1,0 +1,92 @@
+"""The changes that other packages may make to a URL's row. They read the table, but never write to it."""
+
+import numpy as np
+
+from crawlproject.frontier.hosts import Site
+from crawlproject.frontier.queues import Queues
+from crawlproject.frontier.table import UrlTable
+from crawlproject.model import Flag, Kind, Reason, State, Tier
+from strategies.contract import Ids
+
+
+class Transitions:
+    def __init__(self, table: UrlTable, queues: Queues) -> None:
+        self._table = table
+        self._queues = queues
+
+    def requeue(self, url_id: int) -> None:
+        """Queue a withheld URL again."""
+        self._table.tier[url_id] = Tier.PAGE
+        self.set_original(url_id, None)
+        self._queues.add(url_id)
+
+    def skip_site(self, site: Site, reason: Reason) -> bool:
+        """Skip all that waits for a site, except its pages. Return whether anything did."""
+        table, size = self._table, self._table.size
+        is_waiting = np.isin(table.state[:size], (State.QUEUED, State.DEFERRED)) & (table.kind[:size] != Kind.PAGE)
+        ids = np.flatnonzero(is_waiting & (table.site[:size] == site.id)).astype(np.int32)
+        if len(ids):
+            self._queues.remove(ids)
+        for url_id in ids.tolist():
+            table.set_state(url_id, State.SKIPPED, reason)
+        return bool(len(ids))
+
+    def restore_score(self, url_id: int, score: float) -> None:
+        """Give a URL the score that it had before it was kept outside the frontier."""
+        # A negative score is a place in line, which the order of loading keeps.
+        self._table.score[url_id] = score if score >= 0 else min(self._table.score[url_id], 0)
+
+    def mark_listing(self, url_id: int) -> None:
+        self._table.mark(url_id, Flag.LISTING)
+
+    # A spider's own requests.
+
+    def exempt(self, url_id: int) -> None:
+        self._table.mark(url_id, Flag.EXEMPT)
+
+    def mark_login_step(self, url_id: int) -> None:
+        self._table.mark(url_id, Flag.LOGIN)
+
+    def attach_request(self, url_id: int, *, is_stored: bool) -> None:
+        """Note that a URL has a request of its own, in the store or else in memory."""
+        self._table.unmark(url_id, Flag.STORED_REQUEST | Flag.MEMORY_REQUEST)
+        self._table.mark(url_id, Flag.STORED_REQUEST if is_stored else Flag.MEMORY_REQUEST)
+
+    def await_requests(self, url_id: int) -> int:
+        """Keep a fetched page unfinished while its requests are in memory. Return the state that it had."""
+        state: int = self._table.state.item(url_id)
+        self._table.set_state(url_id, State.AWAITING, self._table.reason.item(url_id))
+        return state
+
+    def stop_awaiting(self, url_id: int, state: int) -> None:
+        self._table.set_state(url_id, state, self._table.reason.item(url_id))
+
+    # Duplicates and traps.
+
+    def set_original(self, url_id: int, original: int | None) -> None:
+        """Note which page a URL duplicates, if any."""
+        self._table.original[url_id] = 0 if original is None else original + 1
+        self._table.touch(url_id)
+
+    def detach_duplicates(self, url_id: int, original: int | None) -> None:
+        """Free the fetched duplicates of a page that has changed. Withheld ones follow it, or its new ``original``."""
+        table = self._table
+        duplicates = np.flatnonzero(table.original[: table.size] == url_id + 1).astype(np.int32)
+        is_withheld = table.reason[duplicates] == Reason.URL_RULE
+        table.original[duplicates] = np.where(is_withheld, (url_id if original is None else original) + 1, 0)
+        table.touch(duplicates)
+
+    def mark_no_new_content(self, url_id: int) -> None:
+        self._table.mark(url_id, Flag.NO_NEW_CONTENT)
+
+    def mark_new_content(self, url_id: int) -> None:
+        self._table.unmark(url_id, Flag.NO_NEW_CONTENT)
+
+    def set_lineage(self, ids: Ids, lineage: int, ancestors: int) -> None:
+        """Note that a row of ``ancestors`` pages without new content led to these URLs."""
+        self._table.lineage[ids], self._table.ancestors[ids] = lineage, ancestors
+        self._table.touch(ids)
+
+    def vouch_for(self, ids: Ids) -> None:
+        self._table.flags[ids] |= np.uint16(Flag.VOUCHED)
+        self._table.touch(ids)

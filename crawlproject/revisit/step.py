@@ -1,0 +1,227 @@
+"""The response step that asks conditionally, and compares each answer with the one before."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from crawlproject.formats import caching, warc
+from crawlproject.formats.document import Document
+from crawlproject.formats.retry_after import http_date
+from crawlproject.frontier.table import UrlTable
+from crawlproject.model import Change, Flag, Kind, PageState, Reason, Standing, State
+from crawlproject.steps import Fetch, RequestExtras, ResponseStep, Retry, Stop
+from crawlproject.storage.archive import Archive
+from crawlproject.storage.sqlite import SqliteStore
+from strategies.revisit import changes
+from strategies.revisit.changes import Version
+
+GONE = (404, 410)
+TEMPORARY = (302, 303, 307)
+REFUSALS = (400, 412, 431)
+
+
+class ChangeDetector(ResponseStep):
+    """Sets each visit's ``change``, and brings its page's state up to date."""
+
+    TRUST_SECONDS = 30 * 86_400.0
+    """After this long a page is fetched whole, in case its validator stays the same whatever it shows."""
+    MAX_REFUSALS = 3
+    """A site that rejects this many conditional requests in a row gets no more from this process."""
+
+    def __init__(
+        self, table: UrlTable, store: SqliteStore, archive: Archive, ignore: Sequence[str], *, has_all_bodies: bool
+    ) -> None:
+        """Unless the archive ``has_all_bodies``, a page's state gets a fingerprint to stand in for its body."""
+        self._table = table
+        self._store = store
+        self._archive = archive
+        self._ignore = ignore
+        self._has_all_bodies = has_all_bodies
+        self._refusals = Counter[int]()
+        self._asked_again: set[int] = set()
+        self._firsts: dict[int, Version] = {}
+        """Answers that differ from the one before, while a second fetch shows how much of that is noise."""
+        self._gated = set(np.unique(table.site[: table.size][table.flagged(Flag.SETS_COOKIE)]).tolist())
+        """The sites that start a session with a redirect."""
+
+    def prepare(self, fetch: Fetch) -> RequestExtras | None:
+        url_id = fetch.lease.id
+        if not fetch.is_plain_get or fetch.lease.kind == Kind.CHECK_ONLY:
+            return None
+        state = fetch.visit.page_state = self._store.copies.get(url_id) or PageState()
+        fetch.visit.keeps_links = state.standing != Standing.ABSENT  # until the page has been read
+        fetch.is_revisit = self._table.has(url_id, Flag.REVISIT) or state.standing == Standing.DETOURED
+        conditions = {}
+        if fetch.is_revisit and self._may_ask_conditionally(fetch, state):
+            conditions = {"If-None-Match": state.etag, "If-Modified-Since": state.modified}
+        headers = {name: value for name, value in conditions.items() if value}
+        return RequestExtras(headers, bypasses_cache=bool(state.tried))
+
+    def _may_ask_conditionally(self, fetch: Fetch, state: PageState) -> bool:
+        if fetch.needs_body or fetch.lease.id in self._asked_again:
+            return False
+        if state.standing != Standing.PRESENT or state.visit is None:
+            return False
+        if fetch.keeps_body and state.payload is None:
+            return False
+        is_trusted = abs(time.time() - state.downloaded) < self.TRUST_SECONDS
+        return is_trusted and self._refusals[fetch.lease.site.id] < self.MAX_REFUSALS
+
+    def inspect(self, fetch: Fetch, document: Document) -> Retry | Stop | None:
+        visit, url_id = fetch.visit, fetch.lease.id
+        first = self._firsts.pop(url_id, None)
+        if visit.page_state is None or visit.state != State.DONE:
+            return None
+        if not self._examine(fetch, document, visit.page_state, first):
+            self._asked_again.add(url_id)
+            return Retry()
+        has_own_request = self._table.has(url_id, Flag.STORED_REQUEST | Flag.MEMORY_REQUEST)
+        is_old_news = visit.change == Change.UNCHANGED and fetch.is_revisit and has_own_request
+        if 200 <= document.status < 300 and (fetch.is_read or not is_old_news):
+            visit.keeps_links = False
+        self._conclude(fetch, visit.page_state)
+        return Stop() if is_old_news and visit.change == Change.UNCHANGED else None
+
+    def _examine(self, fetch: Fetch, document: Document, state: PageState, first: Version | None) -> bool:
+        """Set the visit's change. Return false if the page must be asked for again to tell."""
+        visit, status, site = fetch.visit, document.status, fetch.lease.site.id
+        if fetch.has_extras and status in REFUSALS:  # it chokes on its own validator
+            self._refusals[site] += 1
+            return False
+        if fetch.has_extras and status == 304 and state.visit is not None:
+            self._refusals.pop(site, None)
+            if fetch.is_read and not state.noindex and "noindex" in document.directives(""):
+                return False  # a validator covers only the body
+            self._store.recall(state.visit, visit)
+            visit.change, fetch.is_not_modified = Change.UNCHANGED, True
+            visit.is_page = not self._table.has(fetch.lease.id, Flag.LISTING)
+            state.fresh_for = _lifetime(document) or state.fresh_for
+        elif 200 <= status < 300:
+            return self._compare(fetch, document, state, first)
+        elif status in GONE:
+            was_page = state.standing in (Standing.PRESENT, Standing.DETOURED)
+            visit.change = Change.GONE if was_page else Change.UNCHANGED
+        return True
+
+    def _compare(self, fetch: Fetch, document: Document, state: PageState, first: Version | None) -> bool:
+        """Compare a whole response with the one before. Return whether that is conclusive."""
+        visit, digest, new = fetch.visit, _digest(document), None
+        is_page = fetch.lease.kind == Kind.PAGE and not self._table.has(fetch.lease.id, Flag.LISTING)
+        is_content = is_page and not document.is_cut
+        if state.standing in (Standing.ABSENT, Standing.MOVED):
+            visit.change = Change.NEW
+        elif digest == state.digest:
+            visit.change = Change.UNCHANGED
+        elif not is_content or (old := self._old(fetch, state)) is None:
+            visit.change = Change.CHANGED
+        else:
+            new = self._version(fetch, document, time.time())
+            if first is not None:
+                changed, state.noise = changes.confirm(old, first, new, state.noise)
+            else:
+                changed = changes.differs(old, new, state.noise)
+                if changed and fetch.is_text:
+                    self._firsts[fetch.lease.id] = new
+                    return False
+            visit.change = Change.CHANGED if changed else Change.UNCHANGED
+            if not changed and isinstance(old, Version):  # its bytes never match, so it must not depend on the archive
+                state.fingerprint = state.fingerprint or changes.fingerprint(old)
+        if visit.change != Change.UNCHANGED:
+            state.digest, state.payload, state.fingerprint = digest, None, b""
+            may_have_noise = not self._has_all_bodies and (visit.change != Change.NEW or not _is_file(document))
+            if is_content and (state.noise or may_have_noise):  # else its digest is enough
+                state.fingerprint = changes.fingerprint(new or self._version(fetch, document, time.time()))
+        _note_validators(document, state)
+        return True
+
+    def _version(self, fetch: Fetch, document: Document, when: float) -> Version:
+        """A spider's own callback may read the scripts, so their changes count for it."""
+        return Version(document.lines(self._ignore, scripts=not fetch.is_read), when)
+
+    def _old(self, fetch: Fetch, state: PageState) -> Version | bytes | None:
+        """Return the version before from the archive, or else its fingerprint, if it has one."""
+        if state.payload is not None and fetch.document:
+            with suppress(OSError, ValueError):  # a finished file may have been moved away
+                old = self._archive.exchange(state.payload)
+                kind = next((value for name, value in old.headers if name.lower() == b"content-type"), b"")
+                document = Document(fetch.document.url, warc.content(old), kind.decode("latin-1"))
+                return self._version(fetch, document, old.time)
+        return state.fingerprint or None
+
+    def finish(self, fetch: Fetch) -> None:
+        visit, url_id = fetch.visit, fetch.lease.id
+        self._firsts.pop(url_id, None)
+        self._asked_again.discard(url_id)
+        if visit.page_state is None:
+            if self._table.has(url_id, Flag.REVISIT):  # its request never left
+                visit.page_state, visit.keeps_links = self._store.copies.get(url_id), True
+        elif visit.state != State.DONE:  # even in a pipeline: it is still news at the next visit
+            visit.change, visit.page_state = Change.NONE, self._store.copies.get(url_id) or PageState()
+            was_read = bool(visit.links) and 200 <= (visit.status or 0) < 300
+            visit.keeps_links = visit.page_state.standing != Standing.ABSENT and not was_read
+        elif fetch.document is None:  # a redirect that Scrapy follows
+            self._conclude(fetch, visit.page_state)
+        is_absent = visit.page_state is not None and visit.page_state.standing != Standing.PRESENT
+        is_still_absent = is_absent and visit.change == Change.UNCHANGED
+        visit.reports_change = fetch.lease.kind == Kind.PAGE and visit.is_page and not is_still_absent
+
+    def _conclude(self, fetch: Fetch, state: PageState) -> None:
+        """Note whether the URL now is a page, a redirect or nothing."""
+        visit = fetch.visit
+        if visit.reason == Reason.REDIRECTED:
+            self._redirected(fetch, state)
+        elif visit.status in GONE:
+            state.standing, state.payload, visit.keeps_links = Standing.ABSENT, None, False
+        elif visit.change:
+            noindex = "noindex" in visit.robots
+            if noindex != state.noindex and visit.change != Change.NEW:
+                visit.change, visit.news = Change.CHANGED, "now says noindex" if noindex else "no longer says noindex"
+            state.standing, state.noindex = Standing.PRESENT, noindex
+
+    def _redirected(self, fetch: Fetch, state: PageState) -> None:
+        visit, site = fetch.visit, fetch.lease.site.id
+        visit.keeps_links = False
+        if visit.sets_cookie:
+            self._gated.add(site)
+        may_return = visit.status in TEMPORARY and site in self._gated
+        if state.standing == Standing.DETOURED and not self._table.has(fetch.lease.id, Flag.REVISIT):
+            return
+        if state.standing == Standing.PRESENT and may_return:
+            state.standing = Standing.DETOURED
+            return
+        if state.standing in (Standing.PRESENT, Standing.DETOURED):
+            visit.change, visit.news = Change.CHANGED, f"now redirects to {visit.detail}"
+        else:  # where a redirect leads is no content, and often holds a token
+            visit.change = Change.UNCHANGED
+        state.standing, state.payload = Standing.MOVED, None
+
+
+def _note_validators(document: Document, state: PageState) -> None:
+    now = time.time()
+    state.etag = caching.etag((document.headers.get(b"Etag") or [b""])[-1].decode("latin-1"))
+    state.modified = caching.last_modified(document.header(b"Last-Modified"), document.header(b"Date"), now)
+    state.downloaded, state.fresh_for = now, _lifetime(document)
+
+
+def _digest(document: Document) -> int:
+    """Return a hash of the body, or of what the headers say of a body that we did not download."""
+    if not document.is_cut:
+        return xxh3_64_intdigest(document.body) >> 1
+    told = [document.header(name) for name in (b"Etag", b"Last-Modified", b"Content-Length")]
+    return xxh3_64_intdigest(repr(told).encode()) >> 1
+
+
+def _is_file(document: Document) -> bool:
+    """Return whether a page is a plain file. One that is made for each request has no date, or that of the request."""
+    modified, date = (http_date(document.header(name)) for name in (b"Last-Modified", b"Date"))
+    return modified is not None and date is not None and modified < date - 3600
+
+
+def _lifetime(document: Document) -> float:
+    if b"Cache-Control" not in document.headers and b"Expires" not in document.headers:
+        return 0.0
+    return caching.lifetime(*(document.header(name) for name in (b"Cache-Control", b"Expires", b"Date")))

@@ -1,0 +1,193 @@
+"""Builds a running crawl from its settings: its folder, its frontier, its features and its link to other workers."""
+
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import numpy as np
+from scrapy import signals
+from scrapy.crawler import Crawler
+
+from crawlproject._compat.hooks import Engine, abandon_start, is_one_off_command
+from crawlproject.about import VERSION
+from crawlproject.formats import warc
+from crawlproject.frontier.partitioning import Partitioning
+from crawlproject.frontier.parts import LoadedState, Parts
+from crawlproject.frontier.run import CurrentRun, steady_clock
+from crawlproject.linkcheck import folders as check_folders
+from crawlproject.linkcheck.scope import CheckScope
+from crawlproject.model import CrawlError, Mode
+from crawlproject.options import Options, idle_names, unknown_names
+from crawlproject.results import ranks
+from crawlproject.runtime import features
+from crawlproject.runtime.commits import Committer
+from crawlproject.runtime.coordinator import Coordinator
+from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.guard import Guard
+from crawlproject.runtime.robots import RobotsCache
+from crawlproject.runtime.spider import profile_of
+from crawlproject.storage.archive import Archive
+from crawlproject.storage.folder import ARCHIVE, Folder, explained
+from crawlproject.storage.sqlite import SqliteStore
+from strategies import Context, Strategy
+
+logger = logging.getLogger(__name__)
+
+_ATTRIBUTE = "_crawl_strategies"
+_SCOPE_SETTINGS = ("CRAWL_SCOPE", "CRAWL_ALLOW", "CRAWL_DENY", "DEPTH_LIMIT")
+
+
+def start_crawl(crawler: Crawler, *, durable: bool) -> Crawl:
+    """Open the crawl of a crawler. Unless it is ``durable``, it has no folder and keeps nothing."""
+    try:
+        options = Options.read(
+            crawler.settings, profile_of(type(crawler.spider) if crawler.spider else crawler.spidercls)
+        )
+        for warning in unknown_names(crawler.settings) + idle_names(options):
+            logger.warning("%s", warning)
+        with ExitStack() as resources, explained(options.folder):
+            crawl = _assemble(crawler, options, resources, durable=durable)
+    except Exception:
+        abandon_start(crawler)
+        raise
+    setattr(crawler, _ATTRIBUTE, crawl)
+    return crawl
+
+
+def find_crawl(crawler: Crawler) -> Crawl | None:
+    return getattr(crawler, _ATTRIBUTE, None)
+
+
+def crawl_of(crawler: Crawler) -> Crawl:
+    """Return the crawl that our scheduler has opened. Beside another scheduler, open one that leases nothing."""
+    if (crawl := find_crawl(crawler)) is None:
+        crawl = start_crawl(crawler, durable=False)
+        crawler.signals.connect(crawl.close, signals.spider_closed)
+        if crawl.options.worker and not is_one_off_command(crawler):
+            logger.warning("CRAWL_BACKEND has no effect under another scheduler. Use crawlproject.Addon.")
+    return crawl
+
+
+def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durable: bool) -> Crawl:
+    engine = Engine(crawler)
+    guard = Guard(engine, options.folder)
+    executor = ThreadPoolExecutor(1, "rerank")
+    earlier = ranks.read(options.previous) if options.previous else None
+    strategy = _start_strategy(options, earlier)
+    is_worker = durable and options.worker is not None
+    if is_worker:
+        from crawlproject.runtime.workers import joining, worker  # only a worker pays for importing redis
+
+        folder: Folder | None = joining.open_folder(options.folder, resources)
+    else:
+        folder = resources.enter_context(closing(Folder(options.folder))) if durable and options.folder else None
+    resources.callback(executor.shutdown, cancel_futures=True)
+
+    archive, earlier_seeds, settings = None, [], options.frontier
+    if folder:
+        store = folder.store
+        earlier_seeds = _claim(folder, crawler, options)
+        archive = resources.enter_context(closing(Archive(folder.path / ARCHIVE, store, _warcinfo)))
+    else:  # as in `scrapy fetch`, and for the middlewares alone
+        store = resources.enter_context(closing(SqliteStore.temporary()))
+        settings = replace(settings, mode=Mode.CONTINUE)
+
+    if is_worker and folder:
+        membership = joining.join(crawler, options, folder, resources)
+        state, sender = membership.state, membership.sender
+        parts = Parts(state, strategy, sender.scope, sender, executor, earlier)
+        robots = RobotsCache(store, state.run.number, state.hosts.clock, sender.keep_robots)
+    else:
+        state = LoadedState(store, settings, steady_clock(time.time()))
+        scope = CheckScope(settings.scope) if options.profile.checks_links else None
+        parts = Parts(state, strategy, scope, Partitioning(state.table), executor, earlier)
+        robots = RobotsCache(store, state.run.number, state.hosts.clock)
+    built = features.plug_in(options, parts, store, archive, executor)
+    _take_notes(crawler, options, state.run)
+    committer = Committer(built.frontier, store, archive, engine, guard)
+
+    coordinator = Coordinator()
+    if is_worker:
+        coordinator = worker.Worker(crawler, membership, built, robots, committer, engine, guard)
+        resources.callback(coordinator.close)
+    return Crawl(
+        crawler=crawler,
+        options=options,
+        engine=engine,
+        guard=guard,
+        folder=folder,
+        store=store,
+        archive=archive,
+        frontier=built.frontier,
+        robots=robots,
+        reader=built.reader,
+        steps=built.steps,
+        failures=built.failures,
+        committer=committer,
+        coordinator=coordinator,
+        earlier_seeds=earlier_seeds,
+        resources=resources.pop_all(),
+    )
+
+
+def _claim(folder: Folder, crawler: Crawler, options: Options) -> list[str]:
+    """Raise unless a folder is this crawl's. If it holds a link check that has ended, empty it and return its seeds."""
+    assert crawler.spider is not None
+    meta = folder.store.meta()
+    notes, name = meta.get("notes", {}), crawler.spider.name
+    if (owner := notes.get("spider", name)) != name:
+        raise CrawlError(f"{options.folder} holds a crawl by the spider {owner!r}. Choose another CRAWL_DIR.")
+    check_folders.refuse_other_kind(folder, wants_check=options.profile.checks_links)
+    if "crawl" in notes and not options.worker:
+        raise CrawlError(f"{options.folder} is one worker's part of a crawl that is shared through Redis.")
+    return check_folders.start_over(folder) if options.profile.checks_links and meta.get("ended") else []
+
+
+def _take_notes(crawler: Crawler, options: Options, run: CurrentRun) -> None:
+    """Note in the folder the settings that its readers need, and warn of what a resumed crawl loses."""
+    assert crawler.spider is not None
+    run.notes |= {"spider": crawler.spider.name, "ignore": options.revisits.ignore, "settings": options.summary()}
+    if options.profile.checks_links:
+        run.notes |= {"ignored_links": options.ignored_links, "checks_offsite": options.frontier.scope.checks_off_site}
+    scope = {name: str(crawler.settings[name] or "") for name in _SCOPE_SETTINGS}
+    for setting, before in run.notes.get("scope", scope).items():
+        if before and not scope[setting]:
+            logger.warning("%s was %s last time. It is not given now, so it no longer applies.", setting, before)
+    run.notes["scope"] = scope
+    if run.resumed and not (run.revisits and run.is_new):  # whose feed is of that run alone
+        _warn_of_feeds(crawler.settings.getdict("FEEDS"))
+
+
+def _start_strategy(options: Options, earlier: ranks.Ranks | None) -> Strategy:
+    known = np.zeros(0) if earlier is None else earlier.values
+    context = Context(random=Random(0), topic=options.topic, coverage=options.coverage, earlier_ranks=known)
+    try:
+        strategy = options.strategy(context)
+        np.dtype(list(strategy.numbers.items()))  # else the table would complain, without naming the strategy
+    except Exception as error:
+        raise CrawlError(f"The strategy {options.strategy.__name__} cannot start: {error}") from error
+    return strategy
+
+
+def _warn_of_feeds(feeds: dict[str, dict[str, Any]]) -> None:
+    """For a resumed crawl, whose feeds hold the items of its earlier runs."""
+    for uri, feed in feeds.items():
+        if not Path(uri).is_file():
+            continue
+        if feed.get("overwrite"):
+            logger.warning(
+                "%s is being overwritten, which erases the items of this crawl's earlier runs. Use -o instead "
+                "of -O to append. The folder still has every earlier page: scrapy results export DIR -o pages.jsonl",
+                uri,
+            )
+        elif feed.get("format") in ("json", "xml"):
+            logger.warning("%s will not be valid once this run has appended to it. Use a .jsonl or .csv feed.", uri)
+
+
+def _warcinfo(name: str) -> bytes:
+    return warc.warcinfo(name, f"scrapy-crawl-strategies/{VERSION}", time.time())

@@ -1,0 +1,56 @@
+"""When and in what order a crawl is made durable: feeds, then the archive, then the state."""
+
+from crawlproject._compat.hooks import Engine
+from crawlproject.frontier.core import Frontier
+from crawlproject.model import CrawlError
+from crawlproject.runtime.guard import Guard
+from crawlproject.storage.archive import Archive
+from crawlproject.storage.sqlite import SqliteStore
+
+# A kill repeats at most this many pages, and those in flight.
+COMMIT_PAGES = 32
+COMMIT_SECONDS = 1.0
+
+
+class Committer:
+    def __init__(
+        self, frontier: Frontier, store: SqliteStore, archive: Archive | None, engine: Engine, guard: Guard
+    ) -> None:
+        """A crawl without an ``archive`` has no folder, and keeps nothing."""
+        self._frontier = frontier
+        self._store = store
+        self._archive = archive
+        self._engine = engine
+        self._guard = guard
+        self._pages = 0
+        self._committed_at = 0.0
+        self._commit()  # marks the folder as open, so that a crash is known for one
+
+    def page_done(self, limit: float) -> None:
+        """Commit if ``limit`` pages have been done since the last commit."""
+        self._pages += 1
+        if self._pages >= limit:
+            self.commit()
+
+    def commit_if_due(self, seconds: float = COMMIT_SECONDS) -> None:
+        frontier, hosts = self._frontier, self._frontier.hosts
+        changed = self._store.has_changes or frontier.table.has_changes or hosts.changed_hosts or hosts.changed_sites
+        if changed and frontier.clock() - self._committed_at >= seconds:
+            self.commit()
+
+    def commit(self, *, closing: bool = False) -> None:
+        if self._guard.error is None and not self._guard.is_closed:
+            with self._guard:
+                self._commit(closing=closing)
+
+    def _commit(self, *, closing: bool = False) -> None:
+        self._pages, self._committed_at = 0, self._frontier.clock()
+        if self._archive is None:
+            self._frontier.table.forget_changes()
+            return
+        try:
+            self._engine.flush_feeds()
+        except OSError as error:
+            raise CrawlError(f"Cannot write the feed: {error}.") from error
+        self._archive.flush()  # a page is done only once its stored copy is durable
+        self._frontier.commit(closing=closing)

@@ -1,0 +1,93 @@
+"""Chooses the features of a crawl, and plugs them into its frontier. A new feature is added here."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from typing import NamedTuple
+
+from crawlproject.dedup.deduplicator import Deduplicator, DedupSettings, NoDeduplication
+from crawlproject.dedup.step import CompareByLinks, CompareByRequests
+from crawlproject.frontier.core import Frontier
+from crawlproject.frontier.failures import FailurePolicy, OtherSpidersPolicy
+from crawlproject.frontier.filters import UrlFilter
+from crawlproject.frontier.parts import Parts
+from crawlproject.frontier.revisits import RevisitPlan
+from crawlproject.linkcheck.failures import CheckPolicy
+from crawlproject.linkcheck.reading import CheckReader
+from crawlproject.linkcheck.scope import CheckScope
+from crawlproject.model import Mode
+from crawlproject.options import Options
+from crawlproject.revisit.plans import NoRevisits, Refresh, Watch
+from crawlproject.revisit.settings import RevisitSettings
+from crawlproject.revisit.step import ChangeDetector
+from crawlproject.steps import ResponseStep
+from crawlproject.steps.reading import PageReader
+from crawlproject.storage.archive import Archive
+from crawlproject.storage.sqlite import SqliteStore
+
+
+class Features(NamedTuple):
+    frontier: Frontier
+    reader: PageReader
+    steps: Sequence[ResponseStep]
+    failures: FailurePolicy
+    dedup: NoDeduplication
+
+
+def plug_in(
+    options: Options, parts: Parts, store: SqliteStore, archive: Archive | None, executor: Executor
+) -> Features:
+    """Build the frontier with its features."""
+    dedup = build_dedup(options.dedup, parts, store)
+    # Each is a ResponseStep, a UrlFilter or both, and is called in this order. None is one that is off.
+    features = [
+        _change_detector(options, parts, store, archive),
+        dedup,
+        _dedup_step(options, dedup, parts),
+    ]
+    filters = [one for one in features if isinstance(one, UrlFilter)]
+    frontier = Frontier(parts, filters, build_revisits(options.revisits, parts, store, executor))
+    reader_class = CheckReader if options.profile.checks_links else PageReader
+    reader = reader_class(
+        frontier, agent=options.robots_agent, max_redirects=options.max_redirects, wants_assets=options.assets
+    )
+    steps = [reader, *(one for one in features if isinstance(one, ResponseStep))]
+    return Features(frontier, reader, steps, _failure_policy(options, parts), dedup)
+
+
+def build_dedup(settings: DedupSettings, parts: Parts, store: SqliteStore) -> NoDeduplication:
+    needs = settings, parts.state.table, store, parts.queues, parts.transitions
+    return Deduplicator(*needs, parts.state.hosts, parts.intake.index) if settings.enabled else NoDeduplication(*needs)
+
+
+def build_revisits(
+    settings: RevisitSettings, parts: Parts, store: SqliteStore, executor: Executor | None
+) -> RevisitPlan:
+    match parts.state.run.mode:
+        case Mode.REFRESH:
+            return Refresh(settings, parts, store)
+        case Mode.WATCH:
+            return Watch(settings, parts, store, executor)
+    return NoRevisits(settings, parts, store)
+
+
+def _change_detector(
+    options: Options, parts: Parts, store: SqliteStore, archive: Archive | None
+) -> ResponseStep | None:
+    if archive is None:
+        return None
+    # Other projects archive only if they choose to, and a worker's page may be in another's folder.
+    has_all_bodies = options.profile.follows_links and options.worker is None
+    return ChangeDetector(parts.state.table, store, archive, options.revisits.ignore, has_all_bodies=has_all_bodies)
+
+
+def _dedup_step(options: Options, dedup: NoDeduplication, parts: Parts) -> ResponseStep | None:
+    if not isinstance(dedup, Deduplicator):
+        return None
+    step = CompareByLinks if options.profile.follows_links else CompareByRequests
+    return step(dedup, parts.state.table, parts.state.store)
+
+
+def _failure_policy(options: Options, parts: Parts) -> FailurePolicy:
+    if isinstance(parts.scope, CheckScope):
+        return CheckPolicy(parts.scope, parts.state.hosts, parts.transitions)
+    return FailurePolicy() if options.profile.follows_links else OtherSpidersPolicy(options.retries)

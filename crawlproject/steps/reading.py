@@ -1,0 +1,114 @@
+"""The first response step of our spiders: tells a redirect from a page, an asset or a sitemap, and reads a page."""
+
+from crawlproject.formats import html, sitemaps, urls
+from crawlproject.formats.document import Document
+from crawlproject.frontier.core import Frontier
+from crawlproject.model import FaultKind, Flag, Kind, Links, Reason, State, Via
+from crawlproject.steps import Fetch, ResponseStep
+
+REDIRECTS = (301, 302, 303, 307, 308)
+
+
+class PageReader(ResponseStep):
+    """Fills in a visit's outcome, title and robots directives."""
+
+    def __init__(self, frontier: Frontier, *, agent: str, max_redirects: int, wants_assets: bool) -> None:
+        self._table = frontier.table
+        self._intake = frontier.intake
+        self._redirects = frontier.redirects
+        self._transitions = frontier.transitions
+        self._agent = agent
+        self._max_redirects = max_redirects
+        self._obeys_nofollow = frontier.scope.settings.obey_nofollow
+        self.wants_assets = wants_assets
+        # A sitemap says nothing of depth, and would bring in the whole site past a depth limit.
+        self.finds_sitemaps = not frontier.scope.settings.max_depth
+
+    def inspect(self, fetch: Fetch, document: Document) -> None:
+        if not fetch.is_read:
+            return
+        if document.status in REDIRECTS and document.header(b"Location"):
+            self._read_redirect(fetch, document)
+        elif document.is_cut:
+            fetch.visit.end(State.DONE, Reason.MEDIA_BODY, f"not downloaded: {fetch.visit.content_type}")
+        elif 200 <= document.status < 300:
+            self._read_body(fetch, document)
+        elif fetch.lease.kind == Kind.PAGE and document.body and document.is_html:
+            fetch.visit.title = document.page.title
+
+    def _read_redirect(self, fetch: Fetch, document: Document) -> None:
+        target = urls.location(document.headers[b"Location"][-1], document.url)
+        if target is not None and target.startswith(("http://", "https://")):
+            self._redirect(fetch, document, target)
+            return
+        if target is not None:
+            fetch.visit.fault = FaultKind.OTHER_SCHEME
+        shown = urls.redact(document.header(b"Location"))[:200]
+        fetch.visit.end(State.FAILED, Reason.BAD_REDIRECT, f"redirect to {shown}, which is not a web address")
+
+    def _redirect(self, fetch: Fetch, document: Document, target: str) -> None:
+        visit, address, spelling = fetch.visit, urls.address(target), urls.as_sent(target)
+        visit.sets_cookie = b"Set-Cookie" in document.headers
+        problem = self._redirects.check(
+            fetch.lease.id,
+            self._intake.index.get(urls.key(address)),
+            sets_cookie=visit.sets_cookie,
+            spelling=spelling if spelling != address else "",
+            limit=self._max_redirects,
+        )
+        if problem:
+            visit.end(State.FAILED, Reason.BAD_REDIRECT, problem)
+        else:
+            visit.end(State.DONE, Reason.REDIRECTED, address)
+
+    def _read_body(self, fetch: Fetch, document: Document) -> None:
+        lease, visit = fetch.lease, fetch.visit
+        is_seed = self._table.has(lease.id, Flag.SEED)
+        # Servers label sitemaps as HTML too, but only those that claim to be one are worth a look.
+        may_be_sitemap = lease.kind == Kind.SITEMAP or (is_seed and lease.kind != Kind.ASSET)
+        if may_be_sitemap and _is_sitemap(document):
+            fetch.is_sitemap, visit.is_page = True, False
+            self._transitions.mark_listing(lease.id)
+        elif lease.kind != Kind.PAGE and document.is_html:
+            expected = "an asset" if lease.kind == Kind.ASSET else "a sitemap"
+            visit.end(State.SKIPPED, Reason.NOT_AN_ASSET, f"an HTML page, not {expected}")
+            self._intake.found_page(lease.id)
+        elif lease.kind != Kind.PAGE:
+            fetch.is_sitemap = lease.kind == Kind.SITEMAP
+        elif document.is_html:
+            self._read_page(fetch, document, is_seed=is_seed)
+        else:  # many a footer links the very sitemap that robots.txt names
+            visit.robots = document.directives(self._agent)
+            may_follow = "nofollow" not in visit.robots or not self._obeys_nofollow
+            fetch.is_sitemap = self.finds_sitemaps and may_follow and _is_sitemap(document)
+
+    def _read_page(self, fetch: Fetch, document: Document, *, is_seed: bool) -> None:
+        visit, page = fetch.visit, document.page
+        visit.title, visit.text, visit.robots = page.title, document.text, document.directives(self._agent)
+        if page.truncated:
+            visit.detail = f"only its first {html.MAX_LINKS:,} links were read"
+        if is_seed:
+            visit.moved_to = page.refresh
+
+    def page_links(self, fetch: Fetch, document: Document) -> list[Links]:
+        """Return what an HTML page refers to, grouped by how it is to be followed."""
+        page = document.page
+        followed, unfollowed = page.links, page.nofollow
+        if not self._obeys_nofollow:
+            followed, unfollowed = followed | unfollowed, {}
+        elif "nofollow" in fetch.visit.robots:  # a refresh is a redirect, not a link
+            followed = {url: text for url, text in followed.items() if url == page.refresh}
+            unfollowed = {url: text for url, text in (page.links | unfollowed).items() if url != page.refresh}
+        links = grouped({Via.LINK: followed, Via.NOFOLLOW: unfollowed, Via.MALFORMED: page.malformed})
+        if self.wants_assets and page.assets:
+            links.append(Links(Via.ASSET, page.assets))
+        return links
+
+
+def grouped(groups: dict[Via, dict[str, str]]) -> list[Links]:
+    """Return the groups that are not empty as :class:`Links`. Each maps URLs to their anchor texts."""
+    return [Links(via, list(group), list(group.values())) for via, group in groups.items() if group]
+
+
+def _is_sitemap(document: Document) -> bool:
+    return sitemaps.is_sitemap(document.body, document.url, document.content_type)
