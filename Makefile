@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+SITE := import sysconfig; print(sysconfig.get_path("purelib"))
 
 .PHONY: help demo test check bench
 
 help:
 	@echo "make demo    crawl a small bundled web on 127.0.0.1, refresh it, and write a report"
-	@echo "make test    run the tests (ARGS='-k warc' is passed to pytest)"
+	@echo "make test    run the tests, and some again on the oldest Scrapy (ARGS='-k warc' runs only those, once)"
 	@echo "make check   lint, formatting, types and import rules"
 	@echo "make bench   run the benchmarks"
 	@echo "Each installs what it needs into .venv. PYTHON=python3.12 chooses the Python that makes it."
@@ -15,9 +16,10 @@ demo: .venv/product-installed
 	@$(BIN)/python -m demo
 
 # More workers than cores, since most tests wait on timers.
-test: .venv/dev-installed .venv/replay/installed
+test: .venv/dev-installed .venv/replay/installed .venv/oldest/installed
 	@sh tests/support/system-packages.sh
 	$(BIN)/python -m pytest -n 8 $(ARGS)
+	$(if $(ARGS),,.venv/oldest/bin/python -m pytest -n 4 -m oldest)
 
 check: .venv/dev-installed
 	$(BIN)/ruff check
@@ -40,6 +42,13 @@ bench: .venv/dev-installed
 .venv/replay/installed: tests/support/replay-constraints.txt | $(BIN)/pip
 	$(BIN)/python -m venv --clear --without-pip $(@D)
 	$(BIN)/python -m pip --python $(@D)/bin/python install --quiet --disable-pip-version-check --no-compile --no-deps -r $<
+	@touch $@
+
+# The oldest Scrapy that we support, in front of the libraries in .venv.
+.venv/oldest/installed: tests/support/oldest-constraints.txt | $(BIN)/pip
+	$(BIN)/python -m venv --clear --without-pip $(@D)
+	$(BIN)/python -m pip --python $(@D)/bin/python install --quiet --disable-pip-version-check --no-deps -r $<
+	echo "import site; site.addsitedir('$$($(BIN)/python -c '$(SITE)')')" > "$$($(@D)/bin/python -c '$(SITE)')/newest.pth"
 	@touch $@
 
 # pip is the last thing that venv writes, so a half-made environment is made again.

@@ -14,17 +14,17 @@ COLUMNS = ("url", "status", "title", "content_type", "size", "depth", "found_on"
 
 
 class PageLinesExporter(JsonLinesItemExporter):
-    """A page's values are plain, so they need no look for each field's serializer."""
+    """Writes JSON lines. It is faster for a page, whose fields have no serializers to look up."""
 
     def export_item(self, item: Any) -> None:
         if type(item) is Page and self.fields_to_export is None and not self.export_empty_fields:
-            self.file.write(f"{self.encoder.encode(item._values)}\n".encode(self.encoding or "utf-8"))
+            self.file.write(f"{self.encoder.encode(dict(item))}\n".encode(self.encoding or "utf-8"))
         else:
             super().export_item(item)
 
 
 class SafeCsvExporter(CsvItemExporter):
-    """One table however many runs append to it, and safe to open in a spreadsheet."""
+    """Writes CSV that is safe to open in a spreadsheet, with one header however many runs append to it."""
 
     def __init__(self, file: Any, **options: Any) -> None:
         super().__init__(file, **options)
@@ -39,7 +39,7 @@ class SafeCsvExporter(CsvItemExporter):
         super().export_item(item)
 
     def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
-        """A page's title is a stranger's text, which a spreadsheet must not run as a formula."""
+        """Quote text that a spreadsheet would run as a formula, since a page's title is a stranger's text."""
         value = super().serialize_field(field, name, value)
         is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{value}" if is_formula else value

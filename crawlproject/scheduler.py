@@ -13,7 +13,7 @@ from scrapy.utils.misc import build_from_crawler, load_object
 from twisted.internet.defer import Deferred
 
 from crawlproject._compat.hooks import abandon_start, is_one_off_command
-from crawlproject._compat.outputs import start_tasks_on_demand
+from crawlproject._compat.speedups import start_tasks_on_demand
 from crawlproject.model import CrawlError
 from crawlproject.options import is_shared
 from crawlproject.pqueues import StrategyQueue

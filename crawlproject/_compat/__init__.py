@@ -1,1 +1,5 @@
-"""Every use of Scrapy's and Twisted's undocumented parts is in this package, and is checked at start-up."""
+"""Every use of Scrapy's and Twisted's private names.
+
+Required, and verified at the start: ``hooks`` (by ``selftest``) and ``connections``.
+Optional, and off unless ``known`` recognises Scrapy's code: ``speedups``, ``http`` and ``links``.
+"""

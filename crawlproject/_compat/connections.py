@@ -1,41 +1,34 @@
-"""Control over the download handlers' connections: where they may lead, and how many stay open."""
+"""Hooks into the download handlers' connections: where they may lead, and how many stay open."""
 
 from __future__ import annotations
 
-import logging
-import socket
 from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 from scrapy import Request
+from scrapy.core.downloader.handlers.http11 import HTTP11DownloadHandler
 from scrapy.crawler import Crawler
-from scrapy.utils.asyncio import run_in_thread
-from scrapy.utils.defer import maybe_deferred_to_future
-from twisted.internet.error import DNSLookupError
 from twisted.internet.interfaces import IResolutionReceiver
 from twisted.python.failure import Failure
 from zope.interface import implementer  # type: ignore[import-untyped]
 
-from crawlproject.download.faults import AddressRefused
-from crawlproject.formats import addresses, urls
-
-logger = logging.getLogger(__name__)
+from crawlproject._compat.selftest import require, unsupported
 
 MAX_IDLE_CONNECTIONS = 256
 
-Allowed = Callable[[str, str], bool]
-"""Takes a host name and one of its addresses."""
+Check = Callable[[str, int, str], Exception | None]
+"""Takes a host name, a port and one of the name's addresses. Returns an error if it must not be connected to."""
 
 
 def _clients(crawler: Crawler) -> Iterator[tuple[Any, Any, Any]]:
-    """Each web handler, with its Twisted pool or its aiohttp session, if it has one."""
+    """Yield each HTTP download handler, with its Twisted pool or its aiohttp session, if it has one."""
     for handler in filter(None, map(crawler.engine.downloader.handlers._get_handler, ("http", "https"))):
         yield handler, getattr(handler, "_pool", None), getattr(handler, "_session", None)
 
 
 def forbid_instant_repeats(crawler: Crawler) -> None:
-    """Both HTTP clients would send a dropped request again at once, with no gap. RetryMiddleware does it later."""
+    """Keep the HTTP clients from sending a dropped request again with no delay. RetryMiddleware does it later."""
     for _, pool, session in _clients(crawler):
         if hasattr(pool, "retryAutomatically"):
             pool.retryAutomatically = False
@@ -45,7 +38,7 @@ def forbid_instant_repeats(crawler: Crawler) -> None:
 
 
 def _drop_closing_connections(pool: Any) -> None:
-    """Twisted pools an HTTP/1.0 connection too, and relies on that repeat when it finds it closed."""
+    """Keep connections that the server will close out of the pool. Twisted relies on that repeat for them."""
     put = pool._putConnection
 
     def put_if_open(key: Any, connection: Any) -> None:
@@ -59,73 +52,40 @@ def _drop_closing_connections(pool: Any) -> None:
     pool._putConnection = put_if_open
 
 
-def guard(crawler: Crawler, allowed: Allowed) -> None:
-    """Judge addresses between the look-up and the connection, so that a name cannot change its answer."""
-    gate = _Gate(allowed)
-    _guard_requests(crawler.engine.downloader.handlers, gate)
+def filter_addresses(crawler: Crawler, check: Check) -> list[Any]:
+    """Have every connection pass ``check``, and limit the idle ones. Return the handlers of an unknown kind."""
+    require(crawler.engine, "downloader.handlers._get_handler")
+    unknown = []
     for handler, pool, session in _clients(crawler):
-        if hasattr(pool, "_newConnection"):
-            pool._newConnection = _guarded(pool._newConnection, gate)
-            if hasattr(handler, "connect_plainly"):  # ours
-                handler.connect_plainly = _guarded(handler.connect_plainly, gate)
-            _tame_pool(pool)
-        elif hasattr(connector := getattr(session, "connector", None), "_resolve_host"):
-            _guard_aiohttp(connector, gate)
-            _tame_connector(connector)
+        if isinstance(handler, HTTP11DownloadHandler):
+            _filter_twisted(handler, check)
+            _limit_twisted(pool)
+        elif type(session).__module__.startswith("aiohttp."):
+            _filter_aiohttp(session.connector, check)
+            _limit_aiohttp(session.connector)
         else:
-            logger.warning(
-                "With %s, links to non-public IP addresses are refused, but not names that resolve to them.",
-                type(handler).__name__,
-            )
+            unknown.append(handler)
+    return unknown
 
 
-class _Gate:
-    """The scope's verdict, and the user's proxies, which may be anywhere."""
-
-    def __init__(self, allowed: Allowed) -> None:
-        self._allowed = allowed
-        self._proxies: set[tuple[str | None, int]] = set()
-
-    def check(self, request: Request) -> None:
-        """Refuse what a URL gives away by itself. That is all there is to judge when a proxy does the look-up."""
-        name = urls.hostname(request.url)
-        address = str(addresses.literal(name) or "")
-        if proxy := request.meta.get("proxy"):
-            parts = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
-            self._proxies.add((parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)))
-            if name.rpartition(".")[2] == "localhost":  # RFC 6761, 6.3
-                address = "127.0.0.1"
-        if address and not self._allowed(name, address):
-            raise AddressRefused(name, address)
-
-    def opens(self, name: str, port: int, address: str) -> bool:
-        return (name, port) in self._proxies or self._allowed(name, address)
-
-
-def _guard_requests(handlers: Any, gate: _Gate) -> None:
-    download = handlers.download_request_async
-
-    async def download_allowed(request: Request) -> Any:
-        gate.check(request)
-        return await download(request)
-
-    handlers.download_request_async = download_allowed
-
-
-def _guard_aiohttp(connector: Any, gate: _Gate) -> None:
+def _filter_aiohttp(connector: Any, check: Check) -> None:
+    require(connector, "_resolve_host", "_create_direct_connection", "_release", "_conns")
+    if "_resolve_host" not in connector._create_direct_connection.__code__.co_names:
+        raise unsupported("the address guard cannot see aiohttp's look-ups")
     resolve = connector._resolve_host
 
     async def resolve_allowed(host: str, port: int, traces: Any = None) -> list[Any]:
         found = await resolve(host, port, traces)
-        kept = [result for result in found if gate.opens(host, port, result["host"])]
+        errors = [check(host, port, result["host"]) for result in found]
+        kept = [result for result, error in zip(found, errors, strict=True) if not error]
         if found and not kept:
-            raise AddressRefused(host, found[0]["host"])
+            raise next(filter(None, errors))
         return kept
 
     connector._resolve_host = resolve_allowed
 
 
-def _tame_connector(connector: Any) -> None:
+def _limit_aiohttp(connector: Any) -> None:
     release = connector._release
 
     def release_bounded(key: Any, protocol: Any, **options: Any) -> None:
@@ -138,13 +98,60 @@ def _tame_connector(connector: Any) -> None:
     connector._release = release_bounded
 
 
-@implementer(IResolutionReceiver)
-class _Sieve:
-    """Stands between one endpoint and the reactor's resolver."""
+def _filter_twisted(handler: Any, check: Check) -> None:
+    require(handler, "_pool._newConnection", "_pool._putConnection", "_pool._removeConnection", "_pool._timeouts")
+    pool, connect = handler._pool, handler._pool._newConnection
+    # First see that a download asks our resolver. This one finds no address, so nothing is sent.
+    probe = _Probe()
+    pool._newConnection = _with_resolver(connect, lambda resolver, name: probe)
+    download = HTTP11DownloadHandler.download_request(handler, Request("http://probe.invalid/"))
+    with closing(download), suppress(Exception):
+        download.send(None)
+    if not probe.was_asked:
+        raise unsupported("the address guard cannot see Twisted's look-ups")
 
-    def __init__(self, resolver: Any, name: str, gate: _Gate) -> None:
-        self._resolver, self._name, self._gate = resolver, name, gate
-        self._refused, self._passed = "", False
+    pool._newConnection = _with_resolver(connect, lambda resolver, name: _Filter(resolver, name, check))
+    if hasattr(handler, "open_connection"):  # our handler, which also makes connections of its own
+        handler.open_connection = _with_resolver(
+            handler.open_connection, lambda resolver, name: _Filter(resolver, name, check)
+        )
+
+
+def _with_resolver(connect: Callable[[Any, Any], Any], wrap: Callable[[Any, str], Any]) -> Callable[[Any, Any], Any]:
+    """Wrap a function that connects an endpoint, so that the endpoint's resolver is ``wrap(resolver, host name)``."""
+
+    def connect_with_resolver(key: Any, endpoint: Any) -> Any:
+        inner = getattr(endpoint, "_wrappedEndpoint", endpoint)  # under TLS
+        if hasattr(inner, "_tunneledHost"):  # a tunnel through a proxy, which the user named
+            return connect(key, endpoint)
+        resolver = wrap(inner._getNameResolverAndMaybeWarn(inner._reactor), inner._hostBytes.decode())
+        inner._getNameResolverAndMaybeWarn = lambda reactor: resolver
+        return connect(key, endpoint).addErrback(resolver.explain)
+
+    return connect_with_resolver
+
+
+class _Probe:
+    """A resolver that finds nothing, and notes that it was asked."""
+
+    was_asked = False
+
+    def resolveHostName(self, receiver: Any, *args: Any, **kwargs: Any) -> None:
+        self.was_asked = True
+        receiver.resolutionComplete()
+
+    def explain(self, failure: Failure) -> Failure:
+        return failure
+
+
+@implementer(IResolutionReceiver)
+class _Filter:
+    """A resolver for one connection, which passes on only the addresses that are allowed."""
+
+    def __init__(self, resolver: Any, name: str, check: Check) -> None:
+        self._resolver, self._name, self._check = resolver, name, check
+        self._error: Exception | None = None
+        self._passed = False
 
     def resolveHostName(self, receiver: Any, *args: Any, **kwargs: Any) -> Any:
         self._receiver = receiver
@@ -154,34 +161,22 @@ class _Sieve:
         self._receiver.resolutionBegan(resolution)
 
     def addressResolved(self, address: Any) -> None:
-        if self._gate.opens(self._name, address.port, address.host):
+        if error := self._check(self._name, address.port, address.host):
+            self._error = error
+        else:
             self._passed = True
             self._receiver.addressResolved(address)
-        else:
-            self._refused = address.host
 
     def resolutionComplete(self) -> None:
         self._receiver.resolutionComplete()
 
     def explain(self, failure: Failure) -> Failure:
-        if self._refused and not self._passed:
-            raise AddressRefused(self._name, self._refused)
+        if self._error and not self._passed:
+            raise self._error
         return failure
 
 
-def _guarded(connect: Callable[[Any, Any], Any], gate: _Gate) -> Callable[[Any, Any], Any]:
-    def connect_allowed(key: Any, endpoint: Any) -> Any:
-        inner = getattr(endpoint, "_wrappedEndpoint", endpoint)  # under TLS
-        if hasattr(inner, "_tunneledHost"):  # a tunnel through a proxy, which the user named
-            return connect(key, endpoint)
-        sieve = _Sieve(inner._getNameResolverAndMaybeWarn(inner._reactor), inner._hostBytes.decode(), gate)
-        inner._getNameResolverAndMaybeWarn = lambda reactor: sieve
-        return connect(key, endpoint).addErrback(sieve.explain)
-
-    return connect_allowed
-
-
-def _tame_pool(pool: Any) -> None:
+def _limit_twisted(pool: Any) -> None:
     put = pool._putConnection
 
     def put_bounded(key: Any, connection: Any) -> None:
@@ -194,15 +189,3 @@ def _tame_pool(pool: Any) -> None:
             pool._removeConnection(*arguments)
 
     pool._putConnection = put_bounded
-
-
-async def resolve(crawler: Crawler, name: str) -> str | None:
-    """One address of a host name, from the resolver that the downloads use."""
-    try:
-        if not crawler.settings.getbool("TWISTED_REACTOR_ENABLED"):
-            return str((await run_in_thread(socket.getaddrinfo, name, None))[0][4][0])
-        from twisted.internet import reactor  # noqa: TID251
-
-        return str(await maybe_deferred_to_future(reactor.resolve(name)))  # type: ignore
-    except (OSError, UnicodeError, DNSLookupError):
-        return None

@@ -1,22 +1,22 @@
-"""What the frontier must know of Scrapy's engine, and no signal tells."""
+"""Hooks into Scrapy's engine, for what the frontier must know and no signal tells. A crawl cannot do without them."""
 
 from __future__ import annotations
 
+import asyncio
 import logging
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from operator import attrgetter
 from typing import Any, NamedTuple
 
-import scrapy
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Response
-from scrapy.utils.defer import _schedule_coro
+from scrapy.utils.asyncio import is_asyncio_available
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
+from crawlproject._compat import backports, selftest
 from crawlproject.model import CrawlError
 
 Result = Request | Response | Failure
@@ -29,7 +29,7 @@ _NEEDED = (
     "downloader.total_concurrency",
     "downloader.per_slot_settings",
     "downloader.slots",
-    "downloader._jitter",
+    "downloader.handlers.download_request_async",
 )
 
 
@@ -42,19 +42,15 @@ class Cause(NamedTuple):
 
 
 class Engine:
+    """Watches and steers a crawler's engine. Raises :class:`CrawlError` on a Scrapy where that would not work."""
+
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._engine: Any = crawler.engine
         self.cause: Cause | None = None
         self._causes: dict[int, Cause] = {}
-        for name in _NEEDED:
-            try:
-                attrgetter(name)(self._engine)
-            except AttributeError:
-                raise CrawlError(
-                    f"This Scrapy ({scrapy.__version__}) or its DOWNLOADER has no engine.{name}. "
-                    "scrapy-crawl-strategies needs Scrapy 2.19."
-                ) from None
+        selftest.require(self._engine, *_NEEDED)
+        selftest.run(crawler, Engine)
 
     def watch(self, downloaded: Callable[[Request, Result], bool], done: Callable[[Request], None]) -> None:
         """Report each scheduled request as it leaves the downloader, and again once its items have been
@@ -93,17 +89,31 @@ class Engine:
         engine._handle_downloader_output = handle_output
         engine.scraper._process_spidermw_output_async = process_output
 
+    def before_download(self, check: Callable[[Request], None]) -> None:
+        """Call ``check`` with each request just before a download handler gets it. It may raise."""
+        handlers = self._engine.downloader.handlers
+        download = handlers.download_request_async
+
+        async def download_checked(request: Request) -> Any:
+            check(request)
+            return await download(request)
+
+        handlers.download_request_async = download_checked
+
     def request_behind(self, result: Result | None) -> Request | None:
-        """The scheduled request for a response in the spider's hands. A middleware may change ``response.request``."""
+        """Return the scheduled request that a response answers. A middleware may change ``response.request``."""
         cause = self._causes.get(id(result))
         return cause.request if cause else None
 
     def name_the_end(self, reason: Callable[[], str]) -> None:
         """Replace the reason ``finished``. A ``spider_idle`` handler could not: a later one may schedule more."""
         close, own_reason = self._engine.close_spider_async, reason
+        start_failed = backports.watch_start(self._engine)
 
         async def close_spider(*, reason: str = "cancelled") -> None:
-            await close(reason=own_reason() if reason == "finished" else reason)
+            if reason == "finished":
+                reason = "start_error" if start_failed() else own_reason()
+            await close(reason=reason)
 
         self._engine.close_spider_async = close_spider
 
@@ -126,23 +136,24 @@ class Engine:
             spawn(self._engine.close_spider_async(reason=reason))
 
     def neutralise_slots(self) -> None:
-        """Our gaps are at least a slot's delay, so without its two-way jitter a slot never makes a request wait."""
+        """Turn off the download slots' jitter. Our delays are at least theirs, so they then never hold a request."""
         downloader = self._engine.downloader
-        downloader._jitter = 0.0
-        downloader.per_slot_settings = {k: {**slot, "jitter": 0} for k, slot in downloader.per_slot_settings.items()}
+        setattr(downloader, "_jitter" if hasattr(downloader, "_jitter") else "randomize_delay", 0)  # before 2.19
+        steady = {"jitter": 0, "randomize_delay": False}
+        downloader.per_slot_settings = {key: slot | steady for key, slot in downloader.per_slot_settings.items()}
 
     def slot_delay(self, request: Request) -> float:
-        """The delay of a request's download slot, which AutoThrottle and some spiders change as they go."""
+        """Return the delay of a request's download slot, which AutoThrottle and some spiders change as they go."""
         slot = self._engine.downloader.slots.get(request.meta.get("download_slot"))
         return float(slot.delay) if slot else 0.0
 
     def widen(self, requests: int) -> None:
-        """A request that waits in a middleware counts as active. Make up for it, so that other hosts go on."""
+        """Raise the limit on active requests. One that waits in a middleware counts, and would hold up other hosts."""
         if self._engine.downloader.total_concurrency:
             self._engine.downloader.total_concurrency += requests
 
     def flush_feeds(self) -> None:
-        """So that a kill loses no item of a committed page, where the feed is a plain local file."""
+        """Flush the feeds that are plain local files, so that a kill loses no item of a committed page."""
         exporter = self._crawler.get_extension(FeedExporter)
         for slot in exporter.slots if exporter else ():
             with suppress(AttributeError, ValueError, BrokenPipeError):
@@ -151,7 +162,15 @@ class Engine:
 
 def spawn(coroutine: Coroutine[Any, Any, Any]) -> None:
     """Run a coroutine in the background, with a reactor or without."""
-    _schedule_coro(coroutine)
+    if is_asyncio_available():
+        asyncio.get_event_loop().create_task(coroutine)
+    else:
+        Deferred.fromCoroutine(coroutine)
+
+
+def has_own_proxy(request: Request) -> bool:
+    """Return whether the project has given a request a proxy, as opposed to the environment."""
+    return bool(request.meta.get("proxy")) and "_scheme_proxy" not in request.meta
 
 
 def is_one_off_command(crawler: Crawler) -> bool:
@@ -161,14 +180,13 @@ def is_one_off_command(crawler: Crawler) -> bool:
 
 
 def abandon_start(crawler: Crawler) -> None:
-    """Before raising from a scheduler's constructor: else the engine buries the error under one of its own."""
+    """Call this before raising from a scheduler's constructor, or the engine hides the error behind one of its own."""
     crawler.engine.spider = None
     spare_traceback()
 
 
 def spare_traceback() -> None:
-    """Before raising a :class:`CrawlError` at the start. A script can still catch it. If nobody does, Scrapy leaves it
-    to asyncio, which then logs only its message."""
+    """Have a :class:`CrawlError` that nobody catches at the start logged as one line, without a traceback."""
     logging.getLogger("asyncio").addFilter(_shorten)
 
 

@@ -20,6 +20,7 @@ from scrapy.commands import crawl
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings, default_settings
 
+from crawlproject._compat.backports import create_crawler
 from crawlproject.model import CrawlError
 
 logger = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ class Command(crawl.Command):
         assert self.crawler_process is not None
         if spider not in (names := self.crawler_process.spider_loader.list()):
             raise CrawlError(f"There is no spider called {spider!r}. Choices: {', '.join(names)}.")
-        crawler = self._create_crawler(spider)
+        crawler = create_crawler(self, spider)
         crawler.settings.set(COMMAND, _words(spider, opts))
         _check(crawler, opts.spargs)
 

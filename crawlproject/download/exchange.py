@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from twisted.web.http import _ChunkedTransferDecoder
+from crawlproject._compat.http import ChunkedDecoder
 
 MAX_HEAD = 1024 * 1024
 
@@ -72,7 +72,7 @@ def _read_head(text: bytes, method: str) -> Head:
 
 
 def _length(stated: bytes) -> int:
-    """It may be repeated, so long as the numbers agree (RFC 9110, 8.6)."""
+    """Parse Content-Length. It may be repeated, so long as the numbers agree (RFC 9110, 8.6)."""
     numbers = {int(part) if part.strip().isdigit() else -1 for part in stated.split(b",")}
     if len(numbers) > 1 or -1 in numbers:
         raise ValueError(f"a malformed Content-Length: {stated[:80]!r}")
@@ -80,13 +80,13 @@ def _length(stated: bytes) -> int:
 
 
 class ResponseReader:
-    """Is fed bytes until :attr:`is_complete`, and raises if they are no response."""
+    """Parses a response from the bytes that it is fed, until :attr:`is_complete`. It raises if they are malformed."""
 
     def __init__(self, method: str, got_head: Callable[[Head], None], got_body: Callable[[bytes], None]) -> None:
         self._method, self._got_head, self._got_body = method, got_head, got_body
         self._start = b""
         self._left: int | None = None
-        self._chunks: _ChunkedTransferDecoder | None = None
+        self._chunks: Any = None
         self._interim = 0
         self.head: Head | None = None
         self.is_complete = False
@@ -122,7 +122,7 @@ class ResponseReader:
             if not 100 <= head.status < 200:
                 self.head, self._left, self._start = head, head.length, b""
                 if head.is_chunked:
-                    self._chunks = _ChunkedTransferDecoder(self._got_body, self._end)
+                    self._chunks = ChunkedDecoder(self._got_body, self._end)
                 self._got_head(head)
                 return data
             self._interim += end.end()

@@ -1,4 +1,4 @@
-"""The ready project's download handler: Scrapy's, with a short way for a plain GET or HEAD."""
+"""The ready project's download handler: Scrapy's, with a faster HTTP client for a plain GET or HEAD."""
 
 from __future__ import annotations
 
@@ -11,21 +11,21 @@ from time import monotonic
 from typing import Any
 
 from scrapy import Request, signals
-from scrapy.core.downloader.handlers.http11 import HTTP11DownloadHandler
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DownloadCancelledError, DownloadTimeoutError, ResponseDataLossError, StopDownload
 from scrapy.http import Headers, Response
-from scrapy.utils import _download_handlers as common
 from scrapy.utils.asyncio import is_asyncio_available
 from scrapy.utils.defer import deferred_to_future
 from scrapy.utils.misc import build_from_crawler, load_object
+from twisted.internet.endpoints import HostnameEndpoint, wrapClientTLS
 from twisted.internet.protocol import Factory, Protocol, connectionDone
 from twisted.internet.ssl import Certificate
 from twisted.python.failure import Failure
-from twisted.web.client import URI, Agent, ResponseFailed, ResponseNeverReceived
+from twisted.web.client import URI, ResponseFailed, ResponseNeverReceived
 from twisted.web.iweb import UNKNOWN_LENGTH
 
 from crawlproject._compat.connections import MAX_IDLE_CONNECTIONS
+from crawlproject._compat.http import ScrapyHandler, helpers, is_usable
 from crawlproject.download.exchange import Head, ResponseReader, request_head
 
 logger = logging.getLogger(__name__)
@@ -37,21 +37,27 @@ _PLAIN_URL = re.compile(r"(https?://([a-z0-9._-]+(?::[1-9]\d*)?))(/[!\"$-~]*)")
 _DEFAULT_PORTS = (":80", ":443")
 
 
-class DownloadHandler(HTTP11DownloadHandler):
-    """Twisted's HTTP client takes a sixth of a crawl of light pages, so this one reads responses itself.
+class DownloadHandler(ScrapyHandler):
+    """Downloads pages, and parses the responses itself: Twisted's client takes a sixth of a crawl of light pages.
 
     Look-ups, connections and TLS are still Twisted's, and settings, signals and errors are those of Scrapy's handler.
-    That one gets every request with a proxy, a body, another method or an unusual URL.
+    That one gets every request with a proxy, a body, another method or an unusual URL,
+    and all requests on a Scrapy that we do not recognise.
     """
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self._is_usable = is_asyncio_available() and not self._bind_address and not self._tls_verbose_logging
+        settings = crawler.settings
+        is_special = settings["DOWNLOAD_BIND_ADDRESS"] or settings.getbool("DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING")
+        self._is_usable = is_asyncio_available() and not is_special
+        self.max_size, self.warn_size = settings.getint("DOWNLOAD_MAXSIZE"), settings.getint("DOWNLOAD_WARNSIZE")
+        self.fails_on_loss = settings.getbool("DOWNLOAD_FAIL_ON_DATALOSS")
+        self._has_warned_of_loss = False
         self._idle = _Idle()
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Any:
-        if crawler.settings.getbool("TWISTED_REACTOR_ENABLED"):
+        if crawler.settings.getbool("TWISTED_REACTOR_ENABLED") and is_usable():
             return cls(crawler)
         return build_from_crawler(load_object(crawler.settings["DOWNLOAD_HANDLERS_BASE"]["http"]), crawler)
 
@@ -62,16 +68,16 @@ class DownloadHandler(HTTP11DownloadHandler):
         origin, host, target = url.groups()
         timeout = request.meta.get("download_timeout") or 10
         try:
-            with common.wrap_twisted_exceptions():
+            with helpers.wrap_twisted_exceptions():
                 async with asyncio.timeout(timeout):
                     head = request_head(request.method, target, host, request.headers)
                     return await self._download(request, origin, head, timeout)
         except TimeoutError:
             raise DownloadTimeoutError(f"Getting {request.url} took longer than {timeout} seconds.") from None
         except ResponseDataLossError:
-            if not self._fail_on_dataloss_warned:
-                self._fail_on_dataloss_warned = True
-                logger.warning(common.get_dataloss_msg(request.url))
+            if not self._has_warned_of_loss:
+                self._has_warned_of_loss = True
+                logger.warning(helpers.get_dataloss_msg(request.url))
             raise
 
     def _is_plain(self, request: Request) -> bool:
@@ -89,20 +95,22 @@ class DownloadHandler(HTTP11DownloadHandler):
             try:
                 return await _Transfer(self, request, connection, start).run(head)
             except ResponseNeverReceived:  # the server closed it just then
-                if not self._pool.retryAutomatically:
+                if not self.repeats_dropped_requests:
                     raise
         return await _Transfer(self, request, await self._open(origin, timeout), start).run(head)
 
     async def _open(self, origin: str, timeout: float) -> _Connection:
         from twisted.internet import reactor  # noqa: TID251
 
-        agent: Any = Agent(reactor, self._contextFactory, timeout)  # type: ignore[no-untyped-call]
-        endpoint = agent._getEndpoint(URI.fromBytes(origin.encode()))  # type: ignore[no-untyped-call]
-        connection: _Connection = await deferred_to_future(self.connect_plainly(origin, endpoint))
+        uri = URI.fromBytes(origin.encode())  # type: ignore[no-untyped-call]
+        endpoint: Any = HostnameEndpoint(reactor, uri.host.decode(), uri.port, timeout)
+        if uri.scheme == b"https":
+            endpoint = wrapClientTLS(self.tls_policy.creatorForNetloc(uri.host, uri.port), endpoint)
+        connection: _Connection = await deferred_to_future(self.open_connection(origin, endpoint))
         return connection
 
-    def connect_plainly(self, origin: str, endpoint: Any) -> Any:
-        """The address guard wraps this."""
+    def open_connection(self, origin: str, endpoint: Any) -> Any:
+        """Connect to a server. The address guard wraps this method."""
         factory = Factory.forProtocol(lambda: _Connection(origin, self._idle))
         factory.noisy = False
         return endpoint.connect(factory)
@@ -129,7 +137,7 @@ class _Connection(Protocol):
         return Certificate(self.transport.getPeerCertificate()) if self.is_secure else None  # type: ignore[no-untyped-call]
 
     def send(self, data: bytes) -> None:
-        """Twisted would first have the event loop find the socket writable, as an idle one always is."""
+        """Write at once. Twisted would first wait for the socket to be writable, as an idle one always is."""
         sent = 0 if self.is_secure else self.transport.writeSomeData(data)
         self.transport.write(data[sent:] if isinstance(sent, int) else data)  # else an error, which it will meet again
 
@@ -151,7 +159,7 @@ class _Connection(Protocol):
             self.transport.abortConnection()
 
     def close(self) -> None:
-        """For an idle one. A reset would show as an error in the server's log."""
+        """Close an idle connection gently. A reset would show as an error in the server's log."""
         self.idle.discard(self)
         self.transport.loseConnection()
 
@@ -195,9 +203,9 @@ class _Transfer:
 
     def __init__(self, handler: DownloadHandler, request: Request, connection: _Connection, start: float) -> None:
         self._crawler, self._request, self._connection, self._start = handler.crawler, request, connection, start
-        self._max_size: int = request.meta.get("download_maxsize", handler._default_maxsize)
-        self._warn_size: int = request.meta.get("download_warnsize", handler._default_warnsize)
-        self._fails_on_loss = request.meta.get("download_fail_on_dataloss", handler._fail_on_dataloss)
+        self._max_size: int = request.meta.get("download_maxsize", handler.max_size)
+        self._warn_size: int = request.meta.get("download_warnsize", handler.warn_size)
+        self._fails_on_loss = request.meta.get("download_fail_on_dataloss", handler.fails_on_loss)
         self._reader = ResponseReader(request.method, self._got_head, self._got_body)
         self._ended: asyncio.Future[BaseException | None] = asyncio.get_running_loop().create_future()
         self._headers = Headers()
@@ -225,7 +233,7 @@ class _Transfer:
             raise error
         head = self._reader.head
         assert head is not None
-        return common.make_response(
+        response: Response = helpers.make_response(
             self._request.url,
             head.status,
             self._headers,
@@ -236,6 +244,7 @@ class _Transfer:
             head.protocol,
             error,
         )
+        return response
 
     def received(self, data: bytes) -> None:
         try:
@@ -290,14 +299,14 @@ class _Transfer:
         self._check_size(self._size, expected=False)
 
     def _tell(self, signal: object, **arguments: Any) -> None:
-        if stop := common.check_stop_download(signal, self._crawler, self._request, **arguments):
+        if stop := helpers.check_stop_download(signal, self._crawler, self._request, **arguments):
             raise stop
 
     def _check_size(self, size: int, *, expected: bool) -> None:
         if 0 < (self._max_size or 0) < size:
-            message = common.get_maxsize_msg(size, self._max_size, self._request, expected=expected)
+            message = helpers.get_maxsize_msg(size, self._max_size, self._request, expected=expected)
             logger.warning(message)
             raise DownloadCancelledError(message)
         if 0 < (self._warn_size or 0) < size:
-            logger.warning(common.get_warnsize_msg(size, self._warn_size, self._request, expected=expected))
+            logger.warning(helpers.get_warnsize_msg(size, self._warn_size, self._request, expected=expected))
             self._warn_size = 0

@@ -12,6 +12,7 @@ from scrapy.utils.asyncio import call_later
 from scrapy.utils.misc import load_object
 
 from crawlproject._compat import connections
+from crawlproject.download.addresses import resolve
 from crawlproject.formats import retry_after, urls
 from crawlproject.frontier.hosts import Host, Site
 from crawlproject.frontier.leases import SitePreparation
@@ -75,7 +76,7 @@ class PolitenessMiddleware(CrawlMiddleware):
 
     async def _locate(self, site: Site) -> None:
         if site.address is None and site.slot is None and site.origin.startswith("http"):
-            address = await connections.resolve(self._crawler, urls.hostname(site.origin))
+            address = await resolve(self._crawler, urls.hostname(site.origin))
             if address and site.address is None:
                 self._crawl.frontier.queues.move(site, address)
 

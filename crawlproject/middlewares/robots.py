@@ -7,8 +7,8 @@ from math import inf
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
-from scrapy.utils.asyncio import sleep
 
+from crawlproject._compat.backports import sleep
 from crawlproject.download.faults import RobotsUnreachable
 from crawlproject.formats import robots
 from crawlproject.frontier.hosts import Site

@@ -11,6 +11,7 @@ from scrapy.http import Response
 from scrapy.robotstxt import RobotParser
 from scrapy.utils.python import to_unicode
 
+from crawlproject._compat.backports import robots_parsed
 from crawlproject.download.faults import AddressRefused, RobotsTimeoutError, RobotsUnreachable, fault_of, trouble
 from crawlproject.formats import robots, urls
 from crawlproject.frontier.hosts import Site
@@ -92,7 +93,7 @@ class RobotsFetcher:
         with crawl.guard:
             crawl.robots.put(site.origin, body)
         await self._crawler.signals.send_catch_log_async(
-            signals.robots_parsed, robotparser=_Parser(body), request=like or Request(f"{site.origin}/")
+            robots_parsed, robotparser=_Parser(body), request=like or Request(f"{site.origin}/")
         )
         return None
 

@@ -93,7 +93,7 @@ class SiteHealth:
             fault = Fault(FaultKind.OTHER, f"it answers HTTP {outcome.status}")
         else:
             fault = faults.fault_of(outcome)
-        if self._policy.is_page_failure(site, fault, has_own_proxy=_has_own_proxy(attempt.request)):
+        if self._policy.is_page_failure(site, fault, has_own_proxy=has_own_proxy(attempt.request)):
             return None
         trouble = faults.trouble(fault)
         if fault.is_unreachable:
@@ -169,10 +169,6 @@ class SiteHealth:
             record.trials.pop(attempt.lease.id, None)
             if not record.trials:
                 del self._records[site]
-
-
-def _has_own_proxy(request: Request) -> bool:
-    return bool(request.meta.get("proxy")) and "_scheme_proxy" not in request.meta  # that marks the environment's
 
 
 def _failures(request: Request) -> int:

@@ -17,13 +17,15 @@ from scrapy.exceptions import StopDownload
 from scrapy.http import Headers, Response
 from scrapy.settings import BaseSettings
 from scrapy.utils.asyncgen import as_async_generator
-from scrapy.utils.asyncio import run_in_thread, sleep
+from scrapy.utils.asyncio import run_in_thread
 from scrapy.utils.spider import iterate_spider_output
 from twisted.python.failure import Failure
 from w3lib.http import basic_auth_header
 
-from crawlproject._compat import connections, shortcuts
+from crawlproject._compat import speedups
+from crawlproject._compat.backports import sleep
 from crawlproject.addon import Addon
+from crawlproject.download import addresses
 from crawlproject.formats import seeds, sitemaps, urls
 from crawlproject.formats.seeds import BadSeed, SeedError
 from crawlproject.frontier.leases import Lease
@@ -78,7 +80,7 @@ class WebSpider(FrontierSpider):
             if not has_seeds and not is_worker:
                 raise CrawlError(_NO_SEEDS)
             crawler.settings.set("CRAWL_DIR", str(_new_folder(spider.name)), "cmdline")
-        shortcuts.spare_imports(crawler.settings)
+        speedups.spare_imports(crawler.settings)
         crawler.signals.connect(spider._open, signals.spider_opened)
         crawler.signals.connect(spider._headers_received, signals.headers_received)
         return spider
@@ -99,8 +101,8 @@ class WebSpider(FrontierSpider):
         with crawl.guard:
             if self.crawler.get_item_pipeline(LinkGraphPipeline) is None:
                 raise CrawlError(f"The {self.name} spider cannot follow links without LinkGraphPipeline.")
-            connections.guard(self.crawler, crawl.frontier.scope.may_connect)
-            shortcuts.take(self.crawler, self._yields_only_items)
+            addresses.guard(self.crawler, crawl.frontier.scope.may_connect)
+            speedups.take(self.crawler, self._yields_only_items)
 
     def _yields_only_items(self, request: Request) -> bool:
         is_unchanged = getattr(self.parse, "__func__", None) is WebSpider.parse

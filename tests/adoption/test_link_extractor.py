@@ -53,6 +53,7 @@ def assert_same(response, **arguments):
 
 
 @pytest.mark.parametrize("arguments", ARGUMENTS, ids=lambda arguments: "+".join(arguments) or "defaults")
+@pytest.mark.oldest
 def test_tricky_markup(arguments):
     for head in ("", '<base href="https://base.test/b/c?d">', '<base href="../">'):
         for encoding in ("utf-8", "cp1252", "utf-16"):

@@ -3,6 +3,7 @@
 import itertools
 from pathlib import Path
 
+import pytest
 from scrapy import Request, signals
 from scrapy.exceptions import CloseSpider, DontCloseSpider
 
@@ -59,6 +60,7 @@ class StopsAtHome(Base):
             raise CloseSpider("enough")
 
 
+@pytest.mark.oldest
 def test_the_queue_alone_resumes_from_jobdir_and_keeps_reordering(serve, crawl, tmp_path):
     # Only the pages that are left for the second run link to /star.
     routes = rising_star() | dict.fromkeys(PLAIN[:8], page())

@@ -146,6 +146,7 @@ def test_every_planted_fault_is_found_and_nothing_else(serve, crawl):
     assert "Also 8 unverified, 3 redirected" in text
 
 
+@pytest.mark.oldest
 def test_a_killed_check_resumes_and_a_finished_one_starts_over(serve, crawl):
     other = serve({})
     routes = {

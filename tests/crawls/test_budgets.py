@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from tests.support import Reply, page, redirect, site
 
 
@@ -20,6 +22,7 @@ def test_the_same_command_fetches_the_next_pages(serve, crawl):
     assert sorted(server.pages) == sorted(routes)
 
 
+@pytest.mark.oldest
 def test_redirects_retries_and_forbidden_pages_are_free(serve, crawl):
     tries = Counter()
 

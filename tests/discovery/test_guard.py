@@ -48,6 +48,7 @@ def test_nothing_leads_to_an_address_that_the_user_did_not_name(serve, crawl, ha
     assert secure.pages == ["/tls"]
 
 
+@pytest.mark.oldest
 def test_without_robots_txt_the_page_itself_is_refused(serve, crawl):
     inner = serve({}, host="127.0.0.2")
     crawl.hosts = {"inner.a.test": "127.0.0.2"}

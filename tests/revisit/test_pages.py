@@ -6,6 +6,7 @@ import shutil
 from collections import Counter
 from email.utils import parsedate_to_datetime
 
+import pytest
 from scrapy import Request
 
 from crawlproject import open_crawl
@@ -45,6 +46,7 @@ def links(results, server, path):
     return {url.removeprefix(server.url("")) for url in results.graph().successors(server.url(path))}
 
 
+@pytest.mark.oldest
 def test_validators_and_noise(serve, crawl):
     pdf, video = {"Content-Type": "application/pdf"}, {"Content-Type": "video/mp4"}
     site = Site.of(

@@ -120,6 +120,7 @@ def test_a_redis_spider_moves_over_with_its_old_settings_left_in(serve, crawl, r
     assert not client.keys("*dupefilter*")
 
 
+@pytest.mark.oldest
 def test_a_redis_crawl_spider_moves_over(serve, crawl, redis_server):
     web, redis = Web(serve, crawl, hosts=2, pages=6), redis_server()
     redis.client().sadd("other:start_urls", json.dumps({"url": web.url()}))

@@ -11,8 +11,8 @@ from math import inf
 from typing import TypeVar
 
 from scrapy.crawler import Crawler
-from scrapy.utils.asyncio import sleep
 
+from crawlproject._compat.backports import sleep
 from crawlproject._compat.hooks import Engine, spawn
 from crawlproject.distributed.inbox import Receivers
 from crawlproject.distributed.server import Unreachable

@@ -3,8 +3,8 @@
 import pytest
 from scrapy import Request, Spider, signals
 from scrapy.exceptions import StopDownload
-from scrapy.utils.asyncio import sleep
 
+from crawlproject._compat.backports import sleep
 from crawlproject.spiders.web import WebSpider
 from tests.support.server import DROP, Reply, endless, page
 

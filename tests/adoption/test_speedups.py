@@ -12,7 +12,7 @@ from scrapy.utils.asyncio import _parallel_asyncio
 from scrapy.utils.request import RequestFingerprinter, fingerprint
 from xxhash import xxh3_64_intdigest
 
-from crawlproject._compat.outputs import in_parallel
+from crawlproject._compat.speedups import in_parallel
 from crawlproject.runtime.requests import admission
 
 

@@ -1,0 +1,180 @@
+"""Optional speed-ups for Scrapy's engine. Each skips work that changes no result, on a Scrapy that it recognises."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextvars import copy_context
+from inspect import iscoroutinefunction
+from time import monotonic
+from typing import Any
+
+from pydispatch import dispatcher
+from pydispatch.dispatcher import getAllReceivers, liveReceivers
+from scrapy import Request, signals
+from scrapy.core.downloader import Downloader
+from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.httpproxy import HttpProxyMiddleware
+from scrapy.http import Response
+from scrapy.settings import BaseSettings
+from scrapy.statscollectors import MemoryStatsCollector
+from scrapy.utils.asyncgen import as_async_generator
+from scrapy.utils.asyncio import is_asyncio_available
+from scrapy.utils.defer import aiter_errback
+
+from crawlproject._compat.known import recognises
+
+# Scrapy's spider middlewares that do nothing to items.
+_FOR_REQUESTS = {
+    f"scrapy.spidermiddlewares.{name}" for name in ("depth", "httperror", "metacopy", "referer", "start", "urllength")
+}
+_END = object()
+
+
+class Stats(MemoryStatsCollector):
+    """Scrapy's stats collector, without its slow check for a deprecated argument at each count."""
+
+    if recognises("stats"):
+        __getattribute__ = object.__getattribute__
+
+
+def spare_imports(settings: BaseSettings) -> None:
+    """Drop the remote control if it is off. Scrapy would import it all the same, and with it all of aiohttp."""
+    if not settings.getbool("REMOTE_CONTROL_ENABLED"):
+        settings["EXTENSIONS_BASE"].pop("scrapy.extensions.remote_control.RemoteControl", None)
+
+
+def take(crawler: Crawler, yields_only_items: Callable[[Request], bool]) -> None:
+    """Turn on the speed-ups for our own spiders."""
+    engine: Any = crawler.engine
+    if recognises("slots") and type(engine.downloader) is Downloader:
+        _skip_free_slots(engine.downloader)
+    if recognises("proxies") and (proxies := crawler.get_downloader_middleware(HttpProxyMiddleware)):
+        proxies.proxies.pop("no", None)  # no_proxy passes for a proxy, so each request would read the environment
+    if recognises("spider middlewares"):
+        _skip_spider_middlewares(engine.scraper.spidermw, yields_only_items)
+    if recognises("outputs") and engine.scraper.concurrent_items == 1:
+        _handle_outputs(engine.scraper, _in_turn)
+    if recognises("signals"):
+        _skip_unheard_signals(crawler.signals)
+        _signal_items_at_once(crawler.signals)
+
+
+def start_tasks_on_demand(crawler: Crawler) -> None:
+    """Start a task for a callback's output only when needed. Scrapy starts ``CONCURRENT_ITEMS`` for each response."""
+    scraper: Any = crawler.engine.scraper
+    if recognises("outputs") and scraper.concurrent_items > 2 and is_asyncio_available():
+        _handle_outputs(scraper, in_parallel)
+
+
+def _handle_outputs(scraper: Any, run: Callable[..., Awaitable[None]]) -> None:
+    async def handle(outputs: Any, request: Request, response: Any) -> None:
+        outputs = outputs if isinstance(outputs, AsyncIterator) else as_async_generator(outputs)
+        outputs = aiter_errback(outputs, scraper.handle_spider_error, request, response)
+        await run(outputs, scraper.concurrent_items, lambda one: scraper._process_spidermw_output_async(one, response))
+
+    scraper.handle_spider_output_async = handle
+
+
+async def _in_turn(outputs: AsyncIterator[Any], limit: int, process: Callable[[Any], Awaitable[None]]) -> None:
+    """Process one output at a time. Even for that, Scrapy starts a queue and two tasks."""
+    async for output in outputs:
+        await process(output)
+
+
+async def in_parallel(outputs: AsyncIterator[Any], limit: int, process: Callable[[Any], Awaitable[None]]) -> None:
+    """Process outputs with the order, limit and read-ahead of Scrapy's ``_parallel_asyncio``, but one idle task."""
+    queue = asyncio.Queue[Any](2 * limit)
+    context = copy_context()
+    workers: list[asyncio.Task[None]] = []
+    idle = 0
+
+    def add_worker() -> None:
+        nonlocal idle
+        idle += 1
+        workers.append(asyncio.create_task(work(), context=context.copy()))
+
+    async def work() -> None:
+        nonlocal idle
+        while (output := await queue.get()) is not _END:
+            idle -= 1
+            if not idle and len(workers) < limit:
+                add_worker()
+            await process(output)
+            idle += 1
+        queue.put_nowait(_END)  # for the next worker
+
+    async def fill() -> None:
+        async for output in outputs:
+            await queue.put(output)
+        await queue.put(_END)
+
+    filler = asyncio.create_task(fill())
+    add_worker()
+    while running := [task for task in (filler, *workers) if not task.done()]:
+        await asyncio.wait(running)
+
+
+def _skip_free_slots(downloader: Any) -> None:
+    """Download a request at once if its slot is free, without the slot's queue and a second task."""
+    enqueue = downloader._enqueue_request
+
+    async def download(request: Request) -> Any:
+        key, slot = downloader._get_slot(request)
+        now = monotonic()
+        if slot.queue or slot.free_transfer_slots() <= 0 or now < slot.lastseen + slot.download_delay():
+            return await enqueue(request)
+        request.meta[downloader.DOWNLOAD_SLOT] = key
+        slot.lastseen = now
+        slot.active.add(request)
+        try:
+            downloader.signals.send_catch_log(
+                signals.request_reached_downloader, request=request, spider=downloader.crawler.spider
+            )
+            return await downloader._download(slot, request)
+        finally:
+            slot.active.remove(request)
+
+    downloader._enqueue_request = download
+
+
+def _skip_spider_middlewares(manager: Any, yields_only_items: Callable[[Request], bool]) -> None:
+    """Bypass Scrapy's own spider middlewares for a callback that yields only items, which they merely pass on."""
+    if any(type(one).__module__ not in _FOR_REQUESTS for one in manager.middlewares):
+        return
+    scrape = manager.scrape_response_async
+
+    def scrape_response(call_spider: Any, response: Response, request: Request) -> Any:
+        return call_spider(response, request) if yields_only_items(request) else scrape(call_spider, response, request)
+
+    manager.scrape_response_async = scrape_response
+
+
+def _skip_unheard_signals(manager: Any) -> None:
+    """Don't send a signal that has no receiver. There are several for each request, and one for each chunk."""
+    send, senders = manager.send_catch_log, (id(manager.sender), id(dispatcher.Any))
+
+    def send_if_heard(signal: object, **arguments: Any) -> Any:
+        for sender in senders:
+            heard = dispatcher.connections.get(sender, ())
+            if signal in heard or dispatcher.Any in heard:
+                return send(signal, **arguments)
+        return send(signal, **arguments) if "sender" in arguments else []
+
+    manager.send_catch_log = send_if_heard
+
+
+def _signal_items_at_once(manager: Any) -> None:
+    """Send ``item_scraped`` without a task for each receiver, if all are Scrapy's own and never wait."""
+    send = manager.send_catch_log_async
+
+    def never_waits(receiver: Any) -> bool:
+        return str(getattr(receiver, "__module__", "")).startswith("scrapy.") and not iscoroutinefunction(receiver)
+
+    async def send_async(signal: object, **arguments: Any) -> Any:
+        receivers = liveReceivers(getAllReceivers(manager.sender, signal))
+        if signal is signals.item_scraped and all(map(never_waits, receivers)):
+            return manager.send_catch_log(signal, **arguments)
+        return await send(signal, **arguments)
+
+    manager.send_catch_log_async = send_async

@@ -1,0 +1,58 @@
+"""Looks up host names, and keeps a crawl from connecting to addresses that are not public."""
+
+import logging
+import socket
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.utils.asyncio import run_in_thread
+from scrapy.utils.defer import maybe_deferred_to_future
+from twisted.internet.error import DNSLookupError
+
+from crawlproject._compat import connections
+from crawlproject._compat.hooks import Engine
+from crawlproject.download.faults import AddressRefused
+from crawlproject.formats import addresses, urls
+
+logger = logging.getLogger(__name__)
+
+
+def guard(crawler: Crawler, allowed: Callable[[str, str], bool]) -> None:
+    """Refuse to connect unless ``allowed(host name, address)`` is true, or the host is one of the user's proxies.
+
+    Addresses are judged between the look-up and the connection, so that a name cannot change its answer."""
+    proxies: set[tuple[str | None, int]] = set()
+
+    def check_url(request: Request) -> None:
+        """Refuse what a URL gives away by itself. That is all there is to judge when a proxy does the look-up."""
+        name = urls.hostname(request.url)
+        address = str(addresses.literal(name) or "")
+        if proxy := request.meta.get("proxy"):
+            parts = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
+            proxies.add((parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)))
+            if name.rpartition(".")[2] == "localhost":  # RFC 6761, 6.3
+                address = "127.0.0.1"
+        if address and not allowed(name, address):
+            raise AddressRefused(name, address)
+
+    def check_address(name: str, port: int, address: str) -> Exception | None:
+        return None if (name, port) in proxies or allowed(name, address) else AddressRefused(name, address)
+
+    Engine(crawler).before_download(check_url)
+    for handler in connections.filter_addresses(crawler, check_address):
+        message = "With %s, links to non-public IP addresses are refused, but not names that resolve to them."
+        logger.warning(message, type(handler).__name__)
+
+
+async def resolve(crawler: Crawler, name: str) -> str | None:
+    """Return one address of a host name, from the resolver that the downloads use."""
+    try:
+        if not crawler.settings.getbool("TWISTED_REACTOR_ENABLED"):
+            return str((await run_in_thread(socket.getaddrinfo, name, None))[0][4][0])
+        from twisted.internet import reactor  # noqa: TID251
+
+        return str(await maybe_deferred_to_future(reactor.resolve(name)))  # type: ignore
+    except (OSError, UnicodeError, DNSLookupError):
+        return None
