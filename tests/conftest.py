@@ -3,6 +3,7 @@
 import fcntl
 import gc
 import os
+import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -48,6 +49,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # all that is loaded by now stays, so the collector need not walk it again and again
+    gc.set_threshold(50_000)
 
 
 def fail_skips_in_ci(report):
@@ -80,6 +82,28 @@ def data():
     if not Path(folder).is_dir():
         pytest.skip(f"CRAWL_TEST_DATA is {folder}, which is not a folder")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """once(build) calls build(folder) on the first worker that asks. Each gets a copy of the folder, and the result."""
+    base = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        base = base.parent
+
+    def once(build, name=""):
+        name = f"{build.__module__}.{build.__name__}{name}"
+        folder, result = base / name, base / f"{name}.pickle"
+        with (base / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not result.exists():
+                shutil.rmtree(folder, ignore_errors=True)  # what a failed try has left
+                folder.mkdir()
+                result.write_bytes(pickle.dumps(build(folder)))
+        copy = shutil.copytree(folder, tmp_path_factory.mktemp("once"), dirs_exist_ok=True)
+        return copy, pickle.loads(result.read_bytes())
+
+    return once
 
 
 @pytest.fixture

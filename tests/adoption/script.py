@@ -1,5 +1,6 @@
 """Runs many crawlers in one process, as a user's script would, since starting a process is what costs."""
 
+import gc
 import json
 import sys
 from dataclasses import dataclass
@@ -95,4 +96,5 @@ def main(file):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # with dozens of crawlers, the collector would take a sixth of the time
     main(sys.argv[1])

@@ -90,6 +90,7 @@ def routes():
     ],
     ids=["asyncio", "select", "no reactor", "parts alone"],
 )
+@pytest.mark.slow
 def test_an_unchanged_spider_gives_the_same_items(serve, crawl, tmp_path, reactor, ways):
     server, refusing = serve(routes()), serve({})
     refusing.stop()

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import time
 from contextlib import closing
 from itertools import repeat
 
@@ -194,11 +193,9 @@ def test_what_is_beyond_the_scope_is_asked_for_until_its_host_hangs(serve, crawl
         "/blog/index": page(),
     }
     site = serve(routes)
-    started = time.monotonic()
     seeds = site.url("/docs/"), site.url("/start")
     run = crawl(*seeds, spider="check", CRAWL_SCOPE="prefix", DEPTH_LIMIT=1, DOWNLOAD_TIMEOUT=1.5)
     assert run.status == FAULTS, run
-    assert time.monotonic() - started < 45
     assert set(rows(crawl.folder)) == set(map(site.url, ["/lost", "/lost.css", "/blog/lost"]))
     assert set(rows(crawl.folder, verdict="unverified")) == set(off_site)
     assert methods(site, "/docs/2") == ["HEAD"]

@@ -17,11 +17,8 @@ from tests.support.server import Server
 WARC = "archive/00001.warc.gz"
 
 
-@pytest.fixture(scope="module")
-def originals(tmp_path_factory):
-    """A folder whose crawl was killed, and the same once it has been opened and closed."""
-    base, routes = tmp_path_factory.mktemp("originals"), site(400)
-    crawls = Crawls(base)
+def kill_a_crawl(base):
+    crawls, routes = Crawls(base), site(400)
 
     def route(request):
         if len(server.pages) == 150:
@@ -32,9 +29,16 @@ def originals(tmp_path_factory):
     server.start()
     assert crawls(server.url()).status == -9
     server.close()
+    crawls.close()
     shutil.copytree(crawls.folder, base / "closed")
     Folder(base / "closed").close()
-    return {"killed": crawls.folder, "closed": base / "closed"}
+
+
+@pytest.fixture(scope="module")
+def originals(once):
+    """A folder whose crawl was killed, and the same once it has been opened and closed."""
+    base, _ = once(kill_a_crawl)
+    return {"killed": base / "crawl", "closed": base / "closed"}
 
 
 def content(folder):

@@ -1,11 +1,9 @@
 """Two real manuals, crawled to their end and compared with what wget finds."""
 
-import json
 import os
 import subprocess
 
 import pytest
-from filelock import FileLock
 
 from crawlproject.results import open_crawl
 from strategies.selection import DEFAULT, STRATEGIES
@@ -17,22 +15,6 @@ if os.environ.get("CRAWL_TEST_ALL"):
     CASES = [(manual, name) for manual in ("postgresql_doc", "python_doc") for name in STRATEGIES]
 
 
-@pytest.fixture
-def agreed(tmp_path_factory):
-    """agreed(name, find) is the set that find() gave to the first test that asked, on whichever worker."""
-    folder = tmp_path_factory.getbasetemp()
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        folder = folder.parent
-
-    def agreed(name, find):
-        with FileLock(folder / f"{name}.lock"):
-            if not (file := folder / f"{name}.json").exists():
-                file.write_text(json.dumps(list(find())))
-            return set(json.loads(file.read_text()))
-
-    return agreed
-
-
 def wget_finds(wget, serve, folder, scratch):
     server = serve(static(folder))
     options = ["-q", "-r", "-l", "inf", "--no-config", "--no-proxy", "--follow-tags=a,area,frame,iframe"]
@@ -42,7 +24,7 @@ def wget_finds(wget, serve, folder, scratch):
 
 @pytest.mark.parametrize(("manual", "strategy"), CASES)
 @pytest.mark.slow
-def test_a_manual_is_fetched_whole_and_once(request, serve, crawl, wget, agreed, tmp_path, manual, strategy):
+def test_a_manual_is_fetched_whole_and_once(request, serve, crawl, wget, once, manual, strategy):
     folder = request.getfixturevalue(manual)
     server = serve(static(folder))
     seed, settings = server.url("/index.html"), {"CRAWL_STRATEGY": strategy, "CONCURRENT_REQUESTS_PER_DOMAIN": 16}
@@ -56,12 +38,14 @@ def test_a_manual_is_fetched_whole_and_once(request, serve, crawl, wget, agreed,
     assert "Finished" in run.output
     assert not run.refused
 
-    pages, by_wget = set(server.pages), agreed(f"{manual}-wget", lambda: wget_finds(wget, serve, folder, tmp_path))
+    pages = set(server.pages)
+    _, by_wget = once(lambda scratch: set(wget_finds(wget, serve, folder, scratch)), f"{manual}-wget")
     assert len(server.pages) == len(pages) >= len(by_wget) > 500
     assert not by_wget - pages
-    assert pages == agreed(f"{manual}-ours", lambda: pages)
+    assert pages == once(lambda _: pages, f"{manual}-ours")[1], "another strategy has fetched other pages"
     assert sorted(item["url"] for item in run.items) == sorted(map(server.url, server.pages))
     with open_crawl(run.folder) as results:
-        for asked in server.requests[::20]:
-            if asked.status == 200:
-                assert results.page(server.url(asked.path)).body == (folder / asked.path[1:]).read_bytes()
+        served = [asked.path for asked in server.requests if asked.status == 200]
+        assert len(served) > 500
+        for path in served[::20]:
+            assert results.page(server.url(path)).body == (folder / path[1:]).read_bytes()

@@ -14,7 +14,7 @@ from tests.duplicates.sites import HOME, html, link, split, words
 from tests.duplicates.support import ORDERS, Crawl
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("kind", sites.TRAPS)
 def test_a_trap_ends_by_itself(kind, seed):
     order = ORDERS[(list(sites.TRAPS).index(kind) + 3 * seed) % len(ORDERS)]

@@ -24,12 +24,10 @@ def tea(price, advert="Socks"):
     return page(title="Tea", text=f"<p>Green tea costs {price} a cup.<p class=ad>{advert}<p>Bye \x1b[2J")
 
 
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    """The folder, the site's address, and a time between the first run and the second."""
+def crawl_shop(base):
     routes = {name: page(text=prose(name)) for name in ("/same", "/away", "/moves", "/late")}
     routes |= {"/": page("/tea", "/same", "/away", "/moves", "/missing"), "/tea": tea("3.50")}
-    with closing(Crawls(tmp_path_factory.mktemp("shop"))) as crawl, closing(Server(routes)) as server:
+    with closing(Crawls(base)) as crawl, closing(Server(routes)) as server:
 
         def visit(mode, edits):
             server.routes.update(edits)
@@ -42,7 +40,14 @@ def shop(tmp_path_factory):
         between = datetime.now(UTC)
         visit("refresh", {"/tea": tea("3.60", "Hats"), "/away": Reply(410), "/moves": redirect("/late", 301)})
         visit("refresh", {"/tea": tea("3.70"), "/away": away})
-        yield crawl.folder, server.url, between
+        return server.url(""), between
+
+
+@pytest.fixture(scope="module")
+def shop(once):
+    """The folder, the site's address, and a time between the first run and the second."""
+    base, (origin, between) = once(crawl_shop)
+    return base / "crawl", lambda path="/": origin + path, between
 
 
 @pytest.fixture

@@ -38,16 +38,15 @@ def text(name, extra=""):
     return page(title=name, text=extra + prose(name))
 
 
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
+def crawl_shop(base):
     names = ("/same", "/away", "/moves", "/hides", "/fails", "/odd,a;b'c?d=%22&e=|")
     site = Site.of({name: text(name) for name in names})
     site.pages |= {"/tea": page(title=TITLE, text=TEA.format("3.50")), "/hidden": text("/hidden", NOINDEX)}
     site.pages |= {"/copy": site.pages["/same"], "/plain": Reply(headers={"Content-Type": "text/plain"}, body="a\r\nb")}
     site.pages["/file"] = Reply(headers={"Content-Type": "application/pdf"}, body="%PDF-")
     site.pages["/"] = page(*list(site.pages)[1:], ("/missing", '<\x01&\uffff">'), "http://elsewhere.example/")
-    with closing(Crawls(tmp_path_factory.mktemp("shop"))) as crawl, closing(Server(site)) as server:
-        shop = SimpleNamespace(folder=crawl.folder, url=server.url, marks=[], times=[], states=[])
+    with closing(Crawls(base)) as crawl, closing(Server(site)) as server:
+        shop = SimpleNamespace(origin=server.url(""), marks=[], times=[], states=[])
 
         def visit(mode, edits):
             site.pages.update(edits)
@@ -64,7 +63,14 @@ def shop(tmp_path_factory):
         edits |= {"/moves": redirect("/brief", 301), "/brief": text("/brief"), "/hides": text("/hides", NOINDEX)}
         visit("refresh", edits)
         visit("refresh", {"/away": text("/away"), "/brief": Reply(404), "/hidden": text("/hidden")})
-        yield shop
+        return shop
+
+
+@pytest.fixture(scope="module")
+def shop(once):
+    base, shop = once(crawl_shop)
+    shop.folder, shop.url = base / "crawl", lambda path="/": shop.origin + path
+    return shop
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ def test_a_browser_sorts_and_filters_and_titles_stay_text(serve, crawl, chromium
         assert {MARKUP, FORMULA, ARABIC} < set(column(1)) and not tab.locator("img").count()
         assert MARKUP in tab.text_content("#broken-table")
         links = tab.eval_on_selector_all("a", "links => links.map(link => link.getAttribute('href'))")
-        assert all(link.startswith(("#", "http://")) for link in links)
+        assert links and all(link.startswith(("#", "http://")) for link in links)
         assert tab.evaluate("document.documentElement.scrollWidth") <= 360
 
         tab.click("#top-table th:has-text('Page') button")

@@ -58,25 +58,29 @@ def routes():
         "/hidden": page(text='<meta name="robots" content="noindex">secret'),
         "/error": Reply(404, body=page(text="secret")),
         "/plain": Reply(headers={"Content-Type": "text/plain"}, body="a <unmarked> file"),
-        "/escape": page(text="alarm \x1b[2J"),
+        "/escape": Reply(headers={"Content-Type": "text/plain"}, body="alarm \x1b[2J"),
         **{path: page("/popular", text=f"fleeting {prose(path)}") for path in ("/gone", "/moves", "/hides", "/edit")},
     }
     links = [(path, "") for path in own]
     return own | {"/": page(*links, ("/old", "Porcelain")), "/old": redirect("/cups"), "/cups": page(text="saucers")}
 
 
-@pytest.fixture(scope="module")
-def folders(tmp_path_factory):
-    """The folder after the crawl, and after a refresh."""
-    with closing(Crawls(tmp_path_factory.mktemp("search"))) as crawl, closing(Server(routes())) as server:
+def crawl_and_refresh(base):
+    with closing(Crawls(base)) as crawl, closing(Server(routes())) as server:
         server.start()
         assert crawl(server.url()).status == 0
-        before = shutil.copytree(crawl.folder, crawl.cwd / "before")
+        shutil.copytree(crawl.folder, base / "before")
         hides = page(text='<meta name="robots" content="noindex">fleeting')
         server.routes |= {"/gone": Reply(410), "/moves": redirect("/text", 301), "/hides": hides}
         server.routes["/edit"] = page(("/apart", "Oolong"), text="rewritten")
         assert crawl(server.url(), CRAWL_MODE="refresh").status == 0
-        yield before, crawl.folder
+
+
+@pytest.fixture(scope="module")
+def folders(once):
+    """The folder after the crawl, and after a refresh."""
+    base, _ = once(crawl_and_refresh)
+    return base / "before", base / "crawl"
 
 
 @pytest.fixture
@@ -159,9 +163,11 @@ def test_any_query_is_valid(folders, parts):
     find(folders[0], "".join(parts), say=pytest.fail)
 
 
-@pytest.mark.parametrize("query", ["tea " * 100_000, "软" * 100_000, "x" * 100_000, FILLER], ids=range(4))
-def test_a_huge_query_is_valid(folders, query):
-    find(folders[0], query, say=pytest.fail)
+@pytest.mark.parametrize(
+    ("query", "hits"), [("tea " * 100_000, 3), ("软" * 100_000, 0), ("x" * 100_000, 0), (FILLER, 1)], ids=range(4)
+)
+def test_a_huge_query_is_valid(folders, query, hits):
+    assert len(find(folders[0], query, say=pytest.fail)) == hits
 
 
 def test_the_command(folder, folders, ask, monkeypatch):

@@ -89,4 +89,4 @@ def test_cache_headers_count_once_they_have_proved_true(tmp_path):
     world.lifetimes = {url: (2 if url.startswith(A) else 30) * DAY for url in world.web}
     for _ in range(3):
         world.refresh(3 * DAY)
-    assert all(url.startswith("http://b") for url in world.refresh(max_pages=10))
+    assert [url.startswith("http://b") for url in world.refresh(max_pages=10)] == [True] * 10

@@ -1,5 +1,7 @@
 """The simulated crawl and its measures."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -21,6 +23,10 @@ def average(graph, name, **options):
     return measures.average_cumulative_pagerank(graph, simulate(graph, SIMULATED[name], **options).order)
 
 
+# It has 1.5 million links.
+LARGE = [("pydocs", 0.643, 0.804, {"opic": 0.28, "pagerank": -0.05})] if os.environ.get("CRAWL_TEST_ALL") else []
+
+
 @pytest.mark.parametrize(
     ("name", "bfs", "omniscient", "gaps"),
     [
@@ -28,7 +34,7 @@ def average(graph, name, **options):
         ("uic", 0.526, 0.575, {"opic": 0.07, "pagerank": 0.31, "rankmass": 0.05}),
         ("wikispeedia", 0.731, 0.796, {"opic": 0.58, "pagerank": 0.86, "rankmass": 0.61}),
         ("polblogs", 0.731, 0.786, {"opic": 0.53, "pagerank": 0.69, "rankmass": 0.53}),
-        ("pydocs", 0.643, 0.804, {"opic": 0.28, "pagerank": -0.05}),
+        *LARGE,
     ],
 )
 @pytest.mark.slow

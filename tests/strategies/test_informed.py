@@ -89,6 +89,7 @@ def test_larger_sites_takes_the_host_with_most_pending_pages():
         assert pending[urls.hostname(url)] == max(pending.values())
         known.update(web[url])
         done.add(url)
+    assert done == set(web)
 
 
 def test_historical_with_a_complete_earlier_crawl_is_omniscient():

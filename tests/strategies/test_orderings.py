@@ -30,6 +30,7 @@ def test_backlinks_takes_the_most_linked_url(web):
         assert seen[url] == max((count for other, count in seen.items() if other not in done), default=0)
         done.add(url)
         seen.update(web[url])
+    assert done == set(web)
 
 
 def test_random_gives_old_and_new_urls_the_same_chance():

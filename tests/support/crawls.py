@@ -68,11 +68,12 @@ class Run:
         deadline = time.monotonic() + timeout
         while True:
             over = self.status is not None or time.monotonic() > deadline
+            started = time.thread_time()
             if condition():
                 return self
             if over:
                 pytest.fail(f"the condition never held (exit status {self.status}):\n{self.output[-5000:]}")
-            time.sleep(0.005)
+            time.sleep(0.005 + 10 * (time.thread_time() - started))  # a condition may read a whole feed
 
     def signal(self, number=signal.SIGINT):
         self.process.send_signal(number)

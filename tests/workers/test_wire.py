@@ -1,7 +1,7 @@
 """Garbage anywhere in Redis is set aside and counted, or gives a clear error."""
 
 import json
-from contextlib import suppress
+from collections import Counter
 from random import Random
 
 import numpy as np
@@ -57,6 +57,7 @@ def test_what_is_written_is_read_back():
 def test_readers_raise_nothing_but_garbage():
     rng, dtype = Random(0), wire.row_type(UrlTable())
     message, copy = wire.unpack(wire.pack(LETTER)), json.loads(wire.pack_copy(PageState()))
+    refused = Counter()
     for _ in range(1500):
         noise = rng.randbytes(rng.choice([0, 12, 20, dtype.itemsize]))
         for read, *data in (
@@ -66,8 +67,11 @@ def test_readers_raise_nothing_but_garbage():
             (wire.rows, wire.pack_rows(np.frombuffer(noise, "u1")), dtype),
             (wire.links, b"1", noise),
         ):
-            with suppress(wire.Garbage):
+            try:
                 read(*data)
+            except wire.Garbage:
+                refused[read] += 1
+    assert len(refused) == 5, "each reader has met garbage"
 
 
 @pytest.fixture
