@@ -1,0 +1,52 @@
+"""What the design promises to those who change the code, where import-linter cannot hold it."""
+
+import ast
+import shutil
+from pathlib import Path
+
+from crawlproject.storage import folder
+from tests.support import Reply, page
+from tests.support.crawls import ROOT
+
+SOURCE = ROOT / "crawlproject"
+WRITING_METHODS = {"mark", "unmark", "set_state", "touch", "touch_all", "touch_number", "append", "declare"}
+
+
+def writes_to_table(source):
+    """The lines that assign to one of the URL table's arrays, or call one of its writing methods."""
+
+    def is_table(node):
+        return getattr(node, "id", getattr(node, "attr", "")).lstrip("_") == "table"
+
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store) and not is_table(node.value):
+            if any(map(is_table, ast.walk(node.value))):
+                yield node.lineno
+        elif isinstance(node, ast.Attribute) and node.attr in WRITING_METHODS and is_table(node.value):
+            yield node.lineno
+
+
+def test_only_the_frontier_writes_its_table():
+    writers = {
+        file.relative_to(SOURCE).parts[0] for file in SOURCE.rglob("*.py") if any(writes_to_table(file.read_text()))
+    }
+    assert writers == {"frontier"}
+
+
+def test_a_feature_takes_one_file_and_one_entry_in_a_list(serve, crawl):
+    copy = shutil.copytree(SOURCE, crawl.cwd / "crawlproject")  # the working folder comes first on Python's path
+    shutil.copy(Path(__file__).with_name("language.py"), copy)
+    before, opening, after = (copy / "runtime/features.py").read_text().partition("    features = [\n")
+    entry = '        Languages("fr", parts.state.run.notes),\n'
+    (copy / "runtime/features.py").write_text(
+        f"{before}{opening}{entry}{after}\nfrom crawlproject.language import Languages"
+    )
+
+    german = Reply(headers={"Content-Language": "de"}, body=page(text="Hallo"))
+    server = serve({"/": page("/fr/", "/de/"), "/de/": german, "/fr/": page(text="Salut")})
+    crawl.fresh = True
+    run = crawl(server.url())
+    assert server.pages == ["/", "/de/"], run
+    assert "Skipped  1 ignored" in run.output
+    with folder.reading(crawl.folder) as store:
+        assert store.meta()["notes"]["languages"] == {server.url(): "", server.url("/de/"): "de"}
