@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
-from functools import partial
 from typing import Any, Self
 
 from scrapy import Request, signals
@@ -16,7 +14,7 @@ from crawlproject._compat.hooks import abandon_start, is_one_off_command
 from crawlproject.frontier.leases import SitePreparation
 from crawlproject.model import CrawlError, Mode
 from crawlproject.options import is_shared
-from crawlproject.runtime.assembly import start_crawl
+from crawlproject.runtime.assembly import crawl_of, start_crawl
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.dispatch import Dispatcher
 from crawlproject.runtime.logins import Logins
@@ -36,10 +34,18 @@ class StrategyQueue:
     move to Scrapy's disk queue at a clean stop, and back at the next start.
     """
 
-    def __init__(self, crawl: Crawl, open_disk: Callable[[], QueueProtocol] | None = None) -> None:
+    def __init__(
+        self,
+        crawler: Crawler,
+        downstream_queue_cls: type[QueueProtocol] | None = None,
+        key: str = "",
+        startprios: Any = (),
+    ) -> None:
+        """Take the arguments of Scrapy's priority queues. Our scheduler, which opens the crawl itself, gives one."""
+        crawl = _start_under_scrapy(crawler, key, startprios) if downstream_queue_cls else crawl_of(crawler)
         self._crawl = crawl
         self._frontier = frontier = crawl.frontier
-        self._open_disk = open_disk
+        self._disk_cls, self._key = downstream_queue_cls, key
         repeats_logins = bool(crawl.folder) and not crawl.coordinator.shared_as
         waits = repeats_logins and frontier.run.resumed and crawl.options.profile.may_be_slow
         self._logins = Logins(frontier, are_repeated=repeats_logins, wait_for_start=waits)
@@ -47,6 +53,11 @@ class StrategyQueue:
         self._admission = Admission(crawl, self._requests, self._logins)
         self._dispatcher = Dispatcher(crawl, self._requests, self._logins)
         self.monitor = Monitor(crawl, self._dispatcher, self._logins)
+        if downstream_queue_cls:
+            crawler.signals.connect(self._request_dropped, signals.request_dropped)
+            crawler.signals.connect(self.monitor.close, signals.spider_closed)
+        if startprios:
+            self._load(startprios["strategy"])
 
     @classmethod
     def from_crawler(
@@ -61,21 +72,7 @@ class StrategyQueue:
         """Build the queue for Scrapy's scheduler."""
         if not key and crawler.settings["JOBDIR"]:
             return _EmptyQueue()
-        if problem := _refusal(crawler, key, startprios):
-            abandon_start(crawler)
-            raise CrawlError(problem)
-        crawl = start_crawl(crawler, durable=False)
-        if crawler.settings["CRAWL_DIR"]:
-            logger.warning("CRAWL_DIR has no effect under Scrapy's scheduler. Use JOBDIR, or crawlproject.Addon.")
-        if crawl.options.frontier.mode != Mode.CONTINUE:
-            logger.warning("CRAWL_MODE has no effect under Scrapy's scheduler. Use crawlproject.Addon.")
-        open_disk = partial(build_from_crawler, downstream_queue_cls, crawler, f"{key}/strategy")
-        queue = cls(crawl, open_disk if key else None)
-        crawler.signals.connect(queue._request_dropped, signals.request_dropped)
-        crawler.signals.connect(queue.monitor.close, signals.spider_closed)
-        if startprios:
-            queue._load(open_disk(), startprios["strategy"])
-        return queue
+        return cls(crawler, downstream_queue_cls, key, startprios)
 
     def push(self, request: Request, *, seen: bool | None = False) -> EnqueueResult:
         """Queue a request. ``seen`` is the answer of a duplicate filter; with ``None`` the frontier's own counts."""
@@ -106,7 +103,7 @@ class StrategyQueue:
 
     def close(self) -> dict[str, Any]:
         """Move the requests to Scrapy's disk queue, if there is one. Scrapy keeps the result for the next start."""
-        if self._open_disk is None:
+        if not self._key:
             return {}
         disk = self._open_disk()
         for url_id, request in self._requests.in_memory():
@@ -118,7 +115,12 @@ class StrategyQueue:
         disk.close()
         return {"strategy": self._frontier.scoring.save()}
 
-    def _load(self, disk: QueueProtocol, strategy: dict[str, Any]) -> None:
+    def _open_disk(self) -> QueueProtocol:
+        assert self._disk_cls is not None
+        return build_from_crawler(self._disk_cls, self._crawl.crawler, f"{self._key}/strategy")
+
+    def _load(self, strategy: dict[str, Any]) -> None:
+        disk = self._open_disk()
         requests = sorted(iter(disk.pop, None), key=lambda request: request.meta[_SCORE])
         disk.close()
         is_same_strategy = self._frontier.scoring.restore(strategy)
@@ -141,6 +143,19 @@ class _EmptyQueue:
 
     def __len__(self) -> int:
         return 0
+
+
+def _start_under_scrapy(crawler: Crawler, key: str, startprios: Any) -> Crawl:
+    """Open a crawl without a folder, and warn of the settings that need one."""
+    if problem := _refusal(crawler, key, startprios):
+        abandon_start(crawler)
+        raise CrawlError(problem)
+    crawl = start_crawl(crawler, durable=False)
+    if crawler.settings["CRAWL_DIR"]:
+        logger.warning("CRAWL_DIR has no effect under Scrapy's scheduler. Use JOBDIR, or crawlproject.Addon.")
+    if crawl.options.frontier.mode != Mode.CONTINUE:
+        logger.warning("CRAWL_MODE has no effect under Scrapy's scheduler. Use crawlproject.Addon.")
+    return crawl
 
 
 def _refusal(crawler: Crawler, key: str, startprios: Any) -> str:

@@ -19,7 +19,7 @@ from crawlproject.options import is_shared
 from crawlproject.pqueues import StrategyQueue
 from crawlproject.runtime.assembly import start_crawl
 from crawlproject.runtime.requests.admission import EnqueueResult
-from crawlproject.runtime.workers import legacy_settings as legacy_settings
+from crawlproject.runtime.workers import legacy_settings
 
 
 class Scheduler(BaseScheduler):
@@ -37,7 +37,7 @@ class Scheduler(BaseScheduler):
             legacy_settings.warn(crawler.settings, self._crawl.frontier.run.notes["name"])
         self._own_filter = cls is RFPDupeFilter
         self._filter = self._build_filter(cls)
-        self._queue = StrategyQueue(self._crawl)
+        self._queue = StrategyQueue(crawler)
         start_tasks_on_demand(crawler)
 
     def _build_filter(self, cls: type[BaseDupeFilter]) -> BaseDupeFilter:

@@ -55,6 +55,8 @@ def test_suffixes(value):
         ("CRAWL_BOOST", "/docs/", "JSON"),
         ("CRAWL_BOOST", {"/docs/": 0}, "above 0"),
         ("CRAWL_ALLOW_NETWORKS", "intranet", "10.0.0.0/8"),
+        ("CRAWL_DIR", ["a", "b"], "one path"),
+        ("CRAWL_PREVIOUS", ["a", "b"], "one path"),
         ("CRAWL_ASSETS", "please", "True or False"),
         ("CONCURRENT_REQUESTS_PER_DOMAIN", 0, "at least 1"),
         ("DOWNLOAD_SLOTS", {"h.test": {"delay": "slow"}}, "number"),

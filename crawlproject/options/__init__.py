@@ -96,18 +96,18 @@ class Options:
         read.number("DOWNLOAD_TIMEOUT")
         for name in ("DOWNLOAD_MAXSIZE", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ITEMCOUNT"):
             read.count(name)
-        folder = read.value("CRAWL_DIR") or settings.get("JOBDIR")
-        strategy, previous = strategy_class(read.value("CRAWL_STRATEGY")), read.value("CRAWL_PREVIOUS")
+        folder = read.path("CRAWL_DIR") or read.path("JOBDIR")
+        strategy = strategy_class(read.value("CRAWL_STRATEGY"))
         for needy, name in ((Focused, "CRAWL_TOPIC"), (Historical, "CRAWL_PREVIOUS")):
             if issubclass(strategy, needy) and not read.value(name):
                 raise SettingError("CRAWL_STRATEGY", read.value("CRAWL_STRATEGY"), f"which needs {name}.")
         frontier = read_frontier(read, profile, has_folder=bool(folder or worker))
         return cls(
             strategy=strategy,
-            previous=Path(previous).expanduser() if previous else None,
+            previous=read.path("CRAWL_PREVIOUS"),
             topic=" ".join(read.words("CRAWL_TOPIC")),
             coverage=_coverage(read, strategy),
-            folder=Path(folder).expanduser() if folder else None,
+            folder=folder,
             profile=profile,
             worker=worker,
             frontier=frontier,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from scrapy.settings import BaseSettings
 
 from crawlproject.formats import ignores
@@ -33,9 +31,9 @@ def ignored_links(settings: BaseSettings) -> list[str]:
     """Return a check's ignore list, from its setting and its file."""
     read, name = Reader(settings), "CRAWL_CHECK_IGNORE_FILE"
     found = [("CRAWL_CHECK_IGNORE", str(item).strip()) for item in read.items("CRAWL_CHECK_IGNORE")]
-    if file := read.value(name):
+    if file := read.path(name):
         try:
-            text = TextFile(Path(file).expanduser()).open().read()
+            text = TextFile(file).open().read()
         except UnreadableError as error:
             raise SettingError(name, str(file), f"which cannot be read: {error.reason}.") from None
         found += [(f"Line {line} of {file}", entry) for line, entry in ignores.entries(text)]

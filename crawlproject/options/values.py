@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from os import PathLike
+from pathlib import Path
 from typing import Any, TypeVar
 
 from scrapy.settings import BaseSettings
@@ -90,6 +92,13 @@ class Reader:
             return self.settings.getbool(name, bool(DEFAULTS.get(name)))
         except (ValueError, TypeError):
             raise SettingError(name, self.value(name), "but must be True or False.") from None
+
+    def path(self, name: str) -> Path | None:
+        if not (value := self.value(name)):
+            return None
+        if not isinstance(value, str | PathLike):
+            raise SettingError(name, value, "but must be one path.")
+        return Path(value).expanduser()
 
     def items(self, name: str) -> list[Any]:
         """Return a setting as a list. It may be a collection, a JSON list or a single value."""

@@ -1,12 +1,10 @@
 """What our item pipelines have in common."""
 
-from typing import Any, Self
-
-from scrapy.crawler import Crawler
+from typing import Any
 
 from crawlproject.items import Page
-from crawlproject.runtime.assembly import crawl_of
 from crawlproject.runtime.attempt import Attempt
+from crawlproject.runtime.crawl import Crawl
 
 
 class RecordingPipeline:
@@ -15,19 +13,16 @@ class RecordingPipeline:
     So a redirect, an asset, and a page whose item was dropped or rebuilt by an earlier pipeline are recorded too.
     """
 
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+    _crawl: Crawl
+    _is_attached = False
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
-    def open_spider(self) -> None:
-        self._crawl = crawl_of(self._crawler)
-        self._crawl.components.recorders.append(self.record)
+    def attach(self, crawl: Crawl) -> None:
+        """Start recording a crawl's responses."""
+        self._crawl, self._is_attached = crawl, True
+        crawl.components.recorders.append(self.record)
 
     def process_item(self, item: Any) -> Any:
-        if isinstance(item, Page) and (attempt := self._crawl.attempt_at(item.get("url"))):
+        if self._is_attached and isinstance(item, Page) and (attempt := self._crawl.attempt_at(item.get("url"))):
             self.record(attempt)
         return item
 

@@ -1,12 +1,11 @@
 """Records the link graph."""
 
-from scrapy.crawler import Crawler
-
 from crawlproject.formats import sitemaps, urls
 from crawlproject.formats.document import Document
 from crawlproject.model import Kind, Links, Reason, Via
 from crawlproject.pipelines.base import RecordingPipeline
 from crawlproject.runtime.attempt import Attempt
+from crawlproject.runtime.crawl import Crawl
 
 
 class LinkGraphPipeline(RecordingPipeline):
@@ -16,8 +15,9 @@ class LinkGraphPipeline(RecordingPipeline):
     links are the requests that they yield, which the scheduler adds to the same graph.
     """
 
-    def __init__(self, crawler: Crawler) -> None:
-        super().__init__(crawler)
+    def attach(self, crawl: Crawl) -> None:
+        """Start recording. Our spiders call it, so a subclass may have its own constructor and ``open_spider``."""
+        super().attach(crawl)
         self._sites_seen: set[str] = set()
 
     def _record(self, attempt: Attempt) -> None:

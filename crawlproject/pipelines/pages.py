@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import filterfalse
+from typing import Self
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
@@ -15,6 +16,7 @@ from scrapy.http import Headers, Response
 from crawlproject.formats import urls, warc
 from crawlproject.model import Change, Visit
 from crawlproject.pipelines.base import RecordingPipeline
+from crawlproject.runtime.assembly import crawl_of
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.secrets import Secrets, may_be_key
 from crawlproject.storage.archive import Archive
@@ -29,15 +31,20 @@ class PagePipeline(RecordingPipeline):
     """
 
     def __init__(self, crawler: Crawler) -> None:
-        super().__init__(crawler)
+        self._crawler = crawler
         self._raw: dict[Attempt, warc.Exchange | None] = {}
 
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
     def open_spider(self) -> None:
-        super().open_spider()
-        if self._crawl.archive is None:
+        crawl = crawl_of(self._crawler)
+        if crawl.archive is None:
             logger.warning("PagePipeline stores nothing: it needs CRAWL_DIR, and crawlproject's add-on or scheduler.")
             return
-        self._crawl.components.keeps_bodies = True
+        self.attach(crawl)
+        crawl.components.keeps_bodies = True
         self._crawler.signals.connect(self._response_downloaded, signals.response_downloaded)
 
     def _response_downloaded(self, response: Response, request: Request) -> None:

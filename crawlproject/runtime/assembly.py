@@ -86,7 +86,6 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
         folder: Folder | None = joining.open_folder(options.folder, resources)
     else:
         folder = resources.enter_context(closing(Folder(options.folder))) if durable and options.folder else None
-    resources.callback(executor.shutdown, cancel_futures=True)
 
     archive, earlier_seeds, settings = None, [], options.frontier
     if folder:
@@ -96,6 +95,7 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
     else:  # as in `scrapy fetch`, and for the middlewares alone
         store = resources.enter_context(closing(SqliteStore.temporary()))
         settings = replace(settings, mode=Mode.CONTINUE)
+    resources.callback(executor.shutdown, cancel_futures=True)  # before the store closes under its work
 
     if is_worker and folder:
         membership = joining.join(crawler, options, folder, resources)

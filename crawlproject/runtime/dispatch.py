@@ -42,6 +42,7 @@ class Dispatcher:
         self._requests = requests
         self._logins = logins
         self._crashes = Crashes(crawl.frontier, crawl.folder)
+        crawl.committer.commit()  # else a page that kills the process at once would never have its crashes counted
         self._out: set[Attempt | SitePreparation] = set()
         self._alone: Attempt | None = None
         self._learns_secrets = bool(crawl.folder) and crawl.options.profile.scrubs_archive

@@ -99,8 +99,9 @@ class WebSpider(FrontierSpider):
     def _open(self) -> None:
         crawl = self._crawl = crawl_of(self.crawler)
         with crawl.guard:
-            if self.crawler.get_item_pipeline(LinkGraphPipeline) is None:
+            if (links := self.crawler.get_item_pipeline(LinkGraphPipeline)) is None:
                 raise CrawlError(f"The {self.name} spider cannot follow links without LinkGraphPipeline.")
+            links.attach(crawl)
             addresses.guard(self.crawler, crawl.frontier.scope.may_connect)
             speedups.take(self.crawler, self._yields_only_items)
 
