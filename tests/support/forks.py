@@ -19,6 +19,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
@@ -165,6 +166,9 @@ def become(args, cwd, env, stdio):
     os.environ.clear()
     os.environ.update(env)
     sys.modules["numpy.random"].seed()  # the standard library's generator does this by itself
+    for name, loaded in list(sys.modules.items()):  # a worker tells from this whether it was started with the others
+        if name.startswith("crawlproject") and "IMPORTED_AT" in vars(loaded):
+            loaded.IMPORTED_AT = time.monotonic()
     _, module, *sys.argv[1:] = args
     runpy.run_module(module, run_name="__main__", alter_sys=True)
 
