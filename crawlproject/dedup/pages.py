@@ -39,7 +39,9 @@ class Pages:
         if url_id in self.unfinished or url_id == NO_PARENT:
             return self.unfinished.get(url_id)
         signature = self._tables.signature(url_id)
-        return signature and Fetched(url_id, self.address(url_id), signature)
+        if signature is None or not signature.is_current:
+            return None
+        return Fetched(url_id, self.address(url_id), signature)
 
     def add(self, page: Fetched, domain: str, similar: int | None, *, is_original: bool) -> None:
         dedup_tables, address = self._tables, page.address

@@ -1,4 +1,4 @@
-"""What a page asks of crawlers in its robots <meta> elements and X-Robots-Tag headers."""
+"""Reads what a page asks of crawlers in its robots <meta> elements and X-Robots-Tag headers."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ _AGENT = re.compile(r"\s*([a-z*][\w./-]*)\s*:")
 
 
 def directives(meta: Iterable[tuple[str, str]], headers: Iterable[str], user_agent: str) -> frozenset[str]:
-    """Those of `noindex`, `nofollow` and `noarchive` that apply to `user_agent`.
+    """Return those of `noindex`, `nofollow` and `noarchive` that apply to `user_agent`.
 
     `meta` holds the (name, content) of <meta> elements, and `headers` the value of each X-Robots-Tag.
     Restrictions add up: `index` or `all` in one place lifts nothing said in another.

@@ -1,5 +1,6 @@
 """The response step that asks conditionally, and compares each answer with the one before."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -19,6 +20,9 @@ from crawlproject.storage.sqlite import SqliteStore
 from strategies.revisit import changes
 from strategies.revisit.changes import Version
 
+logger = logging.getLogger(__name__)
+
+NOT_COMPARED = "not compared: it varies with each fetch, and only an earlier release's fingerprint was kept"
 GONE = (404, 410)
 TEMPORARY = (302, 303, 307)
 REFUSALS = (400, 412, 431)
@@ -119,7 +123,7 @@ class ChangeDetector(ResponseStep):
         elif not is_content or (old := self._old(fetch, state)) is None:
             visit.change = Change.CHANGED
         else:
-            new = self._version(fetch, document, time.time())
+            new = self._version(fetch, document, time.time())._replace(digest=digest)
             if first is not None:
                 changed, state.noise = changes.confirm(old, first, new, state.noise)
             else:
@@ -128,8 +132,12 @@ class ChangeDetector(ResponseStep):
                     self._firsts[fetch.lease.id] = new
                     return False
             visit.change = Change.CHANGED if changed else Change.UNCHANGED
-            if not changed and isinstance(old, Version):  # its bytes never match, so it must not depend on the archive
-                state.fingerprint = state.fingerprint or changes.fingerprint(old)
+            if changed and first is not None and changes.may_be_the_reader(old, first, new):
+                visit.change, visit.news = Change.NONE, NOT_COMPARED
+                logger.warning("%s was %s", fetch.lease.url, NOT_COMPARED)
+            # Its bytes never match, so it must not depend on the archive, nor on an earlier release's reading.
+            if not changed and not changes.is_current(state.fingerprint):
+                state.fingerprint = changes.fingerprint(old if isinstance(old, Version) else new)
         if visit.change != Change.UNCHANGED:
             state.digest, state.payload, state.fingerprint = digest, None, b""
             may_have_noise = not self._has_all_bodies and (visit.change != Change.NEW or not _is_file(document))

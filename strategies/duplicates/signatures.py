@@ -1,6 +1,6 @@
-"""Is a page a duplicate of another?
+"""Decides whether a page is a duplicate of another.
 
-That is asked of exact hashes of its blocks. Simhash and minhash take two short pages in one large frame for the same.
+It compares exact hashes of their blocks. Simhash and minhash take two short pages in one large frame for the same.
 """
 
 import re
@@ -13,6 +13,8 @@ from xxhash import xxh3_64_intdigest
 
 from strategies.duplicates.addresses import Address, parse
 
+READER = 1
+"""The version of the code that turns a page into :class:`Content`. The first release's signatures hold none."""
 MIN_RESIZED = 3
 """Fewer pictures that change are the point of the page, as in a shirt's colours."""
 SHELL_TEXT = 200
@@ -56,12 +58,17 @@ class Signature(NamedTuple):
     """Of the blocks in its high half, and of the pieces in its low half."""
     title: int
     pictures: bytes
-    """Four bytes for each, sorted."""
+    """Four bytes for each, sorted, and then one for READER."""
     captions: int
     identity: int
     """Equal for a page and all that have been found to repeat it."""
     is_shell: bool
     """Scripts and hardly anything else: what a browser shows may depend on the address."""
+
+    @property
+    def is_current(self) -> bool:
+        """Whether this release's reader made it. If not, it shows neither that two pages differ nor that they agree."""
+        return len(self.pictures) % 4 == 1 and self.pictures[-1] == READER
 
     @property
     def key(self) -> int:
@@ -78,10 +85,12 @@ class Likeness(IntEnum):
 
 
 def digest(*parts: object) -> int:
+    """Return a hash of these values that fits a stored integer."""
     return xxh3_64_intdigest("\0".join(map(str, parts)).encode("utf-8", "replace")) & _BITS
 
 
 def sign(content: Content) -> Signature:
+    """Return the hashes by which a page is compared with others."""
     scripts = sum(map(xxh3_64_intdigest, content.scripts))
     pictures = sorted({digest(picture) & 0xFFFF_FFFF for picture in content.pictures})
     if len(pictures) > MAX_PICTURES:
@@ -92,7 +101,7 @@ def sign(content: Content) -> Signature:
         pieces=(scripts + sum(content.hashes) + sum(map(xxh3_64_intdigest, content.anchors))) & _BITS,
         order=_order(content.blocks) << 31 | _order([*content.prose, *content.anchors]),
         title=xxh3_64_intdigest(content.title) & _BITS,
-        pictures=b"".join([picture.to_bytes(4) for picture in pictures]),
+        pictures=b"".join([picture.to_bytes(4) for picture in pictures]) + bytes([READER]),
         captions=content.captions,
         identity=text,
         is_shell=bool(content.scripts) and len(pictures) < MIN_RESIZED and sum(map(len, content.prose)) < SHELL_TEXT,
@@ -104,7 +113,7 @@ def _order(blocks: Sequence[bytes]) -> int:
 
 
 def compare(one: Signature, other: Signature) -> Likeness:
-    """By text, scripts and pictures. Links are compared apart, by :func:`same_links`."""
+    """Compare two current signatures by text, scripts and pictures. Links are left to :func:`same_links`."""
     if one.text != other.text and one.pieces != other.pieces:
         return Likeness.DIFFERENT
     if one.pictures == other.pictures:
@@ -112,14 +121,14 @@ def compare(one: Signature, other: Signature) -> Likeness:
         return Likeness.REORDERED if (moves >> 31 if one.text == other.text else moves & _HALF) else Likeness.SAME
     if len(one.pictures) != len(other.pictures):
         return Likeness.DIFFERENT
-    moved = len(set(memoryview(one.pictures).cast("I")) - set(memoryview(other.pictures).cast("I")))
+    moved = len(set(memoryview(one.pictures)[:-1].cast("I")) - set(memoryview(other.pictures)[:-1].cast("I")))
     captions = min(one.captions, other.captions)
     # Where captions stand above their pictures, the last picture seems to have none.
     return Likeness.RESIZED if MIN_RESIZED <= moved <= captions + 1 and captions > 1 else Likeness.DIFFERENT
 
 
 def same_links(one: Address, links: Iterable[str], other: Address, others: Iterable[str], *, resized: bool) -> bool:
-    """Whether two pages lead to the same places, apart from handing on what their own addresses differ in."""
+    """Return whether two pages lead to the same places, apart from parameters of their own addresses."""
     ours, theirs = set(links), set(others)
     if ours == theirs:
         return True

@@ -1,4 +1,4 @@
-"""Where two sequences differ, in near-linear time: a patience diff of bounded depth. difflib is quadratic or worse."""
+"""Finds where two sequences differ, by a patience diff of bounded depth. difflib would take quadratic time."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -11,7 +11,7 @@ Hunk = tuple[range, range]
 
 
 def hunks(one: Sequence[Hashable], other: Sequence[Hashable]) -> list[Hunk]:
-    """The positions in each of the stretches that differ, in order. Between them the two are equal."""
+    """Return the positions in each of the stretches that differ, in order. Between them the two are equal."""
     return list(_hunks(one, other, range(len(one)), range(len(other)), MAX_DEPTH))
 
 
@@ -38,7 +38,7 @@ def _hunks(one: Sequence[Hashable], other: Sequence[Hashable], left: range, righ
 
 
 def _anchors(one: Sequence[Hashable], other: Sequence[Hashable], left: range, right: range) -> list[tuple[int, int]]:
-    """The longest run in the same order of the items that occur once in each, or failing that equally often."""
+    """Return the longest run, in the same order, of the items that occur once in each, or else equally often."""
     ours, theirs = Counter(one[i] for i in left), Counter(other[j] for j in right)
     even = {item for item, count in ours.items() if theirs[item] == count}
     usable = {item for item in even if ours[item] == 1} or even

@@ -1,4 +1,4 @@
-"""Has a page changed between two fetches?
+"""Decides whether a page has changed between two fetches.
 
 It has if its ordered lines differ, other than in clocks and in noise: what differs between two immediate fetches.
 Similarity measures won't do, since one edited price must count.
@@ -19,6 +19,8 @@ from strategies.revisit import clocks
 from strategies.revisit.clocks import Dial, Stamp
 from strategies.revisit.noise import Stretch, Template, Text, Wording, fit, is_other_link, learn, same_order
 
+READER = 1
+"""The version of the code that turns a page into lines. Each fingerprint holds it; the first release's hold 0."""
 MAX_LINES = 16_384
 """A longer page's fingerprint has one hash for its middle, where noise then counts as change."""
 MAX_TOKEN_LINES = 1_024
@@ -27,7 +29,7 @@ NOISE_SECONDS = 8 * 86_400
 PROVEN_NOISE_SECONDS = 32 * 86_400
 """Noise must be seen again after so long, which bounds the time for which it can hide an edit."""
 
-_HEAD = struct.Struct("<III")
+_HEAD = struct.Struct("<HxBII")
 _DIAL = struct.Struct("<IIB")
 _STAMP = struct.Struct("<Ib?")
 _HALF = MAX_LINES // 2
@@ -41,25 +43,40 @@ class Version(NamedTuple):
     lines: Sequence[bytes]
     time: float
     """The Unix time of the fetch."""
+    digest: int = 0
+    """Of the response's bytes."""
 
 
 def fingerprint(version: Version) -> bytes:
-    """What stands for a version whose text is not kept: four bytes for each line, and a few for clocks and tokens."""
+    """Return what stands for a version whose text is not kept: four bytes a line, and a few for clocks and tokens."""
     hashes = list(map(xxh32_intdigest, version.lines))
     middle = hashes[_HALF:-_HALF]
     del hashes[_HALF:-_HALF]
     around = [_around_tokens(line) for line in islice(filter(_MAY_HAVE_TOKEN.search, version.lines), MAX_TOKEN_LINES)]
     parts = [
-        _HEAD.pack(len(hashes), len(around), xxh32_intdigest(_pack(middle)) if middle else 0),
+        _HEAD.pack(len(hashes), READER, len(around), xxh32_intdigest(_pack(middle)) if middle else 0),
         _pack(hashes + around),
     ]
-    for dial in clocks.dials(*version).values():
+    for dial in clocks.dials(version.lines, version.time).values():
         parts += [_DIAL.pack(dial.line, dial.rest, len(dial.stamps)), *(_STAMP.pack(*stamp) for stamp in dial.stamps)]
     return b"".join(parts)
 
 
+def is_current(stored: bytes) -> bool:
+    """Return whether a fingerprint was made from lines that this release would read the same."""
+    return len(stored) >= _HEAD.size and _HEAD.unpack_from(stored)[1] == READER
+
+
+def may_be_the_reader(old: Version | bytes, first: Version, second: Version) -> bool:
+    """Return whether a change that :func:`confirm` found may only be another release's reading of the same page.
+
+    It is not if two fetches gave the same bytes: then they differ from the old bytes because the page was edited.
+    """
+    return isinstance(old, bytes) and not is_current(old) and first.digest != second.digest
+
+
 def differs(old: Version | bytes, new: Version, noise: bytes = b"") -> bool:
-    """Whether ``new`` may be a change, which :func:`confirm` then decides.
+    """Return whether ``new`` may be a change, which :func:`confirm` then decides.
 
     ``old`` is the version that was last reported, or its fingerprint. It must stay so while this says no: then an edit
     that was taken for noise is reported late, and not lost.
@@ -79,7 +96,7 @@ def differs(old: Version | bytes, new: Version, noise: bytes = b"") -> bool:
 
 
 def confirm(old: Version | bytes, first: Version, second: Version, noise: bytes = b"") -> tuple[bool, bytes]:
-    """Whether a change remains once what differs between two immediate fetches is excused; and the new ``noise``."""
+    """Return whether a change remains apart from what differs between two immediate fetches, and the new noise."""
     before, earlier, latest = _texts(old, first, second)
     if earlier.hashes == latest.hashes:
         return before.hashes != latest.hashes, b""
@@ -114,7 +131,7 @@ def _blank_token(run: re.Match[bytes]) -> bytes:
 
 
 def _edited_beside_token(around: Sequence[int], first: Sequence[bytes], second: Sequence[bytes]) -> bool:
-    """Whether two lines differ only in a token, and the rest of them is new to a fingerprint."""
+    """Return whether two lines differ only in a token, and the rest of them is new to a fingerprint."""
     known, ours, theirs = set(around), set(first), set(second)
     earlier = {_around_tokens(line): line for line in first if line not in theirs}
     for line in second if len(around) < MAX_TOKEN_LINES else ():
@@ -169,9 +186,9 @@ class _Fingerprint(NamedTuple):
 
 
 def _unpack(data: bytes) -> _Fingerprint:
-    """A damaged fingerprint equals no page."""
+    """Read a fingerprint. A damaged one equals no page."""
     try:
-        lines, others, middle = _HEAD.unpack_from(data)
+        lines, _, others, middle = _HEAD.unpack_from(data)
         hashes = list(struct.unpack_from(f"<{lines + others}I", data, _HEAD.size))
         dials, position = [], _HEAD.size + 4 * len(hashes)
         while position < len(data):
@@ -184,10 +201,10 @@ def _unpack(data: bytes) -> _Fingerprint:
 
 
 def _texts(old: Version | bytes, *fetches: Version) -> list[Text]:
-    """The versions, with the clocks of each set to those of the one before."""
+    """Return the versions, with the clocks of each set to those of the one before."""
     versions = [old, *fetches] if isinstance(old, Version) else list(fetches)
     hashes = [list(map(xxh32_intdigest, version.lines)) for version in versions]
-    dials = [clocks.dials(*version) for version in versions]
+    dials = [clocks.dials(version.lines, version.time) for version in versions]
     lines: list[Sequence[bytes] | None] = [*_without_clocks(versions, dials)]
     listed, middle = [list(found.values()) for found in dials], 0
     if not isinstance(old, Version):
@@ -207,7 +224,7 @@ def _texts(old: Version | bytes, *fetches: Version) -> list[Text]:
 
 
 def _ticks(gone: Sequence[Dial], come: Sequence[Dial]) -> dict[int, int]:
-    """For each new line that differs from an old one only in its clocks, the hash of that."""
+    """Map the hash of each new line that differs from an old one only in its clocks to the old one's."""
     waiting: defaultdict[int, deque[Dial]] = defaultdict(deque)
     for dial in gone:
         waiting[dial.rest].append(dial)
@@ -221,7 +238,7 @@ def _ticks(gone: Sequence[Dial], come: Sequence[Dial]) -> dict[int, int]:
 
 
 def _without_clocks(versions: Sequence[Version], dials: Sequence[dict[int, Dial]]) -> list[list[bytes]]:
-    """For comparing the words of a line that has both a clock and noise."""
+    """Return the lines with their clocks masked, to compare the words of a line that has a clock and noise."""
     texts = [list(version.lines) for version in versions]
     if any(dials):
         common = set(texts[0]).intersection(*texts)

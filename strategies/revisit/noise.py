@@ -1,4 +1,4 @@
-"""What two immediate fetches of a page have in common: a template with gaps, made of lengths and hashes.
+"""Learns what two immediate fetches of a page have in common: a template with gaps where they differ.
 
 A stretch between two gaps is known by its length and the sum of its hashes, so it can be found in a version of which
 only the hashes remain, and also when a list in it has been shuffled. A line in a gap has such a template of its words.
@@ -65,7 +65,7 @@ class Fit(NamedTuple):
 
 
 def learn(old: Text, first: Text, second: Text) -> Template:
-    """``old`` only helps to tell what the two fetches share by chance."""
+    """Return the template of two fetches. ``old`` only helps to tell what they share by chance."""
     assert first.lines is not None and second.lines is not None
     gaps, shuffled = _gaps(first.hashes, second.hashes, second.lines, set(old.hashes))
     stretches = _stretches(second.hashes, gaps, [len(left) == len(right) for left, right in gaps])
@@ -87,7 +87,7 @@ def learn(old: Text, first: Text, second: Text) -> Template:
 
 
 def fit(template: Template, text: Text) -> Fit | None:
-    """``None`` if the text differs from the template outside its gaps, other than in order."""
+    """Match a text to a template. Return ``None`` if it differs outside the gaps, other than in order."""
     gaps = _find(template.stretches, text.hashes)
     if gaps is None:
         return None

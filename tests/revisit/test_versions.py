@@ -85,10 +85,10 @@ def test_every_reader_sees_the_same_text(markup):
 def test_all_readers_share_one_parse_and_ignoring_parts_leaves_it_whole(monkeypatch):
     parses, parse = [], turbohtml.parse
     monkeypatch.setattr(turbohtml, "parse", lambda *args, **options: parses.append(1) or parse(*args, **options))
-    document = Document(URL, b"<title>T</title><p id=x>a<b>b</b>c<a href=/d>d<img src=/e></a>", "text/html")
-    assert document.lines(["b", "a", "title"]) == [b"ac"]
+    document = Document(URL, b"<title>T</title><p id=x>a<b>b</b>c<a href=/d>d</a><img src=/e>", "text/html")
+    assert document.lines(["b", "a", "img", "title"]) == [b"ac"]
     assert document.lines(["html"]) == []
-    assert document.content().anchors + document.content().prose == [b"T", b"abcd"]
+    assert (document.content().prose, document.content().anchors) == ([b"T", b"abc"], [b"d"])
     assert (document.page.links, document.page.assets) == ({"http://h.test/d": "d"}, ["http://h.test/e"])
     assert (document.text(), document.references().names) == ("T abcd", ["x"])
     assert document.lines()[:2] == [b"T", b"abcd"]

@@ -27,23 +27,21 @@ _SOURCES = ("data-src", "data-original", "src", "srcset", "data", "poster", "hre
 _BACKGROUND = re.compile(r"""url\(\s*+["']?+([^"'()\s]{1,2000}+)""")
 
 
-def simplify(root: turbohtml.Document) -> turbohtml.Document:
-    """Change a tree so that each text node is a whole block, or the part of one before, in or after a link."""
+def simplify(root: turbohtml.Document) -> None:
+    """Remove a tree's scripts, styles, comments and inline markup. Links and block elements stay."""
     strip_comments_node(root.remove("script, style"))
     # Cells stay with their row, and a definition with its term: swapping two prices makes another page.
     for element in list(root.iter_elements(("td", "th", "dt", "dd"))):
         element.insert_before(Element("br") if element.tag == "dt" else Text(" "))
         if element.tag == "dd":
             element.insert_after(Element("br"))
-    return unwrap(root, f"{INLINE}, td, th, dt, dd")
+    root.strip_tags(f"{INLINE}, td, th, dt, dd")
 
 
-def unwrap(root: turbohtml.Document, css: str) -> turbohtml.Document:
-    """Replace the matching elements by their content, and join the text around them."""
-    root.strip_tags(css)
+def join_text(root: turbohtml.Document) -> None:
+    """Join adjacent text nodes, so that each is a whole block."""
     if root.root is not None:
         root.root.normalize()
-    return root
 
 
 def encode(texts: Iterable[str]) -> bytes:
@@ -58,8 +56,6 @@ def split(text: bytes) -> list[bytes]:
 
 def anchor_text(link: Element) -> str:
     """Return the text of a link in a simplified tree, or else the first alternative text or title of its pictures."""
-    if len(link) == 1 and type(only := link[0]) is Text:  # as most are
-        return clean(only.data, MAX_ANCHOR)
     # Both bounds keep the time linear where links are nested, as they can be in SVG.
     labelled = list(islice(link.iter_elements(("img", "title")), MAX_ANCHOR))
     texts = [text[: 10 * MAX_ANCHOR] for text in islice(link.stripped_strings, MAX_ANCHOR)]

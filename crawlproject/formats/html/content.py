@@ -3,8 +3,6 @@
 Signatures of this content are stored. After changing it, raise ``strategies.duplicates.signatures.READER``.
 """
 
-from copy import copy
-
 from turbohtml import Element, Text
 from xxhash import xxh3_128_hexdigest
 
@@ -12,9 +10,6 @@ from crawlproject.formats import urls
 from crawlproject.formats.html import blocks
 from crawlproject.formats.html.tree import Tree
 from strategies.duplicates.signatures import Content
-
-# A link around a heading or a whole card is read as text.
-_TEXT_LINKS = "a:not(:has(> *))"
 
 
 def of_file(body: bytes) -> Content:
@@ -25,27 +20,20 @@ def of_file(body: bytes) -> Content:
 
 def of_page(tree: Tree, title: str) -> Content:
     """Return what an HTML page shows."""
-    simple = tree.simple
+    simple, _, links = tree.simple
     pictures = list(simple.iter_elements(blocks.PICTURES))
     alts = [picture.attr("alt") or "" for picture in pictures]
     captions = blocks.encode(alt.strip() or _text_after(picture) for alt, picture in zip(alts, pictures, strict=True))
 
-    sources, scripts = list(map(blocks.source, pictures)), []
+    sources = list(map(blocks.source, pictures))
     for element in tree.root.select('[style*="url("]'):
         sources += blocks.backgrounds(element.attr("style") or "")
-    for element in tree.root.iter_elements(("script", "style")):
-        if element.tag == "style":
-            sources += blocks.backgrounds(blocks.own_text(element))
-        elif script := blocks.own_text(element).strip() or element.attr("src"):
-            scripts.append(script.encode())
+    for style in tree.root.select("style"):
+        sources += blocks.backgrounds(blocks.own_text(style))
+    scripts = (blocks.own_text(script).strip() or script.attr("src") for script in tree.root.select("script"))
 
-    # With a mark on each side of every link's text, one string gives the blocks, the prose and the anchors.
-    marked = copy(simple)
-    links = marked.select(_TEXT_LINKS)
-    switches = set(blocks.split(blocks.encode(link.text for link in _switches(links, tree.url))))
-    for link in links:
-        link.text = f"{blocks.MARK}{link.text}{blocks.MARK}"
-    text = blocks.encode([*blocks.unwrap(marked, "a, area, meta").stripped_strings, *alts])
+    switches = set(blocks.split(blocks.encode(links[link] for link in _switches(list(links), tree.url))))
+    text = blocks.encode([*simple.stripped_strings, *alts])
     pieces = text.split(blocks.MARK.encode())
     return Content(
         blocks=blocks.split(b"".join(pieces).replace(b"  ", b" ")),
@@ -53,7 +41,7 @@ def of_page(tree: Tree, title: str) -> Content:
         anchors=[anchor for anchor in map(bytes.strip, pieces[1::2]) if anchor and anchor not in switches],
         pictures=[_picture_address(tree, source) for source in dict.fromkeys(sources) if source],
         captions=len(set(blocks.split(captions))),
-        scripts=scripts,
+        scripts=[script.encode() for script in scripts if script],
         title=title.encode(),
         canonical=_canonical(tree),
     )
@@ -90,7 +78,7 @@ def _picture_address(tree: Tree, source: str) -> str:
 
 
 def _canonical(tree: Tree) -> str | None:
-    for link in reversed(tree.find("link")):
-        if "canonical" in (link.attr("rel") or "").lower() and (href := link.attr("href")):
+    for link in reversed(tree.simple.links):
+        if link.tag == "link" and "canonical" in (link.attr("rel") or "").lower() and (href := link.attr("href")):
             return tree.address(href)
     return None

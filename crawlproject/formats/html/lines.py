@@ -42,7 +42,8 @@ def of_page(tree: Tree, ignore: Sequence[str], scripts: bool) -> list[bytes]:
                 element.insert_before(Text(notes))
             else:
                 element.insert(0, Text(notes))
-    blocks.unwrap(blocks.simplify(root), "a, area, meta, img, source, embed, frame")
+    blocks.simplify(root)
+    blocks.join_text(root.strip_tags("a, area, meta, img, source, embed, frame"))
 
     lines, size = [], 0
     for block in root.stripped_strings:

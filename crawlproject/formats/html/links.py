@@ -9,9 +9,9 @@ from turbohtml import Element
 
 from crawlproject.formats import urls
 from crawlproject.formats.html import assets
-from crawlproject.formats.html.blocks import CONTROL, MAX_ANCHOR, anchor_text, clean
+from crawlproject.formats.html.blocks import CONTROL, MAX_ANCHOR, clean
 from crawlproject.formats.html.sniffing import HTML_TYPES, media_type_of
-from crawlproject.formats.html.tree import Tree
+from crawlproject.formats.html.tree import Simple, Tree
 
 MAX_LINKS = 50_000  # distinct links of a page, followed or not; and as many assets
 MAX_MALFORMED = 1_000
@@ -20,7 +20,6 @@ MAX_TITLE = 500  # characters, as are the next two
 MAX_MALFORMED_HREF = 500
 MAX_ROBOTS_CONTENT = 1_000
 
-_LINK_TAGS = ("a", "area", "frame", "iframe", "link", "meta")
 _PAGE_RELATIONS = re.compile(
     r"alternate|appendix|archives|author|bookmark|canonical|chapter|contents|copyright|first|glossary|help|home"
     r"|index|last|license|next|prev|previous|privacy-policy|search|section|start|subsection|terms-of-service"
@@ -67,9 +66,8 @@ class Page:
 def read(tree: Tree, refresh_header: str = "") -> Page:
     """Return the page's title, links and robots directives. A Refresh header counts as its first link."""
     page = Page(tree, title=title(tree))
-    elements = tree.find(*_LINK_TAGS)
-    written = list(_written_links(elements))
-    metas = [element for element in elements if element.tag == "meta"]
+    written = list(_written_links(tree.simple))
+    metas = [element for element in tree.simple.links if element.tag == "meta"]
     refreshes = list(filter(None, map(refresh_href, metas)))
     if href := _href_in_refresh(refresh_header):
         href = urls.resolve(href, tree.url) or href  # A header is read before any <base>.
@@ -98,21 +96,21 @@ def read(tree: Tree, refresh_header: str = "") -> Page:
 
 def title(tree: Tree) -> str:
     """Return the first title that is not empty. A picture's title, in SVG, is not the page's."""
-    titles = (element for element in tree.find("title") if element.namespace.value == "html")
+    titles = (element for element in tree.select("title") if element.namespace.value == "html")
     return next(filter(None, (clean(element.text, MAX_TITLE) for element in titles)), "")
 
 
-def _written_links(elements: list[Element]) -> Iterator[tuple[str, str, bool]]:
+def _written_links(simple: Simple) -> Iterator[tuple[str, str, bool]]:
     """Yield each link's href, its anchor text, and whether it says nofollow."""
     described = set()  # followed hrefs that have an anchor text, to which a repeat adds nothing
-    for element in elements:
+    for element in simple.links:
         tag, href = element.tag, element.attr("href")
         if tag == "a":
             if href is None:
                 href = element.attr("xlink:href")
             if href is None or (target := href.partition("#")[0]) in described:
                 continue
-            anchor, is_nofollow = anchor_text(element), _is_nofollow(element)
+            anchor, is_nofollow = simple.anchor_text(element), _is_nofollow(element)
             yield href, anchor, is_nofollow
             if anchor and not is_nofollow and target[-1:] != " ":  # "a " is "a", but "a #" is "a%20"
                 described.add(target)

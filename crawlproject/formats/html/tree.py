@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import turbohtml
 import turbohtml.detect  # registers the "whatwg-" codecs
@@ -22,6 +23,7 @@ _HEADER_CHARSET = re.compile(r"""charset\s*+=\s*+["']?([\w:.-]++)""", re.IGNOREC
 # XML and CSS name their encoding in their first bytes. What can be read as ASCII is not UTF-16, whatever it says.
 _OPENING_CHARSET = re.compile(rb"""(?:<\?xml\s[^>]{0,80}?encoding\s*=\s*|@charset )["'](?!(?i:utf-16))([\w:.-]++)""")
 _SELF_CLOSED = re.compile(rb"<(a|iframe|script|style|template|textarea|title)(?=[\s/])[^<>]*+(?<=/)>")
+_LINK_TAGS = ("a", "area", "frame", "iframe", "link", "meta")
 _FALLBACKS = ("iframe", "noembed", "noframes")
 
 _cached_link = lru_cache(CACHED_LINKS)(urls.link)
@@ -61,6 +63,22 @@ def _select(root: turbohtml.Document, css: str) -> list[Element]:
     return root.select(re.sub(r"(?i):matches\(", ":is(", css))  # :matches() is the former name of :is().
 
 
+class Simple(NamedTuple):
+    """A copy of a tree in which each text node is a whole block."""
+
+    root: turbohtml.Document
+    """The text of each plain link stands in place of its element, between two :data:`blocks.MARK`."""
+    links: list[Element]
+    """What may lead to another page, such as <a>, <link> and <meta>, in page order and outside templates."""
+    plain_links: dict[Element, str]
+    """The links that hold only text, and no picture, heading or whole card, with that text."""
+
+    def anchor_text(self, link: Element) -> str:
+        """Return the text of one of the links."""
+        text = self.plain_links.get(link)
+        return blocks.anchor_text(link) if text is None else blocks.clean(text, blocks.MAX_ANCHOR)
+
+
 class Tree:
     """A parsed page. Any bytes will do. All readers share it, so none may change it."""
 
@@ -78,29 +96,32 @@ class Tree:
         self._folder = urls.resolve(".", self.base)
 
     def _find_base(self) -> str:
-        href = next((element.attr("href") for element in self.select("base[href]")), None)
+        hrefs = (element.attr("href") for element in self.select("base"))
+        href = next((href for href in hrefs if href is not None), None)
         base = None if href is None else urls.resolve(href, self.url, self._encoding)
         if base is None or len(base) > MAX_BASE or base.startswith(("data:", "javascript:")):
             return self.url
         return base
 
     @cached_property
-    def simple(self) -> turbohtml.Document:
-        """A copy of the tree without scripts, styles and inline markup. See :func:`blocks.simplify`."""
-        simple = blocks.simplify(copy(self.root))
-        self._inert |= _inert(simple)
-        return simple
-
-    def find(self, *tags: str) -> list[Element]:
-        """Return the simple tree's elements with these names in page order, except those in templates."""
-        return self._outside_templates(list(self.simple.iter_elements(tags)))
+    def simple(self) -> Simple:
+        root = copy(self.root)
+        blocks.simplify(root)
+        elements, plain_links = list(root.iter_elements(_LINK_TAGS)), {}
+        inert = _inert(root) if self._inert else set()
+        for element in elements:
+            if element.tag == "a" and next(element.iter_elements(), None) is None:
+                plain_links[element] = text = element.text
+                element.text = f"{blocks.MARK}{text}{blocks.MARK}"
+                element.unwrap()
+            elif element.tag in ("area", "meta"):
+                element.extract()
+        blocks.join_text(root)
+        return Simple(root, _without(elements, inert), plain_links)
 
     def select(self, css: str) -> list[Element]:
         """Return the elements that match a CSS selector in page order, except those in templates."""
-        return self._outside_templates(self.root.select(css))
-
-    def _outside_templates(self, elements: list[Element]) -> list[Element]:
-        return [element for element in elements if element not in self._inert] if self._inert else elements
+        return _without(self.root.select(css), self._inert)
 
     def address(self, href: str) -> str | None:
         """Return the web address that an href leads to, if it has one. Pages of one folder share the work."""
@@ -130,13 +151,18 @@ class Tree:
 
     def words(self) -> str:
         """Return the words that a reader sees on one line, without the title."""
-        return blocks.clean(" ".join(blocks.unwrap(copy(self.simple).remove("title"), "a").strings))
+        texts = copy(self.simple.root).remove("title").strings
+        return blocks.clean(" ".join(texts).replace(blocks.MARK, ""))
+
+
+def _without(elements: list[Element], unwanted: set[Element]) -> list[Element]:
+    return [element for element in elements if element not in unwanted] if unwanted else elements
 
 
 def _inert(root: turbohtml.Document) -> set[Element]:
     """Return the elements in templates. Their links are mostly placeholders, which a script fills in."""
     inert: set[Element] = set()
-    for template in root.iter_elements("template"):
+    for template in root.select("template"):
         if template not in inert and template.attr("shadowrootmode") is None:
             inert.update(template.iter_elements())
     return inert
@@ -144,7 +170,7 @@ def _inert(root: turbohtml.Document) -> set[Element]:
 
 def _parse_fallbacks(root: turbohtml.Document) -> None:
     """Parse what a page offers to browsers without frames. It is plain text to the others, yet it holds links."""
-    for element in list(root.iter_elements(_FALLBACKS)):
+    for element in [element for tag in _FALLBACKS for element in root.select(tag)]:
         if element.namespace.value == "html" and "<" in element.text:
             fragment = turbohtml.parse_fragment(element.text, positions=False)
             for nested in list(fragment.iter_elements(_FALLBACKS)):

@@ -1,4 +1,4 @@
-"""A page's markup faults, each with its line and column."""
+"""Finds a page's markup faults, each with its line and column."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ def check(body: bytes, content_type: str = "") -> list[Fault]:
 
 
 def _xml_problems(text: str, is_whole: bool) -> Iterator[Problem]:
-    """A browser stops at XML's first error too."""
+    """Yield the first error in a page that is served as XML, where a browser stops too."""
     reader = expat.ParserCreate("utf-8", " ")
     reader.DefaultHandler = lambda _: None  # With one, expat doesn't expand the page's own entities.
     data = text.encode(errors="replace")

@@ -1,4 +1,4 @@
-"""Faults that are no matter of syntax: duplicate ids, titles and alt texts."""
+"""Finds the faults that are no matter of syntax: duplicate ids, titles and alt texts."""
 
 import re
 from collections.abc import Iterator

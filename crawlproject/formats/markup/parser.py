@@ -1,4 +1,4 @@
-"""Syntax errors, as Servo's html5ever finds them.
+"""Finds syntax errors, with Servo's parser html5ever.
 
 It gives no positions. But it reports errors in order, and names each forbidden character that it reads. So we put a
 comment with such a character before each token, and count these reports to know which token an error is about.

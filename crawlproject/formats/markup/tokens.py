@@ -1,4 +1,4 @@
-"""A page cut into tags, comments and text, each with the element that it is in.
+"""Cuts a page into tags, comments and text, each with the element that it is in.
 
 The nesting is an estimate. It names the element in a message; whether the syntax is at fault is the parser's to say.
 """
