@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from scrapy import Request
 from scrapy.http import Response
 
+from crawlproject._compat.hooks import has_own_proxy
 from crawlproject.download import faults
 from crawlproject.frontier.hosts import Site
 from crawlproject.middlewares.probes import Probes
