@@ -11,7 +11,7 @@ import numpy as np
 from crawlproject.formats import urls, warc
 from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.parts import FrontierSettings, LoadedState, Parts
-from crawlproject.model import Change, Links, PageState, Reason, Standing, State, Via, Visit
+from crawlproject.model import Change, Links, PageState, Presence, Reason, State, Via, Visit
 from crawlproject.storage.archive import Archive
 from crawlproject.storage.folder import ARCHIVE, Folder
 from strategies import Context
@@ -81,14 +81,14 @@ def _visit(web: Web, archive: Archive, url: str, now: float) -> Visit:
     n = int(url.rpartition("-")[2].removesuffix(".html"))
     fault = n % 101 if n > 10 * HOSTS else None
     if fault == 0:
-        return Visit(State.FAILED, Reason.DOWNLOAD_ERROR, "timed out", copy=PageState())
+        return Visit(State.FAILED, Reason.DOWNLOAD_ERROR, "timed out", page_state=PageState())
     status = {1: 404, 2: 500}.get(fault, 200)
     body, links = web.page(n) if status == 200 else (b"<title>Error</title>", {})
     exchange = warc.Exchange(url, now, status, [(b"Content-Type", HTML.encode())], body)
-    visit = Visit(status=status, title="Error", content_type=HTML, size=len(body), copy=PageState())
+    visit = Visit(status=status, title="Error", content_type=HTML, size=len(body), page_state=PageState())
     if status == 200:
-        visit.record, visit.copy.payload = archive.write_body(urls.key(url), exchange, once=False)
-        visit.title, visit.change, visit.copy.standing = web.titles[n], Change.NEW, Standing.PRESENT
+        visit.record, visit.page_state.payload = archive.write_body(urls.key(url), exchange, once=False)
+        visit.title, visit.change, visit.page_state.standing = web.titles[n], Change.NEW, Presence.PRESENT
         visit.links = [Links(Via.LINK, list(links), list(links.values()))]
     else:
         visit.record = archive.write(urls.key(url), *warc.records(exchange))

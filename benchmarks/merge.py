@@ -39,7 +39,7 @@ def fill(store: SqliteStore, worker: int) -> None:
         store.put_payload(pages.item(n), record, ["x" * 40] * 4)
         visit = Visit(status=200, title="A title", change=Change.NEW, record=record)
         number = store.add_visit(url_id, 1, n, visit, [StoredLinks(Via.LINK, targets[n], anchors)])
-        store.copies.put(url_id, PageState(run=1, visit=number))
+        store.page_states.put(url_id, PageState(run=1, visit=number))
     table.touch_all()
     meta, sites = {"urls": table.size, "notes": {"crawl": "one"}}, {0: {"origin": "", "slot": None, "good_page": None}}
     store.commit(Batch(meta, table.dirty_rows(complete=True), sites, {}, Run(1, "continue", 0, None, "")))

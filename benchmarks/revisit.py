@@ -14,7 +14,7 @@ from pathlib import Path
 from random import Random
 
 from crawlproject.frontier.core import Frontier
-from crawlproject.model import Change, Links, Mode, PageState, Standing, State, Via, Visit
+from crawlproject.model import Change, Links, Mode, PageState, Presence, State, Via, Visit
 from crawlproject.revisit.settings import DAY, RevisitSettings
 from crawlproject.runtime.commits import COMMIT_PAGES
 from crawlproject.storage.sqlite import SqliteStore
@@ -42,7 +42,7 @@ def fill(path: Path, size: int, now: list[float]) -> None:
         links = Links(Via.LINK, ids=list({int(size * rng.random() ** 3) for _ in range(LINKS)}))
         store.add_visit(url_id, 1, now[0], Visit(), [frontier.intake.add_links(url_id, links)])
         seen, rate = now[0] - 7 * DAY * rng.random(), rng.lognormvariate(-3, 1.5)
-        store.copies.put(url_id, PageState(run=1, tried=seen, seen=seen, standing=Standing.PRESENT, rate=rate))
+        store.page_states.put(url_id, PageState(run=1, tried=seen, seen=seen, standing=Presence.PRESENT, rate=rate))
     frontier.table.state[:size] = State.DONE
     frontier.table.touch_all()
     frontier.run.ended = True
@@ -61,7 +61,7 @@ def revisit(path: Path, mode: Mode, now: list[float]) -> dict[str, float]:
         start_of_step = clock()
         lease = frontier.lease()
         choosing += clock() - start_of_step
-        copy = frontier.store.copies.get(lease.id)
+        copy = frontier.store.page_states.get(lease.id)
         frontier.finish(lease, Visit(change=Change.UNCHANGED, keeps_links=True, page_state=copy))
         if page % COMMIT_PAGES == 0:
             frontier.commit()

@@ -54,7 +54,7 @@ class Flag:
     """It has been counted in a budget, so repeating it is free."""
     NO_NEW_CONTENT: Final = 1024
     """It was fetched, and showed nothing new."""
-    VOUCHED: Final = 2048
+    TRAP_EXEMPT: Final = 2048
     """A barren page found it, but a novel one links to it too."""
     EXEMPT: Final = 4096
     """Its request is more than its URL, so no rule about URLs may withhold it."""
@@ -241,13 +241,13 @@ class Fragments(NamedTuple):
     """The fragments of its own links with their anchor texts, by address."""
 
 
-class Standing:
+class Presence:
     """What a URL last answered. These numbers are stored."""
 
     ABSENT: Final = 0
     """No page: not yet, or no longer."""
     PRESENT: Final = 1
-    DETOURED: Final = 2
+    REDIRECTING: Final = 2
     """A redirect that may only be starting a session, and lead back."""
     MOVED: Final = 3
 
@@ -261,7 +261,7 @@ class PageState:
     """When its latest visit ended, however it ended."""
     seen: float = 0.0
     """When a visit last showed whether it had changed."""
-    standing: int = Standing.ABSENT
+    standing: int = Presence.ABSENT
     rate: float = 0.0
     gaps: bytes = b""
     """The days between its latest visits as 32-bit floats, with the sign bit set where it had changed."""
@@ -313,7 +313,7 @@ class Visit:
     change: Change = Change.NONE
     reports_change: bool = True
     """Whether the change is stored for the user. Only those of pages are."""
-    news: str = ""
+    change_detail: str = ""
     """How it has changed, if not in its content."""
     keeps_links: bool = False
     """It has not read the page, so the links of the visit before still hold."""

@@ -22,7 +22,7 @@ from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.store import StoredLinks
 from crawlproject.frontier.table import UrlTable
 from crawlproject.frontier.transitions import Transitions
-from crawlproject.model import WITHHELD_REASONS, Change, Flag, Kind, Reason, Standing, State, Tier, Via, Visit
+from crawlproject.model import WITHHELD_REASONS, Change, Flag, Kind, Presence, Reason, State, Tier, Via, Visit
 from crawlproject.storage.sqlite import SqliteStore
 from strategies.contract import Ids
 from strategies.duplicates.addresses import parse
@@ -218,8 +218,8 @@ class Deduplicator(NoDeduplication):
 
     def _is_still_there(self, url_id: int) -> bool:
         """A page that has moved must not become a copy of its old address."""
-        copy = None if url_id in self._pages.unfinished else self._store.copies.get(url_id)
-        return copy is None or copy.standing in (Standing.PRESENT, Standing.DETOURED)
+        copy = None if url_id in self._pages.unfinished else self._store.page_states.get(url_id)
+        return copy is None or copy.standing in (Presence.PRESENT, Presence.REDIRECTING)
 
     def _original(self, url_id: int) -> int:
         if (reading := self._readings.get(url_id)) and reading.original is not None:

@@ -20,7 +20,7 @@ MAX_TEMPLATES = 3
 _DUE = digest("families to reopen")
 
 
-class Standing(NamedTuple):
+class TrapDecision(NamedTuple):
     cause: int | None = None
     """The family that parks the URL, if one does."""
     delay: int = 0
@@ -29,7 +29,7 @@ class Standing(NamedTuple):
 
 class Traps:
     """A URL's ``ancestors`` counts the barren pages in a row that led to it, and ``lineage`` names the kind of
-    the first one. The flag ``VOUCHED`` frees it from both."""
+    the first one. The flag ``TRAP_EXEMPT`` frees it from both."""
 
     def __init__(
         self,
@@ -68,20 +68,20 @@ class Traps:
         }
         return [(key, self._tables.get(key, Family) or Family(text)) for key, text in names.items()]
 
-    def standing(self, url_id: int, address: Address) -> Standing:
-        if self._table.has(url_id, Flag.VOUCHED) or not self._table.lineage.item(url_id):
-            return Standing()
+    def standing(self, url_id: int, address: Address) -> TrapDecision:
+        if self._table.has(url_id, Flag.TRAP_EXEMPT) or not self._table.lineage.item(url_id):
+            return TrapDecision()
         (shape_key, shape), (lineage_key, lineage) = self._families(url_id, address)
         ancestors = self._table.ancestors.item(url_id)
         if traps.may_descend(lineage, ancestors) and self._is_first_step_down(url_id, address):
-            return Standing()
+            return TrapDecision()
         facets = len(self.facets(url_id, address))
         if family := traps.exhausted(shape, lineage, ancestors, facets):
             key = shape_key if family is shape else lineage_key
             sampled = family.wants_sample()
             self._tables.put(key, family)
-            return Standing(None if sampled else key)
-        return Standing(delay=max(facets, 1) if traps.is_suspect(shape, lineage, facets) else 0)
+            return TrapDecision(None if sampled else key)
+        return TrapDecision(delay=max(facets, 1) if traps.is_suspect(shape, lineage, facets) else 0)
 
     def _is_first_step_down(self, url_id: int, address: Address) -> bool:
         """Whether a URL is the first that its parent showed below itself. A page's new links have ids in a row."""
@@ -101,7 +101,7 @@ class Traps:
             return
         self._transitions.mark_no_new_content(url_id)
         new = table.parent[links] == url_id
-        is_free = table.has(url_id, Flag.VOUCHED) or not table.lineage.item(url_id)
+        is_free = table.has(url_id, Flag.TRAP_EXEMPT) or not table.lineage.item(url_id)
         shape, lineage = self._families(url_id, address)
         charged = [] if is_free and new.any() else [shape]
         # A lineage is a trap only while it grows. A copy of a manual is finite, and may hold one new page.
@@ -126,7 +126,7 @@ class Traps:
 
     def redirected(self, source: int, target: int) -> None:
         table = self._table
-        if table.has(source, Flag.VOUCHED) or not table.lineage.item(source):
+        if table.has(source, Flag.TRAP_EXEMPT) or not table.lineage.item(source):
             self.vouch(np.array([target], np.int32))
         elif table.parent.item(target) == source:
             self._transitions.set_lineage(
@@ -137,8 +137,8 @@ class Traps:
         table = self._table
         ids = ids[table.lineage[ids] != 0]
         if len(ids):
-            ids = ids[(table.flags[ids] & (Flag.VOUCHED | Flag.VISITED)) == 0]
-            self._transitions.vouch_for(ids)
+            ids = ids[(table.flags[ids] & (Flag.TRAP_EXEMPT | Flag.VISITED)) == 0]
+            self._transitions.exempt_from_traps(ids)
             for url_id in ids[(table.reason[ids] == Reason.PARKED) | (table.tier[ids] < 0)].tolist():
                 self._requeue(url_id)
 

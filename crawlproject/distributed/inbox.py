@@ -161,7 +161,7 @@ class Inbox:
         for host in taken:
             host.spent = 0  # unless Redis says otherwise, it was spent in a term that was lost
         copies = [i for number, stored in partitions.items() for i in self._load_facts(number, stored.facts)]
-        self._store.copies.remove(np.setdiff1d(members, copies).tolist())
+        self._store.page_states.remove(np.setdiff1d(members, copies).tolist())
         new_run = np.zeros(len(ownership.owned), bool)
         for number, stored in partitions.items():
             new_run[number] = stored.facts.get(b"run") != b"%d" % frontier.run.number
@@ -230,10 +230,10 @@ class Inbox:
     def _load_copy(self, url_id: int, data: bytes) -> list[int]:
         if url_id == UNKNOWN:
             return []
-        copy, own = wire.copy(data), self._store.copies.get(url_id)
+        copy, own = wire.copy(data), self._store.page_states.get(url_id)
         if own and (own.digest, own.standing, own.noindex) == (copy.digest, copy.standing, copy.noindex):
             copy = replace(copy, visit=own.visit, payload=own.payload)
-        self._store.copies.put(url_id, copy)
+        self._store.page_states.put(url_id, copy)
         return [url_id]
 
     def _load_fact(self, kind: bytes, subject: str, value: Any) -> None:

@@ -70,7 +70,7 @@ class Outbox:
         self._facts: defaultdict[int, dict[bytes, bytes]] = defaultdict(dict)
 
     @property
-    def has_mail(self) -> bool:
+    def has_messages(self) -> bool:
         return bool(self._messages or self._updates or self._offers)
 
     def watch(self, log: Iterable[LogEntry]) -> Iterator[LogEntry]:

@@ -43,7 +43,7 @@ class Sender(Partitioning):
         self.ownership = OwnedPartitions(table, hosts)
         self.inlinks = Inlinks()
         self.outbox = Outbox(table, hosts, store, self.ownership)
-        store.dedup_tables.keeps_news = True
+        store.dedup_tables.track_changes()
 
     def owns(self, ids: Ids | slice) -> Mask:
         return self.ownership.owns(ids)
@@ -103,7 +103,7 @@ class Sender(Partitioning):
     def committing(self, batch: Batch) -> None:
         batch.log = self.outbox.watch(batch.log)
         self.outbox.hosts(dict(batch.sites), dict(batch.hosts))
-        learned, causes = self._store.dedup_tables.take_news()
+        learned, causes = self._store.dedup_tables.take_changes()
         for key, (url_id, value) in learned.items():
             self.outbox.fact(self.ownership.of_url(url_id), f"x{key}", wire.pack(value))  # packed for its checksum
         for url_id, keys in causes.items():

@@ -39,7 +39,7 @@ class Allowance:
         budget.allowance = budget.spent if budget.pages else inf
 
     @property
-    def is_hungry(self) -> bool:
+    def needs_more(self) -> bool:
         """Whether only a grant is missing for the next lease."""
         return not self._budget.has_place and self._frontier.queues.best() is not None
 
@@ -48,7 +48,7 @@ class Allowance:
         spent, self._reported = budget.spent - self._reported, budget.spent
         if not budget.pages:
             return {"spent": spent, "keeps": 0, "want": 0, "worth": 0}
-        hungry, recent = self.is_hungry, budget.used - self._used
+        hungry, recent = self.needs_more, budget.used - self._used
         self._used, self._used_at = budget.used, now if recent > 0 else self._used_at
         self._batch = max(4, (4 if hungry else 2) * recent, self._batch // 2)
         is_active = (hungry or now - self._used_at < self.UNUSED_SECONDS) and not self._is_outbid()

@@ -76,7 +76,7 @@ class WorkerState:
         frontier.scoring.strategy.state = state
         self._saved_state = json.dumps(state)
         self._outbox.clear()
-        self._store.dedup_tables.take_news()
+        self._store.dedup_tables.take_changes()
         self.ownership.told[:] = False
         self.allowance.reset()
         self._balance.reset()
@@ -95,9 +95,9 @@ class WorkerState:
     # Commits.
 
     @property
-    def has_mail(self) -> bool:
+    def has_messages(self) -> bool:
         """Whether another worker is waiting for the next commit."""
-        return self._outbox.has_mail or self._balance.is_releasing
+        return self._outbox.has_messages or self._balance.is_releasing
 
     def commit(self, verdict: str, *, leaving: bool = False) -> Commit:
         """Call it right after the folder's commit: Redis must never call a page done that no disk holds.

@@ -25,7 +25,7 @@ Keys = NDArray[np.uint64]
 MAX_ENTRY = 512 << 20
 LOCAL_COLUMNS = ("site", "parent", "original")
 """They hold ids."""
-OFFERED_FLAGS = Flag.SEED | Flag.STORED_REQUEST | Flag.EXEMPT | Flag.VOUCHED
+OFFERED_FLAGS = Flag.SEED | Flag.STORED_REQUEST | Flag.EXEMPT | Flag.TRAP_EXEMPT
 _LINKS_HEAD = struct.Struct("<III")
 _SIGNATURE_HEAD = struct.Struct("<6q?")
 _REASONS = np.isin(np.arange(256), list(Reason))

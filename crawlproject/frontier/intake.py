@@ -29,7 +29,7 @@ from crawlproject.model import (
 
 MAX_PRIORITY = 2**31 - 1
 
-_GIVEN = Flag.SEED | Flag.STORED_REQUEST | Flag.MEMORY_REQUEST | Flag.EXEMPT | Flag.VOUCHED | Flag.LATE
+_GIVEN = Flag.SEED | Flag.STORED_REQUEST | Flag.MEMORY_REQUEST | Flag.EXEMPT | Flag.TRAP_EXEMPT | Flag.LATE
 _KINDS = {
     Via.LINK: Kind.PAGE,
     Via.LISTED: Kind.PAGE,

@@ -87,6 +87,6 @@ class Transitions:
         self._table.lineage[ids], self._table.ancestors[ids] = lineage, ancestors
         self._table.touch(ids)
 
-    def vouch_for(self, ids: Ids) -> None:
-        self._table.flags[ids] |= np.uint16(Flag.VOUCHED)
+    def exempt_from_traps(self, ids: Ids) -> None:
+        self._table.flags[ids] |= np.uint16(Flag.TRAP_EXEMPT)
         self._table.touch(ids)

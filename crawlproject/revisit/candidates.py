@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from crawlproject.frontier.graph import Snapshot
 from crawlproject.frontier.parts import Parts
-from crawlproject.model import SCOPE_REASONS, WITHHELD_REASONS, Flag, Mode, Reason, Standing, State
+from crawlproject.model import SCOPE_REASONS, WITHHELD_REASONS, Flag, Mode, Presence, Reason, State
 from crawlproject.revisit.history import ChangeHistory
 from crawlproject.revisit.settings import DAY, RevisitSettings
 from crawlproject.storage.page_states import SUMMARY
@@ -49,7 +49,7 @@ class RevisitCandidates:
 
     def update(self, ids: list[int] | None = None) -> None:
         """Read what the store now says of these URLs, or of all."""
-        found = self._store.copies.summaries(ids)
+        found = self._store.page_states.summaries(ids)
         found = found[self._partitioning.owns(found["id"])]
         if len(self._places) < self._table.size:
             self._places = np.pad(self._places, (0, self._table.size))
@@ -126,7 +126,7 @@ class RevisitCandidates:
             self._ranking = None
         rows, table = self._rows.take(self._places[ids] - 1), self._table
         waited, greatest = self._waited(rows), rows["greatest"].astype(np.float64)
-        weight = np.where(rows["standing"] == Standing.PRESENT, 1, self.NO_PAGE) * rows["rank"] * table.boost[ids]
+        weight = np.where(rows["standing"] == Presence.PRESENT, 1, self.NO_PAGE) * rows["rank"] * table.boost[ids]
         weight[table.flags[ids] & Flag.LISTING != 0] = weight.max()  # one request that tells of many pages
         weight /= weight.mean()
         alarms = self._heed_hints(rows, waited, weight)

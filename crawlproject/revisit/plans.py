@@ -12,7 +12,7 @@ from crawlproject.frontier.leases import Lease
 from crawlproject.frontier.parts import Parts
 from crawlproject.frontier.revisits import RevisitPlan
 from crawlproject.frontier.store import StoredLinks
-from crawlproject.model import Flag, Kind, Reason, Standing, State, Tier, Via, Visit
+from crawlproject.model import Flag, Kind, Presence, Reason, State, Tier, Via, Visit
 from crawlproject.revisit.candidates import RevisitCandidates
 from crawlproject.revisit.history import ChangeHistory
 from crawlproject.revisit.settings import DAY, RevisitSettings
@@ -31,7 +31,7 @@ class NoRevisits(RevisitPlan):
         state = parts.state
         self._run = state.run.number
         self._index = parts.intake.index
-        self._history = ChangeHistory(settings.policy, store.copies, state.hosts, state.meta.get("revisits"))
+        self._history = ChangeHistory(settings.policy, store.page_states, state.hosts, state.meta.get("revisits"))
 
     def save(self) -> dict[str, Any]:
         return {"revisits": self._history.save()}
@@ -42,7 +42,7 @@ class NoRevisits(RevisitPlan):
     def _record(self, lease: Lease, visit: Visit, number: int) -> list[int]:
         """Add a visit to its page's history. Return the URLs that it gives dates for, as a sitemap does."""
         if state := visit.page_state:
-            if visit.change and state.standing == Standing.PRESENT:
+            if visit.change and state.standing == Presence.PRESENT:
                 state.visit = number
             self._history.visited(lease.id, lease.site, self._run, visit, state)
         dated: list[int] = []
@@ -64,7 +64,7 @@ class Revisits(NoRevisits):
 
     def __init__(self, settings: RevisitSettings, parts: Parts, store: SqliteStore) -> None:
         super().__init__(settings, parts, store)
-        self._states = store.copies
+        self._states = store.page_states
         self._pages = RevisitCandidates(settings, parts, store, self._history)
         self._table = parts.state.table
         self._hosts = parts.state.hosts

@@ -13,7 +13,7 @@ from crawlproject.formats import caching, warc
 from crawlproject.formats.document import Document
 from crawlproject.formats.retry_after import http_date
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import Change, Flag, Kind, PageState, Reason, Standing, State
+from crawlproject.model import Change, Flag, Kind, PageState, Presence, Reason, State
 from crawlproject.steps import Fetch, RequestExtras, ResponseStep, Retry, Stop
 from crawlproject.storage.archive import Archive
 from crawlproject.storage.sqlite import SqliteStore
@@ -56,9 +56,9 @@ class ChangeDetector(ResponseStep):
         url_id = fetch.lease.id
         if not fetch.is_plain_get or fetch.lease.kind == Kind.CHECK_ONLY:
             return None
-        state = fetch.visit.page_state = self._store.copies.get(url_id) or PageState()
-        fetch.visit.keeps_links = state.standing != Standing.ABSENT  # until the page has been read
-        fetch.is_revisit = self._table.has(url_id, Flag.REVISIT) or state.standing == Standing.DETOURED
+        state = fetch.visit.page_state = self._store.page_states.get(url_id) or PageState()
+        fetch.visit.keeps_links = state.standing != Presence.ABSENT  # until the page has been read
+        fetch.is_revisit = self._table.has(url_id, Flag.REVISIT) or state.standing == Presence.REDIRECTING
         conditions = {}
         if fetch.is_revisit and self._may_ask_conditionally(fetch, state):
             conditions = {"If-None-Match": state.etag, "If-Modified-Since": state.modified}
@@ -68,7 +68,7 @@ class ChangeDetector(ResponseStep):
     def _may_ask_conditionally(self, fetch: Fetch, state: PageState) -> bool:
         if fetch.needs_body or fetch.lease.id in self._asked_again:
             return False
-        if state.standing != Standing.PRESENT or state.visit is None:
+        if state.standing != Presence.PRESENT or state.visit is None:
             return False
         if fetch.keeps_body and state.payload is None:
             return False
@@ -107,7 +107,7 @@ class ChangeDetector(ResponseStep):
         elif 200 <= status < 300:
             return self._compare(fetch, document, state, first)
         elif status in GONE:
-            was_page = state.standing in (Standing.PRESENT, Standing.DETOURED)
+            was_page = state.standing in (Presence.PRESENT, Presence.REDIRECTING)
             visit.change = Change.GONE if was_page else Change.UNCHANGED
         return True
 
@@ -116,7 +116,7 @@ class ChangeDetector(ResponseStep):
         visit, digest, new = fetch.visit, _digest(document), None
         is_page = fetch.lease.kind == Kind.PAGE and not self._table.has(fetch.lease.id, Flag.LISTING)
         is_content = is_page and not document.is_cut
-        if state.standing in (Standing.ABSENT, Standing.MOVED):
+        if state.standing in (Presence.ABSENT, Presence.MOVED):
             visit.change = Change.NEW
         elif digest == state.digest:
             visit.change = Change.UNCHANGED
@@ -166,14 +166,14 @@ class ChangeDetector(ResponseStep):
         self._asked_again.discard(url_id)
         if visit.page_state is None:
             if self._table.has(url_id, Flag.REVISIT):  # its request never left
-                visit.page_state, visit.keeps_links = self._store.copies.get(url_id), True
+                visit.page_state, visit.keeps_links = self._store.page_states.get(url_id), True
         elif visit.state != State.DONE:  # even in a pipeline: it is still news at the next visit
-            visit.change, visit.page_state = Change.NONE, self._store.copies.get(url_id) or PageState()
+            visit.change, visit.page_state = Change.NONE, self._store.page_states.get(url_id) or PageState()
             was_read = bool(visit.links) and 200 <= (visit.status or 0) < 300
-            visit.keeps_links = visit.page_state.standing != Standing.ABSENT and not was_read
+            visit.keeps_links = visit.page_state.standing != Presence.ABSENT and not was_read
         elif fetch.document is None:  # a redirect that Scrapy follows
             self._conclude(fetch, visit.page_state)
-        is_absent = visit.page_state is not None and visit.page_state.standing != Standing.PRESENT
+        is_absent = visit.page_state is not None and visit.page_state.standing != Presence.PRESENT
         is_still_absent = is_absent and visit.change == Change.UNCHANGED
         visit.reports_change = fetch.lease.kind == Kind.PAGE and visit.is_page and not is_still_absent
 
@@ -183,12 +183,15 @@ class ChangeDetector(ResponseStep):
         if visit.reason == Reason.REDIRECTED:
             self._redirected(fetch, state)
         elif visit.status in GONE:
-            state.standing, state.payload, visit.keeps_links = Standing.ABSENT, None, False
+            state.standing, state.payload, visit.keeps_links = Presence.ABSENT, None, False
         elif visit.change:
             noindex = "noindex" in visit.robots
             if noindex != state.noindex and visit.change != Change.NEW:
-                visit.change, visit.news = Change.CHANGED, "now says noindex" if noindex else "no longer says noindex"
-            state.standing, state.noindex = Standing.PRESENT, noindex
+                visit.change, visit.change_detail = (
+                    Change.CHANGED,
+                    "now says noindex" if noindex else "no longer says noindex",
+                )
+            state.standing, state.noindex = Presence.PRESENT, noindex
 
     def _redirected(self, fetch: Fetch, state: PageState) -> None:
         visit, site = fetch.visit, fetch.lease.site.id
@@ -196,16 +199,16 @@ class ChangeDetector(ResponseStep):
         if visit.sets_cookie:
             self._gated.add(site)
         may_return = visit.status in TEMPORARY and site in self._gated
-        if state.standing == Standing.DETOURED and not self._table.has(fetch.lease.id, Flag.REVISIT):
+        if state.standing == Presence.REDIRECTING and not self._table.has(fetch.lease.id, Flag.REVISIT):
             return
-        if state.standing == Standing.PRESENT and may_return:
-            state.standing = Standing.DETOURED
+        if state.standing == Presence.PRESENT and may_return:
+            state.standing = Presence.REDIRECTING
             return
-        if state.standing in (Standing.PRESENT, Standing.DETOURED):
-            visit.change, visit.news = Change.CHANGED, f"now redirects to {visit.detail}"
+        if state.standing in (Presence.PRESENT, Presence.REDIRECTING):
+            visit.change, visit.change_detail = Change.CHANGED, f"now redirects to {visit.detail}"
         else:  # where a redirect leads is no content, and often holds a token
             visit.change = Change.UNCHANGED
-        state.standing, state.payload = Standing.MOVED, None
+        state.standing, state.payload = Presence.MOVED, None
 
 
 def _note_validators(document: Document, state: PageState) -> None:

@@ -40,16 +40,20 @@ class DedupTables:
         self._changed: set[int] = set()
         self._new_hashes = bytearray()
         self._has_withheld: bool | None = None
-        self.keeps_news = False
+        self._tracks_changes = False
         self.subject: int | None = None
         """The id of the URL that is being learned from, if the entries that change belong to its host."""
         self._new_entries: dict[int, tuple[int, Any]] = {}
         self._causes: dict[int, list[int]] = {}
 
-    def take_news(self) -> tuple[dict[int, tuple[int, Any]], dict[int, list[int]]]:
+    def track_changes(self) -> None:
+        """Collect what changes from now on, for :meth:`take_changes`."""
+        self._tracks_changes = True
+
+    def take_changes(self) -> tuple[dict[int, tuple[int, Any]], dict[int, list[int]]]:
         """Return and forget what a host's next worker needs: changed entries, and why URLs are withheld."""
-        news, self._new_entries, self._causes = (self._new_entries, self._causes), {}, {}
-        return news
+        changes, self._new_entries, self._causes = (self._new_entries, self._causes), {}, {}
+        return changes
 
     def replace(self, key: int, state: Any) -> None:
         """Overwrite an entry with JSON data."""
@@ -107,7 +111,7 @@ class DedupTables:
         """Store an entry at the next flush. Call it again after changing the entry."""
         self._cache[key] = entry
         self._changed.add(key)
-        if self.keeps_news and self.subject is not None:
+        if self._tracks_changes and self.subject is not None:
             self._new_entries[key] = self.subject, entry
 
     def flush(self) -> None:
@@ -126,7 +130,7 @@ class DedupTables:
             self._cache.clear()
 
     def withhold(self, url_id: int, causes: list[int]) -> None:
-        if self.keeps_news:
+        if self._tracks_changes:
             self._causes[url_id] = causes
         self._has_withheld = True
         self._db.executemany("INSERT OR IGNORE INTO withheld VALUES (?, ?)", [(url_id, cause) for cause in causes])

@@ -75,7 +75,7 @@ class SqliteStore:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
         self.dedup_tables = dedup_tables.DedupTables(connection)
-        self.copies = page_states.PageStateTable(connection)
+        self.page_states = page_states.PageStateTable(connection)
         self.fragments = fragments.FragmentTable(connection)
         self._urls: dict[int, str] = {}
         self._run: Run | None = None
@@ -224,7 +224,7 @@ class SqliteStore:
 
     def add_visit(self, url_id: int, run: int, time: float, visit: Visit, links: Sequence[StoredLinks]) -> int:
         db = self._db
-        outcome = visit.state, int(visit.reason), _storable(visit.news or visit.detail), visit.status
+        outcome = visit.state, int(visit.reason), _storable(visit.change_detail or visit.detail), visit.status
         content = visit.title, visit.content_type, visit.size, " ".join(visit.robots)
         change = int(visit.change) if visit.reports_change else 0
         values = url_id, run, time, *outcome, *content, change, visit.record, visit.fault

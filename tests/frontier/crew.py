@@ -14,7 +14,7 @@ from crawlproject.distributed.session import Expelled, Session, Terms
 from crawlproject.distributed.state import WorkerState
 from crawlproject.formats import urls
 from crawlproject.frontier.failures import FailurePolicy
-from crawlproject.model import Change, Links, Mode, PageState, Reason, Standing, State, Via, Visit
+from crawlproject.model import Change, Links, Mode, PageState, Presence, Reason, State, Via, Visit
 from crawlproject.runtime.ending import Ending
 from crawlproject.storage.sqlite import SqliteStore
 from tests.frontier.building import build_frontier
@@ -55,7 +55,7 @@ class Worker:
 
     def own_verdict(self):
         frontier = self.frontier
-        if frontier.leases or frontier.catch_up() or frontier.has_ready() or self.member.allowance.is_hungry:
+        if frontier.leases or frontier.catch_up() or frontier.has_ready() or self.member.allowance.needs_more:
             return ""
         return self._ending.reason() or ""
 
@@ -83,7 +83,7 @@ class Worker:
     def is_waiting(self):
         """Whether a lone worker needs a commit to go on: for the hosts that it has found, or for a grant."""
         frontier, state = self.frontier, self.frontier.table.state[: self.frontier.table.size]
-        return (state == State.ELSEWHERE).any() or (self.member.allowance.is_hungry and not frontier.has_ready())
+        return (state == State.ELSEWHERE).any() or (self.member.allowance.needs_more and not frontier.has_ready())
 
     def leave(self, verdict=""):
         self.frontier.run.ended = bool(verdict)
@@ -163,7 +163,7 @@ class Crew:
         worker.frontier.finish(lease, self.visit(worker, lease))
 
     def visit(self, worker, lease):
-        found, copy = self.web[lease.url], worker.store.copies.get(lease.id) or PageState()
+        found, copy = self.web[lease.url], worker.store.page_states.get(lease.id) or PageState()
         if isinstance(found, str):
             redirects = worker.frontier.redirects
             if problem := redirects.check(lease.id, worker.id(found), sets_cookie=False, spelling="", limit=20):
@@ -173,8 +173,8 @@ class Crew:
         groups = found if isinstance(found, dict) else {Via.LINK: found}
         digest = urls.key(f"http://a.test/{found}") >> 8
         change = Change.UNCHANGED if copy.digest == digest else Change.CHANGED
-        change = change if copy.standing == Standing.PRESENT else Change.NEW
-        copy.standing, copy.digest = Standing.PRESENT, digest
+        change = change if copy.standing == Presence.PRESENT else Change.NEW
+        copy.standing, copy.digest = Presence.PRESENT, digest
         return Visit(links=[Links(*group) for group in groups.items()], change=change, page_state=copy)
 
     def work(self, worker, pages=3):

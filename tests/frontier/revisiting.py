@@ -5,7 +5,7 @@ from collections import Counter
 from crawlproject.formats import urls
 from crawlproject.frontier.failures import FailurePolicy
 from crawlproject.frontier.hosts import PolitenessSettings
-from crawlproject.model import Change, Flag, Links, Mode, PageState, Reason, Standing, State, Via, Visit
+from crawlproject.model import Change, Flag, Links, Mode, PageState, Presence, Reason, State, Via, Visit
 from crawlproject.revisit.settings import DAY, RevisitSettings
 from crawlproject.runtime.ending import Ending
 from crawlproject.storage.sqlite import SqliteStore
@@ -110,7 +110,7 @@ class World:
             frontier.hosts.site_down(lease.site, "it refuses connections")
             return frontier.retry(lease, keep_place=False)
         frontier.hosts.site_up(lease.site)
-        copy = self.store.copies.get(lease.id) or PageState()
+        copy = self.store.page_states.get(lease.id) or PageState()
         if url in self.broken:
             self._retried ^= {url}
             if url in self._retried:
@@ -122,7 +122,7 @@ class World:
 
     def _visit(self, url, copy):
         if url in self.redirects:
-            copy.standing, links = Standing.MOVED, [Links(Via.REDIRECT, [self.redirects[url]])]
+            copy.standing, links = Presence.MOVED, [Links(Via.REDIRECT, [self.redirects[url]])]
             return Visit(reason=Reason.REDIRECTED, links=links, change=Change.UNCHANGED, page_state=copy)
         if (listed := self.sitemaps.get(url)) is not None:
             links = [Links(Via.LISTED, list(listed), dates=list(listed.values()))]
@@ -132,6 +132,6 @@ class World:
         if url == self.seeds[0] and self.sitemaps:
             links.append(Links(Via.SITEMAP, list(self.sitemaps)))
         change = Change.UNCHANGED if copy.digest == self.versions[url] else Change.CHANGED
-        change = change if copy.standing == Standing.PRESENT else Change.NEW
-        copy.standing, copy.digest, copy.fresh_for = Standing.PRESENT, self.versions[url], self.lifetimes.get(url, 0.0)
+        change = change if copy.standing == Presence.PRESENT else Change.NEW
+        copy.standing, copy.digest, copy.fresh_for = Presence.PRESENT, self.versions[url], self.lifetimes.get(url, 0.0)
         return Visit(links=links, change=change, page_state=copy)

@@ -103,13 +103,13 @@ class Worker(Coordinator):
         return not self._is_away and self._state.is_current and elapsed() < self._session.valid_until
 
     def is_waiting(self) -> bool:
-        return not self.may_send() or self._state.allowance.is_hungry
+        return not self.may_send() or self._state.allowance.needs_more
 
     def is_lost(self) -> bool:
         return self._session.is_gone
 
     def finish_reason(self, local: str) -> str:
-        return "" if self._awaits_seeds() or self._is_away or self._state.has_mail else self._reason
+        return "" if self._awaits_seeds() or self._is_away or self._state.has_messages else self._reason
 
     def _awaits_seeds(self) -> bool:
         """A dead host, or one whose own budget is spent, is no reason to turn away seeds for others."""
@@ -161,7 +161,7 @@ class Worker(Coordinator):
         while elapsed() - started < self.PERIOD and not reply.loaded:
             await self._nap(self.HURRIED if is_eager else self.PERIOD)
             is_changing = bool(reason) != bool(local_reason())
-            if is_changing or state.has_mail or state.allowance.is_hungry or (reason and not self._reason):
+            if is_changing or state.has_messages or state.allowance.needs_more or (reason and not self._reason):
                 break
 
     def _send(self, commit: Commit) -> Future[Reply]:
