@@ -3,8 +3,6 @@
 Scrapy imports this module for every command, so the heavy imports wait until a crawl needs them.
 """
 
-from __future__ import annotations
-
 import argparse
 import gc
 import logging
@@ -74,7 +72,7 @@ class Command(crawl.Command):
         crawler.settings.set(COMMAND, _words(spider, opts))
         _check(crawler, opts.spargs)
 
-        crawler.signals.connect(_settle, signals.engine_started)
+        crawler.signals.connect(_tune_process, signals.engine_started)
         errors: list[BaseException] = []
         _when_failed(self.crawler_process.crawl(crawler, **opts.spargs), errors.append)
         self.crawler_process.start()
@@ -93,8 +91,8 @@ class Command(crawl.Command):
         return FAILED if check and status == DONE and not check.has_read else status
 
 
-def _settle() -> None:
-    """For a process that is ours alone, once everything is loaded."""
+def _tune_process() -> None:
+    """Cut the cost of garbage collection and logging, once all is loaded. Only for a process that is ours alone."""
     gc.freeze()  # modules and components live to the end, so no collection need look at them
     log = logging.getLogger("scrapy")
     if log.level == logging.DEBUG and all(one.level > logging.DEBUG for one in log.handlers + logging.root.handlers):
@@ -102,7 +100,7 @@ def _settle() -> None:
 
 
 def _words(spider: str, opts: argparse.Namespace) -> list[str]:
-    """The command to give again, but for its folder. It appends where this one overwrites."""
+    """Return the command that resumes this crawl, without its folder. It appends where this one overwrites."""
     values = {
         "-a": [f"{name}={value}" for name, value in opts.spargs.items()],
         "-s": [setting for setting in opts.set if not setting.startswith("CRAWL_DIR=")],
@@ -142,7 +140,7 @@ def _check(crawler: Crawler, arguments: dict[str, str]) -> None:
 
 
 def _check_types(settings: BaseSettings) -> None:
-    """Scrapy's own settings arrive from ``-s`` as text, and are converted only when something reads them."""
+    """Check Scrapy's own numbers and flags, which arrive from ``-s`` as text and are converted only when read."""
     for name, value in settings.items():
         default = getattr(default_settings, name, None)
         if isinstance(value, str) and isinstance(default, int | float):
@@ -166,7 +164,7 @@ def _check_log(settings: BaseSettings) -> None:
 
 
 def _check_writable(file: Path, what: str) -> None:
-    """Without opening it, which would create a file or wait for a pipe's reader."""
+    """Raise unless a file can be written. Opening it would create it, or wait for a pipe's reader."""
     nearest = next(path for path in (file, *file.absolute().parents) if os.access(path, os.F_OK))
     if nearest.is_dir() == (nearest is file):
         raise CrawlError(f"Cannot write {what} {file}: {nearest} is {'a' if nearest is file else 'not a'} folder.")
@@ -175,7 +173,7 @@ def _check_writable(file: Path, what: str) -> None:
 
 
 def _when_failed(task: Any, report: Callable[[BaseException], None]) -> None:
-    """``task`` is a Deferred or an asyncio task, depending on the reactor."""
+    """Call ``report`` if ``task`` fails. It is a Deferred or an asyncio task, depending on the reactor."""
     if hasattr(task, "addErrback"):
         task.addErrback(lambda failure: report(failure.value))
     else:

@@ -10,7 +10,7 @@ from crawlproject.runtime.crawl import Crawl
 
 
 class CrawlMiddleware:
-    """Scrapy builds middlewares before the scheduler, which opens the crawl. So they join it later."""
+    """A middleware that finds its crawl on first use, as Scrapy builds it before the scheduler opens the crawl."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
@@ -22,7 +22,7 @@ class CrawlMiddleware:
         return cls(crawler)
 
     def _join(self) -> None:
-        """Also call it for each request, as a pipeline may download before the spider is open."""
+        """Find the crawl, once. Call it for each request too: a pipeline may download before the spider is open."""
         if not self._has_joined:
             self._has_joined = True
             self._crawl = crawl_of(self._crawler)

@@ -1,7 +1,5 @@
 """Keeps the gap between requests to a host, and eases off when the host asks or fails."""
 
-from __future__ import annotations
-
 from math import inf
 from typing import NamedTuple
 
@@ -66,12 +64,12 @@ class PolitenessMiddleware(CrawlMiddleware):
         crawl.components.recorders.append(self._attempt_ended)
         self._crawler.signals.connect(self._left_downloader, signals.request_left_downloader)
         if self._hosts.politeness.key == "ip":
-            crawl.components.preparers.insert(0, self._prepare)  # robots.txt is asked for in its host's turn
+            crawl.components.preparers.insert(0, self._prepare)  # robots.txt is asked for under its host's delay
 
     async def _prepare(self, preparation: SitePreparation, request: Request | None) -> float:
         await self._locate(preparation.site)
         if self._hosts.of(preparation.site) is not preparation.host:
-            return 0.0  # it goes on in its new host's turn
+            return 0.0  # it goes on when its new host is ready
         return inf if preparation.site.address else self._hosts.clock() + self.LOOKUP_RETRY_SECONDS
 
     async def _locate(self, site: Site) -> None:
@@ -117,13 +115,13 @@ class PolitenessMiddleware(CrawlMiddleware):
         return None
 
     def _is_fenced(self, request: Request, attempt: Attempt | None) -> bool:
-        """The last check before a request leaves: a worker may have been frozen since it took the lease."""
+        """Return whether a worker has lost the right to send a request, as when it was frozen after leasing it."""
         if attempt is not None:
             return not self._crawl.coordinator.may_send(attempt.lease)
         return OURS in request.meta and not self._crawl.coordinator.may_send()
 
     def _change_slot(self, attempt: Attempt, site: Site) -> None:
-        """A middleware has chosen a slot, as for a pool of proxies. That slot sets the pace, not the leased host."""
+        """Free the leased host, since the slot that a middleware has chosen (as for a proxy) now sets the pace."""
         lease = attempt.lease
         if delay := (lease.host.crawl_delays or {}).get(site.origin):
             self._hosts.set_crawl_delay(site, delay)
@@ -131,7 +129,7 @@ class PolitenessMiddleware(CrawlMiddleware):
         self._crawl.engine.wake()
 
     def _send_back(self, attempt: Attempt, site: Site) -> Request:
-        """A pause is waited for in the frontier, where a request takes no place in ``CONCURRENT_REQUESTS``.
+        """Requeue a request whose host is paused, so that it takes no place in ``CONCURRENT_REQUESTS``.
 
         A middleware that chose the paused slot gets a few chances to choose another.
         """
@@ -142,11 +140,11 @@ class PolitenessMiddleware(CrawlMiddleware):
         return again
 
     def _attempt_ended(self, attempt: Attempt) -> None:
-        """A later middleware may have answered in the downloader's place, unseen by us."""
+        """End a transfer that is still open, as when a later middleware answered in the downloader's place."""
         self._end_transfer(attempt.request, answered=False)
 
     def _left_downloader(self, request: Request) -> None:
-        """If its caller has cancelled a download, the result never comes back through the middlewares."""
+        """End the transfer after a while: a cancelled download's result never comes back through the middlewares."""
         if request not in self._crawl.attempts and (transfer := self._transfers.get(request)):
             call_later(self.RESULT_SECONDS, self._abandon, request, transfer)
 

@@ -1,7 +1,5 @@
 """Asks a site for something that it has served before, to learn whether it still works."""
 
-from __future__ import annotations
-
 from scrapy import Request
 
 from crawlproject.frontier.hosts import Site
@@ -17,7 +15,7 @@ class Probes:
         self._downloads = SharedDownloads[Site, bool]()
 
     def target(self, site: Site) -> str | None:
-        """A page if possible: robots.txt is lighter, but as a static file it outlives the application behind it."""
+        """Return the URL to probe. A page is best: robots.txt is static, and outlives the application behind it."""
         crawl = self._crawl
         if site.good_page is not None:
             url = crawl.store.url(site.good_page)
@@ -28,7 +26,7 @@ class Probes:
         return f"{site.origin}/robots.txt"
 
     async def works(self, site: Site, url: str, like: Request) -> bool:
-        """Raise :class:`HostPaused` if the site cannot be asked soon."""
+        """Return whether the site answers a probe. Raise :class:`HostPaused` if it cannot be asked soon."""
         return await self._downloads.share(site, lambda: self._ask(site, url, like))
 
     async def _ask(self, site: Site, url: str, like: Request) -> bool:

@@ -1,7 +1,5 @@
 """Enforces robots.txt (RFC 9309)."""
 
-from __future__ import annotations
-
 from math import inf
 
 from scrapy import Request
@@ -62,7 +60,7 @@ class RobotsMiddleware(CrawlMiddleware):
         site, attempt = site_of(self._hosts, request), self._crawl.attempts.get(request)
         if not self._fetcher.is_fresh(site):
             with waiting(self._crawl, request):
-                miss = await (self._fetcher.load(site, request) if attempt else self._load_patiently(site, request))
+                miss = await (self._fetcher.load(site, request) if attempt else self._load_with_retries(site, request))
             if miss and miss.final:
                 request.meta["dont_retry"] = True
                 raise miss.error.with_traceback(None)
@@ -79,8 +77,8 @@ class RobotsMiddleware(CrawlMiddleware):
             raise Forbidden(rules.line(request.url) or "")
         return None
 
-    async def _load_patiently(self, site: Site, request: Request) -> Miss | None:
-        """A request that has bypassed the frontier cannot go back to it, so it waits through a few tries."""
+    async def _load_with_retries(self, site: Site, request: Request) -> Miss | None:
+        """Try a few times to load robots.txt, for a request that bypassed the frontier and cannot be requeued."""
         while (miss := await self._fetcher.load(site, request)) and not miss.final:
             if self._crawl.engine.closing:
                 raise HostPaused(f"{site.origin}: {site.trouble}")
@@ -90,7 +88,7 @@ class RobotsMiddleware(CrawlMiddleware):
         return miss
 
     def _rules(self, site: Site, request: Request | None) -> robots.Rules:
-        """The rules for this request's agent, with their Crawl-delay put in force."""
+        """Return the rules for this request's agent, with their Crawl-delay put in force."""
         own = request.headers.get(b"User-Agent") if request and not self._fixed_agent else None
         rules = self._cache.rules(site.origin, own.decode("latin-1") if own else self._crawl.options.robots_agent)
         if self._hosts.set_crawl_delay(site, rules.delay):

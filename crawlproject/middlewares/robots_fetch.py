@@ -1,7 +1,5 @@
 """Fetches robots.txt (RFC 9309, 2.3)."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, Self
 
 from scrapy import Request, signals
@@ -50,7 +48,7 @@ class RobotsFetcher:
         return self._crawl.robots.expires(site.origin) > self._hosts.clock()
 
     async def load(self, site: Site, like: Request | None) -> Miss | None:
-        """Have a fresh file in the cache, or return why not. The download takes the same way out as ``like``."""
+        """Have a fresh file in the cache, or return why not. The download uses the proxy and slot of ``like``."""
         if self.is_fresh(site):
             return None
         miss, now = self._misses.get(site), self._hosts.clock()
@@ -98,7 +96,7 @@ class RobotsFetcher:
         return None
 
     async def _fetch(self, site: Site, like: Request | None) -> bytes:
-        """The file's content, empty where there is none (2.3.1)."""
+        """Return the file's content, empty where there is none (2.3.1)."""
         url, hops = f"{site.origin}/robots.txt", list[str]()
         # A URL may come up twice, since some sites first set a cookie.
         while len(hops) <= MAX_REDIRECTS and hops.count(url) < 2:

@@ -1,6 +1,4 @@
-"""Whose fault is a failure: the page's, which uses up a retry, or the site's, which costs nothing?"""
-
-from __future__ import annotations
+"""Decides whether a failure is the page's, which uses up a retry, or the site's, which does not."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -20,7 +18,7 @@ from strategies import politeness
 
 
 @dataclass(slots=True)
-class _Trial:
+class _PageFailures:
     """A page's failures so far."""
 
     began: float
@@ -29,18 +27,18 @@ class _Trial:
 
 
 @dataclass(slots=True)
-class _Record:
+class _SiteFailures:
     """What has gone wrong at one site."""
 
-    trials: dict[int, _Trial] = field(default_factory=dict)
+    pages: dict[int, _PageFailures] = field(default_factory=dict)
     last_refused: int | None = None
 
 
 class SiteHealth:
-    """A page is given up only if its site has worked between two of its failures.
+    """Gives a page up only if its site has worked between two of its failures.
 
     Other pages usually show that. Where they don't, a probe asks: when several pages have failed in a row,
-    and before a page's last try. Each method returns a request to queue again free of charge, or ``None``
+    and before a page's last try. Each method returns a request to queue again at no cost, or ``None``
     to leave the failure to ``RetryMiddleware``.
     """
 
@@ -54,7 +52,7 @@ class SiteHealth:
         self._hosts = crawl.frontier.hosts
         self._policy = crawl.failures
         self._probes = Probes(crawl)
-        self._records: dict[Site, _Record] = {}
+        self._records: dict[Site, _SiteFailures] = {}
         self._times_refused = Counter[int]()
 
     def succeeded(self, attempt: Attempt, site: Site, response: Response, start: float) -> None:
@@ -70,23 +68,23 @@ class SiteHealth:
             self._hosts.changed_sites.add(site)
 
     def refused(self, attempt: Attempt, site: Site) -> Request | None:
-        """The host has told us to wait. That is free, unless it keeps saying so for this page alone."""
-        record, now = self._records.setdefault(site, _Record()), self._hosts.clock()
+        """Handle a host's request to wait. It uses up no retry, unless it keeps coming for this page alone."""
+        record, now = self._records.setdefault(site, _SiteFailures()), self._hosts.clock()
         previous, record.last_refused = record.last_refused, attempt.lease.id
         ready_at, times = self._hosts.of(site).ready_at, self._times_refused[attempt.lease.id]
         self._times_refused[attempt.lease.id] += 1
         if self._policy.accepts_refusal(site, times):
             self._give_up(attempt, site)
             return None
-        if previous != attempt.lease.id:  # a rate limit strikes any page, but not the first after a pause
+        if previous != attempt.lease.id:  # a rate limit hits any page, but not the first after a pause
             return self._step_aside(attempt, site, ready_at, times) if times else requeue_without_retry(attempt)
-        trial = record.trials.setdefault(attempt.lease.id, _Trial(now, now))
-        trial.refusals += 1
-        overdue = trial.refusals >= self.MIN_REFUSALS and ready_at - trial.began > politeness.GIVE_UP_SECONDS
-        if overdue and site.worked_at >= trial.failed_at:
+        page = record.pages.setdefault(attempt.lease.id, _PageFailures(now, now))
+        page.refusals += 1
+        overdue = page.refusals >= self.MIN_REFUSALS and ready_at - page.began > politeness.GIVE_UP_SECONDS
+        if overdue and site.worked_at >= page.failed_at:
             self._give_up(attempt, site)
             return None
-        return self._step_aside(attempt, site, ready_at, trial.refusals)
+        return self._step_aside(attempt, site, ready_at, page.refusals)
 
     async def failed(self, attempt: Attempt, site: Site, outcome: Response | Exception, start: float) -> Request | None:
         now = self._hosts.clock()
@@ -102,24 +100,24 @@ class SiteHealth:
         if site.is_down(now):
             return self._outage(attempt, site)
 
-        trials = self._records.setdefault(site, _Record()).trials
-        trial = trials.setdefault(attempt.lease.id, _Trial(start, now))
+        pages = self._records.setdefault(site, _SiteFailures()).pages
+        page = pages.setdefault(attempt.lease.id, _PageFailures(start, now))
         left = self._policy.tries_left(
-            self._retries_left(attempt.request), _failures(attempt.request) + 1, now - trial.began, now - start
+            self._retries_left(attempt.request), _failures(attempt.request) + 1, now - page.began, now - start
         )
-        if site.worked_at < trial.failed_at:
+        if site.worked_at < page.failed_at:
             try:
                 if await self._site_fails(site, attempt.request, left):
                     self._hosts.site_down(site, trouble)
                     return self._outage(attempt, site, step_aside=True)
             except HostPaused:
                 return requeue_without_retry(attempt)
-            if site.worked_at >= trial.failed_at:  # it may have recovered only just now, so try once more
+            if site.worked_at >= page.failed_at:  # it may have recovered only just now, so try once more
                 left = max(left, 1)
                 if not self._retries_left(attempt.request):
                     return requeue_without_retry(attempt)
         if left:
-            self._keep_turn(attempt.request, site, now - start)
+            self._retry_first(attempt.request, site, now - start)
         else:
             self._give_up(attempt, site)
         return None
@@ -129,7 +127,7 @@ class SiteHealth:
         return max(allowed - _failures(request), 0)
 
     async def _site_fails(self, site: Site, request: Request, tries_left: int) -> bool:
-        in_a_row = sum(trial.failed_at > site.worked_at for trial in self._records[site].trials.values())
+        in_a_row = sum(page.failed_at > site.worked_at for page in self._records[site].pages.values())
         if url := self._probes.target(site):
             in_doubt = bool(site.trouble) or in_a_row >= self.SUSPICIOUS or tries_left <= 1
             return in_doubt and not await self._probes.works(site, url, request)
@@ -138,13 +136,12 @@ class SiteHealth:
         return in_doubt and self._policy.protects_unproven_sites
 
     def _outage(self, attempt: Attempt, site: Site, *, step_aside: bool = False) -> Request:
-        """The failures so far were the site's."""
+        """Requeue a page with its retries restored, since its failures so far were the site's."""
         self._records.pop(site, None)
-        again = (
-            self._step_aside(attempt, site, site.paused_until, site.failures)
-            if step_aside
-            else requeue_without_retry(attempt)
-        )
+        if step_aside:
+            again = self._step_aside(attempt, site, site.paused_until, site.failures)
+        else:
+            again = requeue_without_retry(attempt)
         again.meta.pop("retry_times", None)
         return again
 
@@ -153,8 +150,8 @@ class SiteHealth:
         others = self._hosts.of(site).queue.pending or site.held
         return requeue_without_retry(attempt, pause_end + politeness.retry_delay(times) if others else 0.0)
 
-    def _keep_turn(self, request: Request, site: Site, took: float) -> None:
-        """A slow failure is retried before any other page, which might hang as long and so put off the verdict."""
+    def _retry_first(self, request: Request, site: Site, took: float) -> None:
+        """Pause the site until a slow failure's retry, as another page might hang as long and delay the decision."""
         delay = politeness.retry_delay(_failures(request) + 1)
         if took > 4 * delay:
             site.paused_until = max(site.paused_until, self._hosts.clock() + delay + 0.25)
@@ -167,8 +164,8 @@ class SiteHealth:
     def _forget(self, attempt: Attempt, site: Site) -> None:
         self._times_refused.pop(attempt.lease.id, None)
         if record := self._records.get(site):
-            record.trials.pop(attempt.lease.id, None)
-            if not record.trials:
+            record.pages.pop(attempt.lease.id, None)
+            if not record.pages:
                 del self._records[site]
 
 
@@ -177,6 +174,6 @@ def _failures(request: Request) -> int:
 
 
 def requeue_without_retry(attempt: Attempt, not_before: float = 0.0) -> Request:
-    """The request that sends an attempt back to the frontier without using up a retry."""
+    """Return the request that sends an attempt back to the frontier without using up a retry."""
     attempt.requeue_at = not_before
     return attempt.request.copy()

@@ -1,4 +1,4 @@
-"""Where a request waits if its host is not ready, as one that has bypassed the frontier must."""
+"""Makes a request wait until its host is ready, as one that has bypassed the frontier must."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ def waiting(crawl: Crawl, request: Request) -> Iterator[None]:
 
 
 class HostWaitQueue:
-    """First come, first served for each host; the frontier leases nothing there meanwhile."""
+    """Queues the requests for each host in order of arrival. The frontier leases nothing there meanwhile."""
 
     CHECK_SECONDS = 0.5
     WAIT_WHEN_STOPPING = 2.0
@@ -50,49 +50,49 @@ class HostWaitQueue:
     def __init__(self, crawl: Crawl) -> None:
         self._crawl = crawl
         self._hosts = crawl.frontier.hosts
-        self._lines: dict[Host, deque[Deferred[int]]] = {}
+        self._queues: dict[Host, deque[Deferred[int]]] = {}
         self._timers: dict[Host, CallLaterResult] = {}
         self._stop_by = inf
 
     async def take(self, host: Host, request: Request) -> int:
         """Wait for the host, and return the ticket of :meth:`Hosts.sending`."""
-        if host not in self._lines and host.transfers < host.connections and host.ready_at <= self._hosts.clock():
+        if host not in self._queues and host.transfers < host.connections and host.ready_at <= self._hosts.clock():
             return self._hosts.sending(host)
-        turn: Deferred[int] = Deferred()
-        self._lines.setdefault(host, deque()).append(turn)
+        waiter: Deferred[int] = Deferred()
+        self._queues.setdefault(host, deque()).append(waiter)
         host.waiting += 1
         with waiting(self._crawl, request):
             self.advance(host)
-            return await maybe_deferred_to_future(turn)
+            return await maybe_deferred_to_future(waiter)
 
     def advance(self, host: Host) -> None:
         if timer := self._timers.pop(host, None):
             timer.cancel()
-        while line := self._lines.get(host):
+        while queue := self._queues.get(host):
             wait = host.ready_at - self._hosts.clock()
             hopeless = host.ready_at > self._latest(host)
             if not hopeless and (wait > 0 or host.transfers >= host.connections):
                 if wait > 0 and host not in self._timers:
                     self._timers[host] = call_later(min(wait, self.CHECK_SECONDS), self.advance, host)
                 return
-            turn = line.popleft()
-            if not line:
-                del self._lines[host]
+            waiter = queue.popleft()
+            if not queue:
+                del self._queues[host]
             host.waiting -= 1
             self._hosts.to_reschedule.add(host)
-            if turn.called:  # cancelled while it waited
+            if waiter.called:  # cancelled while it waited
                 continue
             if hopeless:
                 why = host.complaint or "the crawl is stopping"
-                turn.errback(HostPaused(f"{host.key} is not ready for {max(wait, 0):.0f} s: {why}"))
+                waiter.errback(HostPaused(f"{host.key} is not ready for {max(wait, 0):.0f} s: {why}"))
             else:
-                turn.callback(self._hosts.sending(host))
+                waiter.callback(self._hosts.sending(host))
 
     def _latest(self, host: Host) -> float:
-        """The latest turn that is worth waiting for. Our own gaps are waited for, unless the user interrupts."""
+        """Return the latest time worth waiting for. Our own delays are waited for, unless the user interrupts."""
         crawl, now = self._crawl, self._hosts.clock()
         closing = crawl.engine.closing
         if closing and not crawl.crawler.engine.running:
             self._stop_by = min(self._stop_by, now + self.WAIT_WHEN_STOPPING)
-        patience = self.WAIT_WHEN_STOPPING if closing else crawl.options.frontier.max_wait
-        return min(self._stop_by, now + patience if host.complaint else inf)
+        max_wait = self.WAIT_WHEN_STOPPING if closing else crawl.options.frontier.max_wait
+        return min(self._stop_by, now + max_wait if host.complaint else inf)

@@ -1,12 +1,10 @@
 """Scrapy's settings, read and checked once into a typed object."""
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from scrapy.settings import BaseSettings
 
@@ -15,14 +13,7 @@ from crawlproject.frontier.parts import FrontierSettings
 from crawlproject.options.checks import ignored_links, refuse_for_check
 from crawlproject.options.frontier import read_dedup, read_frontier, read_revisits
 from crawlproject.options.profile import SpiderProfile
-from crawlproject.options.values import (
-    DEFAULTS,
-    Reader,
-    SettingError,
-    as_class,
-    as_count,
-    unknown_names,
-)
+from crawlproject.options.values import DEFAULTS, Reader, SettingError, as_class, as_count, unknown_names
 from crawlproject.options.workers import WorkerSettings, is_shared, read_worker_settings
 from crawlproject.revisit.settings import RevisitSettings
 from strategies import Strategy
@@ -69,7 +60,7 @@ class Options:
         return next((name for name, cls in STRATEGIES.items() if cls is self.strategy), own)
 
     def summary(self) -> dict[str, Any]:
-        """For the folder, so that its results can say which setting kept a page out."""
+        """Return the settings that a folder records, so that its results can say which one kept a page out."""
         frontier, scope, politeness = self.frontier, self.frontier.scope, self.frontier.politeness
         return {
             "strategy": self.strategy_name,
@@ -86,8 +77,8 @@ class Options:
         }
 
     @classmethod
-    def read(cls, settings: BaseSettings, profile: SpiderProfile) -> Options:
-        """Raise :class:`SettingError` for the first bad value."""
+    def read(cls, settings: BaseSettings, profile: SpiderProfile) -> Self:
+        """Read the settings. Raise :class:`SettingError` for the first bad value."""
         read, checks = Reader(settings), profile.checks_links
         read.choice("CRAWL_BACKEND", ["embedded", "redis"])
         if checks:
@@ -125,7 +116,7 @@ class Options:
 
 
 def idle_names(options: Options) -> list[str]:
-    """A warning for each setting that the chosen strategy doesn't read. A user's own class may read any."""
+    """Return a warning for each setting that the chosen strategy doesn't read. A user's own class may read any."""
     readers = {
         "CRAWL_TOPIC": (options.topic, ["focused"]),
         "CRAWL_PREVIOUS": (options.previous, ["auto", "historical"]),

@@ -1,7 +1,5 @@
 """The settings of a link check."""
 
-from __future__ import annotations
-
 from scrapy.settings import BaseSettings
 
 from crawlproject.formats import ignores

@@ -1,7 +1,5 @@
 """The settings that the frontier goes by: scope, politeness, duplicates and revisits."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from ipaddress import IPv4Network, IPv6Network, ip_network
@@ -147,7 +145,7 @@ def read_revisits(read: Reader, mode: Mode) -> RevisitSettings:
 
 
 def _intervals(read: Reader, name: str) -> Intervals:
-    """One duration for all URLs, or ``{pattern: duration}``. The empty pattern is for the rest."""
+    """Read one duration for all URLs, or ``{pattern: duration}``. The empty pattern is for the rest."""
     value = read.value(name)
     if value is None:
         return {}

@@ -14,7 +14,7 @@ class SpiderProfile:
     may_be_slow: bool
     """Whether its callbacks and its ``start()`` may take long or never end, so that they are not waited for."""
     shows_progress: bool
-    """Other projects have their own log level, and Scrapy's lines of progress."""
+    """Whether we show progress. Other projects have their own log level, and Scrapy's lines of progress."""
 
 
 WEB = SpiderProfile(

@@ -1,7 +1,5 @@
 """Converts and validates settings. An error names the setting, its value and what is allowed."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

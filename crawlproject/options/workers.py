@@ -1,27 +1,22 @@
 """The settings of a worker."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 
 from scrapy.settings import BaseSettings
 
-from crawlproject.options.values import (
-    Reader,
-    SettingError,
-)
+from crawlproject.options.values import Reader, SettingError
 
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerSettings:
-    """For a worker of a crawl in Redis."""
+    """The settings of one worker of a crawl in Redis."""
 
     name: str
     """Empty for the spider's."""
     lease: float
     seeds_key: str
-    patience: float | None
+    seed_wait: float | None
     """Seconds to wait for seeds. As in scrapy-redis, 0 is for ever."""
 
 
@@ -47,5 +42,5 @@ def read_worker_settings(read: Reader) -> WorkerSettings:
         name=name,
         lease=lease,
         seeds_key=str(read.value("REDIS_START_URLS_KEY") or "%(name)s:start_urls"),
-        patience=read.number("MAX_IDLE_TIME_BEFORE_CLOSE") if waits else None,
+        seed_wait=read.number("MAX_IDLE_TIME_BEFORE_CLOSE") if waits else None,
     )

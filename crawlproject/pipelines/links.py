@@ -46,7 +46,7 @@ class LinkGraphPipeline(RecordingPipeline):
         return []
 
     def _site_sitemaps(self, origin: str) -> list[Links]:
-        """Return those that robots.txt names. They join with a site's first page, so a host of assets has none."""
+        """Return the sitemaps in robots.txt, with a site's first page only. So a host of assets has none."""
         crawl = self._crawl
         if origin in self._sites_seen or not crawl.options.obey_robots or not crawl.reader.finds_sitemaps:
             return []

@@ -1,7 +1,5 @@
 """Stores pages as WARC."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections.abc import Iterable

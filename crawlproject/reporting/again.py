@@ -1,4 +1,4 @@
-"""The command that goes on with a crawl."""
+"""Builds the command that resumes a crawl."""
 
 import os
 import re
@@ -19,7 +19,7 @@ _SECRET_SETTING = re.compile(r"PASS|PARAMS|SECRET|TOKEN|HEADERS|API_KEY|ACCESS_K
 
 
 def command(settings: BaseSettings, folder: Path | None) -> str:
-    """The command that resumes this crawl, without any password that was typed."""
+    """Return the command that resumes this crawl, without any password that was typed."""
     if not (words := settings.getlist(COMMAND)):
         return "run it again" + (f" with CRAWL_DIR={folder}" if folder else "")
     for place, (option, feed) in enumerate(pairwise(words), 1):

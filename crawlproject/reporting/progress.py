@@ -12,7 +12,8 @@ from scrapy.utils.asyncio import create_looping_call
 
 from crawlproject.formats.printing import printable
 from crawlproject.model import Mode
-from crawlproject.reporting.words import by_all, duration, pages
+from crawlproject.reporting.words import by_all, duration
+from crawlproject.results.wording import counted
 from crawlproject.runtime.crawl import Crawl
 
 logger = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ class Progress:
     MAX_SECONDS = 60.0
     RATE_SECONDS = 20.0
     MAX_WAITS = 1000
-    """Counting more would take a broad crawl's time."""
+    """How many waiting hosts are counted. More would slow a broad crawl."""
 
     def __init__(self, crawl: Crawl, *, may_draw: bool) -> None:
         self._crawl = crawl
@@ -66,7 +67,7 @@ class Progress:
         (then, own_then, all_then), (now, own, by_everyone) = self._samples[0], self._samples[-1]
         seconds = max(now - then, self.DRAW_SECONDS)
         parts = [
-            f"{pages(own)}{by_all(self._crawl)}, {(own - own_then) / seconds:.1f} a second",
+            f"{counted(own, 'page')}{by_all(self._crawl)}, {(own - own_then) / seconds:.1f} a second",
             f"{frontier.queues.pending:,} queued",
         ]
         # A check's budget is a safeguard, which it is not expected to reach.

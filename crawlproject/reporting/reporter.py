@@ -1,8 +1,7 @@
 """The extension that says when a crawl starts, how it goes, and how it has ended."""
 
-from __future__ import annotations
-
 import logging
+from collections.abc import Iterator
 from typing import Self
 
 from scrapy import signals
@@ -13,7 +12,8 @@ from scrapy.utils.log import get_scrapy_root_handler
 from crawlproject.model import Mode
 from crawlproject.reporting.progress import Progress
 from crawlproject.reporting.summary import Summary
-from crawlproject.reporting.words import pages, queued, rate
+from crawlproject.reporting.words import queued, rate
+from crawlproject.results.wording import counted
 from crawlproject.runtime.assembly import crawl_of
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Reporter:
         if crawl.options.profile.shows_progress:
             logging.root.addHandler(self._echo)
             self._progress = Progress(crawl, may_draw=self._echo.to_terminal)
-        logger.info("%s", self._start_line())
+        logger.info("%s: %s.", self._activity(), ", ".join(self._facts()))
 
     def finish(self, reason: str | None = None) -> None:
         """Give the summary, unless it has been given. After a second Ctrl-C the spider never closes."""
@@ -51,37 +51,38 @@ class Reporter:
             logging.root.removeHandler(self._echo)
         self._summary = self._progress = None
 
-    def _start_line(self) -> str:
-        frontier, options = self._crawl.frontier, self._crawl.options
-        policy = options.frontier
-        limits, worker = [], self._crawl.coordinator.shared_as
-        if policy.max_pages:
-            spent = frontier.budget.spent + self._crawl.coordinator.spent_elsewhere_at_start
-            limits.append(f"{pages(max(policy.max_pages - spent, 0))} to go{' for all workers' if worker else ''}")
-        if policy.max_pages_per_host:
-            limits.append(f"at most {pages(policy.max_pages_per_host)} a host")
-        facts = [
-            f"strategy {options.strategy_name}",
-            f"scope {','.join(policy.scope.suffixes) or policy.scope.form}",
-            *(limits or ["no page budget"]),
-            f"at least {policy.politeness.delay:g} s between requests to a host"
-            if policy.politeness.delay
-            else "no delay",
-        ]
-        if frontier.run.mode == Mode.WATCH:
-            facts.append(rate(options.revisits.rate))
-        if worker and self._crawl.folder:
-            verb = {Mode.CONTINUE: "Working on", Mode.REFRESH: "Refreshing", Mode.WATCH: "Watching"}[frontier.run.mode]
-            into = f", into {self._crawl.folder.path}" if self._folder else ""
-            crawl = f"{worker} (run {frontier.run.number})"
-            return f"{verb} {crawl}{into}: {', '.join(facts)}."
-        if frontier.run.mode == Mode.WATCH:
-            return f"Watching {self._folder} until stopped (run {frontier.run.number}): {', '.join(facts)}."
-        if frontier.run.resumed:
-            refresh = "Refreshing" if frontier.run.is_new else "Resuming the refresh of"
-            verb = "Resuming" if frontier.run.mode == Mode.CONTINUE else refresh
-            return f"{verb} {self._folder} (run {frontier.run.number}, {queued(self._crawl)}): {', '.join(facts)}."
-        return f"Crawling into {self._folder}: {', '.join(facts)}."
+    def _activity(self) -> str:
+        """Return the first half of the start line: what this run does, and where."""
+        crawl, run = self._crawl, self._crawl.frontier.run
+        if crawl.coordinator.shared_as and crawl.folder:
+            verb = {Mode.CONTINUE: "Working on", Mode.REFRESH: "Refreshing", Mode.WATCH: "Watching"}[run.mode]
+            into = f", into {crawl.folder.path}" if self._folder else ""
+            return f"{verb} {crawl.coordinator.shared_as} (run {run.number}){into}"
+        if run.mode == Mode.WATCH:
+            return f"Watching {self._folder} until stopped (run {run.number})"
+        if not run.resumed:
+            return f"Crawling into {self._folder}"
+        verb = "Resuming"
+        if run.mode == Mode.REFRESH:
+            verb = "Refreshing" if run.is_new else "Resuming the refresh of"
+        return f"{verb} {self._folder} (run {run.number}, {queued(crawl)})"
+
+    def _facts(self) -> Iterator[str]:
+        """Yield the settings that the start line names."""
+        crawl, settings = self._crawl, self._crawl.options.frontier
+        yield f"strategy {crawl.options.strategy_name}"
+        yield f"scope {crawl.options.summary()['scope']}"
+        if settings.max_pages:
+            left = settings.max_pages - crawl.frontier.budget.spent - crawl.coordinator.spent_elsewhere_at_start
+            yield f"{counted(max(left, 0), 'page')} to go{' for all workers' if crawl.coordinator.shared_as else ''}"
+        if settings.max_pages_per_host:
+            yield f"at most {counted(settings.max_pages_per_host, 'page')} a host"
+        if not settings.max_pages and not settings.max_pages_per_host:
+            yield "no page budget"
+        delay = settings.politeness.delay
+        yield f"at least {delay:g} s between requests to a host" if delay else "no delay"
+        if crawl.frontier.run.mode == Mode.WATCH:
+            yield rate(crawl.options.revisits.rate)
 
 
 class _Echo(logging.StreamHandler):  # type: ignore[type-arg]  # not subscriptable in every Python 3.11

@@ -11,7 +11,8 @@ from crawlproject.formats import urls
 from crawlproject.formats.printing import printable
 from crawlproject.model import PASSING_REASONS, Change, Flag, Kind, Reason, State
 from crawlproject.reporting import again, faults
-from crawlproject.reporting.words import by_all, duration, pages, queued
+from crawlproject.reporting.words import by_all, duration, queued
+from crawlproject.results.wording import counted
 from crawlproject.runtime import ending
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
@@ -57,7 +58,7 @@ class Summary:
         return self._cut_short() if self._crawl.guard.error or reason is None else self._summary(reason)
 
     def _cut_short(self) -> Iterator[str]:
-        """No figures: those in memory are ahead of the folder."""
+        """Yield the summary of a run that did not close. It has no figures, as those in memory were not stored."""
         yield "Failed." if self._crawl.guard.error else "Interrupted."
         if self._crawl.frontier.table.size and not self._crawl.coordinator.is_lost():
             yield "Kept     all but the last moment's work, which will be repeated"
@@ -65,20 +66,35 @@ class Summary:
 
     def _summary(self, reason: str) -> Iterator[str]:
         frontier = self._crawl.frontier
-        table, now, worker = frontier.table, frontier.clock(), self._crawl.coordinator.shared_as
-        state, why = table.state[: table.size], table.reason[: table.size]
         if reason == ending.BUDGET_REACHED and frontier.scoring.satisfied:
             yield "Stopped: the strategy has reached its goal."
         else:
             yield f"{_ENDINGS.get(reason, f'Stopped: {reason}')}."
+        yield from self._counts()
+        yield from self._findings()
+        if reason == ending.INCOMPLETE:
+            waits = [wait for wait in frontier.queues.waits() if wait.trouble]
+            yield from (f"Deferred {ending.describe(wait, frontier.clock())}" for wait in waits[: self.MAX_HOSTS])
+            if len(waits) > self.MAX_HOSTS:
+                yield f"         and {len(waits) - self.MAX_HOSTS:,} more hosts"
+        yield from self._results()
+        if check := self._crawl.totals.check:
+            yield from faults.lines(check, self._folder)
+        if not (check and frontier.run.ended):  # the same command would start a check over
+            yield from self._next_step(reason)
 
+    def _counts(self) -> Iterator[str]:
+        frontier = self._crawl.frontier
+        table, worker = frontier.table, self._crawl.coordinator.shared_as
+        state, why = table.state[: table.size], table.reason[: table.size]
         fetched = np.isin(state, (State.DONE, State.AWAITING, State.FAILED)) & (why != Reason.REDIRECTED)
-        fetched |= table.flagged(Flag.REVISIT) & table.flagged(
-            Flag.LINKS_SCORED
-        )  # it is queued, but not for the first time
+        fetched |= table.flagged(Flag.REVISIT) & table.flagged(Flag.LINKS_SCORED)  # queued, but not for the first time
         total = int((fetched & (table.kind[: table.size] == Kind.PAGE)).sum())
-        in_all = by_all(self._crawl) or (f" ({total:,} in all)" if frontier.run.resumed else "")
-        yield f"Fetched  {pages(frontier.budget.spent - self._spent_before)} in {duration(now - self._started)}{in_all}"
+        in_all = by_all(self._crawl)
+        if frontier.run.resumed and not worker:
+            in_all = f" ({total:,} in all)"
+        pages = counted(frontier.budget.spent - self._spent_before, "page")
+        yield f"Fetched  {pages} in {duration(frontier.clock() - self._started)}{in_all}"
         if frontier.run.revisits:
             found = self._crawl.totals.changes
             news = ", ".join(
@@ -95,23 +111,16 @@ class Summary:
                 yield f"{title}  " + ", ".join(f"{n:,} {Reason(r).label}" for r, n in counts.most_common())
         if copies := np.count_nonzero(table.original[: table.size][fetched]):
             yield f"Copies   {copies:,} of the fetched pages"
-        yield from self._findings()
-        if reason == ending.INCOMPLETE:
-            waits = [wait for wait in frontier.queues.waits() if wait.trouble]
-            yield from (f"Deferred {ending.describe(wait, now)}" for wait in waits[: self.MAX_HOSTS])
-            if len(waits) > self.MAX_HOSTS:
-                yield f"         and {len(waits) - self.MAX_HOSTS:,} more hosts"
 
-        yield from self._results()
-        if self._crawl.totals.check:
-            yield from faults.lines(self._crawl.totals.check, self._folder)
-            if frontier.run.ended:  # the same command would start over
-                return
+    def _next_step(self, reason: str) -> Iterator[str]:
+        frontier, worker = self._crawl.frontier, self._crawl.coordinator.shared_as
+        table = frontier.table
+        failures = table.reason[: table.size][table.state[: table.size] == State.FAILED]
         if frontier.queues.pending and frontier.scoring.satisfied:
             yield f"Go on    with a higher CRAWL_COVERAGE or none, and -s CRAWL_DIR={self._folder}"
         elif frontier.pending or reason == "shutdown" or (worker and reason != ending.FINISHED):
             yield f"Go on    {self._command()}"
-        elif np.isin(why[state == State.FAILED], PASSING_REASONS).any():
+        elif np.isin(failures, PASSING_REASONS).any():
             yield f"Retry    {self._command()}"
 
     def _results(self) -> Iterator[str]:

@@ -1,10 +1,6 @@
-"""Figures as they are said."""
+"""Formats the figures in progress lines and summaries."""
 
 from crawlproject.runtime.crawl import Crawl
-
-
-def pages(count: int) -> str:
-    return f"{count:,} page{'s' * (count != 1)}"
 
 
 def rate(per_second: float) -> str:

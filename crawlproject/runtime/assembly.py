@@ -98,8 +98,8 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
     resources.callback(executor.shutdown, cancel_futures=True)  # before the store closes under its work
 
     if is_worker and folder:
-        membership = joining.join(crawler, options, folder, resources)
-        state, sender = membership.state, membership.sender
+        shared = joining.join(crawler, options, folder, resources)
+        state, sender = shared.state, shared.sender
         parts = Parts(state, strategy, sender.scope, sender, executor, earlier)
         robots = RobotsCache(store, state.run.number, state.hosts.clock, sender.keep_robots)
     else:
@@ -108,12 +108,12 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
         parts = Parts(state, strategy, scope, Partitioning(state.table), executor, earlier)
         robots = RobotsCache(store, state.run.number, state.hosts.clock)
     built = features.plug_in(options, parts, store, archive, executor)
-    _take_notes(crawler, options, state.run)
+    _record_settings(crawler, options, state.run)
     committer = Committer(built.frontier, store, archive, engine, guard)
 
     coordinator = Coordinator()
     if is_worker:
-        coordinator = worker.Worker(crawler, membership, built, robots, committer, engine, guard)
+        coordinator = worker.Worker(crawler, shared, built, robots, committer, engine, guard)
         resources.callback(coordinator.close)
     return Crawl(
         crawler=crawler,
@@ -148,8 +148,8 @@ def _claim(folder: Folder, crawler: Crawler, options: Options) -> list[str]:
     return check_folders.start_over(folder) if options.profile.checks_links and meta.get("ended") else []
 
 
-def _take_notes(crawler: Crawler, options: Options, run: CurrentRun) -> None:
-    """Note in the folder the settings that its readers need, and warn of what a resumed crawl loses."""
+def _record_settings(crawler: Crawler, options: Options, run: CurrentRun) -> None:
+    """Record in the folder the settings that its readers need, and warn of what a resumed crawl loses."""
     assert crawler.spider is not None
     run.notes |= {"spider": crawler.spider.name, "ignore": options.revisits.ignore, "settings": options.summary()}
     if options.profile.checks_links:
@@ -175,7 +175,7 @@ def _start_strategy(options: Options, earlier: ranks.Ranks | None) -> Strategy:
 
 
 def _warn_of_feeds(feeds: dict[str, dict[str, Any]]) -> None:
-    """For a resumed crawl, whose feeds hold the items of its earlier runs."""
+    """Warn if a resumed crawl would erase or break a feed that holds the items of its earlier runs."""
     for uri, feed in feeds.items():
         if not Path(uri).is_file():
             continue

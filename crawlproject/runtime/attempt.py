@@ -1,6 +1,4 @@
-"""A lease on its way through Scrapy."""
-
-from __future__ import annotations
+"""One try at downloading a leased URL, and what came of it."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -41,7 +39,7 @@ class Attempt(Fetch):
     retry: Request | None = None
     requeue_at: float | None = None
     """Set when its failure is the host's: it is queued again for that time, and uses up no retry."""
-    grace: CallLaterResult | None = None
+    link_timer: CallLaterResult | None = None
     is_archived: bool = True
     sitemap: Sitemap | None = None
     recorded_by: set[object] = field(default_factory=set)
@@ -107,7 +105,7 @@ class Attempt(Fetch):
         self.visit.status = status if isinstance(status, int) else None
 
     def failed(self, reason: Reason, detail: str) -> None:
-        """A later run tries a failed page again, but only the spider can know that a POST is safe to repeat."""
+        """Mark the visit as failed. A later run tries it again, unless it is a POST, which may be unsafe to repeat."""
         repeatable = self.request.method in ("GET", "HEAD")
         self.visit.end(State.FAILED, reason if repeatable else Reason.POST_FAILED, detail)
 

@@ -1,4 +1,4 @@
-"""When and in what order a crawl is made durable: feeds, then the archive, then the state."""
+"""Commits a crawl to disk: first its feeds, then the archive, then the state."""
 
 from crawlproject._compat.hooks import Engine
 from crawlproject.frontier.core import Frontier
@@ -16,7 +16,7 @@ class Committer:
     def __init__(
         self, frontier: Frontier, store: SqliteStore, archive: Archive | None, engine: Engine, guard: Guard
     ) -> None:
-        """A crawl without an ``archive`` has no folder, and keeps nothing."""
+        """Make the first commit. A crawl without an ``archive`` has no folder, and keeps nothing."""
         self._frontier = frontier
         self._store = store
         self._archive = archive

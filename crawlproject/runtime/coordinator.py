@@ -7,7 +7,7 @@ from crawlproject.runtime.commits import COMMIT_PAGES
 
 
 class Coordinator:
-    """This class is for a crawl in one process, which needs nobody's agreement. A worker has a subclass."""
+    """The coordinator of a crawl in one process, which never waits for others. A worker has a subclass."""
 
     shared_as = ""
     """Names the crawl that this process shares with others, for the user. Empty if it shares none."""

@@ -3,27 +3,27 @@
 from crawlproject.frontier.core import Frontier
 from crawlproject.storage.folder import Folder
 
-MAX_STRIKES = 3
+MAX_CRASHES = 3
 
 
 class Crashes:
-    """A page gets a strike when the process dies while parsing it.
+    """Counts, for each page, the times that the process died while parsing it.
 
-    Suspects are then fetched one at a time, so that an innocent neighbour clears its name.
+    Pages with a count are then fetched one at a time, so that only the one at fault is given up.
     """
 
     def __init__(self, frontier: Frontier, folder: Folder | None) -> None:
         self._table = frontier.table
         self._folder = folder
-        self._strikes: dict[str, int] = frontier.run.notes.setdefault("strikes", {})
+        self._counts: dict[str, int] = frontier.run.notes.setdefault("strikes", {})
         self._parsing: set[int] = set()
         if folder and frontier.run.crashed:
             for key in map(str, folder.were_parsing()):
-                self._strikes[key] = self._strikes.get(key, 0) + 1
+                self._counts[key] = self._counts.get(key, 0) + 1
         self._note()
 
-    def strikes(self, url_id: int) -> int:
-        return self._strikes.get(str(self._table.key.item(url_id)), 0) if self._strikes else 0
+    def count(self, url_id: int) -> int:
+        return self._counts.get(str(self._table.key.item(url_id)), 0) if self._counts else 0
 
     def parsing(self, url_id: int) -> None:
         self._parsing.add(self._table.key.item(url_id))
@@ -36,7 +36,7 @@ class Crashes:
             self._note()
 
     def clear(self, url_id: int) -> None:
-        self._strikes.pop(str(self._table.key.item(url_id)), None)
+        self._counts.pop(str(self._table.key.item(url_id)), None)
 
     def _note(self) -> None:
         if self._folder:

@@ -37,7 +37,7 @@ Preparer = Callable[[SitePreparation, Request | None], Awaitable[float]]
 
 @dataclass
 class Components:
-    """What Scrapy's components add to a crawl. Scrapy builds them apart from it, so each signs in as it opens."""
+    """What middlewares, pipelines and extensions add to a crawl. Scrapy builds them, so each registers as it opens."""
 
     preparers: list[Preparer] = field(default_factory=list)
     recorders: list[Callable[[Attempt], None]] = field(default_factory=list)
@@ -57,7 +57,7 @@ class CheckTotals:
 
 @dataclass(frozen=True)
 class Totals:
-    """What the store said of the run, just before it closed."""
+    """Figures for the summary, read from the store just before it closes."""
 
     findings: Sequence[Finding] = ()
     changes: Counter[int] = field(default_factory=Counter)
@@ -106,7 +106,7 @@ class Crawl:
         return next((one for one in self.attempts.values() if one.lease.url == url and one.response is not None), None)
 
     def side_request(self, url: str, like: Request | None, **meta: Any) -> Request:
-        """A request of our own, such as for robots.txt, that takes the same way out as ``like``."""
+        """Return a request of our own, such as for robots.txt, with the proxy and download slot of ``like``."""
         route = {key: value for key, value in like.meta.items() if key in ("proxy", "download_slot")} if like else {}
         own = ("dont_obey_robotstxt", "dont_retry", "dont_redirect", "allow_offsite", "verbatim_url")
         request = Request(url, callback=NO_CALLBACK, meta={**route, **dict.fromkeys(own, True), **meta})

@@ -1,4 +1,4 @@
-"""Takes each lease through Scrapy: it becomes a request, then a response for the steps, and at last a visit."""
+"""Turns each leased URL into a request, passes its response to the steps, and stores the result as a visit."""
 
 import logging
 import sqlite3
@@ -17,7 +17,7 @@ from crawlproject.download.faults import describe
 from crawlproject.frontier.leases import Lease, SitePreparation
 from crawlproject.model import CrawlError, Links, Reason, State, Via, Visit
 from crawlproject.runtime.attempt import Attempt
-from crawlproject.runtime.crashes import MAX_STRIKES, Crashes
+from crawlproject.runtime.crashes import MAX_CRASHES, Crashes
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.logins import Logins
 from crawlproject.runtime.requests.store import RequestStore
@@ -32,7 +32,7 @@ T = TypeVar("T")
 class Dispatcher:
     """Follows the attempts that are under way. Nothing that Scrapy calls here raises: see :class:`Guard`."""
 
-    GRACE = 0.1
+    LINK_WAIT_SECONDS = 0.1
     """How long a host waits for the links from callbacks and pipelines that may be slow."""
 
     def __init__(self, crawl: Crawl, requests: RequestStore, logins: Logins) -> None:
@@ -43,7 +43,7 @@ class Dispatcher:
         self._logins = logins
         self._crashes = Crashes(crawl.frontier, crawl.folder)
         crawl.committer.commit()  # else a page that kills the process at once would never have its crashes counted
-        self._out: set[Attempt | SitePreparation] = set()
+        self._in_flight: set[Attempt | SitePreparation] = set()
         self._alone: Attempt | None = None
         self._learns_secrets = bool(crawl.folder) and crawl.options.profile.scrubs_archive
         self.unreadable: set[str] = set()
@@ -60,19 +60,19 @@ class Dispatcher:
     def has_room(self) -> bool:
         """Whether another request may leave."""
         limit = self._crawl.options.concurrency
-        return not self._alone and not 0 < limit <= len(self._out)
+        return not self._alone and not 0 < limit <= len(self._in_flight)
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._out or self._crawl.attempts or self._frontier.hosts.transfers)
+        return bool(self._in_flight or self._crawl.attempts or self._frontier.hosts.transfers)
 
     # Requests go out.
 
     def start(self, lease: Lease) -> Request | None:
         """Return the request for a lease, or end the lease if there can be none."""
-        crawl, strikes = self._crawl, self._crashes.strikes(lease.id)
-        if strikes >= MAX_STRIKES:
-            logger.warning("Giving up %s: the process died %d times while parsing it.", lease.url, strikes)
+        crawl, crashes = self._crawl, self._crashes.count(lease.id)
+        if crashes >= MAX_CRASHES:
+            logger.warning("Giving up %s: the process died %d times while parsing it.", lease.url, crashes)
             request: Request | Visit = Visit(State.FAILED, Reason.CRASHED)
         else:
             request = self._request(lease)
@@ -87,12 +87,12 @@ class Dispatcher:
             needs_body=bool(request.meta.get("playwright") or request.meta.get("retry_times")),
             keeps_body=crawl.components.keeps_bodies,
         )
-        self._out.add(attempt)
+        self._in_flight.add(attempt)
         attempt.drop_extras()
         for step in crawl.steps:
             if extras := step.prepare(attempt):
                 attempt.add_extras(extras)
-        if strikes:
+        if crashes:
             self._alone = attempt
         if not crawl.components.keeps_gaps:
             self._frontier.sent(lease)
@@ -111,7 +111,7 @@ class Dispatcher:
             return Visit(State.FAILED, Reason.REQUEST_UNREADABLE, str(error), is_page=False)
 
     def prepare_site(self, preparation: SitePreparation) -> None:
-        self._out.add(preparation)
+        self._in_flight.add(preparation)
         spawn(self._prepare_site(preparation))
 
     async def _prepare_site(self, preparation: SitePreparation) -> None:
@@ -127,7 +127,7 @@ class Dispatcher:
                     break
             until = min(times)
         self._frontier.end_preparation(preparation, until)
-        self._out.discard(preparation)
+        self._in_flight.discard(preparation)
         self._engine.wake()
 
     # Results come back.
@@ -146,14 +146,14 @@ class Dispatcher:
                 attempt.got_response(result, crawl.options.retry_codes)
                 if self._learns_secrets:  # again, now that its body is decompressed
                     crawl.secrets.learn_response(request, result)
-                if not _failing_only_page(attempt, self._run_steps):
+                if not _catch_page_error(attempt, self._run_steps):
                     return False
             else:
                 # A second Ctrl-C cancels the downloads, which is no failure of theirs.
                 crawl.cut_short |= self._engine.closing and isinstance(result.value, CancelledError)
                 attempt.got_error(result.value or Exception())
             if crawl.options.profile.may_be_slow:
-                attempt.grace = call_later(self.GRACE, self._end_grace, attempt)
+                attempt.link_timer = call_later(self.LINK_WAIT_SECONDS, self._stop_waiting_for_links, attempt)
         return True
 
     def _run_steps(self, attempt: Attempt) -> bool:
@@ -167,14 +167,14 @@ class Dispatcher:
                 return False
         return True
 
-    def _end_grace(self, attempt: Attempt) -> None:
+    def _stop_waiting_for_links(self, attempt: Attempt) -> None:
         with self._crawl.guard:
-            self._let_go(attempt)
+            self._release(attempt)
             self._frontier.free_host(attempt.lease)
         self._engine.wake()
 
-    def _let_go(self, attempt: Attempt) -> None:
-        self._out.discard(attempt)
+    def _release(self, attempt: Attempt) -> None:
+        self._in_flight.discard(attempt)
         self._crashes.survived(attempt.lease.id)
         if attempt is self._alone:
             self._alone = None
@@ -196,11 +196,11 @@ class Dispatcher:
         if (attempt := crawl.attempts.pop(request, None)) is None:
             return
         with crawl.guard:
-            if attempt.grace:
-                attempt.grace.cancel()
+            if attempt.link_timer:
+                attempt.link_timer.cancel()
             for record in crawl.components.recorders:
-                _failing_only_page(attempt, record)
-            self._let_go(attempt)
+                _catch_page_error(attempt, record)
+            self._release(attempt)
             if attempt.retry is not None:
                 self._retry(attempt, attempt.retry)
             elif crawl.cut_short or crawl.guard.error:
@@ -217,9 +217,8 @@ class Dispatcher:
             return
         failures = request.meta.get("retry_times", 0)
         waits = failures > attempt.request.meta.get("retry_times", 0) and self._crawl.components.keeps_gaps
-        self._frontier.retry(
-            attempt.lease, self._frontier.clock() + retry_delay(failures) if waits else 0.0, keep_place=True
-        )
+        due = self._frontier.clock() + retry_delay(failures) if waits else 0.0
+        self._frontier.retry(attempt.lease, due, keep_place=True)
 
     def _add_requests(self, attempt: Attempt) -> None:
         """Add the requests that a callback or a redirect has made to the visit's links."""
@@ -241,7 +240,7 @@ class Dispatcher:
         crawl.committer.page_done(crawl.coordinator.commit_pages)
 
 
-def _failing_only_page(attempt: Attempt, work: Callable[[Attempt], T]) -> T | None:
+def _catch_page_error(attempt: Attempt, work: Callable[[Attempt], T]) -> T | None:
     """Do some work on a page. An error fails that page and not the crawl, unless it is one of storage."""
     try:
         return work(attempt)

@@ -1,4 +1,4 @@
-"""Whether a run with nothing in flight goes on waiting, and if not, why it ends."""
+"""Decides whether a run with nothing in flight goes on waiting, and if not, why it ends."""
 
 import logging
 import time
@@ -9,6 +9,7 @@ from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.failures import FailurePolicy
 from crawlproject.frontier.queues import Wait
 from crawlproject.model import Mode
+from crawlproject.results.wording import counted
 
 logger = logging.getLogger(__name__)
 
@@ -18,19 +19,23 @@ INCOMPLETE = "incomplete"
 
 
 class Ending:
-    """Our own gaps and retries are always waited for. Other people's pauses are waited for only until
-    ``CRAWL_MAX_WAIT`` seconds have passed since the last page."""
+    """Waits for hosts that are not ready, within a limit.
 
-    WORTH_A_LINE = 1.5
+    Our own delays and retries are always waited for. A pause that a site has caused is waited for only until
+    ``CRAWL_MAX_WAIT`` seconds have passed since the last page.
+    """
+
+    MIN_LOGGED_WAIT = 1.5
     SECONDS_BETWEEN_LINES = 20.0
 
     def __init__(self, frontier: Frontier, failures: FailurePolicy, wake: Callable[[], None]) -> None:
         self._frontier = frontier
         self._failures = failures
         self._wake = wake
-        self._told_at = 0.0
+        self._logged_at = 0.0
 
     def reason(self) -> str | None:
+        """Return the finish reason, or ``None`` to go on waiting."""
         frontier = self._frontier
         now, deadline = frontier.clock(), frontier.wait_limit.deadline()
         given_up = False
@@ -45,9 +50,9 @@ class Ending:
                 # This back-off is our own guess, so the site gets a last try before the time is up.
                 frontier.queues.shorten_pause(wait.site, deadline)
                 wait = wait._replace(until=deadline)
-            quiet = now - self._told_at < self.SECONDS_BETWEEN_LINES
-            if wait.trouble and wait.until - now >= self.WORTH_A_LINE and not quiet:
-                self._told_at = now
+            quiet = now - self._logged_at < self.SECONDS_BETWEEN_LINES
+            if wait.trouble and wait.until - now >= self.MIN_LOGGED_WAIT and not quiet:
+                self._logged_at = now
                 logger.info("Waiting for %s", describe(wait, now))
             return None
         if frontier.wait_limit.is_endless:
@@ -63,5 +68,5 @@ class Ending:
 
 def describe(wait: Wait, now: float) -> str:
     until = time.strftime("%H:%M:%S", time.localtime(wait.until))
-    queued = f"{wait.pending:,} URL{'s' * (wait.pending != 1)}"
+    queued = counted(wait.pending, "URL")
     return printable(f"{wait.who} until {until} (in {max(wait.until - now, 0):.0f} s, {queued}): {wait.trouble}")

@@ -1,4 +1,4 @@
-"""A session is never stored, so a resumed spider must log in again before it fetches anything else."""
+"""Makes a resumed spider log in again before it fetches anything else, since a session is never stored."""
 
 import logging
 from collections import Counter
@@ -26,7 +26,7 @@ class Logins:
 
     MAX_DEPTH = 5
     MAX_PER_SITE = 20  # more than that is no login, but a site where every request carries the password
-    PATIENCE = 30.0
+    MAX_WAIT_SECONDS = 30.0
 
     def __init__(self, frontier: Frontier, *, are_repeated: bool, wait_for_start: bool) -> None:
         """Unless logins ``are_repeated``, nothing is flagged: a crawl without a folder never resumes, and a worker's
@@ -44,25 +44,25 @@ class Logins:
         self._roots = {url_id for url_id in self._to_repeat if table.parent.item(url_id) == NO_PARENT}
         self._wait_for_start = wait_for_start
         self._running: set[int] = set()
-        self._vital: set[int] = set()
+        self._required: set[int] = set()
         self._progress_at: float | None = None
         self.failed = False
 
     def min_tier(self, *, starting: bool) -> int:
         now = self._frontier.clock()
         self._progress_at = self._progress_at or now
-        out_of_patience = now > self._progress_at + self.PATIENCE
-        if out_of_patience or not starting:
+        has_timed_out = now > self._progress_at + self.MAX_WAIT_SECONDS
+        if has_timed_out or not starting:
             self._roots.clear()
             self._wait_for_start = False
-        if out_of_patience:
-            self._running &= self._vital
+        if has_timed_out:
+            self._running &= self._required
         return Tier.LOGIN if self.failed or self._running or self._roots or self._wait_for_start else Tier.LAST
 
     @property
     def insists(self) -> bool:
         """Whether the queue stays held until a login has succeeded."""
-        return self.failed or bool(self._vital)
+        return self.failed or bool(self._required)
 
     def is_step(self, url_id: int) -> bool:
         return self._table.has(url_id, Flag.LOGIN)
@@ -71,13 +71,13 @@ class Logins:
         return url_id in self._to_repeat
 
     def offered(self, parent: Attempt | None, *, start: bool) -> None:
-        """The spider has made a request, which may be a duplicate."""
+        """Note that the spider has made a request, which may be a duplicate."""
         self._wait_for_start &= not start
         if parent and parent.request.body:
             self._flag_first("post", parent.lease.id, parent.request)
 
     def queued(self, url_id: int, request: Request, parent: Attempt | None, *, password: bool, hop: bool) -> None:
-        """A request has joined the queue. Put it in front if it is part of logging in again."""
+        """Flag a newly queued request if it is a login step, and put it in front if it logs in again."""
         source = parent.lease.id if parent else NO_PARENT
         resuming = source in self._running or (parent is None and bool(self._roots))
         # A form's token or a redirect's ticket makes a step look new each time.
@@ -88,8 +88,8 @@ class Logins:
             self._to_repeat.discard(url_id)
             self._roots.discard(url_id)
             self._running.add(url_id)
-            if password or str(url_id) in self._sure or (hop and source in self._vital):
-                self._vital.add(url_id)
+            if password or str(url_id) in self._sure or (hop and source in self._required):
+                self._required.add(url_id)
             self._frontier.queues.set_tier(url_id, Tier.LOGIN)
 
         if password or (hop and self.is_step(source)):
@@ -108,11 +108,11 @@ class Logins:
         if lease.id in self._running:
             self._running.remove(lease.id)
             self._progress_at = self._frontier.clock()
-        if lease.id in self._vital:
-            self._vital.remove(lease.id)
+        if lease.id in self._required:
+            self._required.remove(lease.id)
             # Without a session, the queued pages would be answered by the login form, and count as done.
             unanswered = visit.state == State.FAILED and (visit.status is None or visit.status >= 400)
-            if unanswered and not self._vital:
+            if unanswered and not self._required:
                 self.failed = True
                 logger.error("Cannot log in again: %s failed (%s). The queued pages are kept.", lease.url, visit.detail)
 

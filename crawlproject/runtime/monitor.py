@@ -38,22 +38,22 @@ class Monitor:
         self._crawl.coordinator.start(self._reason_for_others)
 
     def _reason_for_others(self) -> str:
-        return "" if self._engine.starting and not self._is_spent() else self._local_reason()
+        return "" if self._engine.starting and not self._budget_is_spent() else self._local_reason()
 
-    def _is_spent(self) -> bool:
+    def _budget_is_spent(self) -> bool:
         """Return whether the budget ends the run, although the spider's ``start()`` may go on."""
         return self._crawl.options.profile.may_be_slow and self._frontier.budget.exhausted
 
     def set_alarm(self) -> None:
-        """Have the engine woken when something may next be ready."""
+        """Set a timer that wakes the engine when the next request may be ready."""
         at = self._frontier.next_time()
         if at < self._alarm_at:
             if self._alarm:
                 self._alarm.cancel()
             self._alarm_at = at
-            self._alarm = call_later(max(at - self._frontier.clock(), 0), self._ring)
+            self._alarm = call_later(max(at - self._frontier.clock(), 0), self._alarm_fired)
 
-    def _ring(self) -> None:
+    def _alarm_fired(self) -> None:
         self._alarm, self._alarm_at = None, inf
         self._engine.wake()
 
@@ -88,7 +88,7 @@ class Monitor:
         crawl.committer.commit_if_due()
         if crawl.guard.error:
             self._engine.close(ERROR)
-        elif self._is_spent() and frontier.queues.pending and not self.has_work():
+        elif self._budget_is_spent() and frontier.queues.pending and not self.has_work():
             self._engine.close(self._reason)  # start() may be endless, or a spider_idle handler keep the spider open
         elif frontier.queues.pending or frontier.scoring.stalled:
             self._engine.wake()  # for a re-ranking or a login that has ended meanwhile

@@ -13,9 +13,9 @@ PARSED_FILES = 4096
 
 
 class RobotsCache:
-    """A file is read again after a day, and by each new run.
+    """Keeps each site's robots.txt, until a day has passed or a new run starts.
 
-    But not before it has been used once: a host whose Crawl-delay outlasts every run would be
+    A file that has not been used yet is kept longer: a host whose Crawl-delay outlasts every run would be
     asked for robots.txt each time, and never for a page.
     """
 

@@ -9,7 +9,7 @@ from crawlproject.options.profile import OTHER, WEB, SpiderProfile
 
 
 class FrontierSpider(Spider):
-    """Leaves its pages' links to the frontier, and builds a request only when a URL's turn has come."""
+    """A spider whose links the frontier follows. It builds a request only when a URL is about to be fetched."""
 
     _profile: ClassVar[SpiderProfile] = WEB
 

@@ -1,7 +1,5 @@
 """The ``check`` spider: reads a site's pages, and asks whether all that they refer to is there."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
@@ -90,26 +88,26 @@ class CheckSpider(WebSpider):
         attempt = self._attempt_of(response)
         if attempt.lease.kind == Kind.CHECK_ONLY:
             attempt.is_archived = False  # a replay would show it as an empty page
-            if response.status >= 400 and self._asks_again(attempt):
+            if response.status >= 400 and self._retry_with_get(attempt):
                 return
             self._policy.note(attempt.lease.site, is_unresponsive=response.status in (429, 503))
         async for item in super()._fetched(response):
             yield item
 
     def _failed(self, failure: Failure) -> Iterator[Any]:
-        """With no warning for each: the summary has the faults, less those on the ignore list."""
+        """Handle a failed download, without a warning: the summary lists the faults that are not ignored."""
         attempt = self._crawl.attempts[failure.request]  # type: ignore[attr-defined]
         if attempt.visit.state != State.FAILED:
             return
         if attempt.lease.kind != Kind.CHECK_ONLY:
             yield from filter(None, [self._item(attempt)])
-        elif not self._asks_again(attempt) and attempt.visit.reason == Reason.DOWNLOAD_ERROR:
+        elif not self._retry_with_get(attempt) and attempt.visit.reason == Reason.DOWNLOAD_ERROR:
             # A host that is not there says so at once, and each link to it is broken.
             is_slow = isinstance(failure.value, Exception) and not fault_of(failure.value).is_unreachable
             self._policy.note(attempt.lease.site, is_unresponsive=is_slow)
 
-    def _asks_again(self, attempt: Attempt) -> bool:
-        """Many a server refuses HEAD, or answers it wrongly."""
+    def _retry_with_get(self, attempt: Attempt) -> bool:
+        """Follow a failed HEAD with a GET, as many servers answer HEAD wrongly. Return whether it was a HEAD."""
         if attempt.request.method != "HEAD":
             return False
         attempt.retry = self._check_request(attempt.lease, "GET")

@@ -1,7 +1,5 @@
 """The ``web`` spider: follows links from seeds, and yields one item for each page."""
 
-from __future__ import annotations
-
 import logging
 import re
 import time

@@ -12,7 +12,7 @@ from collections import Counter
 import pytest
 
 from crawlproject.results import open_crawl
-from crawlproject.runtime.crashes import MAX_STRIKES
+from crawlproject.runtime.crashes import MAX_CRASHES
 from tests.support import Reply, page, site
 
 
@@ -125,8 +125,8 @@ def test_a_page_that_kills_the_process_is_given_up(serve, crawl):
     others = [f"/{n}" for n in range(20)]
     server = serve({"/": page(*others[:10], "/poison", *others[10:]), **dict.fromkeys([*others, "/poison"], page())})
     settings = {"ITEM_PIPELINES": {f"{__name__}.Poison": 500}, "CONCURRENT_REQUESTS_PER_DOMAIN": 8}
-    runs = [crawl(server.url(), **settings) for _ in range(MAX_STRIKES + 1)]
-    assert [run.status for run in runs] == [-9] * MAX_STRIKES + [0], runs[-1]
+    runs = [crawl(server.url(), **settings) for _ in range(MAX_CRASHES + 1)]
+    assert [run.status for run in runs] == [-9] * MAX_CRASHES + [0], runs[-1]
     assert f"Giving up {server.url('/poison')}" in runs[-1].output
     with open_crawl(crawl.folder) as results:
         assert [(url.url, url.reason) for url in results.urls() if url.state != "done"] == [

@@ -1,1 +1,1 @@
-"""Takes the requests that spiders yield, and keeps them until their turn."""
+"""Takes the requests that spiders yield, and keeps them until they are sent."""

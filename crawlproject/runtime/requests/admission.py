@@ -1,6 +1,4 @@
-"""What a request that is being scheduled is: a retry, a duplicate, a deliberate repeat or a new task."""
-
-from __future__ import annotations
+"""Sorts scheduled requests into retries, duplicates, deliberate repeats and new requests, and queues them."""
 
 import logging
 from collections import Counter
@@ -55,7 +53,7 @@ class Admission:
             crawl.secrets.learn_named({name: settings[name] for name in settings if settings.getpriority(name)})
 
     def offer(self, request: Request, *, seen: bool | None) -> EnqueueResult:
-        """``seen`` is the answer of another duplicate filter, if there is one. A duplicate still counts as a link."""
+        """Queue a request, or count a duplicate as a link. ``seen`` is the answer of another duplicate filter."""
         crawl, cause = self._crawl, self._crawl.engine.cause
         try:
             parent = crawl.attempts.get(cause.request) if cause else None
@@ -63,11 +61,11 @@ class Admission:
             if parent and from_downloader and self._is_retry(request, parent):
                 parent.retry = request
                 return EnqueueResult.ACCEPTED
-            url_id, verdict = self._admit(request, parent, hop=from_downloader, seen=seen)
+            url_id, result = self._admit(request, parent, hop=from_downloader, seen=seen)
             if parent and url_id not in (UNKNOWN, parent.lease.id) and not parent.children.get(url_id):
                 text = request.meta.get("link_text")  # from CrawlSpider
                 parent.children[url_id] = " ".join(text.split())[:MAX_ANCHOR] if isinstance(text, str) else ""
-            return verdict
+            return result
         except Exception:
             with crawl.guard:  # only now, since entering it costs as much as a duplicate does
                 raise
@@ -138,7 +136,7 @@ class Admission:
         return self._logins.must_repeat(url_id) and not under_way
 
     def _revisit(self, url_id: int) -> bool:
-        """A request that could not be stored can be revisited only when its spider makes it again."""
+        """Start the revisit of a request that was not stored, now that it is made again. Return whether one starts."""
         revisits = self._crawl.frontier.revisits
         return self._table.has(url_id, Flag.MEMORY_REQUEST) and revisits.ask_for(url_id)
 
@@ -172,7 +170,7 @@ class Admission:
             return xxh3_64_intdigest(repr((request.method, request.url, request.body)).encode())
 
     def _repeat_key(self, key: int, parent: Attempt | None, *, start: bool) -> int:
-        """A deliberate repeat is a task of its own, yet the same one when its maker runs again after a stop."""
+        """Return a new key for a deliberate repeat: the same one when its parent page is parsed again after a stop."""
         if parent is None and not start:
             return xxh3_64_intdigest(b"%d at %d%b" % (key, self._table.size, self._salt))
         counts = parent.repeats if parent else self._starts
@@ -182,7 +180,7 @@ class Admission:
 
 
 def _attributes(spider: object) -> dict[str, Any]:
-    """Its own and its classes', without running any property."""
+    """Return the text attributes of a spider and of its classes, without running any property."""
     spaces = [vars(owner) for owner in (*reversed(type(spider).__mro__), spider)]
     return {name: value for space in spaces for name, value in space.items() if isinstance(value, str)}
 

@@ -1,4 +1,4 @@
-"""A request that exists only in memory survives a stop through the page that made it."""
+"""Tracks the pages that made requests which exist only in memory, so that a stop loses none of these."""
 
 from collections import Counter
 
@@ -8,8 +8,10 @@ from crawlproject.model import PASSING_REASONS, Flag, State
 
 
 class RequestParents:
-    """Such a page stays ``AWAITING`` until the request has finished. After a stop it is fetched again,
-    and makes the request again. Its own request may be in memory too, so the waiting can form a chain."""
+    """Keeps a page ``AWAITING`` until the in-memory requests that it made have finished.
+
+    After a stop it is fetched again, and makes them again. Its own request may be in memory too, which forms a chain.
+    """
 
     def __init__(self, table: UrlTable, transitions: Transitions) -> None:
         self._transitions = transitions
@@ -25,7 +27,7 @@ class RequestParents:
             self._awaited[parent_id] += 1
 
     def ended(self, url_id: int) -> None:
-        """A task's visit is over. That may complete the pages that were waiting for it."""
+        """Note that a request has finished, and complete the pages that were waiting only for it."""
         if url_id in self._awaited:
             self._outcomes[url_id] = self._transitions.await_requests(url_id)
             return
@@ -40,7 +42,7 @@ class RequestParents:
             self._transitions.stop_awaiting(url_id, self._outcomes.pop(url_id))
 
     def is_for_next_run(self, url_id: int, parent_id: int) -> bool:
-        """A failed request is worth making again where that costs one page, and no chain or POST."""
+        """Return whether a failed request is worth making again next run: it must cost one page, no chain or POST."""
         table = self._table
         failed = table.state.item(url_id) == State.FAILED and table.reason.item(url_id) in PASSING_REASONS
         return failed and table.has(url_id, Flag.MEMORY_REQUEST) and table.has(parent_id, Flag.STORED_REQUEST)

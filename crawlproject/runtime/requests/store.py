@@ -1,6 +1,4 @@
-"""Where a task's request waits: in the store as JSON, or else in memory."""
-
-from __future__ import annotations
+"""Keeps queued requests: in the store as JSON, or else in memory."""
 
 import logging
 
@@ -17,6 +15,13 @@ from crawlproject.runtime.spider import FrontierSpider
 logger = logging.getLogger(__name__)
 
 _FILLED_IN = (b"Cookie", b"Authorization", b"Proxy-Authorization")
+_NOT_SHARED = (
+    "The request for %s cannot be shared: %s. This worker sends such requests itself, outside the other "
+    "workers' gaps, and keeps their cookies to itself."
+)
+_NOT_STORED = (
+    "The request for %s is kept in memory only: %s. After a stop, the pages that make such requests are fetched again."
+)
 
 
 class RequestStore:
@@ -58,36 +63,25 @@ class RequestStore:
         except ValueError as error:
             why = str(error)
         self._crawl.crawler.stats.inc_value("scheduler/unserializable")
-        if self._crawl.coordinator.shared_as and not self._warned:
+        is_worker = self._crawl.coordinator.shared_as
+        if (is_worker or parent) and not self._warned:
             self._warned = True
-            logger.warning(
-                "The request for %s cannot be shared: %s. This worker sends such requests itself, outside the other "
-                "workers' gaps, and keeps their cookies to itself.",
-                self._crawl.store.url(url_id),
-                why,
-            )
-        if parent and not self._warned:
-            self._warned = True
-            logger.info(
-                "The request for %s is kept in memory only: %s. After a stop, the pages that make such "
-                "requests are fetched again.",
-                self._crawl.store.url(url_id),
-                why,
-            )
+            level, message = (logging.WARNING, _NOT_SHARED) if is_worker else (logging.INFO, _NOT_STORED)
+            logger.log(level, message, self._crawl.store.url(url_id), why)
         return None
 
     def made_again(self, url_id: int, parent: Attempt | None) -> None:
-        """A known request has been dropped as a duplicate. If it has failed, its maker goes on waiting."""
+        """Note that a request was dropped as a duplicate. If it has failed, its parent page goes on waiting."""
         is_parent = parent is not None and self._table.parent.item(url_id) == parent.lease.id
         if parent and is_parent and self._parents.is_for_next_run(url_id, parent.lease.id):
             self._parents.add(url_id, parent.lease.id)
 
     def continue_with(self, url_id: int, request: Request) -> None:
-        """A retry continues its task. The store keeps the first request, which has no cookies filled in."""
+        """Keep a retry in memory. The store keeps the first request, which has no cookies filled in."""
         self._memory[url_id] = request
 
     def peek(self, url_id: int) -> Request | None:
-        """A task's request, unless it is one of our spiders' plain URLs. ``ValueError`` if it cannot be read."""
+        """Return the request kept for a URL, if there is one. Raise ``ValueError`` if it cannot be read."""
         if url_id in self._memory or not self._table.has(url_id, Flag.STORED_REQUEST):
             return self._memory.get(url_id)
         return self._serialiser.loads(self._crawl.store.request(url_id))
@@ -116,6 +110,6 @@ class RequestStore:
 
 
 def _may_share_data(request: Request) -> bool:
-    """Several callbacks may fill one dictionary or list, which copies from the store would split up."""
+    """Return whether a request holds a container that other callbacks may fill too, which storing would copy."""
     values = (*request.meta.values(), *request.cb_kwargs.values())
     return any(isinstance(value, dict | list | tuple) for value in values)

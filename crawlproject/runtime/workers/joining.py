@@ -1,6 +1,4 @@
-"""How a process becomes a worker: its folder, its connection, and what it must agree on with the others."""
-
-from __future__ import annotations
+"""Makes a process a worker: opens its folder, connects to Redis, and joins the crawl there."""
 
 import os
 import socket
@@ -34,20 +32,19 @@ from crawlproject.options import Options
 from crawlproject.storage import folder
 from crawlproject.storage.sqlite import SqliteStore
 
-SCOPE_SETTINGS = ("CRAWL_SCOPE", "CRAWL_ALLOW", "CRAWL_DENY", "CRAWL_BOOST", "CRAWL_ALLOW_NETWORKS", "DEPTH_LIMIT")
 MAX_START_SECONDS = 60.0
 
 _left_at: dict[str, float] = {}
-"""By crawl. A script may run one several times."""
+"""When this process last left each crawl, by name. A script may run one several times."""
 
 
 def connect(settings: BaseSettings, name: str, timeout: float = 10.0) -> Server:
-    """Through scrapy-redis's factory and settings. Nothing is sent yet."""
+    """Build a Redis client from scrapy-redis's settings. Nothing is sent yet."""
     own = Settings({key: settings[key] for key in connection.SETTINGS_PARAMS_MAP})
     # A failure must show at once, so that the worker pauses. It repeats its calls itself.
-    patience = {"socket_timeout": timeout, "socket_connect_timeout": timeout, "retry": Retry(NoBackoff(), 0)}
+    timeouts = {"socket_timeout": timeout, "socket_connect_timeout": timeout, "retry": Retry(NoBackoff(), 0)}
     try:
-        own["REDIS_PARAMS"] = patience | settings.getdict("REDIS_PARAMS") | {"decode_responses": False}
+        own["REDIS_PARAMS"] = timeouts | settings.getdict("REDIS_PARAMS") | {"decode_responses": False}
         own["REDIS_DECODE_RESPONSES"] = False
         url = urlsplit(own["REDIS_URL"] or "")
         if url.scheme != "unix" and "@" in url.path + url.fragment + url.query.partition("=")[0]:
@@ -63,7 +60,7 @@ def connect(settings: BaseSettings, name: str, timeout: float = 10.0) -> Server:
         ) from None
 
 
-class Membership(NamedTuple):
+class JoinedCrawl(NamedTuple):
     """What a process has once it has joined a crawl in Redis."""
 
     session: Session
@@ -71,7 +68,7 @@ class Membership(NamedTuple):
     store: SqliteStore
     state: LoadedState
     sender: Sender
-    seed_patience: float
+    seed_wait: float
     """For how many seconds to wait for seeds once the crawl has run dry."""
 
 
@@ -89,14 +86,14 @@ def open_folder(parent: Path | None, resources: ExitStack) -> folder.Folder:
     raise AssertionError
 
 
-def join(crawler: Crawler, options: Options, own: folder.Folder, resources: ExitStack) -> Membership:
+def join(crawler: Crawler, options: Options, own: folder.Folder, resources: ExitStack) -> JoinedCrawl:
     """Join the crawl in Redis, and load the folder's state as one of its workers."""
     assert options.worker is not None and crawler.spider is not None
     settings, spider, worker = crawler.settings, crawler.spider.name, options.worker
     meta, name = own.store.meta(), worker.name or spider
-    seeds_key, patience = worker.seeds_key.replace("%(name)s", name), worker.patience
+    seeds_key, idle_time = worker.seeds_key.replace("%(name)s", name), worker.seed_wait
     if isinstance(crawler.spider, RedisMixin):
-        seeds_key, patience = crawler.spider.redis_key, crawler.spider.max_idle_time
+        seeds_key, idle_time = crawler.spider.redis_key, crawler.spider.max_idle_time
     notes = meta.get("notes", {})
     if meta.get("urls") and not notes.get("crawl"):
         raise CrawlError(f"{own.path} holds a crawl that was made without Redis. Choose another CRAWL_DIR.")
@@ -122,7 +119,8 @@ def join(crawler: Crawler, options: Options, own: folder.Folder, resources: Exit
     state = LoadedState(own.store, options.frontier, steady_clock(joined.time), session.run)
     state.run.notes |= {"crawl": session.crawl, "name": name, "worker": identity}
     sender = Sender(state.table, state.hosts, own.store, options.frontier.scope)
-    return Membership(session, joined, own.store, state, sender, 0.0 if patience is None else patience or inf)
+    seed_wait = inf if idle_time == 0 else idle_time  # as in scrapy-redis
+    return JoinedCrawl(session, joined, own.store, state, sender, seed_wait or 0.0)
 
 
 def _note_left(name: str) -> None:
@@ -131,16 +129,16 @@ def _note_left(name: str) -> None:
 
 
 def _terms(settings: BaseSettings, options: Options, spider: str) -> Terms:
-    frontier, strategy, scope = options.frontier, options.strategy, options.frontier.scope
-    # As they were understood, since one value can be written in several ways.
-    values = (
-        ",".join(scope.suffixes) or scope.form,
-        [pattern.pattern for pattern in scope.allow],
-        [pattern.pattern for pattern in scope.deny],
-        {pattern.pattern: factor for pattern, factor in scope.boost.items()},
-        list(map(str, scope.networks or ())),
-        settings.getint("DEPTH_LIMIT"),
-    )
+    """Return the settings that all workers must agree on."""
+    frontier, strategy, summary = options.frontier, options.strategy, options.summary()
+    scope = {  # as they were understood, since one value can be written in several ways
+        "CRAWL_SCOPE": summary["scope"],
+        "CRAWL_ALLOW": summary["allow"],
+        "CRAWL_DENY": summary["deny"],
+        "CRAWL_BOOST": {pattern.pattern: factor for pattern, factor in frontier.scope.boost.items()},
+        "CRAWL_ALLOW_NETWORKS": list(map(str, frontier.scope.networks or ())),
+        "DEPTH_LIMIT": settings.getint("DEPTH_LIMIT"),
+    }
     return Terms(
         fixed={
             "spider": spider,
@@ -149,7 +147,7 @@ def _terms(settings: BaseSettings, options: Options, spider: str) -> Terms:
             "CRAWL_TOPIC": options.topic,
             "CRAWL_POLITENESS_KEY": frontier.politeness.key,
         },
-        scope={name: str(value or "") for name, value in zip(SCOPE_SETTINGS, values, strict=True)},
+        scope={name: str(value or "") for name, value in scope.items()},
         mode=frontier.mode,
         budgets={
             "CRAWL_MAX_PAGES": str(frontier.max_pages or ""),

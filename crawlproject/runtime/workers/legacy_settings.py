@@ -1,6 +1,4 @@
-"""What becomes of the settings that a project still has from scrapy-redis, once its workers are ours."""
-
-from __future__ import annotations
+"""Handles the scrapy-redis settings that a project still has after it has moved to our workers."""
 
 import logging
 from typing import Any
@@ -15,21 +13,21 @@ logger = logging.getLogger(__name__)
 
 
 def is_theirs(cls: Any) -> bool:
-    """Whether it is one of scrapy-redis's own classes. A subclass has code that we must not drop unasked."""
+    """Return whether a class is one of scrapy-redis's own. A subclass has code that we must not drop unasked."""
     return str(cls.__module__).startswith("scrapy_redis.")
 
 
-def _descends(cls: Any) -> bool:
+def _derives_from_theirs(cls: Any) -> bool:
     return any(base.__module__.startswith("scrapy_redis") for base in cls.__mro__)
 
 
 def duplicate_filter(settings: BaseSettings) -> Any:
-    """A filter in Redis would block the loop, and after a crash hide the requests that were not yet committed."""
+    """Return a worker's filter class. One in Redis would block the loop, and hide requests lost in a crash."""
     cls = load_object(settings["DUPEFILTER_CLASS"])
     if is_theirs(cls):
         logger.warning("DUPEFILTER_CLASS is scrapy-redis's, and is not used: the workers filter duplicates. Remove it.")
         return RFPDupeFilter
-    if _descends(cls):
+    if _derives_from_theirs(cls):
         problem = "which would lose requests in a crash. Use REQUEST_FINGERPRINTER_CLASS instead."
         raise SettingError("DUPEFILTER_CLASS", settings["DUPEFILTER_CLASS"], problem)
     return cls
@@ -42,5 +40,5 @@ def warn(settings: BaseSettings, crawl: str) -> None:
             "To start afresh, use a new CRAWL_NAME, or: scrapy workers remove %s",
             crawl,
         )
-    if _descends(load_object(settings["STATS_CLASS"])):
+    if _derives_from_theirs(load_object(settings["STATS_CLASS"])):
         logger.warning("STATS_CLASS is scrapy-redis's, which waits for Redis several times for each page. Remove it.")

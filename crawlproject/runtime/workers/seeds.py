@@ -1,7 +1,5 @@
 """Seeds that users push to Redis, in scrapy-redis's format: a URL, or a JSON object with one."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Iterable
@@ -62,7 +60,7 @@ class PushedSeeds:
 
 
 def _parse(entry: bytes) -> tuple[str, Any]:
-    """The URL and the ``meta``."""
+    """Return an entry's URL and its ``meta``."""
     text = unwrap(entry.decode("utf-8-sig"))
     fields = json.loads(text) if text.startswith("{") else {"url": text}
     if not isinstance(fields.get("url"), str):

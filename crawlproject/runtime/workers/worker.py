@@ -1,7 +1,5 @@
 """Keeps a worker in step with Redis. The calls are made in a thread, so Scrapy's loop never waits for one."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Callable
@@ -26,7 +24,7 @@ from crawlproject.runtime.ending import BUDGET_REACHED, FINISHED, INCOMPLETE
 from crawlproject.runtime.features import Features
 from crawlproject.runtime.guard import Guard
 from crawlproject.runtime.robots import RobotsCache
-from crawlproject.runtime.workers.joining import Membership
+from crawlproject.runtime.workers.joining import JoinedCrawl
 from crawlproject.runtime.workers.seeds import PushedSeeds
 
 logger = logging.getLogger(__name__)
@@ -41,31 +39,31 @@ class Worker(Coordinator):
     """Commits to Redis several times a second, and applies what comes back."""
 
     PERIOD = 0.25
-    """Between commits. A killed worker's hosts are asked again for what it fetched in this time."""
-    HURRIED = 0.04
-    """The same while it waits for a grant, or others for its letters."""
+    """Seconds between commits. A killed worker's hosts are asked again for what it fetched in this time."""
+    SHORT_PERIOD = 0.04
+    """The same while it waits for a share of the budget, or others for its messages."""
     EAGER_SECONDS = 2.0
-    """For this long after its last work it also hurries, since more work or the end is likely to come soon."""
+    """For this long after its last work it uses the short period too, since more work or the end may come soon."""
     RETRY_SECONDS = 0.5
-    FAREWELL_SECONDS = 3.0
+    LEAVE_SECONDS = 3.0
     """How long a worker that is leaving waits for Redis."""
     REMINDER_SECONDS = 60.0
-    PATIENT_LEASES = 10
-    """For this long a worker keeps its hosts while its loop is blocked, as by a slow callback."""
+    MAX_BLOCKED_LEASES = 10
+    """For this many lease periods a worker keeps its hosts while its loop is blocked, as by a slow callback."""
 
     commit_pages = inf  # it commits several times a second anyway
 
     def __init__(
         self,
         crawler: Crawler,
-        membership: Membership,
+        shared: JoinedCrawl,
         features: Features,
         robots: RobotsCache,
         committer: Committer,
         engine: Engine,
         guard: Guard,
     ) -> None:
-        session, joined, frontier = membership.session, membership.joined, features.frontier
+        session, joined, frontier = shared.session, shared.joined, features.frontier
         self._crawler = crawler
         self._frontier = frontier
         self._committer = committer
@@ -75,12 +73,10 @@ class Worker(Coordinator):
         receivers = Receivers(
             PushedSeeds(crawler, frontier.scope, session.seeds).take, robots.keep, features.dedup.borrow
         )
-        self._state = WorkerState(
-            frontier, membership.store, membership.sender, session.worker, receivers, joined.state
-        )
+        self._state = WorkerState(frontier, shared.store, shared.sender, session.worker, receivers, joined.state)
         self._has_work = joined.has_work
         """Whether Redis is known to have any URL or seed."""
-        self._patience = membership.seed_patience
+        self._seed_wait = shared.seed_wait
         self.shared_as = f"the crawl {session.server.name!r} in Redis at {session.server.address}"
         self.worker_id = session.worker.encode()
         self.spent_elsewhere_at_start = joined.spent - frontier.budget.spent
@@ -94,7 +90,7 @@ class Worker(Coordinator):
         threading.Thread(target=self._keep_lease, name="lease", daemon=True).start()
 
     def start(self, local_reason: Callable[[], str]) -> None:
-        self._session.stays = self._patience > 0
+        self._session.stays = self._seed_wait > 0
         spawn(self._run(local_reason))
 
     def may_send(self, lease: Lease | None = None) -> bool:
@@ -112,23 +108,23 @@ class Worker(Coordinator):
         return "" if self._awaits_seeds() or self._is_away or self._state.has_messages else self._reason
 
     def _awaits_seeds(self) -> bool:
-        """A dead host, or one whose own budget is spent, is no reason to turn away seeds for others."""
+        """Return whether to wait for more seeds. A dead host, or one whose budget is spent, does not end the wait."""
         is_dry = self._reason in (FINISHED, INCOMPLETE, BUDGET_REACHED) and not self._frontier.budget.is_spent
-        return is_dry and elapsed() - self._quiet_since < self._patience
+        return is_dry and elapsed() - self._quiet_since < self._seed_wait
 
     async def finds_work(self) -> bool:
-        """For a worker without seeds. The one that has them may have been started in the same moment."""
+        """Wait briefly for work to appear in Redis, as the worker with the seeds may have only just started."""
         until = elapsed() + min(self._session.lease / 3, 10)
-        while not (self._has_work or self._patience or self._closed.is_set()):
+        while not (self._has_work or self._seed_wait or self._closed.is_set()):
             if elapsed() > until and not self._is_away:
                 return False
-            await sleep(self.HURRIED)
+            await sleep(self.SHORT_PERIOD)
         return True
 
     def _keep_lease(self) -> None:
         session = self._session
         while not self._closed.wait(session.lease / 6):
-            is_alive = elapsed() - self._active_at < self.PATIENT_LEASES * session.lease
+            is_alive = elapsed() - self._active_at < self.MAX_BLOCKED_LEASES * session.lease
             if is_alive and not self._is_away and elapsed() - session.heard_at > session.lease / 3:
                 session.renew()
 
@@ -159,7 +155,7 @@ class Worker(Coordinator):
             self._busy_at = started
         is_eager = started - self._busy_at < self.EAGER_SECONDS
         while elapsed() - started < self.PERIOD and not reply.loaded:
-            await self._nap(self.HURRIED if is_eager else self.PERIOD)
+            await self._sleep(self.SHORT_PERIOD if is_eager else self.PERIOD)
             is_changing = bool(reason) != bool(local_reason())
             if is_changing or state.has_messages or state.allowance.needs_more or (reason and not self._reason):
                 break
@@ -202,12 +198,12 @@ class Worker(Coordinator):
         )
 
     async def _call(self, submit: Callable[[], Future[T]]) -> T:
-        """Repeat it for as long as Redis is away."""
+        """Make a call in the Redis thread, and repeat it for as long as Redis is unreachable."""
         told_at = -inf
         while True:
             future, pause = submit(), 0.001
             while not future.done():
-                await self._nap(pause := min(2 * pause, 0.02))
+                await self._sleep(pause := min(2 * pause, 0.02))
             try:
                 result = future.result()
             except Unreachable as error:
@@ -215,7 +211,7 @@ class Worker(Coordinator):
                 if elapsed() - told_at > self.REMINDER_SECONDS:
                     told_at = elapsed()
                     logger.warning("%s This worker is paused until it is back.", error)
-                await self._nap(self.RETRY_SECONDS)
+                await self._sleep(self.RETRY_SECONDS)
             else:
                 return result
             finally:
@@ -224,7 +220,7 @@ class Worker(Coordinator):
                     self._frontier.wait_limit.restart()  # no host is to blame for the wait
                     logger.warning("Redis at %s is back.", self._session.server.address)
 
-    async def _nap(self, seconds: float) -> None:
+    async def _sleep(self, seconds: float) -> None:
         await sleep(seconds)
         self._active_at = elapsed()
         if self._closed.is_set():
@@ -233,13 +229,13 @@ class Worker(Coordinator):
     def leave(self, reason: str) -> None:
         """Make a last commit, after the folder's. The crawl is over here, so this may block for a moment.
 
-        With a ``verdict``, the run ends if no other worker is left to go on with it.
+        With a ``reason``, the run ends if no other worker is left to go on with it.
         """
         self._closed.set()
         last = self._state.commit(reason, leaving=True)
         last.fields["was_quiet"] = bool(self._reason)
         try:
-            self._thread.submit(self._send_last, self._unanswered, last).result(self.FAREWELL_SECONDS)
+            self._thread.submit(self._send_last, self._unanswered, last).result(self.LEAVE_SECONDS)
         except Expelled:
             pass  # the others have taken over
         except (Unreachable, TimeoutError):
@@ -261,6 +257,6 @@ class Worker(Coordinator):
     def close(self) -> None:
         if not self._closed.is_set():
             self._closed.set()
-            wait([self._thread.submit(self._session.abandon)], self.FAREWELL_SECONDS)
+            wait([self._thread.submit(self._session.abandon)], self.LEAVE_SECONDS)
         self._has_hung_up = True
         self._thread.shutdown(wait=False, cancel_futures=True)
