@@ -19,6 +19,7 @@ from scrapy.exceptions import UsageError
 
 from crawlproject.commands import _results, _rows
 from crawlproject.commands.crawl import FAILED, INTERRUPTED
+from crawlproject.formats.textfiles import FileError
 from crawlproject.model import CrawlError
 
 
@@ -61,7 +62,7 @@ class Command(ScrapyCommand):
         try:
             with _rows.quiet_pipe():
                 _all_questions()[opts.question].run(opts)
-        except CrawlError as error:
+        except (CrawlError, FileError) as error:
             _rows.say(f"Error: {error}")
             self.exitcode = FAILED
         except OSError as error:  # those of folders and named files have been explained

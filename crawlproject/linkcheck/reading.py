@@ -22,4 +22,4 @@ class CheckReader(PageReader):
         found, page = document.references(), document.page
         # The stub of a page that has moved may pass a fragment on with a script.
         fetch.visit.fragments = Fragments(None if page.refresh else found.names, found.fragments)
-        return grouped({Via.LINK: found.links, Via.MALFORMED: page.malformed, Via.ASSET: found.files})
+        return grouped({Via.LINK: found.links, Via.MALFORMED: found.document.malformed, Via.ASSET: found.files})

@@ -13,6 +13,7 @@ from scrapy.utils.request import RequestFingerprinter, fingerprint
 from xxhash import xxh3_64_intdigest
 
 from crawlproject._compat.speedups import in_parallel
+from crawlproject.options.profile import OTHER
 from crawlproject.runtime.requests import admission
 
 
@@ -61,7 +62,7 @@ class WithFragments(RequestFingerprinter):
 @pytest.mark.parametrize("room", [3, 1000])
 def test_a_cached_key_is_the_fingerprint(monkeypatch, fingerprinter, room):
     monkeypatch.setattr(admission, "CACHED_KEYS", room)
-    crawl = MagicMock(spider=None, folder=None, worker=None)
+    crawl = MagicMock(folder=None, options=SimpleNamespace(profile=OTHER))
     crawl.crawler = SimpleNamespace(request_fingerprinter=fingerprinter)
     door = admission.Admission(crawl, MagicMock(), MagicMock())
     paths = ["", "/", "/a", "/a#", "/a#b", "/a#c", "/a #b", "/a?", "/a?b=1&a=2#c", "/a%23b", "/é", "/" + "a" * 600]

@@ -181,7 +181,7 @@ def test_a_refresh_visits_each_page_once(redis, tmp_path, names):
 
 def test_a_watch_comes_back_to_every_page_through_a_handover(redis, tmp_path):
     web = random_web(4, pages=20, hosts=4, links=2)
-    crew = Crew(redis, tmp_path, web, "bfs", workers=2, revisits=RevisitSettings(mode=Mode.WATCH, rate=1))
+    crew = Crew(redis, tmp_path, web, "bfs", workers=2, mode=Mode.WATCH, revisits=RevisitSettings(rate=1))
     for step in range(160):
         if step == 50:
             crew.stop(crew.workers[0])

@@ -41,7 +41,7 @@ def test_a_link_from_another_worker_carries_its_true_share(redis, tmp_path, hand
         crew.start(seeds=[])
         crew.settle(2)
     worker = crew.owner(b)
-    ranks = Snapshot(worker.frontier.table, worker.store, worker.member).ranks()
+    ranks = Snapshot(worker.frontier.table, worker.store, worker.sender).ranks()
     found = ranks[[worker.id(f"{b}x"), worker.id(f"{b}y")]] / ranks[worker.id(b)]
     assert found == pytest.approx(np.array([1 + DAMPING / 4, 1 + DAMPING]), rel=1e-3)
 

@@ -6,8 +6,7 @@ from xml.parsers import expat
 
 from crawlproject.formats.html import decode
 from crawlproject.formats.markup import content, parser, wording
-from crawlproject.formats.markup.tokens import tokenize
-from crawlproject.formats.markup.wording import Problem
+from crawlproject.formats.markup.tokens import Problem, tokenize
 
 MAX_CHARACTERS = 5_000_000
 MAX_FAULTS = 1_000

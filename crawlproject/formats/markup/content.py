@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from crawlproject.formats.markup import syntax
-from crawlproject.formats.markup.tokens import COMMENT, RAW, TEXT, Token
-from crawlproject.formats.markup.wording import Problem
+from crawlproject.formats.markup.tokens import COMMENT, RAW, TEXT, Problem, Token
 
 _MAY_HAVE_ID = re.compile(r"(?<![\w-])id\s*+=", re.IGNORECASE).search
 # HTML §4.8.4.4, and ARIA's names

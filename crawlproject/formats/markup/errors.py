@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from html.entities import html5 as _ENTITIES
 
 from crawlproject.formats.markup.syntax import ATTRIBUTE
-from crawlproject.formats.markup.tokens import COMMENT, OPTIONAL_END, RAW, TEXT, VOID, Token
-from crawlproject.formats.markup.wording import Problem
+from crawlproject.formats.markup.tokens import COMMENT, OPTIONAL_END, RAW, TEXT, VOID, Problem, Token
 
 _PLACES = {
     **dict.fromkeys(("InTable", "InTableBody", "InRow", "InColumnGroup"), "in a table outside its cells"),

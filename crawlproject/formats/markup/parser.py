@@ -10,8 +10,7 @@ from collections import defaultdict
 import markupever
 
 from crawlproject.formats.markup.errors import explain
-from crawlproject.formats.markup.tokens import TANGLED, TEXT, Token
-from crawlproject.formats.markup.wording import Problem
+from crawlproject.formats.markup.tokens import TANGLED, TEXT, Problem, Token
 
 # Bad nesting takes quadratic time and memory, so the parser earns its CPU time as it reads, and can save up little.
 MAX_SECONDS = 0.5

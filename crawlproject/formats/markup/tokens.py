@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from crawlproject.formats.markup.syntax import ATTRIBUTES, COMMENT_PATTERN, NAME_PATTERN, raw_text
-from crawlproject.formats.markup.wording import Problem
 
 MAX_DEPTH = 512  # as in Chromium
 MAX_TOKENS = 300_000
@@ -72,6 +72,15 @@ class Token:
     template: Token | None = None
     """The <template> that it is in, or that it starts."""
     depth: int = 0
+
+
+class Problem(NamedTuple):
+    """A fault before it has words and a line."""
+
+    offset: int
+    code: str
+    subject: str = ""
+    token: Token | None = None
 
 
 def tokenize(text: str, is_xml: bool, limit: int) -> tuple[list[Token], Problem | None]:

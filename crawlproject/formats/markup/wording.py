@@ -1,14 +1,9 @@
 """What each fault is called, and what it says to a site's owner."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING, NamedTuple
 
 from crawlproject.formats.markup import syntax
-
-if TYPE_CHECKING:
-    from crawlproject.formats.markup.tokens import Token
+from crawlproject.formats.markup.tokens import Problem
 
 MAX_QUOTED = 60  # characters of a page in a message
 
@@ -38,15 +33,6 @@ MESSAGES = {
     "syntax": "The HTML is not valid here ({subject}).",
     "not-checked": "The rest of the page was not checked: {subject}.",
 }
-
-
-class Problem(NamedTuple):
-    """A fault before it has words and a line."""
-
-    offset: int
-    code: str
-    subject: str = ""
-    token: Token | None = None
 
 
 def describe(problem: Problem) -> tuple[str, str, str]:
