@@ -133,7 +133,7 @@ class ChangeDetector(ResponseStep):
                     return False
             visit.change = Change.CHANGED if changed else Change.UNCHANGED
             if changed and first is not None and changes.may_be_the_reader(old, first, new):
-                visit.change, visit.news = Change.NONE, NOT_COMPARED
+                visit.change, visit.change_detail = Change.NONE, NOT_COMPARED
                 logger.warning("%s was %s", fetch.lease.url, NOT_COMPARED)
             # Its bytes never match, so it must not depend on the archive, nor on an earlier release's reading.
             if not changed and not changes.is_current(state.fingerprint):
