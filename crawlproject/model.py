@@ -1,4 +1,4 @@
-"""The frontier's nouns. The enums' numbers are stored in crawl folders: add new ones, never renumber."""
+"""The data types that all parts share. The enums' numbers are stored in crawl folders: add new ones, never renumber."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -55,7 +55,7 @@ class Flag:
     NO_NEW_CONTENT: Final = 1024
     """It was fetched, and showed nothing new."""
     TRAP_EXEMPT: Final = 2048
-    """A barren page found it, but a novel one links to it too."""
+    """A page without new content found it, but one with new content links to it too."""
     EXEMPT: Final = 4096
     """Its request is more than its URL, so no rule about URLs may withhold it."""
     REVISIT: Final = 8192
@@ -79,11 +79,11 @@ class Kind:
 
 
 class Tier:
-    """The coarsest order: a higher lane goes first, whatever the priorities and scores."""
+    """The coarsest order: a higher tier goes first, whatever the priorities and scores."""
 
     LAST: Final = -9
     SLOWED: Final = -3
-    """From here down: suspected copies and traps, and domains beyond their share. They go one at a time."""
+    """From here down: suspected duplicates and traps, and domains beyond their share. They go one at a time."""
     SITEMAP: Final = -2
     REVISIT: Final = -1
     PAGE: Final = 0
@@ -92,7 +92,7 @@ class Tier:
     """A revisit whose turn has come before the next new page's."""
     ASSET: Final = 3
     CONTINUED: Final = 4
-    """A retry or a redirect, which keeps its task's place in the budget."""
+    """A retry or a redirect, which keeps its first request's place in the budget."""
     LOGIN: Final = 5
 
 
@@ -242,7 +242,7 @@ class Fragments(NamedTuple):
 
 
 class Presence:
-    """What a URL last answered. These numbers are stored."""
+    """Whether a URL was last a page, a redirect or nothing. These numbers are stored, in the column ``standing``."""
 
     ABSENT: Final = 0
     """No page: not yet, or no longer."""

@@ -87,7 +87,7 @@ class Reading:
     relatives: list[Fetched]
     is_novel: bool = False
     kind: str = ""
-    """If it is barren: what it has in common with the other pages of its trap."""
+    """If it has no new content: what it has in common with the other pages of its trap."""
     original: int | None = None
     similar: int | None = None
 
@@ -153,8 +153,8 @@ class Deduplicator(NoDeduplication):
             return None
         if match and match.holds:
             self._note_causes(url_id, [claim.key for claim in match.claims])
-            return Withhold(Reason.URL_RULE, self._stored_original(match.twin.id))
-        cause, delay = self._traps.standing(url_id, address)
+            return Withhold(Reason.URL_RULE, self._stored_original(match.variant.id))
+        cause, delay = self._traps.decide(url_id, address)
         if cause is not None:
             self._note_causes(url_id, [cause])
             return Withhold(Reason.PARKED)
@@ -217,9 +217,9 @@ class Deduplicator(NoDeduplication):
         return reading
 
     def _is_still_there(self, url_id: int) -> bool:
-        """A page that has moved must not become a copy of its old address."""
-        copy = None if url_id in self._pages.unfinished else self._store.page_states.get(url_id)
-        return copy is None or copy.standing in (Presence.PRESENT, Presence.REDIRECTING)
+        """Return whether a URL is still a page. One that has moved must not be the original of its new address."""
+        state = None if url_id in self._pages.unfinished else self._store.page_states.get(url_id)
+        return state is None or state.standing in (Presence.PRESENT, Presence.REDIRECTING)
 
     def _original(self, url_id: int) -> int:
         if (reading := self._readings.get(url_id)) and reading.original is not None:
@@ -250,16 +250,16 @@ class Deduplicator(NoDeduplication):
             if via == Via.REDIRECT:
                 self._traps.redirected(lease.id, ids.item(0))
             elif via == Via.LISTED:
-                self._traps.vouch(ids)
+                self._traps.exempt(ids)
             elif via == Via.LINK and not texts:
                 links, anchors = ids, list(kept_anchors)
                 texts = list(given.urls) if len(given.urls) == len(ids) else list(map(self._store.url, ids.tolist()))
         if reading is None or visit.state not in (State.DONE, State.AWAITING):
             return
         table, page, domain = self._table, reading.page, self._domain_of(lease.id)
-        twin = self._rules.learn(page, domain, reading.relatives, reading.canonical)
-        if twin and reading.original is None and reading.similar is None:
-            reading.similar = twin.id
+        variant = self._rules.learn(page, domain, reading.relatives, reading.canonical)
+        if variant and reading.original is None and reading.similar is None:
+            reading.similar = variant.id
         self._pages.add(page, domain, reading.similar, is_original=reading.original is None)
         self._transitions.set_original(lease.id, reading.original)
 
@@ -280,7 +280,7 @@ class Deduplicator(NoDeduplication):
             self._traps.reopen()
 
     def _revisited(self, url_id: int, visit: Visit, reading: Reading | None) -> None:
-        """It teaches no rule or trap: it would be compared with other pages as they were, and with itself."""
+        """Update a revisited page's original. Rules and traps learn nothing: the other pages' signatures are older."""
         if visit.change in (Change.NEW, Change.CHANGED, Change.GONE):
             original = reading.original if reading else None
             self._transitions.set_original(url_id, original)
@@ -311,6 +311,6 @@ class Deduplicator(NoDeduplication):
 
 @lru_cache(urls.HOST_CACHE_SIZE)
 def _domain(origin: str) -> str:
-    """With its port, since two servers on one machine are two sites."""
+    """Return an origin's domain with its port, since two servers on one machine are two sites."""
     port = origin.rpartition(":")[2]
     return urls.registered_domain(urls.hostname(origin)) + (f":{port}" if port.isdecimal() else "")

@@ -10,7 +10,7 @@ from crawlproject.storage.sqlite import SqliteStore
 from strategies.duplicates.addresses import Address, parse
 from strategies.duplicates.signatures import Likeness, Signature, compare, digest, same_links
 
-MAX_TWINS = 64
+MAX_VARIANTS = 64
 MAX_ORIGINALS = 4
 LINKS = (Via.LINK, Via.NOFOLLOW)
 
@@ -30,7 +30,7 @@ class Pages:
         self._store = store
         self._tables = store.dedup_tables
         self.unfinished: dict[int, Fetched] = {}
-        """Pages that have been read but are not in the store yet. Their copies may arrive meanwhile."""
+        """Pages that have been read but are not in the store yet. Their duplicates may arrive meanwhile."""
 
     def address(self, url_id: int) -> Address:
         return parse(self._store.url(url_id))
@@ -51,24 +51,27 @@ class Pages:
         # Under keys that no rule affects, so that learning or withdrawing one moves nothing.
         if address.parameters or self._table.key.item(page.id) != urls.key(address.url):
             dedup_tables.file(digest(address.base), page.id)
-            for item in list(address.parameters.items())[:MAX_TWINS]:
+            for item in list(address.parameters.items())[:MAX_VARIANTS]:
                 dedup_tables.file(digest(address.base, *item), page.id)
 
-    def twins(self, address: Address, ignored: Collection[str], plain: int) -> Iterator[Fetched]:
+    def variants(self, address: Address, ignored: Collection[str], plain: int) -> Iterator[Fetched]:
         """Fetched pages whose addresses differ from this one at most in the ``ignored`` parameters.
 
         ``plain`` is the id of the address without its query, if that is known.
         """
         kept = address.without(ignored)
         keys = [digest(address.base, *item) for item in kept.items()] or [digest(address.base)]
-        found = min((self._tables.filed(key, MAX_TWINS) for key in keys), key=len)
+        found = min((self._tables.filed(key, MAX_VARIANTS) for key in keys), key=len)
         for url_id in [plain, *found] if plain >= 0 and not kept else found:
             other = self.address(url_id)
             if other.without(ignored) == kept and (page := self.get(url_id)):
                 yield page
 
     def lookalikes(self, page: Fetched, domain: str) -> Iterator[Fetched]:
-        """Originals with the same text and pictures. Another domain's copy must not take over a page's importance."""
+        """Yield the domain's originals with the same text and pictures.
+
+        Another domain must not take a page's importance.
+        """
         key = digest(domain, page.signature.key)
         yield from filter(None, map(self.get, self._tables.filed(key, MAX_ORIGINALS)))
         yield from (other for other in self.unfinished.values() if other.signature.pieces == page.signature.pieces)

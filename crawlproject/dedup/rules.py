@@ -25,15 +25,18 @@ class Claim(NamedTuple):
 class Match(NamedTuple):
     """A fetched page that a URL would repeat, if these rules are true."""
 
-    twin: Fetched
+    variant: Fetched
     claims: list[Claim]
     holds: bool
     wants_sample: bool
 
 
 class UrlRules:
-    """A parameter has a rule for each shape of path. A second one, for the whole section, serves the shapes that
-    have only one page, as where albums are named by words."""
+    """Learns which parameters and aliases make no difference to a page.
+
+    A parameter has a rule for each shape of path. A second one, for the whole section, serves the shapes that have only
+    one page, as where albums are named by words.
+    """
 
     def __init__(
         self, dedup_tables: DedupTables, pages: Pages, index: KeyIndex, release: Callable[[int], None]
@@ -68,8 +71,8 @@ class UrlRules:
         names = self._tables.get(digest("names", address.origin, address.section)) or ()
         return {name: key for name in names if (key := self._deciding(address, name)) is not None}
 
-    def _twins(self, address: Address, ignored: Collection[str]) -> Iterator[Fetched]:
-        return self._pages.twins(address, ignored, self._index.get(urls.key(address.base)))
+    def _variants(self, address: Address, ignored: Collection[str]) -> Iterator[Fetched]:
+        return self._pages.variants(address, ignored, self._index.get(urls.key(address.base)))
 
     def _aliased(self, address: Address, domain: str) -> Iterator[tuple[int, Fetched]]:
         """The fetched pages that a suspected alias leads to, each with its rule."""
@@ -78,7 +81,7 @@ class UrlRules:
             for base in alias.others(address.base):
                 url = base + address.url[len(address.base) :]
                 # Another project's URLs are keyed by their requests, which the index cannot tell from the text.
-                page = self._pages.get(self._index.get(urls.key(url))) or next(self._twins(parse(url), []), None)
+                page = self._pages.get(self._index.get(urls.key(url))) or next(self._variants(parse(url), []), None)
                 if page:
                     yield digest("alias", domain, *alias), page
 
@@ -88,22 +91,22 @@ class UrlRules:
         suspects = self._suspects(address)
         proven = [name for name, key in suspects.items() if self._rule(key).holds]
         for ignored in filter(None, [proven, list(suspects)] if len(proven) < len(suspects) else [proven]):
-            for twin in self._twins(address, ignored):
-                names = address.differences(twin.address)
-                if not twin.signature.is_shell and set(names) <= set(ignored):
+            for variant in self._variants(address, ignored):
+                names = address.differences(variant.address)
+                if not variant.signature.is_shell and set(names) <= set(ignored):
                     for name in names:
-                        self._meet_parameter(address, name, twin)
+                        self._meet_parameter(address, name, variant)
                     claims = [Claim(key, _value(address, n)) for n in names if (key := self._deciding(address, n))]
                     return self._match(
-                        url_id, twin, claims, sum(self._rule(key).cosmetic for key in suspects.values()) > 1
+                        url_id, variant, claims, sum(self._rule(key).cosmetic for key in suspects.values()) > 1
                     )
-        for key, twin in self._aliased(address, domain):
-            if not twin.signature.is_shell:
-                self._meet(key, twin)
-                return self._match(url_id, twin, [Claim(key, "")], False)
+        for key, variant in self._aliased(address, domain):
+            if not variant.signature.is_shell:
+                self._meet(key, variant)
+                return self._match(url_id, variant, [Claim(key, "")], False)
         return None
 
-    def _match(self, url_id: int, twin: Fetched, claims: list[Claim], among_switches: bool) -> Match:
+    def _match(self, url_id: int, variant: Fetched, claims: list[Claim], among_switches: bool) -> Match:
         wanted = False
         for key, value in claims:
             rule = self._rule(key)
@@ -112,31 +115,31 @@ class UrlRules:
                 self._tables.put(key, rule)
             others = (claim for other, tests in self.samples.items() if other != url_id for claim in tests)
             under_way = [rule.group(claim.value) for claim in others if claim.key == key]
-            if not self._tables.filed(digest("pair", key, twin.signature.identity, value), 1):
+            if not self._tables.filed(digest("pair", key, variant.signature.identity, value), 1):
                 wanted |= rule.wants_sample(value, under_way, among_switches=among_switches)
         if len(claims) > 1 and not all(self._rule(key).combined for key, _ in claims):
             wanted |= not any(len(tests) > 1 for other, tests in self.samples.items() if other != url_id)
-        return Match(twin, claims, all(self._rule(key).holds for key, _ in claims), wanted)
+        return Match(variant, claims, all(self._rule(key).holds for key, _ in claims), wanted)
 
-    def _meet(self, key: int, twin: Fetched) -> None:
-        if self._tables.file(digest("met", key, twin.signature.identity)):
+    def _meet(self, key: int, variant: Fetched) -> None:
+        if self._tables.file(digest("met", key, variant.signature.identity)):
             rule = self._rule(key)
             rule.met += 1
             self._tables.put(key, rule)
 
-    def _meet_parameter(self, address: Address, name: str, twin: Fetched) -> list[int]:
+    def _meet_parameter(self, address: Address, name: str, variant: Fetched) -> list[int]:
         """Return the rules that this page is evidence for: a section's rule hears little of any one shape."""
         own, wide = self._suspect(address, name)
-        self._meet(own, twin)
+        self._meet(own, variant)
         if not _is_covered(self._rule(own), self._rule(wide)):
             return [own]
-        self._meet(wide, twin)
+        self._meet(wide, variant)
         return [own, wide]
 
     # After a fetch.
 
     def learn(self, page: Fetched, domain: str, relatives: list[Fetched], canonical: str | None) -> Fetched | None:
-        """Compare a page with its twins and these ``relatives``. Return one that it repeats, perhaps resized."""
+        """Compare a page with its variants and these ``relatives``. Return one that it repeats, perhaps resized."""
         address, repeated = page.address, None
         if page.signature.is_shell:
             return None
@@ -144,10 +147,10 @@ class UrlRules:
             for name in address.differences(named):  # only a reason to test them early
                 self._name(address, name)
         suspects = self._suspects(address)
-        twins = list(self._twins(address, suspects)) if suspects else []
-        neighbours = [twin for twin in twins if len(address.differences(twin.address)) == 1]
+        variants = list(self._variants(address, suspects)) if suspects else []
+        neighbours = [variant for variant in variants if len(address.differences(variant.address)) == 1]
         unexplained = None
-        for other in {other.id: other for other in (*twins[:1], *neighbours[:4], *relatives)}.values():
+        for other in {other.id: other for other in (*variants[:1], *neighbours[:4], *relatives)}.values():
             if other.address.base != address.base or other.address.url == address.url:
                 continue
             names = address.differences(other.address)
@@ -157,7 +160,7 @@ class UrlRules:
                 self._agree_on(page, other, names, likeness)
             elif len(names) == 1:
                 self._refute_parameter(page, other, names[0])
-            elif other in twins:
+            elif other in variants:
                 unexplained = names
         if unexplained and set(unexplained) <= set(self._suspects(address)):
             self._doubt(address, unexplained)
@@ -166,7 +169,7 @@ class UrlRules:
 
     def _suspect(self, address: Address, name: str) -> tuple[int, int]:
         keys = self._keys(address, name)
-        what = "the order of parameters" if name == ORDER else f"?{name}=" if name else "a query without a name"
+        what = {ORDER: "the order of parameters", "": "a query without a name"}.get(name, f"?{name}=")
         for key, where in zip(keys, (address.shape, address.section), strict=True):
             if self._tables.get(key, Rule) is None:
                 self._tables.put(key, Rule(f"{what} makes no difference on {address.origin}{where}"))

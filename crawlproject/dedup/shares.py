@@ -37,7 +37,7 @@ class Shares:
         dedup_tables.put(_TOTAL, total)
 
     def is_spent(self, domain: str) -> bool:
-        """A seed's domain is what the user asked for, and has no limit."""
+        """Return whether a domain has used its share. A seed's domain is what the user asked for, and has no limit."""
         if self._tables.get(digest("seeded", domain)):
             return False
         share = self._tables.get(digest("share", domain), Share)

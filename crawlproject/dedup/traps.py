@@ -1,4 +1,4 @@
-"""Follows which pages are barren, and keeps the accounts of their families."""
+"""Counts the pages without new content in each family of URLs, and slows or parks its other URLs."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -24,12 +24,15 @@ class TrapDecision(NamedTuple):
     cause: int | None = None
     """The family that parks the URL, if one does."""
     delay: int = 0
-    """Else how many lanes it drops: the more parameters it changes, the later its turn."""
+    """Else how many tiers it drops: the more parameters it changes, the later its turn."""
 
 
 class Traps:
-    """A URL's ``ancestors`` counts the barren pages in a row that led to it, and ``lineage`` names the kind of
-    the first one. The flag ``TRAP_EXEMPT`` frees it from both."""
+    """Detects crawler traps: groups of URLs whose pages show nothing new.
+
+    A URL's ``ancestors`` counts the pages without new content in a row that led to it, and ``lineage`` names the kind
+    of the first one. The flag ``TRAP_EXEMPT`` frees it from both.
+    """
 
     def __init__(
         self,
@@ -68,7 +71,7 @@ class Traps:
         }
         return [(key, self._tables.get(key, Family) or Family(text)) for key, text in names.items()]
 
-    def standing(self, url_id: int, address: Address) -> TrapDecision:
+    def decide(self, url_id: int, address: Address) -> TrapDecision:
         if self._table.has(url_id, Flag.TRAP_EXEMPT) or not self._table.lineage.item(url_id):
             return TrapDecision()
         (shape_key, shape), (lineage_key, lineage) = self._families(url_id, address)
@@ -91,7 +94,7 @@ class Traps:
         return parents.item(url_id - 1) != parent or not traps.is_below(self._address(url_id - 1), above)
 
     def fetched(self, url_id: int, address: Address, links: Ids, texts: Sequence[str], kind: str | None) -> None:
-        """``kind`` is ``None`` for a novel page, and else the same for barren pages that look alike."""
+        """Count a fetched page. ``kind`` is ``None`` if it has new content, else the same for pages that look alike."""
         table, parent = self._table, self._table.parent.item(url_id)
         if address.parameters and (parent == NO_PARENT or self._address(parent).path != address.path):
             self._entered(digest("defaults", self._domain_of(url_id), address.shape), address.parameters)
@@ -105,7 +108,8 @@ class Traps:
         shape, lineage = self._families(url_id, address)
         charged = [] if is_free and new.any() else [shape]
         # A lineage is a trap only while it grows. A copy of a manual is finite, and may hold one new page.
-        charged += [lineage] if not is_free and (new.any() or len(self.facets(url_id, address)) > 1) else []
+        if not is_free and (new.any() or len(self.facets(url_id, address)) > 1):
+            charged.append(lineage)
         for key, family in charged:
             family.record(novel=False)
             self._tables.put(key, family)
@@ -116,7 +120,10 @@ class Traps:
             self._transitions.set_lineage(links[new], table.lineage.item(url_id), ancestors)
 
     def _entered(self, key: int, parameters: dict[str, str]) -> None:
-        """A parameter that differs between links from outside names the page, and is no filter: it gets ``None``."""
+        """Note the parameters of a link from outside.
+
+        One that varies names the page, and is no filter: it gets ``None``.
+        """
         old = self._tables.get(key)
         new = {
             name: value if parameters.get(name, value) == value else None for name, value in (old or parameters).items()
@@ -127,13 +134,13 @@ class Traps:
     def redirected(self, source: int, target: int) -> None:
         table = self._table
         if table.has(source, Flag.TRAP_EXEMPT) or not table.lineage.item(source):
-            self.vouch(np.array([target], np.int32))
+            self.exempt(np.array([target], np.int32))
         elif table.parent.item(target) == source:
             self._transitions.set_lineage(
                 np.array([target], np.int32), table.lineage.item(source), table.ancestors.item(source)
             )
 
-    def vouch(self, ids: Ids) -> None:
+    def exempt(self, ids: Ids) -> None:
         table = self._table
         ids = ids[table.lineage[ids] != 0]
         if len(ids):
@@ -148,13 +155,13 @@ class Traps:
     def _reward(self, url_id: int, address: Address, links: Ids, texts: Sequence[str]) -> None:
         table = self._table
         shape, lineage = self._families(url_id, address)
-        # Most pages belong to no family that has ever been barren, and cost no account.
+        # Most pages belong to no family that ever lacked new content, and need no entry.
         for key, family in (shape, lineage) if table.lineage.item(url_id) else [shape] * bool(shape[1].barren):
             if family.refused and key not in (due := self._tables.get(_DUE) or []):
                 self._tables.put(_DUE, [*due, key])
             family.record(novel=True)
             self._tables.put(key, family)
-        # A list vouches for its next page, but not for every way to combine its filters.
+        # A list exempts its next page, but not every way to combine its filters.
         own, start = self.facets(url_id, address), f"{address.base}?"
         views = [i for i, text in enumerate(texts) if text.startswith(start)]
         views = [i for i in views if len(facets := self.facets(url_id, parse(texts[i]))) > 1 and facets != own]
@@ -162,10 +169,10 @@ class Traps:
             new = links[views][table.parent[links[views]] == url_id]
             self._transitions.set_lineage(new, self._lineage(url_id, address.shape), 0)
             links = np.delete(links, views)
-        self.vouch(links)
+        self.exempt(links)
 
     def _credit(self, url_id: int, address: Address) -> None:
-        """A page of mere links is as good as the pages of another kind that it leads to."""
+        """Count the index pages that led to a page with new content as having new content too."""
         table = self._table
         if not table.lineage.item(url_id):
             return

@@ -1,4 +1,4 @@
-"""What Redis gives a worker: letters to its partitions, and whole partitions."""
+"""What Redis gives a worker: messages to its partitions, and whole partitions."""
 
 import json
 import zlib
@@ -66,7 +66,7 @@ class Inbox:
             except Garbage:
                 self._set_aside(entry)
 
-    # Letters.
+    # Messages.
 
     def read(self, partition: int, entries: list[bytes]) -> None:
         frontier, table = self._frontier, self._table
@@ -120,7 +120,7 @@ class Inbox:
         url_id = self._index.get(key)
         if url_id == UNKNOWN and text:
             url_id = self._create(Name(key, text, None, None, None, None), depth, Kind.PAGE)
-            if self._ownership.owned[self._ownership.of_url(url_id)]:  # it was fetched in a term that was lost
+            if self._ownership.owned[self._ownership.of_url(url_id)]:  # it was fetched in a session that was lost
                 self._intake.judge(url_id, text)
             else:
                 handover.mark_done_elsewhere(self._frontier, url_id, text)
@@ -138,7 +138,7 @@ class Inbox:
     # Partitions.
 
     def load(self, partitions: Mapping[int, Stored]) -> None:
-        """Redis is right about every URL of them, whatever this folder has seen. Each call reads the whole table."""
+        """Replace what the folder knows of some partitions with what Redis holds. Each call reads the whole table."""
         frontier, table, ownership, hosts = self._frontier, self._table, self._ownership, self._frontier.hosts
         self._outbox.seal_offers()
         for stored in partitions.values():
@@ -159,9 +159,9 @@ class Inbox:
         sites = map(hosts.sites.__getitem__, np.unique(table.site[np.concatenate([ids, unknown])]).tolist())
         taken = {hosts.of(site): ownership.of_site.item(site.id) for site in sites}
         for host in taken:
-            host.spent = 0  # unless Redis says otherwise, it was spent in a term that was lost
-        copies = [i for number, stored in partitions.items() for i in self._load_facts(number, stored.facts)]
-        self._store.page_states.remove(np.setdiff1d(members, copies).tolist())
+            host.spent = 0  # unless Redis says otherwise, it was spent in a session that was lost
+        with_state = [i for number, stored in partitions.items() for i in self._load_facts(number, stored.facts)]
+        self._store.page_states.remove(np.setdiff1d(members, with_state).tolist())
         new_run = np.zeros(len(ownership.owned), bool)
         for number, stored in partitions.items():
             new_run[number] = stored.facts.get(b"run") != b"%d" % frontier.run.number
@@ -199,7 +199,7 @@ class Inbox:
         return ids
 
     def _take_over(self, host: Host, *, new_run: bool) -> None:
-        """Its last owner may have asked it a moment ago."""
+        """Make a new host wait, since its last owner may have asked it a moment ago."""
         hosts = self._frontier.hosts
         host.contact, host.is_leaving = hosts.clock(), False
         host.paused_until = min(host.paused_until, hosts.clock() + MAX_PAUSE)
@@ -207,8 +207,8 @@ class Inbox:
             hosts.forget_spent(host)
 
     def _load_facts(self, partition: int, facts: dict[bytes, bytes]) -> list[int]:
-        """Return the URLs that have a copy."""
-        copies = []
+        """Return the URLs that have a page state."""
+        with_state = []
         for name, data in facts.items():
             kind, subject = name[:1], name[1:]
             try:
@@ -216,7 +216,7 @@ class Inbox:
                     if kind == b"l":
                         self._link(partition, wire.links(subject, data))
                     elif kind == b"c":
-                        copies += self._load_copy(self._index.get(int(subject)), data)
+                        with_state += self._load_page_state(self._index.get(int(subject)), data)
                     elif kind == b"g":
                         self._receivers.signature(self._index.get(int(subject)), wire.signature(data))
                     elif kind == b"x":
@@ -225,15 +225,19 @@ class Inbox:
                         self._load_fact(kind, subject.decode(), json.loads(data))
             except Garbage:
                 self._set_aside(name + b"=" + data)
-        return copies
+        return with_state
 
-    def _load_copy(self, url_id: int, data: bytes) -> list[int]:
+    def _load_page_state(self, url_id: int, data: bytes) -> list[int]:
         if url_id == UNKNOWN:
             return []
-        copy, own = wire.copy(data), self._store.page_states.get(url_id)
-        if own and (own.digest, own.standing, own.noindex) == (copy.digest, copy.standing, copy.noindex):
-            copy = replace(copy, visit=own.visit, payload=own.payload)
-        self._store.page_states.put(url_id, copy)
+        page_state, own = wire.page_state(data), self._store.page_states.get(url_id)
+        if own and (own.digest, own.standing, own.noindex) == (
+            page_state.digest,
+            page_state.standing,
+            page_state.noindex,
+        ):
+            page_state = replace(page_state, visit=own.visit, payload=own.payload)
+        self._store.page_states.put(url_id, page_state)
         return [url_id]
 
     def _load_fact(self, kind: bytes, subject: str, value: Any) -> None:

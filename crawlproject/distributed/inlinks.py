@@ -8,7 +8,7 @@ from strategies.contract import Edges, Ids
 
 
 class Inlinks:
-    """They are read from Redis with each partition, so they are kept only in memory."""
+    """Holds other workers' links to our pages, only in memory, since Redis gives them with each partition."""
 
     CHUNK = 20_000
 
@@ -24,7 +24,10 @@ class Inlinks:
         self._pages.pop(source, None)
 
     def snapshot(self, rest: int) -> Callable[[], Iterator[Edges]]:
-        """A page's other links lead to the id ``rest``, so that each of these carries only its true share."""
+        """Return a reader of the links as they are now.
+
+        A page's other links lead to the id ``rest``, so that each of these carries only its true share.
+        """
         sources, pages = np.fromiter(self._pages, np.int32), list(self._pages.values())
         filler = np.int32(rest).tobytes()
 

@@ -116,7 +116,7 @@ class Outbox:
         self._facts[partition][b"l%d" % links.source] = wire.pack_links(links)
 
     def fact(self, partition: int, name: str, value: Any) -> None:
-        """Something that the partition's next owner must know. It replaces an earlier one of that name."""
+        """Store something that the partition's next owner must know. It replaces an earlier fact of that name."""
         if self._ownership.owned[partition]:
             data = value if isinstance(value, bytes) else json.dumps(value, default=wire.plain).encode()
             self._facts[partition][name.encode(errors="replace")] = data
@@ -182,7 +182,7 @@ class Outbox:
         )
 
     def seal_offers(self) -> None:
-        """Put them into their letters, before a partition's rows are loaded over what they had to say."""
+        """Put the pending offers into their messages, before a partition's rows are loaded over them."""
         table, ownership, messages = self._table, self._ownership, self._messages
         changed = table.changed()
         ids = np.unique(np.concatenate([changed[table.state[changed] == State.ELSEWHERE], *self._offers]))

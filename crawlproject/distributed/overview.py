@@ -28,7 +28,7 @@ def names(server: Server) -> list[str]:
 
 
 def status(server: Server) -> dict[str, Any]:
-    """``hosts`` counts those that have work, as their workers last reported."""
+    """Describe a crawl and its workers. ``hosts`` counts those that have work, as their workers last reported."""
     with server.explained():
         meta, members, owners, loads = (_hash(server, name) for name in ("meta", "workers", "owners", "loads"))
         seconds, microseconds = server.client.time()
@@ -41,7 +41,9 @@ def status(server: Server) -> dict[str, Any]:
     for name, text in members.items():
         worker = _object(text)
         left = _number(worker.get("expires")) / 1000 - seconds - microseconds / 1e6
-        state = "silent" if left < 0 else "idle" if worker.get("verdict") else "working"
+        state = "idle" if worker.get("verdict") else "working"
+        if left < 0:
+            state = "silent"
         label = str(worker.get("label", name))
         workers.append({"worker": label, "state": state, "hosts": hosts[name], "lease": round(max(left, 0), 1)})
     fixed, is_live = _object(meta.get("fixed", "")), any(worker["state"] != "silent" for worker in workers)

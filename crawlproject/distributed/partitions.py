@@ -16,7 +16,10 @@ _PRIVATE = np.isin(np.arange(256), (*SCOPE_REASONS, Reason.MALFORMED))
 
 
 class OwnedPartitions:
-    """The table also has rows for other workers' URLs, as far as ours link to them or they to ours."""
+    """Knows each URL's partition, and which are this worker's.
+
+    The table also has rows for other workers' URLs, as far as ours link to them or they to ours.
+    """
 
     def __init__(self, table: UrlTable, hosts: Hosts) -> None:
         self._table = table
@@ -56,7 +59,10 @@ class OwnedPartitions:
         return np.flatnonzero(chosen[self.of(slice(self._table.size))]).astype(np.int32)
 
     def in_scope(self, ids: Ids) -> Mask:
-        """The others stay in the folder of whoever found them, and cost Redis nothing."""
+        """Return which URLs are in scope.
+
+        The others stay in the folder of whoever found them, and cost Redis nothing.
+        """
         return ~_PRIVATE[self._table.reason[ids]]
 
     @property

@@ -75,7 +75,7 @@ class Sender(Partitioning):
             if signature := self._store.dedup_tables.signature(url_id):
                 self._keep("g", url_id, wire.pack_signature(signature))
         if visit.page_state:
-            self._keep("c", url_id, wire.pack_copy(visit.page_state))
+            self._keep("c", url_id, wire.pack_page_state(visit.page_state))
 
     def _keep(self, kind: str, url_id: int, value: Any) -> None:
         """Leave a fact about a URL for the next owner of its partition."""

@@ -23,7 +23,7 @@ _OF_PARTITION = ("urls", "rows", "facts", "mail")
 
 
 class Unreachable(CrawlError):
-    """Waiting may mend it."""
+    """Redis does not answer, but may later."""
 
 
 class Stored(NamedTuple):
@@ -90,7 +90,10 @@ class Server:
         return {**json.loads(text.decode(errors="replace")), "mail": dict(mail)}
 
     def load(self, partition: int) -> Stored:
-        """Only its owner writes to a partition, so reading it in pieces is safe, and blocks nobody for long."""
+        """Read a partition.
+
+        Only its owner writes to a partition, so reading it in pieces is safe, and blocks nobody for long.
+        """
         with self.explained():
             facts = dict(self.client.hscan_iter(f"{self.prefix}facts:{partition}", count=10 * self.CHUNK))
             return Stored(self._list(f"urls:{partition}"), self._list(f"rows:{partition}"), facts)

@@ -1,4 +1,4 @@
-"""A worker's standing with Redis: joining, its lease, and the round trips."""
+"""A worker's session with Redis: joining, its lease, and the round trips."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ Settings = Mapping[str, str]
 
 
 class Expelled(Exception):
-    """The term is over: another worker found the lease expired, or Redis has forgotten a commit."""
+    """The session is over: another worker found the lease expired, or Redis has forgotten a commit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +42,10 @@ def elapsed() -> float:
 
 
 class Session:
-    """Only Redis's clock ends a lease. A worker measures how long ago it renewed its own, and stops in good time."""
+    """Talks to Redis for one worker, and keeps its lease.
+
+    Only Redis's clock ends a lease. A worker measures how long ago it renewed its own, and stops in good time.
+    """
 
     SAFE_SHARE = 0.8
     LOAD_BYTES = 2 << 20
@@ -50,7 +53,17 @@ class Session:
     CHECK_SECONDS = 5.0
 
     def __init__(
-        self, server: Server, worker: str, label: str, terms: Terms, lease: float, seeds: str, crawl: str, run: int
+        self,
+        server: Server,
+        worker: str,
+        label: str,
+        terms: Terms,
+        lease: float,
+        seeds: str,
+        crawl: str,
+        run: int,
+        *,
+        waits_for_seeds: bool = False,
     ) -> None:
         """``crawl`` and ``run`` are those that the worker's folder has last been part of, if any."""
         self.server = server
@@ -58,22 +71,21 @@ class Session:
         self.crawl = crawl
         self.run = run
         self.lease = lease
-        self.stays = False
-        """Whether the worker waits for seeds when the crawl has run dry."""
+        self._waits_for_seeds = waits_for_seeds
         self.is_gone = False
         """Whether Redis has lost the crawl, so that starting again would not help."""
         self._has_joined = False
         self._label = label
         self._terms = terms
         self.seeds = seeds
-        self._term = self._verdict = ""
+        self._token = self._finish_reason = ""
         self.valid_until = self.heard_at = self._checked_at = self._failed_at = -inf
 
     def _call(self, fields: Mapping[str, Any], *arguments: Any) -> dict[str, Any]:
-        own = {"worker": self.worker, "term": self._term, "crawl": self.crawl, "seeds": self.seeds}
+        own = {"worker": self.worker, "term": self._token, "crawl": self.crawl, "seeds": self.seeds}
         timing = {"lease": int(self.lease * 1000), "lenient": self._is_lenient()}
         try:
-            answer = self.server.call({**own, **timing, "stays": self.stays, **fields}, arguments)
+            answer = self.server.call({**own, **timing, "stays": self._waits_for_seeds, **fields}, arguments)
         except Unreachable:
             self._failed_at = elapsed()
             raise
@@ -110,10 +122,10 @@ class Session:
         return elapsed() - self._failed_at < self.lease
 
     def join(self, age: float = 0.0) -> Joined:
-        """Begin a term. ``age`` is for how many seconds the process has been starting."""
+        """Join the crawl under a new fencing token. ``age`` is for how many seconds the process has been starting."""
         self.server.check()
         terms, rejoins = self._terms, self._has_joined
-        self.valid_until, self._checked_at, self._term = -inf, elapsed(), uuid.uuid4().hex
+        self.valid_until, self._checked_at, self._token = -inf, elapsed(), uuid.uuid4().hex
         agreed = {name: json.dumps(getattr(terms, name), sort_keys=True) for name in ("fixed", "scope", "budgets")}
         own = {"mode": terms.mode, "pages": terms.pages, "age": int(age * 1000), "label": self._label}
         answer = self._call({"op": "join", "format": str(FORMAT), "rejoins": rejoins, **agreed, **own})
@@ -145,9 +157,9 @@ class Session:
             if not is_loaded(number) and size < self.LOAD_BYTES:
                 stored = reply.loaded[number] = self.server.load(number)
                 size += sum(map(len, (*stored.urls, *stored.rows, *stored.facts.values())))
-        if elapsed() - self._checked_at > self.CHECK_SECONDS or reply.fields.get("verdict", "") != self._verdict:
+        if elapsed() - self._checked_at > self.CHECK_SECONDS or reply.fields.get("verdict", "") != self._finish_reason:
             self.server.check()  # also before a run is called finished
-            self._checked_at, self._verdict = elapsed(), reply.fields.get("verdict", "")
+            self._checked_at, self._finish_reason = elapsed(), reply.fields.get("verdict", "")
         if reply.loaded:  # or they may have been another worker's while they were read
             sent_at = elapsed()
             self._call({"op": "renew"})

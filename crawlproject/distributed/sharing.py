@@ -14,7 +14,7 @@ from strategies import parallel
 
 
 class Allowance:
-    """Places in the budget are granted a few at a time, and given back when they lie unused.
+    """A worker's part of the page budget. Places are granted a few at a time, and given back when unused.
 
     A worker whose best page is worth far less than what another is fetching asks for none. Else workers with only
     dull hosts would spend the budget as fast as those with good ones.
@@ -48,10 +48,10 @@ class Allowance:
         spent, self._reported = budget.spent - self._reported, budget.spent
         if not budget.pages:
             return {"spent": spent, "keeps": 0, "want": 0, "worth": 0}
-        hungry, recent = self.needs_more, budget.used - self._used
+        needs_more, recent = self.needs_more, budget.used - self._used
         self._used, self._used_at = budget.used, now if recent > 0 else self._used_at
-        self._batch = max(4, (4 if hungry else 2) * recent, self._batch // 2)
-        is_active = (hungry or now - self._used_at < self.UNUSED_SECONDS) and not self._is_outbid()
+        self._batch = max(4, (4 if needs_more else 2) * recent, self._batch // 2)
+        is_active = (needs_more or now - self._used_at < self.UNUSED_SECONDS) and not self._is_outbid()
         target = budget.used + (min(self._batch, self._frontier.queues.pending) if is_active else 0)
         budget.allowance = allowance = int(max(min(budget.allowance, target), budget.used))
         worth = self._frontier.scoring.recent_score if now - self._used_at < self.WORTH_SECONDS else 0.0
@@ -80,7 +80,7 @@ class Balance:
     SECONDS_PER_HOST = 50e-6
     WORTH_LOADING = 1000
     """A partition moves only if one in this many of its URLs is queued."""
-    WORTH_COPIES = 1000
+    WORTH_REFETCHING = 1000
     """In a refresh its new owner has to download every page whole. It moves only with this many queued."""
 
     def __init__(self, frontier: Frontier, ownership: OwnedPartitions) -> None:
@@ -142,7 +142,7 @@ class Balance:
             self._uneven_since = min(self._uneven_since, now)
         else:
             sizes = np.bincount(self._ownership.of(slice(frontier.table.size)), minlength=parallel.PARTITIONS)
-            least = self.WORTH_COPIES if frontier.run.revisits and frontier.run.resumed else 0
+            least = self.WORTH_REFETCHING if frontier.run.revisits and frontier.run.resumed else 0
             movable = [number for number in movable if queued[number] >= max(least, sizes[number] / self.WORTH_LOADING)]
             self._leaving, self._uneven_since = set(parallel.surplus(self._loads, others, movable)), inf
             self._mark()

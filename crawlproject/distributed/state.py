@@ -1,4 +1,4 @@
-"""One worker's part in a crawl: its term, its partitions and its share of the budget."""
+"""One worker's part in a crawl: its session, its partitions and its share of the budget."""
 
 import json
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ MAX_GARBAGE = 1000
 
 @dataclass
 class Commit:
-    """It may be sent again and again until it is answered."""
+    """One commit to Redis. It may be sent again and again until it is answered."""
 
     fields: dict[str, Any]
     arguments: list[bytes | int]
@@ -38,8 +38,8 @@ class WorkerState:
     """Makes a worker's commits to Redis and applies the replies. It never touches the network.
 
     One commit is under way at a time. It holds all that has happened since the one before: the rows and facts of
-    our partitions, letters to the others, and the count of letters read. So each link and each share of a score
-    arrives exactly once, and what a lost term had done is as if it had never been.
+    our partitions, messages to the others, and the count of messages read. So each link and each share of a score
+    arrives exactly once, and what a lost session had done is as if it had never been.
     """
 
     def __init__(
@@ -99,10 +99,11 @@ class WorkerState:
         """Whether another worker is waiting for the next commit."""
         return self._outbox.has_messages or self._balance.is_releasing
 
-    def commit(self, verdict: str, *, leaving: bool = False) -> Commit:
-        """Call it right after the folder's commit: Redis must never call a page done that no disk holds.
+    def commit(self, finish_reason: str, *, leaving: bool = False) -> Commit:
+        """Build the next commit to Redis.
 
-        ``verdict`` is why the run would end if this worker were alone, and empty while it has work.
+        Call it right after the folder's: Redis must never call a page done that no disk holds.
+        ``finish_reason`` is why the run would end if this worker were alone, and empty while it has work.
         """
         held, scope = self.ownership.partitions, self._scope
         releases = [] if leaving else self._balance.ready_to_release()
@@ -121,7 +122,7 @@ class WorkerState:
             "writes": writes.commands,
             "scope_events": events,
             "cursor": self._cursor,
-            "verdict": verdict,
+            "verdict": finish_reason,
             **self.allowance.request(),
         }
         self._read, self._events, self._events_seen = {}, [], len(scope.events)

@@ -235,20 +235,20 @@ def signature(data: bytes) -> Signature:
         return Signature(text, pieces, order, title, data[_SIGNATURE_HEAD.size :], captions, identity, is_shell)
 
 
-_COPY = [
+_PAGE_STATE = [
     field for field in fields(PageState) if field.name not in ("visit", "payload")
 ]  # those two point into a folder
 
 
-def pack_copy(copy: PageState) -> bytes:
-    values = [getattr(copy, field.name) for field in _COPY]
+def pack_page_state(page_state: PageState) -> bytes:
+    values = [getattr(page_state, field.name) for field in _PAGE_STATE]
     return json.dumps(values, separators=(",", ":"), default=plain).encode()
 
 
-def copy(data: bytes) -> PageState:
+def page_state(data: bytes) -> PageState:
     with checked():
-        values = dict(zip((field.name for field in _COPY), json.loads(data), strict=True))
-        for field in _COPY:
+        values = dict(zip((field.name for field in _PAGE_STATE), json.loads(data), strict=True))
+        for field in _PAGE_STATE:
             values[field.name] = like(field.default, values[field.name])
         _require(len(values["gaps"]) % 4 == 0 and values["standing"] < 256 and values["run"] < 2**31)
         return PageState(**values)

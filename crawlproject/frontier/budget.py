@@ -6,7 +6,7 @@ from crawlproject.frontier.hosts import Host
 
 
 class Budget:
-    """A task takes a place when it is leased, and spends or returns it when it ends.
+    """Counts pages against the limits. A URL takes a place when leased, and spends or returns it at its end.
 
     Counting at the start is what makes a budget exact: pages in flight cannot overshoot it.
     Among other workers, it takes only the places that it has been granted.
@@ -55,7 +55,7 @@ class Budget:
             host.reserved += 1
 
     def release(self, url_id: int, *, spend: bool) -> bool:
-        """Return whether the task had a place."""
+        """Return whether the URL had a place."""
         host = self._places.pop(url_id, None)
         if host is None:
             return False

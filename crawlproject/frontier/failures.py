@@ -38,7 +38,7 @@ class FailurePolicy:
 
 
 class OtherSpidersPolicy(FailurePolicy):
-    """Other projects have chosen their own time-outs and retries, and their own code is waiting to see failures."""
+    """The policy for other projects' spiders. They have their own time-outs and retries, and expect to see failures."""
 
     protects_unproven_sites = False
     FINAL_SECONDS = 60.0

@@ -16,7 +16,7 @@ from strategies.graph.pagerank import pagerank
 
 
 class Snapshot:
-    """Another thread may read it while the crawl goes on.
+    """The link graph at one moment. Another thread may read it while the crawl goes on.
 
     Among other workers it has one node more than the table, for all the URLs that this worker has never heard of.
     """
@@ -36,7 +36,7 @@ class Snapshot:
         self._cache: list[Edges] | None = None
 
     def column(self, values: NDArray[Any], rest: int = 0) -> NDArray[Any]:
-        """A copy, with a value for each node."""
+        """Return a copy of one of the strategy's numbers, with a value for each node."""
         return np.concatenate([values[: self.size], np.full(1 if self._others else 0, rest, values.dtype)])
 
     def edges(self) -> Iterator[Edges]:

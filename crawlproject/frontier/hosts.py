@@ -31,7 +31,7 @@ class PolitenessSettings:
 
 @dataclass(slots=True, eq=False)
 class Host:
-    """One politeness key: a queue and a clock. Waiting happens here, never in a download slot."""
+    """The queue and the clock of one politeness key. Waiting happens here, never in a download slot."""
 
     STORED: ClassVar = ("contact", "response_time", "crawl_delays", "paused_until", "trouble", "spent", "fetched")
 
@@ -91,7 +91,7 @@ class Host:
 
     @property
     def complaint(self) -> str:
-        """Why the host itself keeps us waiting. Empty while we only keep our own gap."""
+        """Return why the host itself keeps us waiting. Empty while we only keep our own gap."""
         if self.trouble:
             return self.trouble
         if self.crawl_delay > self.delay:
@@ -182,7 +182,7 @@ class Hosts:
         return site
 
     def site_of(self, url: str) -> Site:
-        """Most addresses begin with their origin in normal form, which then need not be parsed."""
+        """Return a URL's site. Most addresses begin with their origin in normal form, which then need not be parsed."""
         return self._sites.get(url[: url.find("/", 8) + 1][:-1] or url) or self.site(urls.origin(url))
 
     def of(self, site: Site) -> Host:
@@ -223,7 +223,7 @@ class Hosts:
         return host
 
     def sending(self, host: Host) -> int:
-        """A request leaves. Return the ticket for :meth:`answered`."""
+        """Note that a request leaves. Return the ticket for :meth:`answered`."""
         self.transfers += 1
         host.transfers += 1
         host.sent += 1
@@ -257,7 +257,7 @@ class Hosts:
             self.changed_sites.add(site)
 
     def site_up(self, site: Site, asked_at: float = 0.0) -> None:
-        """``asked_at`` is when the page was asked for that shows it."""
+        """Note that a site works. ``asked_at`` is when the page was asked for that shows it."""
         site.worked_at = max(site.worked_at, asked_at)
         if site.failures or site.trouble:
             site.failures, site.trouble, site.lasting = 0, "", False
@@ -285,7 +285,10 @@ class Hosts:
     def restore(
         self, sites: Iterable[dict[str, Any]], hosts: Iterable[tuple[str, dict[str, Any]]], *, crashed: bool
     ) -> None:
-        """After a crash any host may have been asked a moment ago, so each first waits a whole gap."""
+        """Load the saved sites and hosts.
+
+        After a crash any host may have been asked a moment ago, so each first waits a whole gap.
+        """
         now = self.clock()
         if crashed:
             self._contact = now
@@ -303,7 +306,10 @@ class Hosts:
             host.paused_until = min(host.paused_until, now + MAX_PAUSE)
 
     def resume_pause(self, site: Site, until: float, trouble: str, failures: int) -> None:
-        """Whoever takes a site up again expects a try soon, however long the back-off had grown."""
+        """Restore a saved pause, shortened.
+
+        Whoever takes a site up again expects a try soon, however long the back-off had grown.
+        """
         site.paused_until = min(until, self.clock() + backoff(4))
         site.trouble, site.failures = trouble, min(failures, 1)
 

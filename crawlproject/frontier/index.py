@@ -13,8 +13,9 @@ UNKNOWN = -1
 
 
 class KeyIndex:
-    """A hash table with linear probing. A slot holds one more than an id, or 0; the keys stay in the URL table.
+    """Finds a URL's id by its key.
 
+    A hash table with linear probing. A slot holds one more than an id, or 0; the keys stay in the URL table.
     When it is two thirds full a larger one is filled beside it, a chunk at a time, so that growing never stalls.
     """
 
@@ -43,7 +44,7 @@ class KeyIndex:
         return found - 1
 
     def find(self, keys: Sequence[int]) -> Ids:
-        """One probe in bulk settles most keys, and lets their cache misses overlap."""
+        """Return the ids of many keys. One probe in bulk settles most keys, and lets their cache misses overlap."""
         wanted = np.array(keys, np.uint64)
         ids: Ids = self._slots.take((wanted % self._length).view(np.int64)) - 1
         cells, get = ids.data, self.get
@@ -71,7 +72,10 @@ class KeyIndex:
 
 
 def _empty(length: int) -> Ids:
-    """Its exact length is random, so that no site can choose URLs that crowd into one run of slots."""
+    """Make an empty array of slots.
+
+    Its exact length is random, so that no site can choose URLs that crowd into one run of slots.
+    """
     return np.zeros((length + randbelow(1 + length // 128)) | 1, np.int32)
 
 

@@ -1,4 +1,4 @@
-"""How URLs join the frontier: each gets a row, a depth and a verdict, and may be judged again later."""
+"""How URLs join the frontier: each gets a row and a depth, is queued or skipped, and may be judged again later."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,7 +64,7 @@ class Intake:
         self.depths = Depths(table, store, queues, partitioning, self._judge_nearer)
 
     def add_seed(self, url: str, key: int | None = None) -> int:
-        """A seed is always fetched, before other pages, and widens the scope."""
+        """Add a seed, which is always fetched, before other pages, and widens the scope."""
         table, key = self._table, urls.key(url) if key is None else key
         self._scope.add_seed(url)
         url_id = self.index.get(key)
@@ -88,7 +88,7 @@ class Intake:
         return tier == Tier.PAGE or tier <= Tier.SLOWED
 
     def _make_seed(self, url_id: int) -> None:
-        """If it has been fetched already, as somebody's link, catch up with where it led."""
+        """Turn a known URL into a seed. If it has been fetched already, catch up with where it led."""
         table = self._table
         while not table.has(url_id, Flag.SEED):
             table.mark(url_id, Flag.SEED)
@@ -112,7 +112,7 @@ class Intake:
         return url_id
 
     def found_again(self, url_id: int, url: str, kind: int, depth: int, *, seed: bool) -> None:
-        """Another worker has found a known URL."""
+        """Note that another worker has found a known URL."""
         if seed:
             self._make_seed(url_id)
         if kind == Kind.PAGE:
@@ -121,7 +121,7 @@ class Intake:
             self._wanted_as(url_id, url, kind, depth)
 
     def admit_afresh(self, url_id: int) -> None:
-        """As if a URL that is in no queue had only now been found."""
+        """Judge a URL that is in no queue as if it had only now been found."""
         table = self._table
         table.flags[url_id] &= _GIVEN
         for column in (table.original, *table.numbers.values()):
@@ -261,7 +261,7 @@ class Intake:
         return not reason
 
     def current_skip_reason(self, url_id: int, url: str) -> Reason:
-        """The verdict on a queued URL, for when the settings have narrowed since it was queued."""
+        """Return why a queued URL is to be skipped, if the settings have narrowed since it was queued."""
         return self._skip_reason(url_id, url, self._table.kind.item(url_id), self._table.depth.item(url_id))
 
     def _admit(self, url_id: int, url: str, tier: int | None = None) -> None:
@@ -281,7 +281,7 @@ class Intake:
             self._scoring.discovered(url_id, url)
 
     def _wanted_as(self, url_id: int, url: str, kind: int, depth: int) -> None:
-        """A known URL is now wanted for something else: an off-site link as an image, a nofollow link as a page.
+        """Change what a known URL is wanted for: an off-site link as an image, a nofollow link as a page.
 
         What is both linked and shown goes as an asset, so that a budget leaves no page without its images.
         """
@@ -318,7 +318,7 @@ class Intake:
                 self._wanted_as(target, self._store.url(target), kind, depth)
 
     def _promote(self, url_id: int, url: str, kind: int) -> None:
-        """A leaf is to be read after all. One that is in flight is queued again when it comes back."""
+        """Turn a check-only URL into one to read. If it is in flight, it is queued again when it comes back."""
         table = self._table
         is_waiting = table.state.item(url_id) in (State.QUEUED, State.DEFERRED, State.LEASED)
         table.kind[url_id] = kind
@@ -341,7 +341,7 @@ class Intake:
         return next((ids.item(0) for via, ids, _ in self._store.links(url_id) if via == Via.REDIRECT), url_id)
 
     def found_page(self, url_id: int) -> None:
-        """An asset or a sitemap has turned out to be HTML. If a link leads to it, it is fetched again as a page."""
+        """Note that an asset or a sitemap is HTML. If a link leads to it, it is fetched again as a page."""
         if self._table.has(url_id, Flag.INCLUDED):
             self._table.kind[url_id] = Kind.PAGE
             self._queues.set_tier(url_id, Tier.CONTINUED)  # at once, before another page asks for it as an asset
@@ -358,7 +358,7 @@ class Intake:
         return self._table.kind.item(url_id) == Kind.CHECK_ONLY and self._promote_if_due(url_id)
 
     def restore_seeds(self, *, judged: bool) -> None:
-        """``judged`` is what :attr:`is_judged` was."""
+        """Widen the scope by the stored seeds. ``judged`` is what :attr:`is_judged` was."""
         table = self._table
         for url_id in np.flatnonzero(table.flagged(Flag.SEED)).tolist():
             if table.parent.item(url_id) == NO_PARENT:

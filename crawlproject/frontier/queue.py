@@ -13,7 +13,7 @@ from crawlproject.model import REVISIT_TIERS, State, Tier
 from strategies.contract import Ids
 
 Entry: TypeAlias = tuple[float, float, float, int]
-"""Negated lane, priority and boosted score, then the id: the smallest goes first."""
+"""Negated tier, priority and boosted score, then the id: the smallest goes first."""
 
 _FIRST: Entry = (-inf, 0, 0, 0)
 _LAST: Entry = (inf, 0, 0, 0)
@@ -60,7 +60,7 @@ def entries(keys: list[NDArray[Any]]) -> list[Entry]:
 
 
 class Queue:
-    """An array of all members, and a small heap of the best.
+    """One host's queued URLs: an array of all, and a small heap of the best.
 
     Invariant: every queued URL whose entry is at most ``_cut`` is in the heap. So a score that
     changes far from the front costs one comparison, and a URL far from the front four bytes.
@@ -82,9 +82,11 @@ class Queue:
 
     @property
     def threshold(self) -> float:
-        """A page of priority 0 with a larger third field in its entry need not be offered."""
+        """The negated score above which a page of priority 0 need not be offered."""
         tier, priority, score, _ = self._cut
-        return score if tier == priority == 0 else inf if (tier, priority) > (0, 0) else -inf
+        if tier == priority == 0:
+            return score
+        return inf if (tier, priority) > (0, 0) else -inf
 
     def add(self, item: Entry) -> bool:
         """Take a newly queued URL. Return whether it may now be the best."""

@@ -32,8 +32,9 @@ class Wait(NamedTuple):
 
 
 class Queues:
-    """A host with work is listed in one heap, as ready, sleeping or overdue, unless it is busy.
+    """Chooses the next URL from the queues of all hosts.
 
+    A host with work is listed in one heap, as ready, sleeping or overdue, unless it is busy.
     A listing is valid while it is the host's own ``listing``; the others are dropped as they are met.
     """
 
@@ -69,7 +70,7 @@ class Queues:
         """How many URLs are queued or deferred."""
 
     def reschedule_host(self, host: Host) -> None:
-        """Something about a host has changed. It is listed anew before the next choice."""
+        """Have a host listed anew before the next choice, because something about it has changed."""
         self._hosts.to_reschedule.add(host)
 
     def add(self, url_id: int, not_before: float = 0.0) -> None:
@@ -103,7 +104,7 @@ class Queues:
             self._hosts.to_reschedule.add(host)
 
     def _leads(self, host: Host, item: Entry) -> None:
-        """A host has a new best URL. If it was ready it still is, and the rest is checked when its turn comes."""
+        """Note a host's new best URL. If the host was ready it still is; the rest is checked at its turn."""
         old, (tier, priority, score, url_id) = host.listing, item
         listing = tier, priority, 0, score, url_id, host.number
         if old and len(old) > 2 and tier == Tier.PAGE and not self._host_score and listing < old:
@@ -115,7 +116,7 @@ class Queues:
         return self._host_index.of_site(self._hosts.sites[self._table.cells.site[url_id]])
 
     def reorder(self, ids: Ids) -> None:
-        """These URLs' scores, priorities or lanes have changed."""
+        """Put URLs whose scores, priorities or tiers have changed in their new places."""
         table = self._table
         ids = ids[table.state.take(ids) == State.QUEUED]
         if len(ids) <= 16:  # for so few, numpy's overhead outweighs its speed
@@ -183,7 +184,7 @@ class Queues:
                 site.held = [np.array(rest, np.int32)] if len(rest) else None
 
     def reorder_all(self) -> None:
-        """Any score may have changed. Find every host's best URL in a few passes over the table."""
+        """Find every host's best URL in a few passes over the table, because any score may have changed."""
         table, count, found = self._table, len(self._hosts.hosts), []
         for ids in self._queued():
             found.append(best_of_each(sort_keys(table, ids), self._host_index.numbers(ids), count))
@@ -209,7 +210,7 @@ class Queues:
             yield np.flatnonzero(state[start : start + self.CHUNK] == State.QUEUED).astype(np.int32) + start
 
     def move(self, site: Site, address: str) -> None:
-        """A site's address is now known, which under the ``ip`` key gives it another host."""
+        """Move a site to the host of its address, which is now known. That matters under the ``ip`` key."""
         old = self._hosts.of(site)
         ids = old.queue.extract(self._table, site.id)
         site.address, site.host = address, None
@@ -219,7 +220,7 @@ class Queues:
         self._hosts.to_reschedule.update((old, new))
 
     def reassign(self, url_id: int, site: Site) -> None:
-        """A leased URL is to be queued again at another site: its own origin, through another download slot."""
+        """Give a leased URL another site to be queued at: its own origin, through another download slot."""
         self._table.site[url_id] = site.id
         self._table.touch(url_id)
 
@@ -261,7 +262,7 @@ class Queues:
         )
 
     def refunded(self) -> None:
-        """A place in the budget has come free."""
+        """Note that a place in the budget has come free."""
         self._hosts.to_reschedule |= self._over_budget
         self._over_budget.clear()
 
@@ -275,7 +276,7 @@ class Queues:
         return budget.holds(url_id) or self.is_free(url_id)
 
     def _any_affordable(self, held: list[Ids], host: Host) -> bool:
-        """The lanes above the pages hold whatever is free or has a place already."""
+        """Return whether the budget allows any URL. Tiers above the pages hold those that are free or have a place."""
         tiers = self._table.tier
         return any(self._affordable(ids.item(tiers[ids].argmax()), host) for ids in held)
 

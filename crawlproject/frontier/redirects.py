@@ -19,7 +19,7 @@ class Chain(NamedTuple):
 
 
 class Redirects:
-    """Each hop is a URL of its own, fetched once; so only the chains in progress are kept here."""
+    """Tracks the redirect chains in progress. Each hop is a URL of its own, fetched once."""
 
     def __init__(self, table: UrlTable, store: Store, is_stale: Callable[[int], bool]) -> None:
         self._is_stale = is_stale

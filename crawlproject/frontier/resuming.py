@@ -69,7 +69,7 @@ def requeue(table: UrlTable, ids: Ids, revisits: RevisitPlan, *, new_run: bool) 
         tier[again & (tier == Tier.CONTINUED)] = Tier.PAGE
         unfinished |= again
     tier[tier == Tier.LOGIN] = Tier.PAGE
-    tier[tier == Tier.DUE] = Tier.SITEMAP  # the other URLs of that lane were revisits
+    tier[tier == Tier.DUE] = Tier.SITEMAP  # the other URLs of that tier were revisits
     state[unfinished], reason[unfinished] = State.QUEUED, int(Reason.NONE)
     lost = (state == State.QUEUED) & (flags & Flag.MEMORY_REQUEST != 0)
     state[lost], reason[lost] = State.SKIPPED, int(Reason.REQUEST_NOT_STORED)

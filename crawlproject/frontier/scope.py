@@ -15,7 +15,7 @@ from crawlproject.model import Kind, Reason
 
 FORMS = ("prefix", "host", "domain", "any")
 MAX_NESTING = 5  # of sitemaps in indexes, and of style sheets that import each other
-MAX_BARREN_SITEMAPS = 50
+MAX_USELESS_SITEMAPS = 50
 
 # Large files that hold no text and no links.
 _MEDIA = re.compile(
@@ -45,7 +45,7 @@ class ScopeSettings:
     """Whether a link check asks for URLs on other sites. ``None`` in any other crawl."""
 
     def fingerprint(self) -> str:
-        """Changes when the rules might judge some URL differently."""
+        """Return a value that changes when the settings might judge some URL differently."""
         patterns = [[pattern.pattern for pattern in group] for group in (self.allow, self.deny)]
         boosts = {pattern.pattern: factor for pattern, factor in self.boost.items()}
         limits = self.max_depth, self.max_url_length, self.skip_media, self.obey_nofollow
@@ -65,7 +65,7 @@ class Scope:
         self._places: set[str] = set()
         """Domains, hosts, or hosts with a folder, by the form."""
         self._folder_names: set[str] = set()
-        self._barren = Counter[str]()
+        self._useless_sitemaps = Counter[str]()
 
     def _grew(self, kind: str, value: str) -> None:
         """See each way in which the scope grows. A worker's scope tells the others, who :meth:`replay` it."""
@@ -74,7 +74,7 @@ class Scope:
         {"name": self._add_name, "page": self.widen, "address": self.add_address}[kind](value)
 
     def add_seed(self, url: str) -> None:
-        """A seed that the user named, which may also be at a non-public address."""
+        """Add a seed that the user named, which may also be at a non-public address."""
         name = urls.hostname(url)
         if name and self.settings.networks is not None:
             self._add_name(name)
@@ -106,7 +106,7 @@ class Scope:
             self.growth += 1
 
     def judge(self, url: str, origin: str, kind: int, depth: int, *, seed: bool = False) -> Reason:
-        """Why a URL is to be skipped, if it is.
+        """Return why a URL is to be skipped, if it is.
 
         ``seed`` is for where a seed redirects to. An asset's or a sitemap's ``depth`` is its nesting.
         """
@@ -126,7 +126,11 @@ class Scope:
         if settings.deny and any(matches(pattern, url) for pattern in settings.deny):
             return Reason.DENIED
         if not is_page:
-            if kind == Kind.SITEMAP and self._barren[origin] >= MAX_BARREN_SITEMAPS and not self._is_promising(url):
+            if (
+                kind == Kind.SITEMAP
+                and self._useless_sitemaps[origin] >= MAX_USELESS_SITEMAPS
+                and not self._is_promising(url)
+            ):
                 return Reason.OUT_OF_SCOPE
             return Reason.TOO_DEEP if depth > MAX_NESTING and kind != Kind.CHECK_ONLY else Reason.NONE
         if not seed:
@@ -154,17 +158,17 @@ class Scope:
         return place in self._places
 
     def read_sitemap(self, origin: str, *, useful: bool) -> bool:
-        """Note whether a sitemap listed any page of ours. Return whether that was the last straw for its site.
+        """Note whether a sitemap listed any page in scope. Return whether its site has just reached the limit.
 
         A crawl of one folder would otherwise end by reading the thousands of sitemaps of a whole large site.
         """
-        if self.settings.form != "prefix" or self._barren[origin] == MAX_BARREN_SITEMAPS:
+        if self.settings.form != "prefix" or self._useless_sitemaps[origin] == MAX_USELESS_SITEMAPS:
             return False
-        self._barren[origin] = 0 if useful else self._barren[origin] + 1
-        return self._barren[origin] == MAX_BARREN_SITEMAPS
+        self._useless_sitemaps[origin] = 0 if useful else self._useless_sitemaps[origin] + 1
+        return self._useless_sitemaps[origin] == MAX_USELESS_SITEMAPS
 
     def _is_promising(self, sitemap: str) -> bool:
-        """Such as "/sitemap-docs-2.xml" for the folder "/docs/"."""
+        """Return whether a sitemap is named after a folder in scope, as "/sitemap-docs-2.xml" is after "/docs/"."""
         return not self._folder_names.isdisjoint(_words(_path(sitemap)))
 
     def boost(self, url: str) -> float:
@@ -181,7 +185,7 @@ class Scope:
         if (ip := addresses.literal(address)) is None:
             return False
         if addresses.is_public(address):
-            self._seed_names.discard(name)  # a stranger's name, which must not be able to turn inwards later
+            self._seed_names.discard(name)  # an off-site name, which must not be able to turn inwards later
             return True
         if name in self._seed_names:
             self.add_address(str(ip))

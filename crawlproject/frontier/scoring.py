@@ -46,7 +46,10 @@ class _Reranking:
 
 
 class Scoring:
-    """Re-rankings start and are applied at fixed page counts, so a crawl's order never depends on timing."""
+    """Runs the strategy and applies its scores.
+
+    Re-rankings start and are applied at fixed page counts, so a crawl's order never depends on timing.
+    """
 
     GROWTH = 0.06
     WORK_PER_PAGE = 5000
@@ -159,7 +162,7 @@ class Scoring:
             raise self._fault(error) from error
 
     def merged(self, url_id: int, url: str) -> None:
-        """A URL is taken for a duplicate without a fetch. What it has gathered goes to its original."""
+        """Pass a URL's score to its original, because it is taken for a duplicate without a fetch."""
         self.fetched(url_id, url, StoredLinks(Via.REDIRECT, np.empty(0, np.int32), ()), str)
 
     def apply(self, change: Add | Raise, page_id: int = -1) -> Ids | None:
@@ -227,35 +230,35 @@ class Scoring:
         return "score" in numbers
 
     def heard_of(self, pages: int) -> None:
-        """Other workers' pages link to ours. They bring the next re-ranking nearer, as our own do."""
+        """Count other workers' pages that link to ours. They bring the next re-ranking nearer, as our own do."""
         self._next_rerank -= pages
 
     def rerank_anew(self) -> None:
-        """Rows have been loaded or given away, so a re-ranking that is under way no longer fits."""
+        """Drop a re-ranking that is under way, because rows have been loaded or given away."""
         self._reranking, self._next_rerank = None, 0
 
     def _growth(self) -> float:
         return self.GROWTH * min(self._pages, self._table.size)  # revisits count as pages, and never end
 
     def _start(self) -> _Reranking:
-        table, twin = self._table, copy(self.strategy)
-        before, twin.state = deepcopy(twin.state), deepcopy(twin.state)
+        table, clone = self._table, copy(self.strategy)
+        before, clone.state = deepcopy(clone.state), deepcopy(clone.state)
         executor = self._executor if table.size + self._links >= self.BACKGROUND_SIZE else None
         due = self._pages + (max(1, int(self._growth() / 4)) if executor else 0)
-        graph = None if twin._reranks_only_when_dry and self._has_waiting() else self._snapshot()
+        graph = None if clone._reranks_only_when_dry and self._has_waiting() else self._snapshot()
         result: Future[Mapping[str, Any]] = Future()
         if graph is None:
             result.set_result({})
         elif executor:
-            result = executor.submit(twin.rerank, graph)
+            result = executor.submit(clone.rerank, graph)
         else:
             try:
-                result.set_result(twin.rerank(graph))
+                result.set_result(clone.rerank(graph))
             except Exception as error:
                 result.set_exception(error)
         nodes = table.size if graph is None else len(graph)
         work = nodes + self.SITE_WORK * int(table.site[: table.size].max(initial=0))
-        return _Reranking({} if graph is None else graph._numbers, work, twin, before, result, due, table.size)
+        return _Reranking({} if graph is None else graph._numbers, work, clone, before, result, due, table.size)
 
     def _has_waiting(self) -> bool:
         """Whether a snapshot would surely have a URL of our own that has not been fetched."""

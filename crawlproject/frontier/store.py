@@ -58,7 +58,10 @@ class Batch:
 
 
 class Store(Protocol):
-    """Writes can be read back at once, and become durable together at :meth:`commit`."""
+    """The storage that the frontier needs.
+
+    Writes can be read back at once, and become durable together at :meth:`commit`.
+    """
 
     def load(self) -> Saved: ...
 

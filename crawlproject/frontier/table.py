@@ -52,7 +52,7 @@ class Cells:
 
 
 class UrlTable:
-    """Whoever changes a row calls :meth:`touch`, so that the next commit logs it.
+    """A row of numbers for each URL. Whoever changes a row calls :meth:`touch`, so that the next commit logs it.
 
     Each commit also logs as many bytes of an endless sweep over the table. That bounds the log
     without a checkpoint, which would stall a large crawl. Arrays are longer than the table and
@@ -99,7 +99,7 @@ class UrlTable:
         self._sweep_at = 0
         self._sweep_owed = 0
         self.urgency = np.zeros(0, np.float64)
-        """Takes the place of the score in the lanes of revisits. It is not logged."""
+        """Takes the place of the score in the tiers of revisits. It is not logged."""
         self.end_revisits(np.flatnonzero(self.flagged(Flag.REVISIT)).astype(np.int32))
 
     def _replay(self, log: Iterable[NDArray[np.void]]) -> None:
@@ -186,7 +186,10 @@ class UrlTable:
             self._touched.append(ids)
 
     def touch_number(self, number: str, ids: Ids | None = None) -> None:
-        """Only one of the strategy's numbers has changed, for these URLs or for all. That is far less to log."""
+        """Mark one of the strategy's numbers as changed, for these URLs or for all.
+
+        That is far less to log than rows.
+        """
         name = number if number == "score" else _OWN + number
         if self._logs_whole_rows and ids is None:
             self.touch_all()

@@ -1,1 +1,1 @@
-"""Coming back to pages: what is known of each copy, and whose turn it is."""
+"""Revisits: how often each page changes, and which to fetch again next."""

@@ -17,15 +17,18 @@ from strategies.revisit.contract import HISTORY
 
 
 class ChangeHistory:
-    """It keeps a clock of its own: if the system's was set back, every visit would seem to lie in the future."""
+    """Records each page's changes, and estimates its rate of change.
+
+    It keeps a clock of its own: if the system's was set back, every visit would seem to lie in the future.
+    """
 
     MAX_GAP = 365.0
     """In days. A longer one is more likely a clock that jumped, and would outweigh all that is known of a page."""
 
     def __init__(
-        self, policy: type[RevisitPolicy], copies: PageStateTable, hosts: Hosts, saved: Mapping[str, Any] | None
+        self, policy: type[RevisitPolicy], states: PageStateTable, hosts: Hosts, saved: Mapping[str, Any] | None
     ) -> None:
-        self._copies = copies
+        self._states = states
         self._hosts = hosts
         self._name = f"{policy.__module__}.{policy.__qualname__}"
         self.policy = self.guarded(policy)
@@ -33,7 +36,7 @@ class ChangeHistory:
         self._offset: float = max(saved["offset"], saved["time"] - hosts.clock()) if saved else 0.0
         self.trust_changed = False
         if saved and saved["policy"] != self._name:
-            copies.estimate_again(self._rate)
+            states.estimate_again(self._rate)
 
     def now(self) -> float:
         return self._hosts.clock() + self._offset
@@ -50,34 +53,34 @@ class ChangeHistory:
     def _rate(self, gaps: bytes) -> float:
         return float(self.guarded(lambda: _checked(self.policy.rate(_history(gaps)))) if gaps else self._first_rate)
 
-    def visited(self, url_id: int, site: Site, run: int, visit: Visit, copy: PageState) -> None:
+    def visited(self, url_id: int, site: Site, run: int, visit: Visit, state: PageState) -> None:
         now = self.now()
         if visit.change:
-            if copy.seen:
-                if latest := self._copies.get(url_id):  # a sitemap may have been read meanwhile
-                    copy.listed, copy.listed_then = latest.listed, latest.listed_then
+            if state.seen:
+                if latest := self._states.get(url_id):  # a sitemap may have been read meanwhile
+                    state.listed, state.listed_then = latest.listed, latest.listed_then
                 changed = visit.change != Change.UNCHANGED
-                self._judge_hints(site, latest or copy, now, changed=changed)
-                days = min((now - copy.seen) / DAY, self.MAX_GAP)
-                copy.gaps = copy.gaps[-4 * (HISTORY - 1) :] + np.array(-days if changed else days, "<f4").tobytes()
-            copy.seen, copy.listed_then = now, copy.listed
-        copy.run, copy.tried, copy.rate = run, now, self._rate(copy.gaps)
-        self._copies.put(url_id, copy)
+                self._judge_hints(site, latest or state, now, changed=changed)
+                days = min((now - state.seen) / DAY, self.MAX_GAP)
+                state.gaps = state.gaps[-4 * (HISTORY - 1) :] + np.array(-days if changed else days, "<f4").tobytes()
+            state.seen, state.listed_then = now, state.listed
+        state.run, state.tried, state.rate = run, now, self._rate(state.gaps)
+        self._states.put(url_id, state)
 
-    def _judge_hints(self, site: Site, copy: PageState, now: float, *, changed: bool) -> None:
-        if copy.listed is not None:
+    def _judge_hints(self, site: Site, state: PageState, now: float, *, changed: bool) -> None:
+        if state.listed is not None:
             before = hints.record(site.listings)
-            site.listings = after = before.after(said=copy.listed != copy.listed_then, changed=changed)
+            site.listings = after = before.after(said=state.listed != state.listed_then, changed=changed)
             self.trust_changed |= before.is_trusted != after.is_trusted
             self._hosts.changed_sites.add(site)
-        if copy.fresh_for and changed:  # headers that have expired promise nothing, so they raise no false alarm
-            site.lifetimes = hints.record(site.lifetimes).after(said=now > copy.seen + copy.fresh_for, changed=True)
+        if state.fresh_for and changed:  # headers that have expired promise nothing, so they raise no false alarm
+            site.lifetimes = hints.record(site.lifetimes).after(said=now > state.seen + state.fresh_for, changed=True)
             self._hosts.changed_sites.add(site)
 
     def listed(self, ids: Ids, dates: Sequence[float | None]) -> list[int]:
         """Take a sitemap's or a feed's dates. Return the URLs that have one."""
         dated = {url_id: date for url_id, date in zip(ids.tolist(), dates, strict=True) if date is not None}
-        self._copies.list(dated.items(), self._offset)
+        self._states.list(dated.items(), self._offset)
         return list(dated)
 
 

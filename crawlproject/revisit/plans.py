@@ -55,7 +55,7 @@ class NoRevisits(RevisitPlan):
 class Revisits(NoRevisits):
     """What a refresh and a watch share: known pages go back into the queues, and take turns with new ones.
 
-    A planned revisit waits in a tier below the new pages. Each new page that is leased lifts one above them,
+    A planned revisit waits in a tier below the new pages. Each new page that is leased promotes one above them,
     with a place in the budget, so each kind gets at least half of the visits that it has use for.
     A plan is never stored: what is left of a run follows from the page states.
     """
@@ -74,18 +74,18 @@ class Revisits(NoRevisits):
         self._planned = _NO_IDS
         self._order: Iterator[int] = iter(())
         self._site_order: dict[int, Iterator[int]] = {}
-        self._lifted: set[int] = set()
+        self._promoted: set[int] = set()
         """Revisits that hold a place in the budget before their lease."""
         self._sitemap_turns = 0.0
         self._leases = 0
         """Since the latest plan."""
-        self._has_news = False
+        self._has_new_hints = False
         """Whether hints have come that the plan doesn't know."""
 
     def restart(self) -> None:
         self._withdraw()
         self._planned = _NO_IDS
-        self._lifted.clear()
+        self._promoted.clear()
         self._pages.clear()
         self._pages.update()
         self._pages.rank(None)
@@ -104,7 +104,7 @@ class Revisits(NoRevisits):
         return ids.compress(is_queued & (table.flags[ids] & Flag.REVISIT != 0))
 
     def _candidates(self) -> Ids:
-        """A site that has yet to work off its last share gets no more, or a slow one would fill every plan."""
+        """Return the due URLs of the sites that have finished their last share, so no slow one fills every plan."""
         table, waiting, due = self._table, self._waiting(), self._pages.due()
         is_queued = table.state[waiting] == State.QUEUED
         busy = np.zeros(len(self._hosts.sites), bool)
@@ -120,7 +120,7 @@ class Revisits(NoRevisits):
         by_site = ids[np.argsort(table.site[ids], kind="stable")]
         sites, starts = np.unique(table.site[by_site], return_index=True)
         self._site_order = dict(zip(sites.tolist(), map(_each, np.split(by_site, starts)[1:]), strict=True))
-        self._order, self._leases, self._has_news = _each(ids), 0, False
+        self._order, self._leases, self._has_new_hints = _each(ids), 0, False
         return len(chosen) > 0
 
     def _withdraw(self) -> None:
@@ -133,7 +133,7 @@ class Revisits(NoRevisits):
         self._hurry_sitemaps(np.flatnonzero(unread).astype(np.int32))
 
     def _hurry_sitemaps(self, ids: Ids) -> None:
-        """Sitemaps go first, for their dates; but only so many, since they are free of the budget."""
+        """Put sitemaps first, for their dates; but only so many, since they are free of the budget."""
         for url_id in _each(ids):
             if self._sitemap_turns < 1:
                 break
@@ -146,7 +146,7 @@ class Revisits(NoRevisits):
         self._pages.update([lease.id])
         if dated:
             self._pages.update(dated)
-        self._has_news |= bool(dated) or self._history.trust_changed
+        self._has_new_hints |= bool(dated) or self._history.trust_changed
         self._history.trust_changed = False
         for via, ids, _ in links:
             if via == Via.SITEMAP:
@@ -156,7 +156,7 @@ class Revisits(NoRevisits):
         return self._pages.is_stale(url_id, self.STALE_SECONDS)
 
     def ask_for(self, url_id: int) -> bool:
-        """A redirect or a spider wants a known URL. Return whether it has been queued for a revisit."""
+        """Queue a stale URL that a redirect or a spider wants. Return whether it was queued."""
         if self._table.state.item(url_id) != State.DONE or not self.is_stale(url_id):
             return False
         self._queues.add_revisits(np.array([url_id], np.int32), Tier.PAGE)
@@ -167,19 +167,18 @@ class Revisits(NoRevisits):
     def leased(self, url_id: int) -> None:
         table = self._table
         self._leases += 1
-        self._lifted.discard(url_id)
+        self._promoted.discard(url_id)
+        has_place = self._budget.has_place and not self._budget.exhausted
         is_new_page = table.kind.item(url_id) == Kind.PAGE and not table.has(url_id, Flag.REVISIT)
-        if is_new_page and table.tier.item(url_id) <= Tier.SEED and not self._budget.exhausted:
-            if not self._budget.has_place:
-                return
+        if is_new_page and table.tier.item(url_id) <= Tier.SEED and has_place:
             own = self._site_order.get(table.site.item(url_id), iter(()))
-            if not self._lift(own) and not self._lift(self._order):
-                self._none_to_lift()
+            if not self._promote(own) and not self._promote(self._order):
+                self._none_to_promote()
 
-    def _none_to_lift(self) -> None:
+    def _none_to_promote(self) -> None:
         pass
 
-    def _lift(self, ids: Iterator[int]) -> bool:
+    def _promote(self, ids: Iterator[int]) -> bool:
         table = self._table
         for url_id in ids:
             if table.state.item(url_id) != State.QUEUED or table.tier.item(url_id) != Tier.REVISIT:
@@ -189,7 +188,7 @@ class Revisits(NoRevisits):
                 self._queues.set_tier(url_id, Tier.DUE)
                 if not self._queues.is_free(url_id):
                     self._budget.take(url_id, host)
-                    self._lifted.add(url_id)
+                    self._promoted.add(url_id)
                 if table.kind.item(url_id) != Kind.ASSET:
                     return True
         return False
@@ -200,10 +199,10 @@ class Revisits(NoRevisits):
         return bool(site.trouble or host.trouble) or host.ready_at > self._wait_limit.deadline()
 
     def _free_stuck_places(self) -> bool:
-        """A site may go down after its page was lifted. Return whether the budget has got anything back."""
+        """Give back the places of promoted pages whose sites have gone down. Return whether there were any."""
         freed = False
-        for url_id in list(filter(self._is_stuck, self._lifted)):
-            self._lifted.remove(url_id)
+        for url_id in list(filter(self._is_stuck, self._promoted)):
+            self._promoted.remove(url_id)
             if self._budget.release(url_id, spend=False):
                 self._queues.set_tier(url_id, Tier.REVISIT)
                 self._queues.refunded()
@@ -239,10 +238,10 @@ class Refresh(Revisits):
         self._hurry_unread_sitemaps()
         self._top_ups = 0
         self._plan(self._choose())
-        self._leases = candidates.size  # the first news need not wait
+        self._leases = candidates.size  # the first hints need not wait
 
     def fill(self, front: int | None) -> bool:
-        if not self._has_news or self._leases < min(batch_size(self._pages.size), self._budget.pages / 20 or inf):
+        if not self._has_new_hints or self._leases < min(batch_size(self._pages.size), self._budget.pages / 20 or inf):
             return False
         if front is None or self._table.tier.item(front) > Tier.SEED:  # such as a sitemap, with more news
             return False
@@ -307,9 +306,9 @@ class Watch(Revisits):
     def fill(self, front: int | None) -> bool:
         return front is None and self._clock() >= max(self._turn_at, self._plan_at) and self._next_plan()
 
-    def _none_to_lift(self) -> None:
+    def _none_to_promote(self) -> None:
         if self._clock() >= self._plan_at and self._next_plan():
-            self._lift(self._order)
+            self._promote(self._order)
 
     def _next_plan(self) -> bool:
         candidates = self._pages
@@ -333,7 +332,7 @@ class Watch(Revisits):
         self._plan_soon()
 
     def _plan_soon(self) -> None:
-        """A site may have run dry, or a page be at rest again."""
+        """Bring the next plan forward, since a site may have no URL left, or a page be due again."""
         self._plan_at = min(self._plan_at, self._clock() + self._least_pause())
 
     def leased(self, url_id: int) -> None:

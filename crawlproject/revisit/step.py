@@ -84,11 +84,11 @@ class ChangeDetector(ResponseStep):
             self._asked_again.add(url_id)
             return Retry()
         has_own_request = self._table.has(url_id, Flag.STORED_REQUEST | Flag.MEMORY_REQUEST)
-        is_old_news = visit.change == Change.UNCHANGED and fetch.is_revisit and has_own_request
-        if 200 <= document.status < 300 and (fetch.is_read or not is_old_news):
+        is_repeat = visit.change == Change.UNCHANGED and fetch.is_revisit and has_own_request
+        if 200 <= document.status < 300 and (fetch.is_read or not is_repeat):
             visit.keeps_links = False
         self._conclude(fetch, visit.page_state)
-        return Stop() if is_old_news and visit.change == Change.UNCHANGED else None
+        return Stop() if is_repeat and visit.change == Change.UNCHANGED else None
 
     def _examine(self, fetch: Fetch, document: Document, state: PageState, first: Version | None) -> bool:
         """Set the visit's change. Return false if the page must be asked for again to tell."""
@@ -167,7 +167,7 @@ class ChangeDetector(ResponseStep):
         if visit.page_state is None:
             if self._table.has(url_id, Flag.REVISIT):  # its request never left
                 visit.page_state, visit.keeps_links = self._store.page_states.get(url_id), True
-        elif visit.state != State.DONE:  # even in a pipeline: it is still news at the next visit
+        elif visit.state != State.DONE:  # even in a pipeline: the change is reported at the next visit
             visit.change, visit.page_state = Change.NONE, self._store.page_states.get(url_id) or PageState()
             was_read = bool(visit.links) and 200 <= (visit.status or 0) < 300
             visit.keeps_links = visit.page_state.standing != Presence.ABSENT and not was_read

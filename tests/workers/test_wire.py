@@ -51,19 +51,19 @@ def test_what_is_written_is_read_back():
     assert wire.pack(wire.message(wire.pack(LETTER))) == wire.pack(LETTER)
     assert wire.names(wire.pack([NAME])) == [NAME]
     assert wire.pack(wire.links(b"2", wire.pack_links(LETTER.links[0]))) == wire.pack(LETTER.links[0])
-    assert wire.copy(wire.pack_copy(PageState(run=3))) == PageState(run=3)
+    assert wire.page_state(wire.pack_page_state(PageState(run=3))) == PageState(run=3)
 
 
 def test_readers_raise_nothing_but_garbage():
     rng, dtype = Random(0), wire.row_type(UrlTable())
-    message, copy = wire.unpack(wire.pack(LETTER)), json.loads(wire.pack_copy(PageState()))
+    message, copy = wire.unpack(wire.pack(LETTER)), json.loads(wire.pack_page_state(PageState()))
     refused = Counter()
     for _ in range(1500):
         noise = rng.randbytes(rng.choice([0, 12, 20, dtype.itemsize]))
         for read, *data in (
             (wire.message, wire.pack(mutated(rng, message))),
             (wire.names, wire.pack(mutated(rng, [list(NAME)]))),
-            (wire.copy, json.dumps(mutated(rng, copy)).encode()),
+            (wire.page_state, json.dumps(mutated(rng, copy)).encode()),
             (wire.rows, wire.pack_rows(np.frombuffer(noise, "u1")), dtype),
             (wire.links, b"1", noise),
         ):

@@ -100,6 +100,7 @@ def join(crawler: Crawler, options: Options, own: folder.Folder, resources: Exit
     if notes.get("name", name) != name:
         raise CrawlError(f"{own.path} belongs to the crawl {notes['name']!r}. Choose another CRAWL_DIR for {name!r}.")
     identity, place = notes.get("worker", uuid.uuid4().hex), f"{socket.gethostname()}:{own.path.resolve()}"
+    seed_wait = inf if idle_time == 0 else idle_time or 0.0  # as in scrapy-redis
     session = Session(
         connect(settings, name, min(max(worker.lease / 3, 2), 10)),
         # With its place, so that a copy of the folder is another worker.
@@ -110,6 +111,7 @@ def join(crawler: Crawler, options: Options, own: folder.Folder, resources: Exit
         seeds=seeds_key,
         crawl=notes.get("crawl", "") if meta.get("urls") else "",
         run=meta.get("run", 0),
+        waits_for_seeds=seed_wait > 0,
     )
     joined = session.join(age=min(time.monotonic() - _left_at.get(name, IMPORTED_AT), MAX_START_SECONDS))
     resources.callback(_note_left, name)
@@ -119,8 +121,7 @@ def join(crawler: Crawler, options: Options, own: folder.Folder, resources: Exit
     state = LoadedState(own.store, options.frontier, steady_clock(joined.time), session.run)
     state.run.notes |= {"crawl": session.crawl, "name": name, "worker": identity}
     sender = Sender(state.table, state.hosts, own.store, options.frontier.scope)
-    seed_wait = inf if idle_time == 0 else idle_time  # as in scrapy-redis
-    return JoinedCrawl(session, joined, own.store, state, sender, seed_wait or 0.0)
+    return JoinedCrawl(session, joined, own.store, state, sender, seed_wait)
 
 
 def _note_left(name: str) -> None:

@@ -90,7 +90,6 @@ class Worker(Coordinator):
         threading.Thread(target=self._keep_lease, name="lease", daemon=True).start()
 
     def start(self, local_reason: Callable[[], str]) -> None:
-        self._session.stays = self._seed_wait > 0
         spawn(self._run(local_reason))
 
     def may_send(self, lease: Lease | None = None) -> bool:
