@@ -35,6 +35,8 @@ class SharedScope(Scope):
 class Sender(Partitioning):
     """A worker's partitioning. It only fills the outbox, and never touches the network."""
 
+    is_shared = True
+
     def __init__(self, table: UrlTable, hosts: Hosts, store: SqliteStore, scope: ScopeSettings) -> None:
         super().__init__(table)
         self._hosts = hosts

@@ -223,7 +223,7 @@ class Frontier:
         self.revisits.visited(lease, visit, number, stored)
         self._partitioning.forward_visit(url_id, visit, stored, followed.ids, _followed(before or []).ids)
 
-        if before == [] and is_unchanged:  # it has had no links, or they are in another worker's folder
+        if before == [] and is_unchanged and self._partitioning.is_shared:  # they may be in another worker's folder
             before = stored
         if visit.state in (State.DONE, State.AWAITING):
             if table.has(url_id, Flag.INCLUDED) and (before is not None or not is_known):

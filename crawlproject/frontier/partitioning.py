@@ -19,6 +19,9 @@ class Partitioning:
     This class is for a crawl in one process, which owns every URL and forwards nothing. A worker has a subclass.
     """
 
+    is_shared = False
+    """Whether other workers may have fetched our pages before."""
+
     def __init__(self, table: UrlTable) -> None:
         self._table = table
 
