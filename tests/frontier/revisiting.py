@@ -128,7 +128,8 @@ class World:
             links = [Links(Via.LISTED, list(listed), dates=list(listed.values()))]
             self.frontier.table.mark(self.id(url), Flag.LISTING)
         else:
-            links = [Links(Via.LINK, self.web[url])] if self.web.get(url) else []  # as the reader, no empty group
+            targets = self.web.get(url, [])
+            links = [] if targets is None else [Links(Via.LINK, targets)]  # None is a page with no group of links
         if url == self.seeds[0] and self.sitemaps:
             links.append(Links(Via.SITEMAP, list(self.sitemaps)))
         change = Change.UNCHANGED if copy.digest == self.versions[url] else Change.CHANGED

@@ -80,7 +80,7 @@ def test_a_new_link_gets_the_same_share_as_its_neighbours(tmp_path, strategy):
 
 
 def test_the_first_link_of_a_page_counts_even_if_its_content_is_unchanged(tmp_path):
-    web = {f"{A}/": [f"{A}/1", f"{A}/2"], f"{A}/1": [], f"{A}/2": []}
+    web = {f"{A}/": [f"{A}/1", f"{A}/2"], f"{A}/1": None, f"{A}/2": []}
     world = World(tmp_path, web, "backlinks")
     web[f"{A}/1"] = [f"{A}/2"]
     world.refresh()
