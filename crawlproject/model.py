@@ -122,6 +122,8 @@ class Reason(IntEnum):
     URL_RULE = 23
     PARKED = 24
     HOST_GIVEN_UP = 25
+    DOUBTED = 26
+    """Only a doubted answer led to it, as a ban leads to a login page."""
     DOWNLOAD_ERROR = 40
     SERVER_ERROR = 41
     SPIDER_ERROR = 42

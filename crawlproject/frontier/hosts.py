@@ -122,6 +122,8 @@ class Site:
         "good_page",
         "listings",
         "lifetimes",
+        "doubt",
+        "not_found",
     )
 
     id: int
@@ -138,6 +140,10 @@ class Site:
     lifetimes: Sequence[float] | None = None
     """How true its sitemaps' dates and its cache headers have proved."""
 
+    doubt: dict[str, Any] | None = None
+    """What it answers in place of its pages, and since when, as JSON data. It is asked again before any lease."""
+    not_found: int | None = None
+    """A hash of the page that it shows for a missing address, if it does so with status 200."""
     host: Host | None = None
     noted: Host | None = None
     """The host that :class:`HostIndex` has for it."""
