@@ -7,13 +7,11 @@ import statistics
 import sys
 import time
 import tracemalloc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks import corpus, speed
+from benchmarks import corpus, rig
 from crawlproject.formats import urls
 from crawlproject.simulation import graphs
 from crawlproject.simulation.measures import average_cumulative_pagerank, pages_at
@@ -23,7 +21,7 @@ from strategies.contract import Edges
 from strategies.selection import STRATEGIES
 from strategies.selection.auto import Auto
 from strategies.selection.omniscient import Omniscient
-from tests.support.server import Reply, Request, Server, static
+from tests.support.server import Reply, Request, static
 
 ORDERINGS = {name: STRATEGIES[name] for name in ("bfs", "opic", "pagerank", "auto")}
 RESPONSE_TIME = 0.02  # without one, a crawl with eight connections would seldom have eight pages in flight
@@ -51,27 +49,18 @@ def six() -> None:
     row("mean", [f"{value:.1%}" for value in np.mean(table, axis=0)])
 
 
-@contextmanager
-def serving(server: Server) -> Iterator[Server]:
-    server.start()
-    try:
-        yield server
-    finally:
-        server.close()
-
-
 def crawl(seed: str, ordering: str, connections: int, pages: int = 0) -> float:
     """Return the CPU seconds that it took."""
     settings = {
         "CRAWL_STRATEGY": ordering,
-        "CRAWL_DIR": "crawl",
         "CRAWL_SCOPE": "prefix",
         "CRAWL_MAX_PAGES": pages,
         "CONCURRENT_REQUESTS_PER_DOMAIN": connections,
         "DOWNLOAD_DELAY": 0,
         "CRAWL_DELAY_FACTOR": 0,
     }
-    return speed.cpu_seconds(["crawl", "web", *(f"--set={name}={value}" for name, value in settings.items())], seed)
+    with rig.crawls() as crawls:
+        return rig.cpu_seconds(crawls.start(seed, **settings))
 
 
 def live_gains(folder: Path, runs: list[tuple[str, int]]) -> list[float]:
@@ -87,7 +76,7 @@ def live_gains(folder: Path, runs: list[tuple[str, int]]) -> list[float]:
     gathered = []
     for ordering, connections in runs:
         delay = RESPONSE_TIME if connections > 1 else 0.0
-        with serving(Server(route)) as server:
+        with rig.serving(route) as server:
             crawl(server.url(f"{corpus.PREFIX}index.html"), ordering, connections, tenth)
         keys = {urls.key(urls.origin(graph.url(0)) + path) for path in server.pages}
         if len(keys) != tenth or not keys <= rank.keys():
@@ -112,10 +101,10 @@ def live() -> None:
 def cpu() -> None:
     print(f"CPU seconds of a whole live crawl, with start-up (median of {CPU_ROUNDS})")
     row("", ["bfs", "auto", "added"])
-    for kind, folder in speed.SITES.items():
+    for kind, folder in rig.SITES.items():
         if not Path(folder).is_dir():
             raise SystemExit("This needs: apt-get install postgresql-doc-15 python3.11-doc")
-        with serving(Server(static(folder))) as server:
+        with rig.serving(static(folder)) as server:
             rounds = [
                 [crawl(server.url("/index.html"), name, 8) for name in ("bfs", "auto")] for _ in range(CPU_ROUNDS)
             ]

@@ -16,7 +16,7 @@ from tests.support.redis import RedisServer
 from tests.support.server import Reply, page, prose
 
 
-def fleet(crawl, redis: RedisServer, count: int, seeds: list[str], **settings) -> None:
+def run_workers(crawl, redis: RedisServer, count: int, seeds: list[str], **settings) -> None:
     (file := crawl.cwd / "seeds.txt").write_text("\n".join(seeds))
     settings |= {"CRAWL_BACKEND": "redis", "REDIS_URL": redis.url} if count else {}
     rig.cpu_seconds(*[crawl.start(file, **settings) for _ in range(count or 1)])
@@ -32,7 +32,7 @@ def scaling(hosts: int = 48, pages: int = 20, seconds: float = 0.4, connections:
     for count in (1, 4):
         with rig.serving(route) as server, rig.redis() as redis, rig.crawls() as crawl:
             seeds = [server.url("/", f"host{number}.test") for number in range(hosts)]
-            fleet(crawl, redis, count, seeds, CONCURRENT_REQUESTS=connections, ROBOTSTXT_OBEY=False)
+            run_workers(crawl, redis, count, seeds, CONCURRENT_REQUESTS=connections, ROBOTSTXT_OBEY=False)
             took = max(request.finished for request in server.requests) - server.requests[0].arrived
             rates.append(len({(request.host, request.path) for request in server.requests}) / took)
     print(f"{hosts} hosts that answer in {seconds} s, {connections} connections a worker, from first request to last")
@@ -66,7 +66,7 @@ def gathered(graph: WebGraph, count: int, budget: int) -> tuple[float, float]:
     with rig.serving(mirror) as server, rig.redis() as redis, rig.crawls() as crawl:
         seeds = [mirror.url(node, server.port) for node in graph.seeds.tolist()]
         settings = {"CRAWL_STRATEGY": "opic", "CRAWL_MAX_PAGES": budget, "ROBOTSTXT_OBEY": False}
-        fleet(crawl, redis, count, seeds, CONCURRENT_REQUESTS=4, **settings)
+        run_workers(crawl, redis, count, seeds, CONCURRENT_REQUESTS=4, **settings)
         rank = graph.rank[np.unique(list(map(mirror.node, server.paths)))].sum()
         return rank, server.requests[-1].arrived - server.requests[0].arrived
 
@@ -96,7 +96,7 @@ def capacity(hosts: int = 200, pages: int = 4000, links: int = 50, space: int = 
 
     with rig.serving(route) as server, rig.redis() as redis, rig.crawls() as crawl:
         seeds, before = [server.url("/", f"www.host{number}.test") for number in range(hosts)], rig.redis_cpu(redis)
-        fleet(crawl, redis, 2, seeds, CRAWL_MAX_PAGES=pages, ROBOTSTXT_OBEY=False)
+        run_workers(crawl, redis, 2, seeds, CRAWL_MAX_PAGES=pages, ROBOTSTXT_OBEY=False)
         cpu, client = rig.redis_cpu(redis) - before, redis.client()
         with open_crawl(crawl.folder) as results:
             known = sum(1 for _ in results.urls())
