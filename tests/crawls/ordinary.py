@@ -52,3 +52,14 @@ class StartsPlainly(WebSpider):
             yield response.follow("/moved", cb_kwargs={"label": "kept"})
             yield response.follow("/1", self.parse)
             yield response.follow("/dead")
+
+
+class HasOwnCallback(WebSpider):
+    def parse(self, response):
+        if response.url == self.seeds:
+            yield from response.follow_all(["/section", "/unlinked"], self.detail)
+
+    def detail(self, response):
+        yield {"detail": response.url}
+        if response.url.endswith("/section"):
+            yield response.follow("/moved", self.detail)

@@ -54,3 +54,20 @@ def test_a_subclasss_plain_requests_are_pages_too(serve, crawl):
     run = crawl(server.url(), CRAWL_MODE="refresh", **options)
     changes = {item["url"]: item["change"] for item in run.items if "url" in item}
     assert changes == {server.url(): "changed", server.url("/added"): "new"}, run
+
+
+def test_a_link_that_a_subclass_takes_for_its_own_callback_is_still_followed(serve, crawl):
+    routes = {
+        "/": page("/section"),
+        "/section": page("/moved", "/leaf"),
+        "/moved": redirect("/new"),
+        "/new": page("/beyond"),
+        "/unlinked": page("/not-followed"),
+        "/leaf": page(text="Near"),
+        "/beyond": page(text="Far"),
+    }
+    server = serve(routes)
+    run = crawl(server.url(), spider=ordinary.HasOwnCallback, addon=True, DOWNLOAD_DELAY=0)
+    assert sorted(server.pages) == sorted(routes), run
+    details = {item["detail"] for item in run.items if "detail" in item}
+    assert details == {server.url(path) for path in ("/section", "/new", "/unlinked")}

@@ -4,6 +4,7 @@ import logging
 
 from scrapy import Request
 
+from crawlproject.formats import urls
 from crawlproject.frontier.leases import Lease
 from crawlproject.model import Flag, State
 from crawlproject.runtime.attempt import Attempt
@@ -14,6 +15,7 @@ from crawlproject.runtime.spider import FrontierSpider
 
 logger = logging.getLogger(__name__)
 
+_IS_LINK = "_crawl_is_link"
 _FILLED_IN = (b"Cookie", b"Authorization", b"Proxy-Authorization")
 _NOT_SHARED = (
     "The request for %s cannot be shared: %s. This worker sends such requests itself, outside the other "
@@ -37,6 +39,8 @@ class RequestStore:
         self._warned = False
 
     def keep(self, url_id: int, request: Request, parent: Attempt | None, *, hop: bool) -> None:
+        if parent and _is_link(request, parent):  # it takes the link's place, so its page is read whatever its callback
+            request.meta[_IS_LINK] = True
         is_elsewhere = self._table.state.item(url_id) == State.ELSEWHERE
         if hop and is_elsewhere:  # its owner's middlewares fill these in again
             request = request.replace(headers={k: v for k, v in request.headers.items() if k not in _FILLED_IN})
@@ -99,7 +103,9 @@ class RequestStore:
 
     def is_read(self, request: Request) -> bool:
         """Return whether we read a request's page and follow its links, as our spiders have us do."""
-        return self._our_spider is not None and self._our_spider._is_read(request)
+        if self._our_spider is None:
+            return False
+        return self._our_spider._is_read(request) or (request.method == "GET" and _IS_LINK in request.meta)
 
     def ended(self, url_id: int) -> None:
         self._memory.pop(url_id, None)
@@ -107,6 +113,14 @@ class RequestStore:
 
     def in_memory(self) -> list[tuple[int, Request]]:
         return list(self._memory.items())
+
+
+def _is_link(request: Request, parent: Attempt) -> bool:
+    """Return whether a callback asks for a URL that we would have followed from its page."""
+    document = parent.document
+    if not (parent.is_read and document and document.is_html):
+        return False
+    return urls.link(request.url) in document.page.links
 
 
 def _may_share_data(request: Request) -> bool:
