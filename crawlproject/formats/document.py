@@ -1,5 +1,6 @@
 """A response, as everything after the download sees it."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,6 +27,7 @@ class Document:
     """By name, in title case."""
     is_cut: bool = False
     """Whether we stopped the download before the end of the body."""
+    received_at: float = field(default_factory=time.time)
 
     def header(self, name: bytes) -> str:
         """Return a header's last value as printable text, or "" if it is missing."""

@@ -141,6 +141,7 @@ def read_revisits(read: Reader, mode: Mode) -> RevisitSettings:
         by_importance=read.flag("CRAWL_REVISIT_IMPORTANCE"),
         rate=1.0 if rate is None else parsed("CRAWL_WATCH_RATE", rate, durations.per_second),
         ignore=[parsed("CRAWL_IGNORE", css, _selector) for css in read.items("CRAWL_IGNORE")],
+        is_archive_moved=read.flag("CRAWL_ARCHIVE_MOVED"),
     )
 
 

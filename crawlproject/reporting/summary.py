@@ -11,6 +11,7 @@ from crawlproject.formats import urls
 from crawlproject.formats.printing import printable
 from crawlproject.model import PASSING_REASONS, Change, Flag, Kind, Reason, State
 from crawlproject.reporting import again, faults
+from crawlproject.reporting.repairs import Repairs
 from crawlproject.reporting.words import by_all, duration, queued
 from crawlproject.results.wording import counted
 from crawlproject.runtime import ending
@@ -41,6 +42,7 @@ class Summary:
         self._spent_before = crawl.frontier.budget.spent
         self._statuses, self._bad_seeds = Counter[int](), 0
         crawl.components.recorders.append(self._attempt_ended)
+        self._repairs = Repairs(crawl)
 
     def _attempt_ended(self, attempt: Attempt) -> None:
         lease, visit = attempt.lease, attempt.visit
@@ -71,6 +73,7 @@ class Summary:
         else:
             yield f"{_ENDINGS.get(reason, f'Stopped: {reason}')}."
         yield from self._counts()
+        yield from self._repairs.lines()
         yield from self._findings()
         if reason == ending.INCOMPLETE:
             waits = [wait for wait in frontier.queues.waits() if wait.trouble]

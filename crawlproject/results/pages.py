@@ -21,6 +21,7 @@ from crawlproject.storage.sqlite import Record
 _DONE = f"state IN ({State.DONE}, {State.AWAITING})"
 SHOWS_PAGE = f"({_DONE} AND status BETWEEN 200 AND 299 AND reason != {Reason.REDIRECTED})"
 ENDS_PAGE = f"({_DONE} AND (status IN (404, 410) OR reason = {Reason.REDIRECTED} AND change = {Change.CHANGED}))"
+_MAY_DIFFER = f"(change BETWEEN 1 AND 2 OR change = {Change.NONE} AND {SHOWS_PAGE})"
 FACTS = "run, time, status, title, content_type, size, robots, record"
 
 
@@ -69,7 +70,7 @@ def current(source: Source, among: Sequence[int] | None = None) -> Iterator[Late
         kinds, flags, originals = columns(source, "kind", "flags", "original")
         rows = source.store.select(
             f"""SELECT urls.id, urls.url,
-                coalesce((SELECT max(id) FROM visits WHERE url = urls.id AND change BETWEEN 1 AND 2), last.id),
+                (SELECT coalesce(max(id), last.id) FROM visits WHERE url = urls.id AND {_MAY_DIFFER}),
                 {FACTS}
             FROM urls CROSS JOIN visits AS last
                 ON last.id = (SELECT max(id) FROM visits WHERE url = urls.id AND ({SHOWS_PAGE} OR {ENDS_PAGE}))
@@ -100,24 +101,50 @@ def columns(source: Source, *names: str) -> list[NDArray[Any]]:
 
 
 def stored(source: Source, record: int) -> StoredPage:
-    """Read a response by its number in the archive. Raise :class:`CrawlError` if that fails."""
+    """Read a response for its body, by its number in the archive. Raise :class:`CrawlError` if that fails.
+
+    If only a revisit record is lost, the response that it referred to stands in for it.
+    """
     with folder.explained(source.path):
-        return read(source, source.store.record(record))
+        own = source.store.record(record)
+        try:
+            return read(source, own)
+        except CrawlError:
+            if own.payload is None:
+                raise
+        return read(source, source.store.record(own.payload))
 
 
 def read(source: Source, record: Record) -> StoredPage:
+    """Read a response. Raise :class:`CrawlError`, naming the file at fault, if that fails."""
     with folder.explained(source.path):
-        own = archive.member(source.file(record), record)
         payload = None if record.payload is None else source.store.record(record.payload)
-        first = archive.member(source.file(payload), payload) if payload else None
+    own = _member(source, record)
+    first = _member(source, payload) if payload else None
     try:
         exchange = warc.read(own, first)
+    except ValueError as error:
+        is_payloads_fault = payload is not None and not archive.is_sound(source.file(payload), payload)
+        raise _unreadable(source, payload if payload and is_payloads_fault else record, error) from error
+    try:
         body = warc.content(exchange)
     except ValueError as error:
-        place = f"at byte {record.start:,} of {source.file(record)}"
-        raise CrawlError(f"The record {place} cannot be read: {error}") from error
+        raise _unreadable(source, payload or record, error) from error
     headers: dict[str, str] = {}
     for raw_name, raw_value in exchange.headers:
         header, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1")
         headers[header] = f"{headers[header]}, {value}" if header in headers else value
     return StoredPage(exchange.url, exchange.status, headers, body, moment(exchange.time))
+
+
+def _member(source: Source, record: Record) -> bytes:
+    try:
+        return archive.member(source.file(record), record)
+    except FileNotFoundError:
+        raise CrawlError(f"{source.file(record)} is missing.") from None
+    except OSError as error:
+        raise _unreadable(source, record, error) from error
+
+
+def _unreadable(source: Source, record: Record, error: Exception) -> CrawlError:
+    return CrawlError(f"The record at byte {record.start:,} of {source.file(record)} cannot be read: {error}.")

@@ -25,6 +25,8 @@ class RevisitSettings:
     """Pages a second, for a watch."""
     ignore: Sequence[str] = ()
     """CSS selectors of the parts of a page whose changes don't count."""
+    is_archive_moved: bool = False
+    """Whether the user moves finished archive files away, so that a missing one is no damage."""
 
     @property
     def reads_urls(self) -> bool:

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -14,6 +13,7 @@ from crawlproject.formats.document import Document
 from crawlproject.formats.retry_after import http_date
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import Change, Flag, Kind, PageState, Presence, Reason, State
+from crawlproject.revisit.settings import RevisitSettings
 from crawlproject.steps import Fetch, RequestExtras, ResponseStep, Retry, Stop
 from crawlproject.storage.archive import Archive
 from crawlproject.storage.sqlite import SqliteStore
@@ -23,6 +23,7 @@ from strategies.revisit.changes import Version
 logger = logging.getLogger(__name__)
 
 NOT_COMPARED = "not compared: it varies with each fetch, and only an earlier release's fingerprint was kept"
+COPY_LOST = "not compared: it varies with each fetch, and its archived copy was lost"
 GONE = (404, 410)
 TEMPORARY = (302, 303, 307)
 REFUSALS = (400, 412, 431)
@@ -37,13 +38,14 @@ class ChangeDetector(ResponseStep):
     """A site that rejects this many conditional requests in a row gets no more from this process."""
 
     def __init__(
-        self, table: UrlTable, store: SqliteStore, archive: Archive, ignore: Sequence[str], *, has_all_bodies: bool
+        self, table: UrlTable, store: SqliteStore, archive: Archive, settings: RevisitSettings, *, has_all_bodies: bool
     ) -> None:
         """Unless the archive ``has_all_bodies``, a page's state gets a fingerprint to stand in for its body."""
         self._table = table
         self._store = store
         self._archive = archive
-        self._ignore = ignore
+        self._ignore = settings.ignore
+        self._is_archive_moved = settings.is_archive_moved
         self._has_all_bodies = has_all_bodies
         self._refusals = Counter[int]()
         self._asked_again: set[int] = set()
@@ -59,11 +61,24 @@ class ChangeDetector(ResponseStep):
         state = fetch.visit.page_state = self._store.page_states.get(url_id) or PageState()
         fetch.visit.keeps_links = state.standing != Presence.ABSENT  # until the page has been read
         fetch.is_revisit = self._table.has(url_id, Flag.REVISIT) or state.standing == Presence.REDIRECTING
+        if fetch.keeps_body and (file := self._lost_from(state)):
+            fetch.lost_from, state.payload = file, None  # so it is fetched whole, and archived anew
         conditions = {}
         if fetch.is_revisit and self._may_ask_conditionally(fetch, state):
             conditions = {"If-None-Match": state.etag, "If-Modified-Since": state.modified}
         headers = {name: value for name, value in conditions.items() if value}
         return RequestExtras(headers, bypasses_cache=bool(state.tried))
+
+    def _lost_from(self, state: PageState) -> str | None:
+        """Return the name of the archive file that held a page's copy, if that can no longer be read."""
+        loss = None
+        if state.payload is not None:
+            loss = self._archive.loss(state.payload)
+        elif state.standing == Presence.PRESENT and (record := self._store.response_of(state.visit)):
+            loss = self._archive.loss_of(record)  # a body that is never shared, such as that of a 203
+        if loss is None or (loss.is_missing and self._is_archive_moved):
+            return None
+        return loss.file
 
     def _may_ask_conditionally(self, fetch: Fetch, state: PageState) -> bool:
         if fetch.needs_body or fetch.lease.id in self._asked_again:
@@ -120,10 +135,19 @@ class ChangeDetector(ResponseStep):
             visit.change = Change.NEW
         elif digest == state.digest:
             visit.change = Change.UNCHANGED
+        elif is_content and fetch.lost_from and fetch.is_text and not state.fingerprint:
+            # Only the old bytes' digest is left, which says nothing of a page whose bytes differ at each fetch.
+            if first is None:
+                self._firsts[fetch.lease.id] = Version([], document.received_at)._replace(digest=digest)
+                return False
+            if first.digest == digest:
+                visit.change = Change.CHANGED
+            else:
+                visit.change, visit.change_detail, state.visit = Change.NONE, COPY_LOST, None
         elif not is_content or (old := self._old(fetch, state)) is None:
             visit.change = Change.CHANGED
         else:
-            new = self._version(fetch, document, time.time())._replace(digest=digest)
+            new = self._version(fetch, document, document.received_at)._replace(digest=digest)
             if first is not None:
                 changed, state.noise = changes.confirm(old, first, new, state.noise)
             else:
@@ -142,7 +166,7 @@ class ChangeDetector(ResponseStep):
             state.digest, state.payload, state.fingerprint = digest, None, b""
             may_have_noise = not self._has_all_bodies and (visit.change != Change.NEW or not _is_file(document))
             if is_content and (state.noise or may_have_noise):  # else its digest is enough
-                state.fingerprint = changes.fingerprint(new or self._version(fetch, document, time.time()))
+                state.fingerprint = changes.fingerprint(new or self._version(fetch, document, document.received_at))
         _note_validators(document, state)
         return True
 
@@ -212,7 +236,7 @@ class ChangeDetector(ResponseStep):
 
 
 def _note_validators(document: Document, state: PageState) -> None:
-    now = time.time()
+    now = document.received_at
     state.etag = caching.etag((document.headers.get(b"Etag") or [b""])[-1].decode("latin-1"))
     state.modified = caching.last_modified(document.header(b"Last-Modified"), document.header(b"Date"), now)
     state.downloaded, state.fresh_for = now, _lifetime(document)

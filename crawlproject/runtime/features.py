@@ -77,7 +77,7 @@ def _change_detector(
         return None
     # Other projects archive only if they choose to, and a worker's page may be in another's folder.
     has_all_bodies = options.profile.follows_links and options.worker is None
-    return ChangeDetector(parts.state.table, store, archive, options.revisits.ignore, has_all_bodies=has_all_bodies)
+    return ChangeDetector(parts.state.table, store, archive, options.revisits, has_all_bodies=has_all_bodies)
 
 
 def _dedup_step(options: Options, dedup: NoDeduplication, parts: Parts) -> ResponseStep | None:

@@ -36,6 +36,8 @@ class Fetch:
     is_revisit: bool = False
     """Whether it is fetched only to see if it has changed, and not for the requests that its callback makes."""
     is_not_modified: bool = False
+    lost_from: str | None = None
+    """The missing or damaged archive file that held its page's copy."""
     is_sitemap: bool = False
     duplicate_of: str | None = None
     similar_to: str | None = None

@@ -7,14 +7,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
+from typing import NamedTuple
 
+from isal.isal_zlib import crc32
 from xxhash import xxh3_64_intdigest
 
 from crawlproject.formats import warc
-from crawlproject.model import CrawlError
 from crawlproject.storage.sqlite import Record, SqliteStore
 
 SUFFIX = ".warc.gz"
+
+
+class Loss(NamedTuple):
+    """Why a record cannot be read."""
+
+    file: str
+    is_missing: bool
+    """Whether the whole file is gone. Otherwise it is damaged."""
 
 
 class Archive:
@@ -24,6 +33,7 @@ class Archive:
 
     def __init__(self, path: Path, store: SqliteStore, header: Callable[[str], bytes]) -> None:
         self._path = path
+        self._prefix = f"{path}{os.sep}"  # joining paths would take as long as reading a record
         self._store = store
         self._header = header
         self._file: FileIO | None = None
@@ -45,13 +55,14 @@ class Archive:
         With ``once``, a body that is in the archive already gets a revisit record.
         """
         reference = warc.reference(exchange)
-        digest = xxh3_64_intdigest(reference.digest.encode()) >> 1
+        digest = payload_key(reference.digest)
         if once and (found := self._store.payload(digest)):
             number, first = found[0], warc.Reference(*found[1])
             if first.digest == reference.digest and self.holds(digest):
                 return self.write(key, *warc.records(exchange, reference, first), number), digest
-        number = self.write(key, *warc.records(exchange, reference))
-        self._store.put_payload(digest, number, reference)
+        response, request = warc.records(exchange, reference)
+        number = self.write(key, response, request)
+        self._store.put_payload(digest, number, reference, crc32(response))
         return number, digest
 
     def write_unchanged(self, key: int, exchange: warc.Exchange, digest: int) -> int:
@@ -59,8 +70,36 @@ class Archive:
         return self.write(key, *warc.unchanged(exchange, first), number)
 
     def holds(self, digest: int) -> bool:
-        """Return whether the file with this body is still there. Users may move finished files away."""
-        return (self._path / self._store.record(self._payload(digest)[0]).archive).exists()
+        """Return whether the record with this body can still be read."""
+        return self.loss(digest) is None
+
+    def loss(self, digest: int) -> Loss | None:
+        """Return why the record with this body cannot be read, or ``None`` if it can.
+
+        It reads just that record. A file's size and date don't show a zeroed block, and a checksum of the whole
+        file would make a refresh of a few pages read gigabytes.
+        """
+        name, start, size, checksum = self._store.payload_place(digest)
+        if checksum is None:
+            return self._first_check(digest, Record(name, start, size))
+        try:
+            with FileIO(self._prefix + name) as file:
+                file.seek(start)
+                is_same = crc32(file.read(size)) == checksum
+        except OSError as error:
+            return Loss(name, is_missing=isinstance(error, FileNotFoundError))
+        return None if is_same else Loss(name, is_missing=False)
+
+    def _first_check(self, digest: int, record: Record) -> Loss | None:
+        """Check a record that has no stored checksum by inflating it, and store one for the next time."""
+        if (loss := self.loss_of(record)) is None:
+            self._store.put_payload_checksum(digest, crc32(member(self._path / record.archive, record)))
+        return loss
+
+    def loss_of(self, record: Record) -> Loss | None:
+        """Return why a response record cannot be read, or ``None`` if it can."""
+        file = self._path / record.archive
+        return None if is_sound(file, record) else Loss(record.archive, is_missing=not file.exists())
 
     def exchange(self, digest: int) -> warc.Exchange:
         """Read the response that holds a body. Raise ``OSError`` or ``ValueError`` if that fails."""
@@ -108,6 +147,20 @@ class Archive:
                 (self._path / self._name).unlink()
 
 
+def payload_key(digest: str) -> int:
+    """Return the number under which the store finds the body with this ``WARC-Payload-Digest``."""
+    return xxh3_64_intdigest(digest.encode()) >> 1
+
+
+def is_sound(file: Path, record: Record) -> bool:
+    """Return whether a response record is in its file, and passes its own checksums."""
+    try:
+        warc.read(member(file, record))
+    except (OSError, ValueError):
+        return False
+    return True
+
+
 def member(file: Path, record: Record) -> bytes:
     with file.open("rb") as stream:
         stream.seek(record.start)
@@ -152,15 +205,11 @@ def remove(path: Path, store: SqliteStore) -> None:
 def mend(path: Path, store: SqliteStore) -> None:
     """Cut off a record that a crash left half written. Whole records stay, even if no commit mentions them."""
     committed = store.archives()
-    sizes = {file: (file.stat().st_size, committed.get(file.name, 0)) for file in _files(path)}
-    for file, (size, known) in sizes.items():
-        if size < known:
-            raise CrawlError(
-                f"{file} has been cut short: it has {size:,} of its {known:,} bytes. "
-                "Restore it from a backup, or move it away to go on without its pages."
-            )
-    for file, (size, known) in sizes.items():
-        whole = _whole_size(file, known) if size > known else size
+    for file in _files(path):
+        size, known = file.stat().st_size, committed.get(file.name, 0)
+        if known and size <= known:  # if it has been cut short, a refresh archives its pages again
+            continue
+        whole = _whole_size(file, known)
         if not whole:
             file.unlink()
         elif whole < size:

@@ -93,6 +93,11 @@ def _has_journal(state: Path) -> bool:
         return False
 
 
+def sync_journal(path: Path) -> None:
+    """Make a folder's commits so far survive a power cut. SQLite holds no lock on this file that closing could drop."""
+    archive.sync(path / f"{STATE}-wal")
+
+
 def _verify(state: Path) -> None:
     """Raise if a database with a journal is damaged. SQLite would miss a cut file, and merge the journal into it."""
     if _has_journal(state) and state.stat().st_size <= MAX_VERIFIED_SIZE:

@@ -36,7 +36,12 @@ class Migration(NamedTuple):
 # Most visits have no reason, and need no call into Python.
 _OLD_FAULT = "CASE WHEN reason THEN format_1_fault(reason, detail) END"
 MIGRATIONS = [
-    Migration(columns=[Column("visits", "fault", "INTEGER", _OLD_FAULT)]),  # format 2
+    Migration(  # format 2
+        columns=[
+            Column("visits", "fault", "INTEGER", _OLD_FAULT),
+            Column("payloads", "checksum", "INTEGER"),
+        ],
+    ),
 ]
 FORMAT = 1 + len(MIGRATIONS)
 

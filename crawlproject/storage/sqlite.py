@@ -304,8 +304,24 @@ class SqliteStore:
         query = "SELECT archive, start, size, payload FROM records WHERE rowid = ?"
         return Record(*self._db.execute(query, (number,)).fetchone())
 
-    def put_payload(self, digest: int, record: int, reference: Sequence[str]) -> None:
-        self._db.execute("REPLACE INTO payloads VALUES (?, ?, ?)", (digest, record, json.dumps(reference)))
+    def response_of(self, visit: int | None) -> Record | None:
+        """Return a visit's response record. ``None`` if it has none, or a revisit record."""
+        query = "SELECT archive, start, records.size FROM visits JOIN records ON records.rowid = record"
+        row = self._db.execute(f"{query} WHERE id = ? AND payload IS NULL", (visit,)).fetchone()
+        return Record(*row) if row else None
+
+    def put_payload(self, digest: int, record: int, reference: Sequence[str], checksum: int | None = None) -> None:
+        """Note which record holds a body. ``checksum`` is the CRC-32 of that record's bytes in its file."""
+        self._db.execute("REPLACE INTO payloads VALUES (?, ?, ?, ?)", (digest, record, json.dumps(reference), checksum))
+
+    def put_payload_checksum(self, digest: int, checksum: int) -> None:
+        self._db.execute("UPDATE payloads SET checksum = ? WHERE digest = ?", (checksum, digest))
+
+    def payload_place(self, digest: int) -> tuple[str, int, int, int | None]:
+        """Return the file, start, size and checksum of the record with this body. Format 1 kept no checksum."""
+        query = "SELECT archive, start, size, checksum FROM payloads JOIN records ON records.rowid = record"
+        place: tuple[str, int, int, int | None] = self._db.execute(f"{query} WHERE digest = ?", (digest,)).fetchone()
+        return place
 
     def payload(self, digest: int) -> tuple[int, list[str]] | None:
         """Return the number of a record with this body, and the fields by which a revisit record refers to it."""

@@ -70,7 +70,6 @@ def refused(run, *words):
         ("closed", cut("crawl.json", lambda size: 5), "crawl.json is damaged"),
         ("closed", lambda folder: (folder / "crawl.json").unlink(), "crawl.json is damaged"),
         ("killed", lambda folder: (folder / "crawl.json").write_text('{"format": 99}'), "format 99, which is newer"),
-        ("closed", cut(WARC, lambda size: size // 2), "00001.warc.gz has been cut short"),
     ],
 )
 def test_a_damaged_folder_is_refused_and_left_alone(originals, tmp_path, original, damage, message):

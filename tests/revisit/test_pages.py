@@ -102,7 +102,7 @@ def test_validators_and_noise(serve, crawl):
     shutil.move(crawl.folder / "archive", crawl.cwd)
     site.pages["/400"] = with_token("/400", price="1")
     start = len(server.requests)
-    run = crawl(**settings, **REFRESH)
+    run = crawl(**settings, **REFRESH, CRAWL_ARCHIVE_MOVED=True)
     assert news(run, server) == {"/400": "changed"}, run
     asked = answers(server, start)
     assert (asked["/token"], asked["/etag"], asked["/i.png"]) == ([200], [304], [304])

@@ -149,6 +149,9 @@ def _export_pages(opts: argparse.Namespace, form: str, target: Path | None) -> N
                 raise CrawlError(f"This crawl has no pages yet. See: scrapy results status {shlex.join(opts.folders)}")
     for kind, count in lacking.items():
         _rows.say(f"Warning: no text for {counted(count, 'page')} ({kind}). {reasons[kind]}")
+    if lacking[documents.UNREADABLE]:
+        verify = f"scrapy folder verify {shlex.join(opts.folders)}"
+        _rows.say(f"A refresh archives them again, and the next export has their text. To list the damage: {verify}")
     told = ", ".join(f"{counts[change]:,} {change}" for change in ("added", "changed", "removed"))
     following = "" if opts.mark_file or opts.unique else f" For what comes after: --since {crawl.mark}"
     _rows.say(f"Exported {counted(counts.total(), 'page')}{'' if since is None else f': {told}'}.{following}")

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from heapq import merge
+from itertools import groupby
 from typing import Literal, get_args
 
 from crawlproject.formats import document, html
@@ -11,7 +13,7 @@ from crawlproject.results import pages
 from crawlproject.results.export import marks
 from crawlproject.results.source import Source
 from crawlproject.results.wording import moment
-from crawlproject.storage import folder
+from crawlproject.storage import archive, folder
 
 Text = Literal["main", "all", "none"]
 
@@ -50,7 +52,7 @@ def read(
             "can take its place without having changed itself. Keep them, or export everything."
         )
     with folder.explained(source.path):
-        found = _all(source, noindex, unique) if since is None else _changed(source, since, noindex)
+        found = _all(source, noindex, unique) if since is None else _changed(source, since, noindex, text != "none")
         for page, record in found:
             yield page if text == "none" or page.change == "removed" else _with_text(source, page, record, text)
 
@@ -61,15 +63,20 @@ def _all(source: Source, noindex: bool, unique: bool) -> Iterator[tuple[Exported
             yield _row(source, page, "added"), page.record
 
 
-def _changed(source: Source, since: marks.Since, noindex: bool) -> Iterator[tuple[ExportedPage, int | None]]:
+def _changed(
+    source: Source, since: marks.Since, noindex: bool, wants_text: bool
+) -> Iterator[tuple[ExportedPage, int | None]]:
     """Yield the pages that changed, even if they changed back: the user's index may hold any state in between."""
-    store, (is_later, value) = source.store, marks.later(source, since)
+    store, (is_later, value, is_rewritten) = source.store, marks.later(source, since)
     kinds, flags, originals = pages.columns(source, "kind", "flags", "original")
     # A request that is never repeated, such as a POST, is not compared with anything.
     is_change = f"(change BETWEEN 1 AND 3 OR change = {Change.NONE} AND {pages.SHOWS_PAGE})"
     history = f"""SELECT {is_later}, {pages.SHOWS_PAGE}, reason, detail, id, {pages.FACTS}
         FROM visits WHERE url = :url AND ({pages.SHOWS_PAGE} OR {pages.ENDS_PAGE}) ORDER BY id"""
-    for (url_id,) in store.select(f"SELECT url FROM visits WHERE {is_later} AND {is_change} GROUP BY url", since=value):
+    news = f"SELECT url FROM visits WHERE {is_later} AND {is_change} GROUP BY url"
+    changed = (url_id for (url_id,) in store.select(news, since=value))
+    repaired = _repaired(source, is_later, value) if wants_text else ()
+    for url_id, _ in groupby(merge(changed, repaired)):
         if kinds.item(url_id) != Kind.PAGE or flags.item(url_id) & Flag.LISTING:
             continue
         url, was_in, has_been_in, is_in = store.url(url_id), False, False, False
@@ -81,10 +88,25 @@ def _changed(source: Source, since: marks.Since, noindex: bool) -> Iterator[tupl
                 has_been_in |= is_in
             else:
                 was_in = is_in
+            has_been_in |= is_rewritten and shows_page  # a lost visit may have found it without its noindex
         if is_in:
             yield _row(source, page, "changed" if was_in else "added"), page.record
         elif was_in or has_been_in:
             yield replace(_row(source, page, "removed"), detail=why_removed, duplicate_of=None), None
+
+
+def _repaired(source: Source, is_later: str, since: float) -> Iterator[int]:
+    """Yield in order the URLs that have a new copy in place of an unreadable one. An index may lack their text."""
+    body = "(SELECT coalesce(payload, rowid) FROM records WHERE rowid = {})".format
+    before = f"""(SELECT record FROM visits WHERE url = later.url AND id < later.id AND {pages.SHOWS_PAGE}
+        ORDER BY id DESC LIMIT 1)"""
+    query = f"""SELECT url, {body(before)} AS old FROM visits AS later
+        WHERE {is_later} AND change = {Change.UNCHANGED} AND {pages.SHOWS_PAGE} AND old != {body("later.record")}
+        ORDER BY +url"""
+    for url_id, number in source.store.select(query, since=since):
+        record = source.store.record(number)
+        if not archive.is_sound(source.file(record), record):
+            yield url_id
 
 
 def _why_removed(page: pages.Latest) -> str:
