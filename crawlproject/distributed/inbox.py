@@ -8,8 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from crawlproject.distributed import wire
-from crawlproject.distributed.outbox import SITE_FACTS
+from crawlproject.distributed import losses, wire
 from crawlproject.distributed.sender import Sender
 from crawlproject.distributed.server import Stored
 from crawlproject.distributed.wire import Garbage, Links, Name, Offer
@@ -89,7 +88,17 @@ class Inbox:
                         frontier.queues.set_tier(target, max(table.tier.item(target), Tier.CONTINUED))
                     else:
                         frontier.redirects.forget(target)
+            for key in message.lost:
+                self._fetch_again(partition, key)
             frontier.scoring.heard_of(len(message.links))
+
+    def _fetch_again(self, partition: int, key: int) -> None:
+        url_id = self._index.get(key)
+        if url_id == UNKNOWN or (lost := self._store.page_states.get(url_id)) is None:
+            return
+        self._store.page_states.put(url_id, state := losses.without_last_visit(lost))
+        self._outbox.fact(partition, f"c{key}", wire.pack_page_state(state))
+        handover.fetch_again(self._frontier, url_id, is_counted=lost.run == self._frontier.run.number)
 
     def _take(self, offer: Offer) -> None:
         table, intake, name = self._table, self._intake, offer.name
@@ -251,11 +260,14 @@ class Inbox:
             for name, known in (state | {"crawl_delays": delays or None}).items():
                 setattr(host, name, known)
         elif kind == b"s":
-            state = dict(zip(SITE_FACTS, value, strict=True))
+            state = wire.site(value)
             site = hosts.site(str(state["origin"]), state["slot"] and str(state["slot"]))
             site.listings, site.lifetimes = (
                 state[n] and [*map(float, state[n][:3])] for n in ("listings", "lifetimes")
             )
+            if (site.doubt, site.not_found) != (state["doubt"], state["not_found"]):
+                site.doubt, site.not_found = state["doubt"], state["not_found"]
+                hosts.changed_sites.add(site)  # for the folder's readers
             hosts.resume_pause(site, float(state["paused_until"]), str(state["trouble"]), int(state["failures"]))
         elif kind == b"t":
             file = StoredRobots(*map(wire.like, (0, 0.0, 0, b""), value))

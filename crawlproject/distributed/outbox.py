@@ -20,7 +20,6 @@ from crawlproject.storage.sqlite import SqliteStore
 from strategies.contract import Ids
 from strategies.parallel import partition as partition_of
 
-SITE_FACTS = ("origin", "slot", "paused_until", "trouble", "failures", "listings", "lifetimes")
 _NO_IDS: Ids = np.empty(0, np.int32)
 
 
@@ -65,7 +64,7 @@ class Outbox:
         self._offers: list[Ids] = []
         self._sweep_ended = False
         self._rewritten: set[int] = set()
-        self._messages: defaultdict[int, Message] = defaultdict(lambda: Message([], [], [], []))
+        self._messages: defaultdict[int, Message] = defaultdict(lambda: Message([], [], [], [], []))
         self._updates: defaultdict[tuple[str, bool], list[tuple[Ids, NDArray[Any]]]] = defaultdict(list)
         self._facts: defaultdict[int, dict[bytes, bytes]] = defaultdict(dict)
 
@@ -90,6 +89,10 @@ class Outbox:
 
     def redirect(self, target: int, chain: Chain) -> None:
         self._messages[self._ownership.of_url(target)].hops.append(Hop(self._table.key.item(target), chain))
+
+    def lost(self, partition: int, keys: list[int]) -> None:
+        """Ask a partition's owner to fetch URLs again, even if that is this worker."""
+        self._messages[partition].lost.extend(keys)
 
     def offer(self, ids: Ids) -> None:
         if len(ids):
@@ -126,7 +129,7 @@ class Outbox:
             site = self._sites[site_id]
             if site.host is not None:  # else it has never been visited
                 number = self._ownership.of_site.item(site_id)
-                self.fact(number, f"s{site.origin} {site.slot}", [state[name] for name in SITE_FACTS])
+                self.fact(number, f"s{site.origin} {site.slot}", [state[name] for name in wire.SITE_FACTS])
         for key, state in hosts.items():
             self.fact(partition_of(key), f"h{key}", state)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from crawlproject.distributed import wire
 from crawlproject.distributed.inlinks import Inlinks
+from crawlproject.distributed.losses import VisitCounter
 from crawlproject.distributed.outbox import Outbox
 from crawlproject.distributed.partitions import OwnedPartitions
 from crawlproject.frontier.hosts import Hosts
@@ -44,6 +45,7 @@ class Sender(Partitioning):
         self.scope = SharedScope(scope)
         self.ownership = OwnedPartitions(table, hosts)
         self.inlinks = Inlinks()
+        self.counter = VisitCounter(store.meta())
         self.outbox = Outbox(table, hosts, store, self.ownership)
         store.dedup_tables.track_changes()
 
@@ -76,8 +78,9 @@ class Sender(Partitioning):
                 self.outbox.links(url_id, self._store.url(url_id), edges, before)
             if signature := self._store.dedup_tables.signature(url_id):
                 self._keep("g", url_id, wire.pack_signature(signature))
+        stamp = self.counter.count()
         if visit.page_state:
-            self._keep("c", url_id, wire.pack_page_state(visit.page_state))
+            self._keep("c", url_id, wire.pack_page_state(visit.page_state, stamp))
 
     def _keep(self, kind: str, url_id: int, value: Any) -> None:
         """Leave a fact about a URL for the next owner of its partition."""
@@ -103,6 +106,7 @@ class Sender(Partitioning):
         return self._table.state.item(url_id) == State.DONE and not self.is_elsewhere(url_id)
 
     def committing(self, batch: Batch) -> None:
+        batch.meta = {**batch.meta, **self.counter.commit()}
         batch.log = self.outbox.watch(batch.log)
         self.outbox.hosts(dict(batch.sites), dict(batch.hosts))
         learned, causes = self._store.dedup_tables.take_changes()

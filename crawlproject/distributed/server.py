@@ -7,18 +7,21 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 import redis
+from redis.exceptions import MasterDownError
 
 from crawlproject.model import CrawlError
 from strategies.parallel import PARTITIONS
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 only adds to format 1, whose entries ``wire.py`` still reads. So a migration changes just the number."""
 SEEDS = PARTITIONS
 """The partition whose mail is the seeds that users have pushed."""
 SCOPE = -1
 INFIX = ":crawl:"
 """Between a crawl's name and the rest of each of its keys."""
 
-_SHARED = ("meta", "workers", "owners", "homes", "loads", "mailed", "states", "scope", "scope-set", "garbage")
+_OF_WORKERS = ("workers", "folders", "states")
+_SHARED = ("meta", *_OF_WORKERS, "owners", "homes", "loads", "mailed", "scope", "scope-set", "garbage")
 _OF_PARTITION = ("urls", "rows", "facts", "mail")
 
 
@@ -56,7 +59,7 @@ class Server:
             yield
         except redis.AuthenticationError:
             raise CrawlError(f"{place} refuses the user name or password in REDIS_URL or REDIS_PARAMS.") from None
-        except (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError, OSError) as error:
+        except (redis.ConnectionError, redis.TimeoutError, OSError) as error:
             raise Unreachable(f"{place} cannot be reached: {str(error).rstrip('.')}.") from None
         except redis.RedisError as error:
             if isinstance(error, redis.OutOfMemoryError) or "OOM " in str(error):
@@ -64,8 +67,11 @@ class Server:
                     f"{place} is out of memory: it has reached its maxmemory. Nothing that it holds is lost. "
                     "Raise the limit, and start the workers again."
                 ) from None
-            if str(error).startswith(("BUSY", "MISCONF", "MASTERDOWN", "NOREPLICAS")):
-                raise Unreachable(f"{place} takes no writes: {error}") from None
+            is_replica = isinstance(error, redis.ReadOnlyError | MasterDownError)
+            if is_replica or str(error).startswith(("BUSY", "MISCONF", "NOREPLICAS")):
+                # After a failover the address leads to another server, but an open connection stays with this one.
+                self.client.connection_pool.disconnect(inuse_connections=False)
+                raise Unreachable(f"{place} takes no writes: {str(error).rstrip('.')}.") from None
             raise CrawlError(f"{place} answers with an error: {error}") from None
 
     def check(self) -> None:
@@ -77,10 +83,11 @@ class Server:
                 return
         if int(str(info.get("redis_version", 7)).partition(".")[0]) < 7:
             raise CrawlError(f"Redis at {self.address} has version {info['redis_version']}, but 7 or newer is needed.")
-        if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+        policy = str(info.get("maxmemory_policy", "noeviction"))
+        if policy != "noeviction" and not policy.startswith("volatile-"):  # those spare keys that never expire, as ours
             raise CrawlError(
                 f"Redis at {self.address} has maxmemory-policy {policy}, which evicts keys when it is full. "
-                "A crawl needs: maxmemory-policy noeviction"
+                "A crawl needs maxmemory-policy noeviction, or one of the volatile-* policies."
             )
 
     def call(self, ask: Mapping[str, Any], arguments: Sequence[bytes | int] = ()) -> dict[str, Any]:
@@ -97,6 +104,17 @@ class Server:
         with self.explained():
             facts = dict(self.client.hscan_iter(f"{self.prefix}facts:{partition}", count=10 * self.CHUNK))
             return Stored(self._list(f"urls:{partition}"), self._list(f"rows:{partition}"), facts)
+
+    def reported_visits(self, folder: str) -> int:
+        """Return how many visits a worker's folder has said that it holds."""
+        with self.explained():
+            count = self.client.hget(f"{self.prefix}folders", folder) or b""
+        return int(count) if count.isdigit() and len(count) < 16 else 0
+
+    def page_states(self, partition: int) -> Iterator[tuple[bytes, bytes]]:
+        """Yield the names and values of a partition's facts that are page states."""
+        with self.explained():
+            yield from self.client.hscan_iter(f"{self.prefix}facts:{partition}", match="c*", count=10 * self.CHUNK)
 
     def _list(self, name: str) -> list[bytes]:
         found: list[bytes] = []

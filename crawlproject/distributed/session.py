@@ -105,6 +105,12 @@ class Session:
                     f"The crawl {self.server.name!r} in Redis has format {answer['meta'].get('format')!r}, which this "
                     f"version does not read ({FORMAT}). Upgrade scrapy-crawl-strategies."
                 )
+            case "older":
+                raise CrawlError(
+                    f"The crawl {self.server.name!r} in Redis still has workers of an earlier release, which cannot "
+                    "read what this one writes. Stop them, and start this worker again: it then upgrades the crawl. "
+                    "One that was killed counts until its lease has run out."
+                )
             case "damaged":
                 raise CrawlError(
                     f"The crawl {self.server.name!r} in Redis at {self.server.address} is damaged: something else has "

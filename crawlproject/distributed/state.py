@@ -8,6 +8,7 @@ import numpy as np
 
 from crawlproject.distributed import wire
 from crawlproject.distributed.inbox import Inbox, Receivers
+from crawlproject.distributed.losses import Loss
 from crawlproject.distributed.outbox import Writes
 from crawlproject.distributed.sender import Sender
 from crawlproject.distributed.server import SCOPE, SEEDS, Stored
@@ -50,6 +51,7 @@ class WorkerState:
         worker: str,
         receivers: Receivers,
         state: dict[str, Any],
+        loss: Loss,
     ) -> None:
         self._frontier = frontier
         self._table = frontier.table
@@ -57,6 +59,9 @@ class WorkerState:
         self._worker = worker.encode()
         self._scope = sender.scope
         self._outbox = sender.outbox
+        self._counter = sender.counter
+        self._loss = loss
+        """What the folder has lost, until Redis is known to have heard of it."""
         self._take_seed = receivers.seed
         self._inbox = Inbox(frontier, store, sender, receivers, self.set_aside)
         self._balance = Balance(frontier, sender.ownership)
@@ -76,6 +81,10 @@ class WorkerState:
         frontier.scoring.strategy.state = state
         self._saved_state = json.dumps(state)
         self._outbox.clear()
+        # The folder's lower count goes in the same commit, so the loss is either mended or found again.
+        for partition, keys in self._loss.keys.items():
+            self._outbox.lost(partition, keys)
+        self._reported_visits: int | None = None
         self._store.dedup_tables.take_changes()
         self.ownership.told[:] = False
         self.allowance.reset()
@@ -102,7 +111,8 @@ class WorkerState:
     def commit(self, finish_reason: str, *, leaving: bool = False) -> Commit:
         """Build the next commit to Redis.
 
-        Call it right after the folder's: Redis must never call a page done that no disk holds.
+        Call it right after the folder's, and sync that before sending it: Redis must never call a page done that no
+        disk holds.
         ``finish_reason`` is why the run would end if this worker were alone, and empty while it has work.
         """
         held, scope = self.ownership.partitions, self._scope
@@ -138,6 +148,9 @@ class WorkerState:
         if (state := json.dumps(self._frontier.scoring.strategy.state)) != self._saved_state:
             writes.add("HSET", "states", [self._worker, state.encode()])
             self._saved_state = state
+        if self._counter.committed != self._reported_visits:
+            self._reported_visits = self._counter.committed
+            writes.add("HSET", "folders", [self._counter.folder.encode(), self._reported_visits])
         if self._garbage:
             writes.add("RPUSH", "garbage", self._garbage)
             writes.add("LTRIM", "garbage", [-MAX_GARBAGE, -1])
@@ -154,7 +167,7 @@ class WorkerState:
 
     def apply(self, reply: Reply) -> None:
         fields, mail = reply.fields, reply.fields["mail"]
-        self._answers = fields["answers"]
+        self._answers, self._loss = fields["answers"], Loss()
         self._read_scope(mail[SCOPE])
         self.is_current |= self._cursor >= fields["events"]
         self.allowance.granted(fields["grant"], fields["spent"], fields["bar"])

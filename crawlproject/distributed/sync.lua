@@ -23,7 +23,8 @@ end
 
 -- Redis does not undo a script that fails halfway, so whatever could make it fail is looked at first.
 local TYPES = {meta = 'hash', workers = 'hash', owners = 'hash', homes = 'hash', loads = 'hash', states = 'hash',
-  mailed = 'set', ['scope-set'] = 'set', scope = 'list', garbage = 'list', ['mail:' .. SEEDS] = 'list'}
+  folders = 'hash', mailed = 'set', ['scope-set'] = 'set', scope = 'list', garbage = 'list',
+  ['mail:' .. SEEDS] = 'list'}
 for _, write in ipairs(ask.writes or {}) do
   TYPES[write[2]] = TYPES[write[2]] or write[1] == 'HSET' and 'hash' or 'list'
 end
@@ -42,7 +43,8 @@ local function is_count(text) return text == '0' or text and #text < 16 and text
 
 if ask.crawl ~= '' and meta.id ~= ask.crawl then return answer({fault = 'gone'}) end
 if meta.garbage and not is_count(meta.garbage) then set('garbage', 1) end
-if meta.id and (ask.op ~= 'join' or meta.format == ask.format) then
+local is_older = meta.format == '1'
+if meta.id and (ask.op ~= 'join' or meta.format == ask.format or is_older) then
   for _, name in ipairs({'run', 'spent', 'pages', 'ended_at', 'gathered_at', 'ended'}) do
     if not (is_count(meta[name]) or name == 'ended' and meta.ended) then
       return answer({fault = 'damaged', place = name .. ' in ' .. key('meta')})
@@ -115,7 +117,9 @@ if ask.op == 'join' then
     for name, value in pairs({id = ask.term, format = ask.format, run = 0, ended = 'new', ended_at = 0}) do
       set(name, value)
     end
-  elseif meta.format ~= ask.format then
+  elseif is_older and not alone then -- the others would take what is new in our entries for garbage, and drop them
+    return answer({fault = 'older'})
+  elseif meta.format ~= ask.format and not is_older then
     return answer({fault = 'format', meta = meta})
   end
   -- A worker that was started with the others, but is late, must not spend a second budget.
@@ -131,7 +135,7 @@ if ask.op == 'join' then
     for name in pairs(workers) do expel(name) end -- they are on their way out
     for name, value in pairs({run = meta.run + 1, spent = 0, ended = ''}) do set(name, value) end
   end
-  for _, name in ipairs({'fixed', 'scope', 'mode', 'budgets', 'pages'}) do set(name, ask[name]) end
+  for _, name in ipairs({'format', 'fixed', 'scope', 'mode', 'budgets', 'pages'}) do set(name, ask[name]) end
   if not next(workers) then set('gathered_at', now) end
   me = {term = ask.term, expires = now + ask.lease, turn = 0, grant = 0, label = ask.label}
   save()

@@ -25,6 +25,8 @@ Keys = NDArray[np.uint64]
 MAX_ENTRY = 512 << 20
 LOCAL_COLUMNS = ("site", "parent", "original")
 """They hold ids."""
+SITE_FACTS = ("origin", "slot", "paused_until", "trouble", "failures", "listings", "lifetimes", "doubt", "not_found")
+"""What a site's next owner is told, in the stored order."""
 OFFERED_FLAGS = Flag.SEED | Flag.STORED_REQUEST | Flag.EXEMPT | Flag.TRAP_EXEMPT
 _LINKS_HEAD = struct.Struct("<III")
 _SIGNATURE_HEAD = struct.Struct("<6q?")
@@ -92,6 +94,15 @@ class Message(NamedTuple):
     links: list[Links]
     updates: list[Update]
     hops: list[Hop]
+    lost: list[int]
+    """The keys of URLs to fetch again, because a folder has lost their latest visits."""
+
+
+class Stamp(NamedTuple):
+    """Which folder holds a page's latest visit, and under which number."""
+
+    folder: str
+    visit: int
 
 
 @contextmanager
@@ -183,8 +194,25 @@ def _each(read: Callable[..., T], items: Sequence[Any]) -> list[T]:
 
 def message(data: bytes) -> Message:
     with checked():
-        offers, links, updates, hops = unpack(data)
-        return Message(_each(_offer, offers), _each(_links, links), _each(_update, updates), _each(_hop, hops))
+        offers, links, updates, hops, lost = _padded(unpack(data), 4, [])
+        return Message(
+            _each(_offer, offers), _each(_links, links), _each(_update, updates), _each(_hop, hops), [*map(_key, lost)]
+        )
+
+
+def _padded(values: Any, format_1_length: int, *defaults: Any) -> list[Any]:
+    """Return a list with the values that format 2 has added at its end, if format 1 wrote it."""
+    _typed(values, list)
+    return [*values, *defaults] if len(values) == format_1_length else list(values)
+
+
+def site(values: Any) -> dict[str, Any]:
+    """Return a site's facts by name."""
+    with checked():
+        facts = dict(zip(SITE_FACTS, _padded(values, 7, None, None), strict=True))
+        _typed(facts["doubt"], dict, type(None))
+        _typed(facts["not_found"], int, type(None))
+        return facts
 
 
 def names(data: bytes) -> list[Name]:
@@ -240,14 +268,22 @@ _PAGE_STATE = [
 ]  # those two point into a folder
 
 
-def pack_page_state(page_state: PageState) -> bytes:
+def pack_page_state(page_state: PageState, stamp: Stamp | None = None) -> bytes:
     values = [getattr(page_state, field.name) for field in _PAGE_STATE]
-    return json.dumps(values, separators=(",", ":"), default=plain).encode()
+    return json.dumps([*values, stamp], separators=(",", ":"), default=plain).encode()
+
+
+def stamp(data: bytes) -> Stamp | None:
+    """Return a packed page state's stamp, if it has one."""
+    with checked():
+        found = _padded(json.loads(data), len(_PAGE_STATE), None)[-1]
+        return None if found is None else Stamp(_typed(found[0], str), _typed(found[1], int))
 
 
 def page_state(data: bytes) -> PageState:
     with checked():
-        values = dict(zip((field.name for field in _PAGE_STATE), json.loads(data), strict=True))
+        *stored, _ = _padded(json.loads(data), len(_PAGE_STATE), None)
+        values = dict(zip((field.name for field in _PAGE_STATE), stored, strict=True))
         for field in _PAGE_STATE:
             values[field.name] = like(field.default, values[field.name])
         _require(len(values["gaps"]) % 4 == 0 and values["standing"] < 256 and values["run"] < 2**31)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from crawlproject.frontier import resuming
 from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import NO_PARENT, SCOPE_REASONS, Flag, State
+from crawlproject.model import NO_PARENT, SCOPE_REASONS, Flag, State, Tier
 from strategies.contract import Ids
 
 UNKNOWN_DEPTH = 2**20
@@ -43,6 +43,19 @@ def void_leases(frontier: Frontier) -> None:
             frontier.cancel(lease)
             frontier.budget.release(lease.id, spend=False)
             frontier.table.state[lease.id] = State.ELSEWHERE
+
+
+def fetch_again(frontier: Frontier, url_id: int, *, is_counted: bool) -> None:
+    """Queue a URL whose visit a folder has lost, before other pages. One that this run ``is_counted`` for is free."""
+    table, queues = frontier.table, frontier.queues
+    if table.has(url_id, Flag.REVISIT) and table.state.item(url_id) != State.LEASED:
+        queues.withdraw(np.array([url_id], np.int32))
+    if table.state.item(url_id) not in (State.DONE, State.FAILED):
+        return
+    if not is_counted:
+        table.unmark(url_id, Flag.COUNTED)
+    table.tier[url_id] = Tier.CONTINUED if queues.is_free(url_id) else Tier.SEED  # only the second waits for a grant
+    queues.add(url_id)
 
 
 def load_rows(table: UrlTable, ids: Ids, rows: NDArray[np.void], originals: Ids) -> None:

@@ -172,6 +172,17 @@ class Folder:
             draft.write_text(json.dumps({"format": FORMAT}) + "\n")
         archive.sync(self.path)
 
+    def sync_commits(self) -> None:
+        """Make the commits so far survive a power cut. Any thread may call it, while the store is in use."""
+        try:  # SQLite locks other files than this one, so closing it drops no lock
+            descriptor = os.open(self.path / f"{STATE}-wal", os.O_RDWR)
+        except FileNotFoundError:  # as after VACUUM INTO: without that journal, SQLite syncs each commit itself
+            return
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
     def note_parsing(self, keys: list[int]) -> None:
         """Record which pages the spider is parsing, outside any commit: one of them may kill the process."""
         os.lseek(self._parsing, 0, os.SEEK_SET)

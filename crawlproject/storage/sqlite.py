@@ -180,6 +180,10 @@ class SqliteStore:
         db.commit()
         self._meta, self._run = meta, batch.run
 
+    def checkpoint(self) -> None:
+        """Move the commits so far from the journal into the database file, as far as its readers allow."""
+        self._db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
     def _trim_log(self) -> None:
         """Delete the oldest obsolete log entries, a bounded amount at a time: SQLite reads all that it deletes."""
         last, size = self._obsolete, 0

@@ -53,3 +53,5 @@ def test_a_stored_crawl_is_read_continued_and_refreshed(serve, crawl, redis_serv
     run = crawl(CRAWL_MODE="refresh", **settings)
     assert [(item["url"], item["change"]) for item in run.items] == [(f"{HOME}/price", "changed")], run
     assert {url for url in pages if "robots" not in url} <= set(server.paths)
+    if settings:
+        assert redis.client().hmget("web:crawl:meta", "format", "garbage") == [b"%d" % redis_state.FORMAT, None]

@@ -7,7 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from crawlproject.distributed import wire
+from crawlproject.distributed import losses, wire
 from crawlproject.distributed.inbox import Receivers
 from crawlproject.distributed.server import Server
 from crawlproject.distributed.session import Expelled, Session, Terms
@@ -41,7 +41,8 @@ class Worker:
         self.frontier, self.sender = build_frontier(store, strategy, clock, executor, self.session.run, **policy)
         self.robots = {}
         receivers = Receivers(lambda entry: False, self.robots.__setitem__, self.frontier.filters[0].borrow)
-        self.member = WorkerState(self.frontier, store, self.sender, name, receivers, joined.state)
+        self.loss = losses.find(server, self.sender.counter)
+        self.member = WorkerState(self.frontier, store, self.sender, name, receivers, joined.state, self.loss)
         self._ending = Ending(self.frontier, FailurePolicy(), lambda: None)
 
     def _join(self):

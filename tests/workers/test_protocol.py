@@ -146,18 +146,22 @@ def test_one_domain_has_one_owner_and_one_budget(redis, tmp_path):
     assert len(crew.log) == 2 + 5
 
 
-def test_robots_and_pauses_move_with_their_host(redis, tmp_path):
+def test_robots_pauses_and_doubts_move_with_their_host(redis, tmp_path):
     crew = apart(redis, tmp_path, {A: [], B: []})
     old, new = crew.owner(A), crew.owner(B)
     hosts, file = old.frontier.hosts, StoredRobots(1, crew.now, True, b"x\x9c\x03\x00\x00\x00\x00\x01")
     hosts.set_crawl_delay(site := hosts.site(A[:-1]), 7)
     hosts.pause(hosts.of(site), 60, "it answers 429")
     old.sender.keep_robots(site.origin, file)
+    site.doubt, site.not_found = {"since": 5.0, "saw": "a login page"}, 2**64 - 1
+    hosts.changed_sites.add(site)
     crew.stop(old)
     crew.round()
     crew.round()
     assert (crew.log, new.robots) == ([B], {site.origin: file})
     assert new.frontier.queues.host_of(new.id(A)).gap == 7
+    moved = new.frontier.hosts.site(site.origin)
+    assert (moved.doubt, moved.not_found) == (site.doubt, site.not_found)
     crew.now += 60
     assert crew.run() == "finished"
     assert crew.log == [B, A]

@@ -36,7 +36,9 @@ LETTER = wire.Message(
     [wire.Links(2, "http://b.test/", 0, 2, KEYS)],
     [wire.Update("score", True, KEYS, np.array([0.1, 1e-300]))],
     [wire.Hop(1, Chain((2,), -1))],
+    [1],
 )
+STAMP = wire.Stamp("folder", 7)
 HOME = partition("h0.test")
 
 
@@ -51,12 +53,13 @@ def test_what_is_written_is_read_back():
     assert wire.pack(wire.message(wire.pack(LETTER))) == wire.pack(LETTER)
     assert wire.names(wire.pack([NAME])) == [NAME]
     assert wire.pack(wire.links(b"2", wire.pack_links(LETTER.links[0]))) == wire.pack(LETTER.links[0])
-    assert wire.page_state(wire.pack_page_state(PageState(run=3))) == PageState(run=3)
+    packed = wire.pack_page_state(PageState(run=3), STAMP)
+    assert (wire.page_state(packed), wire.stamp(packed)) == (PageState(run=3), STAMP)
 
 
 def test_readers_raise_nothing_but_garbage():
     rng, dtype = Random(0), wire.row_type(UrlTable())
-    message, copy = wire.unpack(wire.pack(LETTER)), json.loads(wire.pack_page_state(PageState()))
+    message, copy = wire.unpack(wire.pack(LETTER)), json.loads(wire.pack_page_state(PageState(), STAMP))
     refused = Counter()
     for _ in range(1500):
         noise = rng.randbytes(rng.choice([0, 12, 20, dtype.itemsize]))
@@ -64,6 +67,8 @@ def test_readers_raise_nothing_but_garbage():
             (wire.message, wire.pack(mutated(rng, message))),
             (wire.names, wire.pack(mutated(rng, [list(NAME)]))),
             (wire.page_state, json.dumps(mutated(rng, copy)).encode()),
+            (wire.stamp, json.dumps(mutated(rng, copy)).encode()),
+            (wire.site, mutated(rng, ["http://a.test", None, 0.0, "", 0, None, None, {}, 1])),
             (wire.rows, wire.pack_rows(np.frombuffer(noise, "u1")), dtype),
             (wire.links, b"1", noise),
         ):
@@ -71,7 +76,7 @@ def test_readers_raise_nothing_but_garbage():
                 read(*data)
             except wire.Garbage:
                 refused[read] += 1
-    assert len(refused) == 5, "each reader has met garbage"
+    assert len(refused) == 7, "each reader has met garbage"
 
 
 @pytest.fixture
@@ -112,7 +117,7 @@ def test_unreadable_entries_are_set_aside(redis, crew, name):
     assert redis.llen(crew.key("garbage")) == int(redis.hget(crew.key("meta"), "garbage")) > 0
 
 
-@pytest.mark.parametrize("name", ["owners", "homes", "states"])
+@pytest.mark.parametrize("name", ["owners", "homes", "states", "folders"])
 def test_unreadable_bookkeeping_costs_no_page(redis, crew, name):
     for field, junk in zip(redis.hkeys(crew.key(name)), JUNK[1:], strict=False):
         redis.hset(crew.key(name), field, junk)

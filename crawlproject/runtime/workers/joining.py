@@ -1,5 +1,6 @@
 """Makes a process a worker: opens its folder, connects to Redis, and joins the crawl there."""
 
+import logging
 import os
 import socket
 import time
@@ -22,6 +23,7 @@ from scrapy_redis.spiders import RedisMixin
 from xxhash import xxh3_64_hexdigest
 
 from crawlproject.about import IMPORTED_AT
+from crawlproject.distributed import losses
 from crawlproject.distributed.sender import Sender
 from crawlproject.distributed.server import Server
 from crawlproject.distributed.session import Joined, Session, Terms
@@ -29,8 +31,10 @@ from crawlproject.frontier.parts import LoadedState
 from crawlproject.frontier.run import steady_clock
 from crawlproject.model import CrawlError
 from crawlproject.options import Options
+from crawlproject.results.wording import counted
 from crawlproject.storage import folder
-from crawlproject.storage.sqlite import SqliteStore
+
+logger = logging.getLogger(__name__)
 
 MAX_START_SECONDS = 60.0
 
@@ -65,9 +69,10 @@ class JoinedCrawl(NamedTuple):
 
     session: Session
     joined: Joined
-    store: SqliteStore
+    folder: folder.Folder
     state: LoadedState
     sender: Sender
+    loss: losses.Loss
     seed_wait: float
     """For how many seconds to wait for seeds once the crawl has run dry."""
 
@@ -121,7 +126,16 @@ def join(crawler: Crawler, options: Options, own: folder.Folder, resources: Exit
     state = LoadedState(own.store, options.frontier, steady_clock(joined.time), session.run)
     state.run.notes |= {"crawl": session.crawl, "name": name, "worker": identity}
     sender = Sender(state.table, state.hosts, own.store, options.frontier.scope)
-    return JoinedCrawl(session, joined, own.store, state, sender, seed_wait)
+    loss = losses.find(session.server, sender.counter)
+    if loss.visits:
+        logger.warning(
+            "%s lacks the last %s that it has reported to Redis: its disk has lost them, or it is a backup. "
+            "Queued again: %s.",
+            own.path,
+            counted(loss.visits, "visit"),
+            counted(loss.urls, "URL"),
+        )
+    return JoinedCrawl(session, joined, own, state, sender, loss, seed_wait)
 
 
 def _note_left(name: str) -> None:

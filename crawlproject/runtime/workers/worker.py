@@ -73,7 +73,11 @@ class Worker(Coordinator):
         receivers = Receivers(
             PushedSeeds(crawler, frontier.scope, session.seeds).take, robots.keep, features.dedup.borrow
         )
-        self._state = WorkerState(frontier, shared.store, shared.sender, session.worker, receivers, joined.state)
+        self._folder = shared.folder
+        self._folder.store.checkpoint()  # so that a new folder is recognised even if it loses its whole journal
+        self._state = WorkerState(
+            frontier, self._folder.store, shared.sender, session.worker, receivers, joined.state, shared.loss
+        )
         self._has_work = joined.has_work
         """Whether Redis is known to have any URL or seed."""
         self._seed_wait = shared.seed_wait
@@ -160,9 +164,14 @@ class Worker(Coordinator):
                 break
 
     def _send(self, commit: Commit) -> Future[Reply]:
-        future = self._thread.submit(self._session.exchange, commit, set(self._state.ownership.partitions).__contains__)
+        future = self._thread.submit(self._exchange, commit, set(self._state.ownership.partitions).__contains__)
         self._unanswered = commit, future
         return future
+
+    def _exchange(self, commit: Commit, is_loaded: Callable[[int], bool]) -> Reply:
+        """Sync the folder, and only then tell Redis. It runs in the Redis thread, so the loop waits for neither."""
+        self._folder.sync_commits()
+        return self._session.exchange(commit, is_loaded)
 
     def _apply(self, reply: Reply) -> None:
         state, garbage = self._state, self._state.garbage
@@ -251,7 +260,7 @@ class Worker(Coordinator):
                 self._session.exchange(commit, lambda _: True)
             else:
                 future.result()
-        self._session.exchange(last, lambda _: True)
+        self._exchange(last, lambda _: True)
 
     def close(self) -> None:
         if not self._closed.is_set():
