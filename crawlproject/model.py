@@ -16,6 +16,7 @@ class Mode(StrEnum):
     CONTINUE = "continue"
     REFRESH = "refresh"
     WATCH = "watch"
+    RETRY = "retry"
 
 
 class State:
@@ -31,7 +32,7 @@ class State:
     DONE: Final = 5
     FAILED: Final = 6
     ELSEWHERE: Final = 7
-    """Queued, but by another worker."""
+    """Queued, but by another worker, or for the run after a retry."""
 
 
 class Flag:

@@ -162,6 +162,8 @@ def _refusal(crawler: Crawler, key: str, startprios: Any) -> str:
     """Return why the queue cannot work under Scrapy's scheduler, or "" if it can."""
     if is_shared(crawler.settings) and not is_one_off_command(crawler):  # each process would crawl all by itself
         return "CRAWL_BACKEND is 'redis', but StrategyQueue cannot share a crawl. Use crawlproject.Addon."
+    if str(crawler.settings["CRAWL_MODE"]).strip().lower() == Mode.RETRY and not is_one_off_command(crawler):
+        return "CRAWL_MODE is 'retry', but StrategyQueue keeps no record of failed pages. Use crawlproject.Addon."
     if startprios and "strategy" not in startprios:
         return f"{key} was written by another SCHEDULER_PRIORITY_QUEUE. Resume the job with that one."
     return ""

@@ -111,6 +111,8 @@ class Inbox:
         else:
             intake.found_again(url_id, name.text, offer.kind, offer.depth, seed=bool(offer.flags & Flag.SEED))
             intake.raise_priority(url_id, offer.priority)
+        if offer.tier == Tier.CONTINUED:  # a redirect leads to it
+            self._frontier.transitions.take_up(url_id)
         if is_root and name.request is None:
             intake.add_seed(name.text, name.key)
         elif offer.tier == Tier.CONTINUED and table.state.item(url_id) == State.QUEUED:

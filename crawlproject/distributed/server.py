@@ -105,6 +105,12 @@ class Server:
             facts = dict(self.client.hscan_iter(f"{self.prefix}facts:{partition}", count=10 * self.CHUNK))
             return Stored(self._list(f"urls:{partition}"), self._list(f"rows:{partition}"), facts)
 
+    def agreed(self, group: str) -> bytes | None:
+        """Return a group of the settings that the latest run's workers agreed on, if there is a crawl."""
+        with self.explained():
+            found: bytes | None = self.client.hget(f"{self.prefix}meta", group)
+        return found
+
     def reported_visits(self, folder: str) -> int:
         """Return how many visits a worker's folder has said that it holds."""
         with self.explained():

@@ -61,7 +61,9 @@ def requeue(table: UrlTable, ids: Ids, revisits: RevisitPlan, *, new_run: bool) 
     state, reason, tier, flags = table.state[ids], table.reason[ids], table.tier[ids], table.flags[ids]
     unfinished = np.isin(state, _UNFINISHED)
     tier[state == State.AWAITING] = Tier.CONTINUED
-    if new_run:
+    if new_run and revisits.is_exclusive:
+        tier[tier == Tier.CONTINUED] = Tier.PAGE  # so that this tier holds only what this run has begun
+    elif new_run:
         again = np.isin(reason, PASSING_REASONS)
         needs_spider = flags[again] & (Flag.MEMORY_REQUEST | Flag.LOGIN) != 0  # no plan can make its request
         again[again] = needs_spider | ~revisits.covers(ids[again])

@@ -15,6 +15,9 @@ from strategies.contract import Ids, Mask
 class RevisitPlan:
     """Decides when fetched URLs are fetched again. This class never does so; ``revisit/`` has those that do."""
 
+    is_exclusive = False
+    """Whether the run fetches only what the plan chooses. What earlier runs have left is then left as it is."""
+
     def restart(self) -> None:
         """Plan from the beginning, because the queues have been loaded, or hosts have come or gone."""
 

@@ -35,7 +35,7 @@ class CurrentRun:
 
     @property
     def revisits(self) -> bool:
-        """Whether this is a refresh or a watch."""
+        """Whether this is a refresh, a watch or a retry."""
         return self.mode != Mode.CONTINUE
 
     def save(self) -> dict[str, Any]:

@@ -31,6 +31,17 @@ class Transitions:
             table.set_state(url_id, State.SKIPPED, reason)
         return bool(len(ids))
 
+    def postpone(self, ids: Ids) -> None:
+        """Take queued URLs out of the queues until the next run."""
+        if len(ids):
+            self._queues.remove(ids)
+            self._table.state[ids] = State.ELSEWHERE
+
+    def take_up(self, url_id: int) -> None:
+        """Queue a URL again if it has been postponed."""
+        if self._table.state.item(url_id) == State.ELSEWHERE:
+            self._queues.add(url_id)
+
     def restore_score(self, url_id: int, score: float) -> None:
         """Give a URL the score that it had before it was kept outside the frontier."""
         # A negative score is a place in line, which the order of loading keeps.

@@ -1,8 +1,9 @@
 """Scrapy's settings, read and checked once into a typed object."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from crawlproject.frontier.parts import FrontierSettings
 from crawlproject.options.checks import ignored_links, refuse_for_check
 from crawlproject.options.frontier import read_dedup, read_frontier, read_revisits
 from crawlproject.options.profile import SpiderProfile
-from crawlproject.options.values import DEFAULTS, Reader, SettingError, as_class, as_count, unknown_names
+from crawlproject.options.values import DEFAULTS, Reader, SettingError, as_class, as_count, as_pattern, unknown_names
 from crawlproject.options.workers import WorkerSettings, is_shared, read_worker_settings
 from crawlproject.revisit.settings import RevisitSettings
 from strategies import Strategy
@@ -75,6 +76,11 @@ class Options:
             "delay_factor": politeness.delay_factor,
             "politeness_key": politeness.key,
         }
+
+    def keeping_allow(self, patterns: Iterable[str]) -> Self:
+        """Return a retry's options. Its own ``CRAWL_ALLOW`` only chooses pages, so the scope keeps the run before's."""
+        scope = replace(self.frontier.scope, allow=[as_pattern("CRAWL_ALLOW", pattern) for pattern in patterns])
+        return replace(self, frontier=replace(self.frontier, scope=scope))
 
     @classmethod
     def read(cls, settings: BaseSettings, profile: SpiderProfile) -> Self:

@@ -120,6 +120,10 @@ def _mode(read: Reader, *, has_folder: bool, makes_folder: bool) -> Mode:
     mode = Mode(read.choice("CRAWL_MODE", list(Mode)))
     if not has_folder and (mode == Mode.REFRESH or (mode == Mode.WATCH and not makes_folder)):
         raise SettingError("CRAWL_MODE", mode.value, "which needs CRAWL_DIR: the folder of the crawl to keep fresh.")
+    if not has_folder and mode == Mode.RETRY:
+        raise SettingError(
+            "CRAWL_MODE", mode.value, "which needs CRAWL_DIR: the folder of the crawl whose pages failed."
+        )
     if mode != Mode.CONTINUE and read.value("CRAWL_COVERAGE"):
         raise SettingError("CRAWL_MODE", mode.value, "which CRAWL_COVERAGE would stop at once. Remove one of the two.")
     if mode == Mode.WATCH and read.count("CRAWL_MAX_PAGES_PER_HOST"):
@@ -141,6 +145,7 @@ def read_revisits(read: Reader, mode: Mode) -> RevisitSettings:
         by_importance=read.flag("CRAWL_REVISIT_IMPORTANCE"),
         rate=1.0 if rate is None else parsed("CRAWL_WATCH_RATE", rate, durations.per_second),
         ignore=[parsed("CRAWL_IGNORE", css, _selector) for css in read.items("CRAWL_IGNORE")],
+        retry_only=read.patterns("CRAWL_ALLOW") if mode == Mode.RETRY else (),
         is_archive_moved=read.flag("CRAWL_ARCHIVE_MOVED"),
     )
 

@@ -18,14 +18,21 @@ COMMAND = "_CRAWL_COMMAND"
 _SECRET_SETTING = re.compile(r"PASS|PARAMS|SECRET|TOKEN|HEADERS|API_KEY|ACCESS_KEY", re.IGNORECASE)
 
 
-def command(settings: BaseSettings, folder: Path | None) -> str:
-    """Return the command that resumes this crawl, without any password that was typed."""
+def command(settings: BaseSettings, folder: Path | None, **changes: str) -> str:
+    """Return the command that resumes this crawl, without any password that was typed.
+
+    ``changes`` replace the settings that were typed. An empty one is only removed.
+    """
+    added = [f"{name}={value}" for name, value in {**changes, "CRAWL_DIR": folder}.items() if value]
     if not (words := settings.getlist(COMMAND)):
-        return "run it again" + (f" with CRAWL_DIR={folder}" if folder else "")
+        return "run it again" + (f" with {' and '.join(added)}" if added else "")
+    for place, (option, setting) in reversed(list(enumerate(pairwise(words)))):
+        if option == "-s" and setting.partition("=")[0] in changes:
+            del words[place : place + 2]
     for place, (option, feed) in enumerate(pairwise(words), 1):
         if option == "-o":  # these formats cannot be appended to
             words[place] = re.sub(r"(?:-part\d+)?(\.(?:json|xml))$", rf"-part{_parts(feed) + 1}\1", feed)
-    line = shlex.join([*map(_hidden, words), *(["-s", f"CRAWL_DIR={folder}"] if folder else [])])
+    line = shlex.join([*map(_hidden, words), *(word for setting in added for word in ("-s", setting))])
     if not closest_scrapy_cfg() and (module := os.environ.get("SCRAPY_SETTINGS_MODULE")):
         line = f"SCRAPY_SETTINGS_MODULE={module} {line}"  # it may have been set for one command only
     return printable(line)

@@ -9,6 +9,7 @@ from scrapy.crawler import Crawler
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.log import get_scrapy_root_handler
 
+from crawlproject.formats.printing import printable
 from crawlproject.model import Mode
 from crawlproject.reporting.progress import Progress
 from crawlproject.reporting.summary import Summary
@@ -17,6 +18,13 @@ from crawlproject.results.wording import counted
 from crawlproject.runtime.assembly import crawl_of
 
 logger = logging.getLogger(__name__)
+
+_VERBS = {
+    Mode.CONTINUE: "Working on",
+    Mode.REFRESH: "Refreshing",
+    Mode.WATCH: "Watching",
+    Mode.RETRY: "Retrying the failed pages of",
+}
 
 
 class Reporter:
@@ -55,7 +63,7 @@ class Reporter:
         """Return the first half of the start line: what this run does, and where."""
         crawl, run = self._crawl, self._crawl.frontier.run
         if crawl.coordinator.shared_as and crawl.folder:
-            verb = {Mode.CONTINUE: "Working on", Mode.REFRESH: "Refreshing", Mode.WATCH: "Watching"}[run.mode]
+            verb = _VERBS[run.mode]
             into = f", into {crawl.folder.path}" if self._folder else ""
             return f"{verb} {crawl.coordinator.shared_as} (run {run.number}){into}"
         if run.mode == Mode.WATCH:
@@ -63,8 +71,8 @@ class Reporter:
         if not run.resumed:
             return f"Crawling into {self._folder}"
         verb = "Resuming"
-        if run.mode == Mode.REFRESH:
-            verb = "Refreshing" if run.is_new else "Resuming the refresh of"
+        if run.revisits:
+            verb = _VERBS[run.mode] if run.is_new else f"Resuming the {run.mode} of"
         return f"{verb} {self._folder} (run {run.number}, {queued(crawl)})"
 
     def _facts(self) -> Iterator[str]:
@@ -72,6 +80,8 @@ class Reporter:
         crawl, settings = self._crawl, self._crawl.options.frontier
         yield f"strategy {crawl.options.strategy_name}"
         yield f"scope {crawl.options.summary()['scope']}"
+        if patterns := crawl.options.revisits.retry_only:
+            yield printable("only URLs that match " + " or ".join(pattern.pattern for pattern in patterns))
         if settings.max_pages:
             left = settings.max_pages - crawl.frontier.budget.spent - crawl.coordinator.spent_elsewhere_at_start
             yield f"{counted(max(left, 0), 'page')} to go{' for all workers' if crawl.coordinator.shared_as else ''}"

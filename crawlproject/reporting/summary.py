@@ -1,5 +1,6 @@
 """What a run has done, and what to do next."""
 
+import json
 import logging
 import shlex
 from collections import Counter
@@ -9,11 +10,13 @@ import numpy as np
 
 from crawlproject.formats import urls
 from crawlproject.formats.printing import printable
-from crawlproject.model import PASSING_REASONS, Change, Flag, Kind, Reason, State
+from crawlproject.model import PASSING_REASONS, Flag, Kind, Mode, Reason, State
 from crawlproject.reporting import again, faults
 from crawlproject.reporting.repairs import Repairs
 from crawlproject.reporting.words import by_all, duration, queued
 from crawlproject.results.wording import counted
+from crawlproject.revisit.retries import Retries
+from crawlproject.revisit.step import GONE
 from crawlproject.runtime import ending
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
@@ -41,6 +44,7 @@ class Summary:
         self._started = crawl.frontier.clock()
         self._spent_before = crawl.frontier.budget.spent
         self._statuses, self._bad_seeds = Counter[int](), 0
+        self._retries = plan if isinstance(plan := crawl.frontier.revisits, Retries) else None
         crawl.components.recorders.append(self._attempt_ended)
         self._repairs = Repairs(crawl)
 
@@ -70,6 +74,8 @@ class Summary:
         frontier = self._crawl.frontier
         if reason == ending.BUDGET_REACHED and frontier.scoring.satisfied:
             yield "Stopped: the strategy has reached its goal."
+        elif reason == ending.FINISHED and self._retries:
+            yield "Finished: nothing is left to retry."
         else:
             yield f"{_ENDINGS.get(reason, f'Stopped: {reason}')}."
         yield from self._counts()
@@ -98,22 +104,28 @@ class Summary:
             in_all = f" ({total:,} in all)"
         pages = counted(frontier.budget.spent - self._spent_before, "page")
         yield f"Fetched  {pages} in {duration(frontier.clock() - self._started)}{in_all}"
-        if frontier.run.revisits:
-            found = self._crawl.totals.changes
-            news = ", ".join(
-                f"{found[kind]:,} {kind.name.lower()}" for kind in (Change.NEW, Change.CHANGED, Change.GONE)
-            )
-            where = "seen by this worker" if worker else "in this run"
-            more = f": scrapy results changes {shlex.quote(str(self._folder))}" if self._folder else ""
-            yield f"Changes  {news} {where}{more}"
+        if retries := self._retries:
+            tried = counted(retries.recovered + retries.not_recovered, "URL")
+            yield f"Retried  {tried}: {retries.recovered:,} recovered, {retries.not_recovered:,} did not"
+        yield from self._changes()
         if self._statuses:
             yield "Errors   " + ", ".join(f"{n:,} HTTP {status}" for status, n in self._statuses.most_common())
-        yield f"Left     {queued(self._crawl)}"
+        postponed = retries.postponed if retries else 0
+        yield f"Left     {queued(self._crawl)}" + (f", and {postponed:,} queued for the next run" if postponed else "")
         for title, which in (("Failed ", State.FAILED), ("Skipped", State.SKIPPED)):
             if counts := Counter(dict(zip(*np.unique(why[state == which], return_counts=True), strict=True))):
                 yield f"{title}  " + ", ".join(f"{n:,} {Reason(r).label}" for r, n in counts.most_common())
         if copies := np.count_nonzero(table.original[: table.size][fetched]):
             yield f"Copies   {copies:,} of the fetched pages"
+
+    def _changes(self) -> Iterator[str]:
+        news = self._crawl.totals.news
+        if self._crawl.frontier.run.revisits or news.gone:
+            where = "seen by this worker" if self._crawl.coordinator.shared_as else "in this run"
+            more = f": scrapy results changes {shlex.quote(str(self._folder))}" if self._folder else ""
+            yield f"Changes  {news.new:,} new, {news.changed:,} changed, {news.gone.total():,} gone {where}{more}"
+        if news.gone:
+            yield "Gone     " + ", ".join(f"{n:,} {cause}" for cause, n in sorted(news.gone.items()))
 
     def _next_step(self, reason: str) -> Iterator[str]:
         frontier, worker = self._crawl.frontier, self._crawl.coordinator.shared_as
@@ -123,8 +135,17 @@ class Summary:
             yield f"Go on    with a higher CRAWL_COVERAGE or none, and -s CRAWL_DIR={self._folder}"
         elif frontier.pending or reason == "shutdown" or (worker and reason != ending.FINISHED):
             yield f"Go on    {self._command()}"
-        elif np.isin(failures, PASSING_REASONS).any():
-            yield f"Retry    {self._command()}"
+        elif self._retries:
+            yield from self._after_retry(self._retries)
+        elif np.isin(failures, PASSING_REASONS).any() or self._statuses.keys() - GONE:
+            yield f"Retry    {self._command(CRAWL_MODE=Mode.RETRY, CRAWL_ALLOW='')}"
+
+    def _after_retry(self, retries: Retries) -> Iterator[str]:
+        if missed := retries.not_made_again:
+            yield f"Missed   {counted(missed, 'failed request')} that could not be stored, and that nothing made again"
+        if retries.postponed:
+            allow = self._crawl.options.summary()["allow"]  # the crawl's own, in place of the retry's
+            yield f"Go on    {self._command(CRAWL_MODE=Mode.CONTINUE, CRAWL_ALLOW=json.dumps(allow) if allow else '')}"
 
     def _results(self) -> Iterator[str]:
         own, places = self._crawl.folder, []
@@ -149,5 +170,5 @@ class Summary:
         if any(one.kind != "rule" for one in found):
             yield "         If the parked URLs are real pages, resume with -s CRAWL_DUPLICATES=False."
 
-    def _command(self) -> str:
-        return again.command(self._crawl.crawler.settings, self._folder)
+    def _command(self, **changes: str) -> str:
+        return again.command(self._crawl.crawler.settings, self._folder, **changes)

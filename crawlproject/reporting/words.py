@@ -1,5 +1,6 @@
 """Formats the figures in progress lines and summaries."""
 
+from crawlproject.model import Mode
 from crawlproject.runtime.crawl import Crawl
 
 
@@ -16,7 +17,8 @@ def duration(seconds: float, *, exact: bool = True) -> str:
 
 
 def queued(crawl: Crawl) -> str:
-    return f"{crawl.frontier.pending:,} queued" + (" on this worker's hosts" if crawl.coordinator.shared_as else "")
+    what = "to retry" if crawl.frontier.run.mode == Mode.RETRY else "queued"
+    return f"{crawl.frontier.pending:,} {what}" + (" on this worker's hosts" if crawl.coordinator.shared_as else "")
 
 
 def by_all(crawl: Crawl) -> str:

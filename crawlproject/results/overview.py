@@ -27,7 +27,7 @@ _ENDINGS = {
     "closespider_timeout": "the time limit is reached",
     "memusage_exceeded": "the memory limit is reached",
 }
-_DOING = {Mode.REFRESH.value: "refreshing", Mode.WATCH.value: "watching"}
+_DOING = {Mode.REFRESH.value: "refreshing", Mode.WATCH.value: "watching", Mode.RETRY.value: "retrying"}
 _SETTINGS = {
     "strategy": ("CRAWL_STRATEGY", "auto"),
     "scope": ("CRAWL_SCOPE", "domain"),
@@ -121,6 +121,8 @@ def _state(survey: Survey, conditions: Counter[str]) -> tuple[str, str]:
         return "open", "it is running or was killed, and this system does not tell which"
     if is_open:
         return "killed", "its process was killed or failed, and all but the last moment's work is kept"
+    if run.reason == "finished" and run.mode == Mode.RETRY and survey.queued.any():
+        return "stopped", "a retry has finished, which fetches no queued URLs"
     return "finished" if run.reason == "finished" else "stopped", _ending(run.reason) or "its run has not ended"
 
 
@@ -172,6 +174,8 @@ def next_step(survey: Survey, found: Overview, places: list[str]) -> tuple[str, 
         advice, mode = "Give it a seed", Mode.CONTINUE
     elif found.state != "finished":
         advice, mode = "Go on, with any other settings that it had", survey.meta.get("mode", Mode.CONTINUE)
+        if mode == Mode.RETRY and survey.store.runs()[-1].reason == "finished":
+            mode = Mode.CONTINUE
     elif np.isin(survey.reason[survey.state == State.FAILED], PASSING_REASONS).any():
         advice, mode = "Try the failed pages again", Mode.CONTINUE
     elif not (survey.fetched & ~survey.faulty).any():

@@ -25,6 +25,8 @@ class RevisitSettings:
     """Pages a second, for a watch."""
     ignore: Sequence[str] = ()
     """CSS selectors of the parts of a page whose changes don't count."""
+    retry_only: Sequence[re.Pattern[str]] = ()
+    """A retry takes only the URLs that match one of these, if there are any."""
     is_archive_moved: bool = False
     """Whether the user moves finished archive files away, so that a missing one is no damage."""
 

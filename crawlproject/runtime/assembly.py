@@ -32,7 +32,7 @@ from crawlproject.runtime.guard import Guard
 from crawlproject.runtime.robots import RobotsCache
 from crawlproject.runtime.spider import profile_of
 from crawlproject.storage.archive import Archive
-from crawlproject.storage.folder import ARCHIVE, Folder, explained
+from crawlproject.storage.folder import ARCHIVE, Folder, check, explained, reading
 from crawlproject.storage.sqlite import SqliteStore
 from strategies import Context, Strategy
 
@@ -80,6 +80,8 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
     earlier = ranks.read(options.previous) if options.previous else None
     strategy = _start_strategy(options, earlier)
     is_worker = durable and options.worker is not None
+    if durable and options.frontier.mode == Mode.RETRY and options.folder and not is_worker:
+        options = options.keeping_allow(_stored_allow(options.folder))
     if is_worker:
         from crawlproject.runtime.workers import joining, worker  # only a worker pays for importing redis
 
@@ -99,7 +101,7 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
 
     if is_worker and folder:
         shared = joining.join(crawler, options, folder, resources)
-        state, sender = shared.state, shared.sender
+        options, state, sender = shared.options, shared.state, shared.sender
         parts = Parts(state, strategy, sender.scope, sender, executor, earlier)
         robots = RobotsCache(store, state.run.number, state.hosts.clock, sender.keep_robots)
     else:
@@ -135,6 +137,15 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
     )
 
 
+def _stored_allow(path: Path) -> list[str]:
+    """Return the ``CRAWL_ALLOW`` of the crawl to retry. Raise if there is no crawl."""
+    if check(path):
+        with reading(path) as store:
+            if store.meta().get("urls"):
+                return list(store.notes().get("settings", {}).get("allow", ()))
+    raise CrawlError(f"CRAWL_MODE is 'retry', but {path} holds no crawl of a single process.")
+
+
 def _claim(folder: Folder, crawler: Crawler, options: Options) -> list[str]:
     """Raise unless a folder is this crawl's. If it holds a link check that has ended, empty it and return its seeds."""
     assert crawler.spider is not None
@@ -155,11 +166,14 @@ def _record_settings(crawler: Crawler, options: Options, run: CurrentRun) -> Non
     if options.profile.checks_links:
         run.notes |= {"ignored_links": options.ignored_links, "checks_offsite": options.frontier.scope.checks_off_site}
     scope = {name: str(crawler.settings[name] or "") for name in _SCOPE_SETTINGS}
+    if run.mode == Mode.RETRY:
+        scope["CRAWL_ALLOW"] = run.notes.get("scope", {}).get("CRAWL_ALLOW", "")
     for setting, before in run.notes.get("scope", scope).items():
         if before and not scope[setting]:
             logger.warning("%s was %s last time. It is not given now, so it no longer applies.", setting, before)
     run.notes["scope"] = scope
-    if run.resumed and not (run.revisits and run.is_new):  # whose feed is of that run alone
+    has_own_feed = run.is_new and run.mode in (Mode.REFRESH, Mode.WATCH)  # which is of that run alone
+    if run.resumed and not has_own_feed:
         _warn_of_feeds(crawler.settings.getdict("FEEDS"))
 
 

@@ -19,6 +19,7 @@ from crawlproject.frontier.failures import FailurePolicy
 from crawlproject.frontier.leases import SitePreparation
 from crawlproject.options import Options
 from crawlproject.results import broken
+from crawlproject.results.news import News, count_news
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.commits import Committer
 from crawlproject.runtime.coordinator import Coordinator
@@ -60,7 +61,7 @@ class Totals:
     """Figures for the summary, read from the store just before it closes."""
 
     findings: Sequence[Finding] = ()
-    changes: Counter[int] = field(default_factory=Counter)
+    news: News = field(default_factory=News)
     check: CheckTotals | None = None
 
 
@@ -126,8 +127,8 @@ class Crawl:
                 run = self.frontier.run
                 self.coordinator.leave(run.stop_reason if run.ended else "")
                 check = _check_totals(self.store) if self.options.profile.checks_links else None
-                changes = Counter(self.store.count_changes(run.number))
-                self.totals = Totals(list(findings(self.store.dedup_tables)), changes, check)
+                news = count_news(self.store, run.number)
+                self.totals = Totals(list(findings(self.store.dedup_tables)), news, check)
         self.guard.is_closed = True
         with suppress(OSError, sqlite3.Error):  # all that matters is committed, or has been reported
             self.resources.close()

@@ -17,6 +17,7 @@ from crawlproject.linkcheck.scope import CheckScope
 from crawlproject.model import Mode
 from crawlproject.options import Options
 from crawlproject.revisit.plans import NoRevisits, Refresh, Watch
+from crawlproject.revisit.retries import Retries
 from crawlproject.revisit.settings import RevisitSettings
 from crawlproject.revisit.step import ChangeDetector
 from crawlproject.steps import ResponseStep
@@ -67,6 +68,8 @@ def build_revisits(
             return Refresh(settings, parts, store)
         case Mode.WATCH:
             return Watch(settings, parts, store, executor)
+        case Mode.RETRY:
+            return Retries(settings, parts, store)
     return NoRevisits(settings, parts, store)
 
 

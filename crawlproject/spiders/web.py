@@ -71,9 +71,9 @@ class WebSpider(FrontierSpider):
         spider._seeds = spider._read_seeds()
         if isinstance(domains := kwargs.get("allowed_domains"), str):  # Scrapy would take each letter for a domain
             vars(spider)["allowed_domains"] = domains.replace(",", " ").split()
-        is_refresh = str(crawler.settings["CRAWL_MODE"]).strip().lower() == Mode.REFRESH  # of a new folder: a mistake
+        needs_crawl = str(crawler.settings["CRAWL_MODE"]).strip().lower() in (Mode.REFRESH, Mode.RETRY)
         is_worker = is_shared(crawler.settings)  # whose crawl is in Redis, even if its folder is new
-        if not crawler.settings["CRAWL_DIR"] and not crawler.settings["JOBDIR"] and (is_worker or not is_refresh):
+        if not crawler.settings["CRAWL_DIR"] and not crawler.settings["JOBDIR"] and (is_worker or not needs_crawl):
             has_seeds = spider.seeds or spider.start_urls or type(spider).start is not WebSpider.start
             if not has_seeds and not is_worker:
                 raise CrawlError(_NO_SEEDS)
@@ -223,7 +223,7 @@ class WebSpider(FrontierSpider):
             yield item
 
     def _item(self, attempt: Attempt) -> Page | None:
-        """Return the item for a page. A refresh or a watch has items only for what is new, changed or gone."""
+        """Return the item for a page. A refresh, a watch or a retry has items only for what is new, changed or gone."""
         lease, visit = attempt.lease, attempt.visit
         is_news = visit.change in (Change.NEW, Change.CHANGED, Change.GONE)
         is_fetched = not attempt.is_not_modified and visit.reason != Reason.REDIRECTED

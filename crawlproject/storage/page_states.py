@@ -9,7 +9,7 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.model import PageState
+from crawlproject.model import PageState, Presence
 
 SCHEMA = """
 CREATE TABLE copies (url INTEGER PRIMARY KEY, run INTEGER NOT NULL, tried REAL NOT NULL, seen REAL NOT NULL,
@@ -57,6 +57,11 @@ class PageStateTable:
         if ids is None:
             return np.fromiter(self._db.execute(query), SUMMARY)
         return np.fromiter((row for i in ids for row in self._db.execute(f"{query} WHERE url = ?", (i,))), SUMMARY)
+
+    def without_answer(self) -> NDArray[np.int32]:
+        """Return the URLs whose latest visit showed neither a page nor a redirect."""
+        query = f"SELECT url FROM copies WHERE standing = {Presence.ABSENT} OR tried > seen"
+        return np.fromiter((url_id for (url_id,) in self._db.execute(query)), np.int32)
 
     def list(self, dates: Iterable[tuple[int, float]], offset: float) -> None:
         """Note the dates of a sitemap or feed. ``offset`` turns a Unix time into one on the crawl's clock."""

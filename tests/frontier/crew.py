@@ -102,7 +102,8 @@ class Worker:
 
 
 class Crew:
-    """`web` is {url: [url]}. In place of the links, a string is a redirect, and a dict has links by `Via`."""
+    """`web` is {url: [url]}. In place of the links, a string is a redirect, a number is an error's status, and a
+    dict has links by `Via`."""
 
     def __init__(self, client, path, web, strategy="opic", workers=3, seeds=None, **policy):
         self.server, self.path, self.web, self.strategy = new_server(client), path, web, strategy
@@ -165,6 +166,9 @@ class Crew:
 
     def visit(self, worker, lease):
         found, copy = self.web[lease.url], worker.store.page_states.get(lease.id) or PageState()
+        if isinstance(found, int):
+            failure = (State.FAILED, Reason.SERVER_ERROR) if found >= 500 else ()
+            return Visit(*failure, status=found, page_state=copy)
         if isinstance(found, str):
             redirects = worker.frontier.redirects
             if problem := redirects.check(lease.id, worker.id(found), sets_cookie=False, spelling="", limit=20):

@@ -144,7 +144,10 @@ def test_pages_that_go_move_fail_and_come_back(serve, crawl):
         **dict.fromkeys(["/moved-here", "/round", "/renamed2"], "new"),
         **dict.fromkeys(changed, "changed"),
     }, run
-    assert "Changes  3 new, 7 changed, 3 gone" in run.output
+    assert "Changes  3 new, 2 changed, 8 gone" in run.output
+    assert "Gone     3 missing, 2 noindex, 3 redirecting" in run.output
+    with open_crawl(crawl.folder) as results:
+        assert sum(page.change == "removed" for page in results.pages(since=1, text="none")) == 8
     items = {item["url"].removeprefix(server.url("")): item for item in run.items}
     assert items["/moved"]["redirects_to"] == server.url("/moved-here")
     assert items["/noindex"]["noindex"]

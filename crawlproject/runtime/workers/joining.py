@@ -1,5 +1,7 @@
 """Makes a process a worker: opens its folder, connects to Redis, and joins the crawl there."""
 
+import ast
+import json
 import logging
 import os
 import socket
@@ -23,13 +25,13 @@ from scrapy_redis.spiders import RedisMixin
 from xxhash import xxh3_64_hexdigest
 
 from crawlproject.about import IMPORTED_AT
-from crawlproject.distributed import losses
+from crawlproject.distributed import losses, wire
 from crawlproject.distributed.sender import Sender
 from crawlproject.distributed.server import Server
 from crawlproject.distributed.session import Joined, Session, Terms
 from crawlproject.frontier.parts import LoadedState
 from crawlproject.frontier.run import steady_clock
-from crawlproject.model import CrawlError
+from crawlproject.model import CrawlError, Mode
 from crawlproject.options import Options
 from crawlproject.results.wording import counted
 from crawlproject.storage import folder
@@ -67,6 +69,8 @@ def connect(settings: BaseSettings, name: str, timeout: float = 10.0) -> Server:
 class JoinedCrawl(NamedTuple):
     """What a process has once it has joined a crawl in Redis."""
 
+    options: Options
+    """With what the crawl in Redis adds to them."""
     session: Session
     joined: Joined
     folder: folder.Folder
@@ -106,8 +110,11 @@ def join(crawler: Crawler, options: Options, own: folder.Folder, resources: Exit
         raise CrawlError(f"{own.path} belongs to the crawl {notes['name']!r}. Choose another CRAWL_DIR for {name!r}.")
     identity, place = notes.get("worker", uuid.uuid4().hex), f"{socket.gethostname()}:{own.path.resolve()}"
     seed_wait = inf if idle_time == 0 else idle_time or 0.0  # as in scrapy-redis
+    server = connect(settings, name, min(max(worker.lease / 3, 2), 10))
+    if options.frontier.mode == Mode.RETRY:
+        options = options.keeping_allow(_agreed_allow(server))
     session = Session(
-        connect(settings, name, min(max(worker.lease / 3, 2), 10)),
+        server,
         # With its place, so that a copy of the folder is another worker.
         worker=xxh3_64_hexdigest(os.fsencode(identity + place)),
         label=place.encode(errors="replace").decode(),
@@ -135,7 +142,18 @@ def join(crawler: Crawler, options: Options, own: folder.Folder, resources: Exit
             counted(loss.visits, "visit"),
             counted(loss.urls, "URL"),
         )
-    return JoinedCrawl(session, joined, own, state, sender, loss, seed_wait)
+    return JoinedCrawl(options, session, joined, own, state, sender, loss, seed_wait)
+
+
+def _agreed_allow(server: Server) -> list[str]:
+    """Return the ``CRAWL_ALLOW`` of the crawl to retry, as :func:`_terms` wrote it. Raise if there is no crawl."""
+    if (scope := server.agreed("scope")) is None:
+        raise CrawlError(f"CRAWL_MODE is 'retry', but Redis at {server.address} has no crawl called {server.name!r}.")
+    try:
+        with wire.checked():
+            return list(ast.literal_eval(json.loads(scope)["CRAWL_ALLOW"] or "[]"))
+    except (wire.Garbage, SyntaxError):
+        raise CrawlError(f"The crawl {server.name!r} in Redis is damaged: its scope cannot be read.") from None
 
 
 def _note_left(name: str) -> None:
@@ -154,6 +172,8 @@ def _terms(settings: BaseSettings, options: Options, spider: str) -> Terms:
         "CRAWL_ALLOW_NETWORKS": list(map(str, frontier.scope.networks or ())),
         "DEPTH_LIMIT": settings.getint("DEPTH_LIMIT"),
     }
+    if frontier.mode == Mode.RETRY:
+        scope["the retry's CRAWL_ALLOW"] = [pattern.pattern for pattern in options.revisits.retry_only]
     return Terms(
         fixed={
             "spider": spider,
