@@ -130,3 +130,22 @@ def test_an_unchanged_spider_gives_the_same_items(serve, crawl, tmp_path, reacto
     assert not [request for request in server.requests if request.host.startswith("away-")]
     assert "Unhandled error" not in log and "Internal error" not in log and "never retrieved" not in log
     assert not list(tmp_path.rglob("*.warc.gz"))
+
+
+@pytest.mark.oldest
+def test_a_crawl_spider_with_the_addon_stops_at_its_budget_and_resumes(serve, crawl, tmp_path):
+    pages = site(20)
+    server = serve(pages)
+
+    def run(budget):
+        settings = {"CRAWL_DIR": tmp_path / "rules", "CRAWL_MAX_PAGES": budget}
+        return together(crawl, {"rules": job(spiders.Rules, server.url(""), ADDON, settings)})[0]["rules"]
+
+    first = run(budget=8)
+    assert (first.reason, len(server.pages)) == ("budget_reached", 8)
+    second = run(budget=0)
+    assert second.reason == "finished"
+    assert sorted(server.pages) == sorted(["/", *pages])  # Scrapy doesn't count a start request as seen
+    items = {item["path"]: item for item in first.items + second.items}
+    assert items.keys() == pages.keys()
+    assert items["/15"]["kind"] == "teen"
