@@ -14,7 +14,7 @@ from crawlproject.middlewares import PolitenessMiddleware, RobotsMiddleware
 from crawlproject.options import SettingError, is_shared
 from crawlproject.pipelines import LinkGraphPipeline
 from crawlproject.reporting.reporter import Reporter
-from crawlproject.runtime.workers import legacy_settings as legacy_settings
+from crawlproject.runtime.workers import legacy_settings
 from crawlproject.scheduler import Scheduler
 
 logger = logging.getLogger(__name__)
@@ -29,16 +29,16 @@ _LIMITS = ("CRAWL_MAX_PAGES", "CRAWL_MAX_PAGES_PER_HOST", "CRAWL_SCOPE", "CRAWL_
 class Addon:
     """``ADDONS = {"crawlproject.Addon": 100}``"""
 
-    def __init__(self, *, trial: bool = False) -> None:
-        self._trial = trial
+    def __init__(self, *, is_one_off: bool = False) -> None:
+        self._is_one_off = is_one_off
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(trial=is_one_off_command(crawler))
+        return cls(is_one_off=is_one_off_command(crawler))
 
     def update_settings(self, settings: BaseSettings) -> None:
         spare_traceback()
-        if self._trial:  # the shell would wait for ever for a request that these hold back
+        if self._is_one_off:  # the shell would wait for ever for a request that these hold back
             settings.setdict(dict.fromkeys(_LIMITS), SETTINGS_PRIORITIES["cmdline"] - 1)
 
         scheduler = load_object(settings["SCHEDULER"])

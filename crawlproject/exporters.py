@@ -39,7 +39,7 @@ class SafeCsvExporter(CsvItemExporter):
         super().export_item(item)
 
     def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
-        """Quote text that a spreadsheet would run as a formula, since a page's title is a stranger's text."""
+        """Quote text that a spreadsheet would run as a formula, since a page's title is untrusted."""
         value = super().serialize_field(field, name, value)
         is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{value}" if is_formula else value

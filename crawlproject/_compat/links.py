@@ -62,7 +62,7 @@ class FastLinkExtractor(lxmlhtml.LxmlLinkExtractor):
                     yield element, href
 
     def _fast_allowed(self, link: Link) -> bool:
-        # The verdict is not cached, since some spiders change their extractor's filters as they go.
+        # The answer is not cached, since some spiders change their extractor's filters as they go.
         url = link.url
         if url.partition("://")[0] not in _SCHEMES:
             return False

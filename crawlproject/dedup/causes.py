@@ -23,7 +23,7 @@ class Finding:
 
 
 def findings(dedup_tables: DedupTables, url_id: int | None = None) -> Iterator[Finding]:
-    """All that withhold any URL, or those that withhold this one. The largest come first."""
+    """Return the rules and traps that withhold any URL, or this one. The largest come first."""
     for key, saved in dedup_tables.causes(url_id):
         state = dedup_tables.state(key)
         if "pairs" in state:

@@ -67,7 +67,7 @@ class Traps:
         lineage = self._table.lineage.item(url_id)
         names = {
             digest("family", domain, address.shape, query): f"URLs like {domain}{address.shape}{query}",
-            digest("lineage", domain, lineage): f"URLs that barren pages lead to, from {address.url} on",
+            digest("lineage", domain, lineage): f"URLs below pages with nothing new, from {address.url} on",
         }
         return [(key, self._tables.get(key, Family) or Family(text)) for key, text in names.items()]
 
@@ -154,9 +154,10 @@ class Traps:
 
     def _reward(self, url_id: int, address: Address, links: Ids, texts: Sequence[str]) -> None:
         table = self._table
-        shape, lineage = self._families(url_id, address)
-        # Most pages belong to no family that ever lacked new content, and need no entry.
-        for key, family in (shape, lineage) if table.lineage.item(url_id) else [shape] * bool(shape[1].barren):
+        families = self._families(url_id, address)
+        if not table.lineage.item(url_id):  # then only its shape counts, and only if that has ever lacked new content
+            families = [(key, shape) for key, shape in families[:1] if shape.barren]
+        for key, family in families:
             if family.refused and key not in (due := self._tables.get(_DUE) or []):
                 self._tables.put(_DUE, [*due, key])
             family.record(novel=True)

@@ -122,7 +122,7 @@ class Session:
         return answer
 
     def _is_lenient(self) -> bool:
-        """Whether this worker has been out of touch lately, in which case Redis may have been for all."""
+        """Return whether this worker has lately failed to reach Redis, in which case the others may have too."""
         if -inf < self.heard_at < elapsed() - self.lease / 2:
             self._failed_at = elapsed()
         return elapsed() - self._failed_at < self.lease
@@ -173,7 +173,7 @@ class Session:
         return reply
 
     def renew(self) -> None:
-        """For a worker that is alive but too busy to commit. Its next commit meets whatever has gone wrong."""
+        """Extend the lease of a worker that is too busy to commit. Errors are left for its next commit to meet."""
         with suppress(CrawlError, Expelled):
             self._call({"op": "renew"})
 

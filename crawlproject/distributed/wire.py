@@ -114,7 +114,7 @@ def checked() -> Iterator[None]:
 
 
 def plain(value: Any) -> Any:
-    """What stands in JSON for an array, for bytes, or for an object with slots."""
+    """Return the JSON form of an array, of bytes, or of an object with slots."""
     if isinstance(value, np.ndarray):
         return value.tolist()
     return b64encode(value).decode() if isinstance(value, bytes) else {n: getattr(value, n) for n in value.__slots__}
@@ -221,7 +221,7 @@ def names(data: bytes) -> list[Name]:
 
 
 def row_type(table: UrlTable) -> np.dtype[np.void]:
-    """A URL's numbers. ``original`` is a key there, or 0."""
+    """Return the layout of a URL's row in Redis, where ``original`` is a key, or 0."""
     own = [(name, column.dtype.str) for name, column in sorted(table.columns.items()) if name not in LOCAL_COLUMNS]
     return np.dtype([*own, ("original", "<u8")])
 
@@ -291,7 +291,7 @@ def page_state(data: bytes) -> PageState:
 
 
 def like(example: Any, value: Any) -> Any:
-    """``value``, if it is of the example's kind. ``None`` stands for a number that may be missing."""
+    """Convert a JSON value to the example's type, or raise. An example of ``None`` is an optional number."""
     if isinstance(example, bytes):
         return b64decode(value, validate=True)
     if isinstance(example, str):

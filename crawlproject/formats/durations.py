@@ -46,7 +46,7 @@ def per_second(value: object) -> float:
 
 
 def _length(text: str) -> float:
-    """NaN for what is no length of time."""
+    """Return the seconds that a text means, or NaN if it is no length of time."""
     parts = _PART.findall(text)
     if not parts or _PART.sub("", text):
         return _number(text)

@@ -32,7 +32,7 @@ def redact_seed(text: str) -> str:
 
 
 def redact_start(url: str) -> str:
-    """For one URL that must still lead to the same place, so that nothing is removed on suspicion."""
+    """Remove the "user:password@" before one URL's host and nothing else, so that it leads to the same page."""
     return _IN_URL.sub(r"\1", url) if "@" in url else url
 
 

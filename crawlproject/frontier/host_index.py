@@ -30,7 +30,7 @@ class HostIndex:
         return host
 
     def numbers(self, ids: Ids) -> Ids:
-        """The hosts' numbers, for URLs whose sites have passed through here."""
+        """Return the number of each URL's host. :meth:`of_site` must have seen their sites."""
         return self._numbers.take(self._table.site.take(ids))
 
     def grouped(self, ids: Ids) -> Iterator[tuple[Host, Ids]]:

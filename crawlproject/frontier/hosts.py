@@ -203,7 +203,7 @@ class Hosts:
         return site.host
 
     def name(self, site: Site) -> str:
-        """Its politeness key, but for download slots and addresses."""
+        """Return the host name or domain that a site is paced by, unless a download slot or an address decides."""
         name = urls.hostname(site.origin) if site.origin else ""
         return urls.registered_domain(name) if self.politeness.key == "domain" and name else name
 

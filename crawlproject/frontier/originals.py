@@ -6,7 +6,7 @@ from strategies.contract import Edges, Ids, Mask
 
 
 def merged_links(source: int, links: Ids, original: Ids) -> tuple[Ids, Ids]:
-    """A page's links with each duplicate replaced by its original, once; and the positions of those kept."""
+    """Return a page's links with each duplicate replaced by its original, once; and the positions of those kept."""
     targets = np.where(original[links] > 0, original[links] - 1, links)
     first = np.sort(np.unique(targets, return_index=True)[1])
     kept = first[targets[first] != source].astype(np.int32)
@@ -14,7 +14,7 @@ def merged_links(source: int, links: Ids, original: Ids) -> tuple[Ids, Ids]:
 
 
 def merged_edges(chunk: Edges, original: Ids) -> Edges:
-    """The same for many pages. A duplicate's own links are dropped, or its original would vote twice."""
+    """Replace each duplicate by its original in many pages' links. Its own links are dropped, or they count twice."""
     if not original[chunk.sources].any() and not original[chunk.targets].any():
         return chunk
     rows = np.repeat(np.arange(len(chunk.sources)), chunk.degrees)
@@ -31,7 +31,7 @@ def merged_edges(chunk: Edges, original: Ids) -> Edges:
 
 
 def seen_edges(chunk: Edges, original: Ids, included: Mask) -> Edges:
-    """Merged, and without the links that leave the crawl's scope."""
+    """Return the edges with duplicates merged, and without the links that leave the crawl's scope."""
     chunk = merged_edges(chunk, original)
     keep = included[chunk.targets]
     if keep.all():

@@ -89,7 +89,7 @@ class Queues:
         self._join(self.host_of(url_id), url_id)
 
     def add_new(self, url_id: int, site: Site) -> None:
-        """The same as :meth:`add`, for a row that has not been logged yet."""
+        """Queue a URL as :meth:`add` does, when its row has not been logged yet."""
         if self._is_elsewhere(url_id):
             self.add(url_id)
         else:

@@ -55,7 +55,7 @@ class Redirects:
         return ""
 
     def spelling(self, url_id: int) -> str:
-        """What to ask for in place of an address that the server would only redirect again. Usually empty."""
+        """Return the URL as its redirect spelled it, if the server redirects its normal form again. Else ""."""
         return self._spellings.get(url_id, "")
 
     def leave(self, source: int, target: int, *, sets_cookie: bool) -> Chain:

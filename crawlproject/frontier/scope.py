@@ -227,6 +227,6 @@ def is_media(url: str, origin: str) -> bool:
 
 
 def matches(pattern: re.Pattern[str], url: str) -> bool:
-    """A pattern such as "/café/" could never match an address, which is all ASCII."""
+    """Return whether a pattern is found in a URL. One such as "/café/" is tried on the unescaped URL."""
     url = url.removeprefix(urls.REDACTED)
     return pattern.search(url if pattern.pattern.isascii() else unquote(url)) is not None

@@ -218,7 +218,7 @@ class UrlTable:
         return np.concatenate([touched, np.arange(self._logged, self.size, dtype=np.int32)])
 
     def _old(self, parts: list[Ids]) -> Ids:
-        """Those that have been logged before, sorted and distinct. ``np.unique`` is several times slower."""
+        """Return the ids that have been logged before, sorted and distinct. ``np.unique`` is several times slower."""
         ids = np.concatenate(parts)
         ids = np.sort(ids[ids < self._logged])
         return ids.compress(np.diff(ids, prepend=-1) != 0)
@@ -235,7 +235,7 @@ class UrlTable:
         return parts
 
     def dirty_rows(self, *, complete: bool) -> Iterator[LogEntry]:
-        """What to log now. With ``complete``, nothing is left for a later commit."""
+        """Return the rows to log now. With ``complete``, nothing is left for a later commit."""
         logged = 0
         for ids, names in self._changed_parts(complete=complete):
             for start in range(0, len(ids), self.SWEEP_ROWS):
@@ -254,7 +254,7 @@ class UrlTable:
             yield LogEntry(self._rows(np.arange(start, end), self.columns), end == self.size, is_sweep=True)
 
     def _rows(self, ids: NDArray[Any], names: Collection[str]) -> NDArray[np.void]:
-        """``ids`` are sorted and distinct."""
+        """Return these columns of these rows. ``ids`` must be sorted and distinct."""
         rows = np.empty(len(ids), [("id", "<i4"), *((name, self.columns[name].dtype) for name in names)])
         rows["id"] = ids
         first, last = ids.item(0), ids.item(-1)

@@ -194,7 +194,7 @@ class Revisits(NoRevisits):
         return False
 
     def _is_stuck(self, url_id: int) -> bool:
-        """Whether a place in the budget might never be used."""
+        """Return whether a URL's site is down or paused, so that its place in the budget might never be used."""
         site, host = self._hosts.sites[self._table.site.item(url_id)], self._queues.host_of(url_id)
         return bool(site.trouble or host.trouble) or host.ready_at > self._wait_limit.deadline()
 
@@ -251,7 +251,7 @@ class Refresh(Revisits):
         return True
 
     def top_up(self) -> bool:
-        """A plan falls short of its budget if a host is down or has spent its own, or pages are now out of scope."""
+        """Plan again with what is left of the budget, as when a host is down or pages are now out of scope."""
         self._top_ups += 1
         freed = self._free_stuck_places()
         return self._plan(self._choose()) or freed

@@ -171,7 +171,7 @@ class ChangeDetector(ResponseStep):
         return True
 
     def _version(self, fetch: Fetch, document: Document, when: float) -> Version:
-        """A spider's own callback may read the scripts, so their changes count for it."""
+        """Return a page's lines for comparison. Scripts count only for a spider's own callback, which may read them."""
         return Version(document.lines(self._ignore, scripts=not fetch.is_read), when)
 
     def _old(self, fetch: Fetch, state: PageState) -> Version | bytes | None:

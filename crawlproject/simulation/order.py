@@ -87,7 +87,7 @@ class _Crawl:
     """Translates between the graph's nodes and the frontier's ids, which follow discovery and so tell nothing."""
 
     def __init__(
-        self, graph: WebGraph, strategy: Strategy, policy: FrontierSettings, earlier: Ranks | None, seed: int
+        self, graph: WebGraph, strategy: Strategy, settings: FrontierSettings, earlier: Ranks | None, seed: int
     ) -> None:
         self.now = 0.0
         self._graph = graph
@@ -95,7 +95,7 @@ class _Crawl:
         self._nodes: list[int] = graph.seeds.tolist()
         self._ids = np.full(len(graph), -1, np.int32)
         store = MemoryStore(len(graph), len(graph.targets))
-        state = LoadedState(store, policy, lambda: self.now)
+        state = LoadedState(store, settings, lambda: self.now)
         self._frontier = Frontier(Parts(state, strategy, executor=_AtOnce(), earlier=earlier))
         for node in self._nodes:
             self._ids[node] = self._frontier.intake.add_seed(graph.url(node), graph.keys.item(node))

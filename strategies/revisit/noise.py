@@ -118,7 +118,7 @@ def _sum(hashes: Sequence[int], span: range) -> int:
 
 
 def _stretches(hashes: Sequence[int], gaps: Sequence[Hunk], fixed: Sequence[bool], spare: int = 0) -> list[Stretch]:
-    """A gap of fixed width cannot swallow what is added or removed beside it."""
+    """Describe the unchanged runs between gaps. A ``fixed`` gap keeps its width, so it hides no edit beside it."""
     widths = [(0, 0)]
     for (left, right), is_fixed in zip(gaps, fixed, strict=True):
         widths.append((len(right), len(right)) if is_fixed else (0, 2 * max(len(left), len(right)) + spare))
@@ -128,7 +128,7 @@ def _stretches(hashes: Sequence[int], gaps: Sequence[Hunk], fixed: Sequence[bool
 
 
 def _find(stretches: Sequence[Stretch], hashes: Sequence[int]) -> list[range] | None:
-    """Where the gaps are."""
+    """Return where the gaps are among these hashes, or ``None`` if the stretches are not all there."""
     sums = [0, *accumulate(hashes)]
     gaps, position = [], 0
     for n, (least, most, length, total) in enumerate(stretches, 1):
@@ -175,7 +175,7 @@ def _split(hashes: Sequence[int], differing: Sequence[int], moved: Counter[int])
 
 
 def _shuffled(balance: Sequence[int]) -> list[tuple[int, int]]:
-    """Each place is widened, since the items at the ends of a list often stay put by chance."""
+    """Return the ranges of lines whose order varies, widened since items at the ends often stay put by chance."""
     places: list[tuple[int, int]] = []
     for unsettled, run in groupby(range(len(balance)), lambda n: balance[n] != 0):
         if unsettled:
@@ -186,7 +186,7 @@ def _shuffled(balance: Sequence[int]) -> list[tuple[int, int]]:
 
 
 def _joined(found: Sequence[Hunk], hashes: Sequence[int], lines: Sequence[bytes], old: Collection[int]) -> list[Hunk]:
-    """Two gaps are one if between them stand only a few links that the old version lacks."""
+    """Join each two gaps that are parted only by a few links which the old version lacks."""
     gaps = list(found[:1])
     for left, right in found[1:]:
         between = range(gaps[-1][1].stop, right.start)
@@ -199,7 +199,10 @@ def _joined(found: Sequence[Hunk], hashes: Sequence[int], lines: Sequence[bytes]
 
 
 def _wordings(first: Sequence[bytes], second: Sequence[bytes]) -> Iterator[tuple[int, list[Stretch], bool]]:
-    """Lines are paired by their place. In a gap whose width varies, that works only for those at its ends."""
+    """Pair the lines of two fetches by position, and yield the words that each pair shares.
+
+    If the counts differ, only the lines at the two ends can be paired.
+    """
     count = min(len(first), len(second))
     for offsets in [range(count)] if len(first) == len(second) else [range(count), range(-1, -count - 1, -1)]:
         for offset in offsets:
@@ -220,7 +223,7 @@ def is_other_link(one: bytes, other: bytes) -> bool:
 
 
 def _is_chance(stretches: Sequence[Stretch], old: bytes, first: bytes, second: bytes) -> bool:
-    """Whether a line that doesn't fit is a third advert, and no edit of what the other two have in common."""
+    """Return whether an old line is just another variant, such as a third advert, and was not edited."""
     before = _WORD.findall(old)
     if _find(stretches, _hashes(before)) is not None:
         return False
@@ -234,7 +237,7 @@ def _is_chance(stretches: Sequence[Stretch], old: bytes, first: bytes, second: b
 
 
 def _common_ends(*lines: bytes) -> list[Stretch]:
-    """A wording that keeps only the words with which all these lines start and end."""
+    """Return the stretches of words with which all these lines start and end."""
     texts = [_hashes(_WORD.findall(line)) for line in lines]
     head = [words[0] for words in takewhile(_agree, zip(*texts, strict=False))]
     tail = [words[0] for words in takewhile(_agree, zip(*(text[len(head) :][::-1] for text in texts), strict=False))]

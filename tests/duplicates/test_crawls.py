@@ -70,7 +70,7 @@ def test_copies_are_named_and_archived_once_and_a_trap_is_reported(serve, crawl)
     assert labels == [(None, None), (first, None), (first, None), (None, first), (None, None)], run
     assert run.status == 0
     assert "1 parked" in run.output
-    assert "Parked   URLs that barren pages lead to" in run.output
+    assert "Parked   URLs below pages with nothing new" in run.output
 
     with open_crawl(run.folder) as results:
         copy = results.page(server.url("/exact"))

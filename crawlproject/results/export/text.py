@@ -19,7 +19,7 @@ _FLAT = re.compile(r"area|br|col|hr|img|input|link|meta|source|wbr|path|use|a|p|
 
 
 def extract(page: StoredPage, *, main: bool) -> str | None:
-    """``None`` for what is no text, such as a picture or a PDF file."""
+    """Return a page's text, or ``None`` if it has none, as a picture or a PDF file."""
     content_type = page.headers.get("content-type", "")
     if not html.is_html(content_type, page.body):
         return page.text if _TEXT_TYPE.match(content_type) else None
