@@ -5,8 +5,6 @@ discovery) and asks the strategy how the scores change. URLs are named by ids: s
 :class:`Graph`.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -39,13 +39,23 @@ def add_format_option(parser: argparse.ArgumentParser) -> None:
 
 def add_limit_option(parser: argparse.ArgumentParser, default: int | None = None, told: str = "all") -> None:
     text = f"how many rows (default: {default or told})"
-    parser.add_argument("-n", "--limit", type=_limit, default=default, metavar="N", help=text)
+    count = number(int, 1, math.inf, "a whole number of at least 1")
+    parser.add_argument("-n", "--limit", type=count, default=default, metavar="N", help=text)
 
 
-def _limit(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
-    return int(text)
+def number(kind: Callable[[str], float], low: float, high: float, wanted: str) -> Callable[[str], float]:
+    """Return an argparse type for a number from `low` to `high`."""
+
+    def parse(text: str) -> float:
+        try:
+            value = kind(text)
+        except ValueError:
+            value = math.nan
+        if not low <= value <= high:
+            raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}")
+        return value
+
+    return parse
 
 
 def print_rows(

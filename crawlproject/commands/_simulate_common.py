@@ -25,24 +25,9 @@ Table = tuple[list[dict[str, Any]], Sequence[_rows.Column]]
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
-def number(kind: Callable[[str], float], low: float, high: float, wanted: str) -> Callable[[str], float]:
-    """Return an argparse type for a number from `low` to `high`."""
-
-    def parse(text: str) -> float:
-        try:
-            value = kind(text)
-        except ValueError:
-            value = math.nan
-        if not low <= value <= high:
-            raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}")
-        return value
-
-    return parse
-
-
 def add_options(parser: argparse.ArgumentParser) -> None:
     _rows.add_format_option(parser)
-    add, whole = parser.add_argument, number(int, 0, math.inf, "a whole number, 0 or more")
+    add, whole = parser.add_argument, _rows.number(int, 0, math.inf, "a whole number, 0 or more")
     add("--plot", type=Path, metavar="FILE", help="also draw the results into a .png, .svg or .pdf file")
     add("--random-seed", type=whole, default=0, metavar="N", help="for all that is drawn by chance (default: 0)")
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from scrapy.exceptions import UsageError
 
 from crawlproject.commands import _simulate_common as common
-from crawlproject.commands._rows import Column, say
+from crawlproject.commands._rows import Column, number, say
 
 if TYPE_CHECKING:
     from crawlproject.results.ranks import Ranks
@@ -24,8 +24,8 @@ SUMMARY = "Compare how early each strategy fetches the pages with the most PageR
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    count = common.number(int, 1, 2**31 - 1, "a whole number, 1 or more")
-    seconds = common.number(float, 0, 1e6, "a number of seconds, such as 15 or 0.5")
+    count = number(int, 1, 2**31 - 1, "a whole number, 1 or more")
+    seconds = number(float, 0, 1e6, "a number of seconds, such as 15 or 0.5")
     parser.usage = "%(prog)s (GRAPH | --generate PAGES) [options]"
     add = parser.add_argument
     add("graph", nargs="?", metavar="GRAPH", help="a crawl's folder, a graph's folder or an edge list")
@@ -53,7 +53,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--coverage", type=_share, default=0.0, metavar="SHARE", help="the guaranteed share at which rankmass stops")
 
 
-_share = common.number(
+_share = number(
     lambda text: float(text[:-1]) / 100 if text.endswith("%") else float(text), 0, 1, "a share, such as 0.2 or 20%"
 )
 

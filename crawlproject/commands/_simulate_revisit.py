@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from scrapy.exceptions import UsageError
 
 from crawlproject.commands import _simulate_common as common
-from crawlproject.commands._rows import Column, say
+from crawlproject.commands._rows import Column, number, say
 from crawlproject.formats import durations
 from crawlproject.model import CrawlError
 
@@ -45,11 +45,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--weights", type=Path, metavar="FILE", help="page and importance rows (default: 1 for every page)")
 
     add = parser.add_argument_group("a generated history").add_argument
-    count = common.number(int, 1, MAX_EVENTS, "a whole number, 1 or more")
+    count = number(int, 1, MAX_EVENTS, "a whole number, 1 or more")
     add("--generate", type=count, metavar="PAGES", help="generate the changes of this many pages")
     add("--period", type=_days, metavar="TIME", help="how long it lasts (default: 100 times --every)")
     add("--change-every", type=_days, metavar="TIME", help="the median page's pace (default: 10 times --every)")
-    size = common.number(float, 1, 1e4, "a number from 1 to 10000")
+    size = number(float, 1, 1e4, "a number from 1 to 10000")
     add("--burst", type=size, metavar="N", help="the average changes in a burst (default: 1, a Poisson process)")
 
 
@@ -81,7 +81,6 @@ def run(options: argparse.Namespace) -> bool:
 
 
 def _check(options: argparse.Namespace) -> None:
-
     if (options.changes is None) == (options.generate is None):
         raise UsageError("Give either CHANGES or --generate PAGES. See: scrapy simulate revisit -h")
     if options.changes and (options.period or options.change_every or options.burst):

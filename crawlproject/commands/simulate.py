@@ -1,18 +1,15 @@
 """``scrapy simulate``, in any project or none. Every ``scrapy`` command loads this module, so it imports little."""
 
-from __future__ import annotations
-
 import argparse
-import sys
 
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
 from crawlproject.commands import _rows, _simulate_common, _simulate_order, _simulate_revisit
+from crawlproject.commands.crawl import FAILED, INTERRUPTED
 from crawlproject.formats.textfiles import FileError
 from crawlproject.model import CrawlError
 
-FAILED, INTERRUPTED = 1, 130
 # Each has a SUMMARY, add_options(parser), and run(options), which returns whether all went well.
 SIMULATIONS = {"order": _simulate_order, "revisit": _simulate_revisit}
 
@@ -52,10 +49,10 @@ class Command(ScrapyCommand):
             with _rows.quiet_pipe():
                 self.exitcode = 0 if SIMULATIONS[opts.simulation].run(opts) else FAILED
         except (CrawlError, FileError) as error:
-            print(f"Error: {_rows.printable(str(error))}", file=sys.stderr)
+            _rows.say(f"Error: {error}")
             self.exitcode = FAILED
         except MemoryError:
-            print("Error: There is not enough memory for this simulation.", file=sys.stderr)
+            _rows.say("Error: There is not enough memory for this simulation.")
             self.exitcode = FAILED
         except KeyboardInterrupt:
             self.exitcode = INTERRUPTED

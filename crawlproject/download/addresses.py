@@ -19,7 +19,7 @@ from crawlproject.formats import addresses, urls
 logger = logging.getLogger(__name__)
 
 
-def guard(crawler: Crawler, allowed: Callable[[str, str], bool]) -> None:
+def guard(crawler: Crawler, engine: Engine, allowed: Callable[[str, str], bool]) -> None:
     """Refuse to connect unless ``allowed(host name, address)`` is true, or the host is one of the user's proxies.
 
     Addresses are judged between the look-up and the connection, so that a name cannot change its answer."""
@@ -40,7 +40,7 @@ def guard(crawler: Crawler, allowed: Callable[[str, str], bool]) -> None:
     def check_address(name: str, port: int, address: str) -> Exception | None:
         return None if (name, port) in proxies or allowed(name, address) else AddressRefused(name, address)
 
-    Engine(crawler).before_download(check_url)
+    engine.before_download(check_url)
     for handler in connections.filter_addresses(crawler, check_address):
         message = "With %s, links to non-public IP addresses are refused, but not names that resolve to them."
         logger.warning(message, type(handler).__name__)

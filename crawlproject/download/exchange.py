@@ -1,7 +1,5 @@
 """One HTTP/1.1 request and its response (RFC 9112), read as leniently as Scrapy's own handler reads them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple

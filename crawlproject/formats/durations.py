@@ -1,7 +1,5 @@
 """Lengths of time and rates as people write them. An error's message completes "CRAWL_X is 'foo', ..."."""
 
-from __future__ import annotations
-
 import math
 import re
 from datetime import timedelta

@@ -157,11 +157,7 @@ def key(address: str) -> int:
 
 def normal_escapes(text: str) -> str:
     """Return one spelling for all that differ only in needless escapes, or in the case of hex digits."""
-    return _ESCAPE.sub(_normal_escape, text)
-
-
-def _normal_escape(match: re.Match[str]) -> str:
-    return _NORMAL_ESCAPES[match[0]]
+    return _ESCAPE.sub(lambda match: _NORMAL_ESCAPES[match[0]], text)
 
 
 _NORMAL_ESCAPES = {

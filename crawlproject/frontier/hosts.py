@@ -1,7 +1,5 @@
 """Sites and hosts: who is asked, and when they may be asked again."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -195,7 +193,7 @@ class Hosts:
         """A site's host, made on demand: most sites that a crawl sees are never visited."""
         if site.host is None:
             name = urls.hostname(site.origin) if site.origin else ""
-            host = site.host = self.named(self._key(site))
+            host = site.host = self.named(politeness_key(self.politeness.key, site.origin, site.slot, site.address))
             # DOWNLOAD_SLOTS names a host, which keeps its stricter limits when it shares a key.
             own = self.politeness.slots.get(name, {}) if site.slot is None else {}
             host.delay = max(host.delay, own.get("delay", 0))
@@ -204,13 +202,7 @@ class Hosts:
 
     def name(self, site: Site) -> str:
         """Return the host name or domain that a site is paced by, unless a download slot or an address decides."""
-        name = urls.hostname(site.origin) if site.origin else ""
-        return urls.registered_domain(name) if self.politeness.key == "domain" and name else name
-
-    def _key(self, site: Site) -> str:
-        if site.slot is not None:
-            return site.slot
-        return site.address if self.politeness.key == "ip" and site.address else self.name(site)
+        return politeness_key(self.politeness.key, site.origin)
 
     def named(self, key: str) -> Host:
         host = self._hosts.get(key)
@@ -324,3 +316,13 @@ class Hosts:
         hosts = {host.key: {name: getattr(host, name) for name in Host.STORED} for host in self.changed_hosts}
         self.changed_sites, self.changed_hosts = set(), set()
         return sites, hosts
+
+
+def politeness_key(kind: str, origin: str, slot: str | None = None, address: str | None = None) -> str:
+    """Return the name that a site is paced by. ``kind`` is the value of ``CRAWL_POLITENESS_KEY``."""
+    if slot is not None:
+        return slot
+    if kind == "ip" and address:
+        return address
+    name = urls.hostname(origin)
+    return urls.registered_domain(name) if kind == "domain" else name

@@ -1,7 +1,5 @@
 """Which URLs belong to the crawl."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

@@ -10,7 +10,7 @@ from crawlproject.storage.sqlite import SqliteStore
 
 def is_check(store: SqliteStore) -> bool:
     """Return whether a crawl is one of the ``check`` spider or of a subclass, by whatever name."""
-    return "ignored_links" in store.meta().get("notes", {})
+    return "ignored_links" in store.notes()
 
 
 def refuse_other_kind(folder: Folder, *, wants_check: bool) -> None:

@@ -22,16 +22,7 @@ from strategies.selection import STRATEGIES
 from strategies.selection.focused import Focused
 from strategies.selection.historical import Historical
 
-__all__ = [
-    "DEFAULTS",
-    "Options",
-    "SettingError",
-    "idle_names",
-    "ignored_links",
-    "is_shared",
-    "strategy_class",
-    "unknown_names",
-]
+__all__ = ["DEFAULTS", "Options", "SettingError", "idle_names", "ignored_links", "is_shared", "unknown_names"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +85,7 @@ class Options:
         for name in ("DOWNLOAD_MAXSIZE", "CLOSESPIDER_PAGECOUNT", "CLOSESPIDER_ITEMCOUNT"):
             read.count(name)
         folder = read.path("CRAWL_DIR") or read.path("JOBDIR")
-        strategy = strategy_class(read.value("CRAWL_STRATEGY"))
+        strategy = as_class("CRAWL_STRATEGY", read.value("CRAWL_STRATEGY"), STRATEGIES, Strategy)
         for needy, name in ((Focused, "CRAWL_TOPIC"), (Historical, "CRAWL_PREVIOUS")):
             if issubclass(strategy, needy) and not read.value(name):
                 raise SettingError("CRAWL_STRATEGY", read.value("CRAWL_STRATEGY"), f"which needs {name}.")
@@ -133,10 +124,6 @@ def idle_names(options: Options) -> list[str]:
         for name, (value, names) in readers.items()
         if value and strategy in STRATEGIES and strategy not in names
     ]
-
-
-def strategy_class(value: Any, name: str = "CRAWL_STRATEGY") -> type[Strategy]:
-    return as_class(name, value, STRATEGIES, Strategy)
 
 
 def _coverage(read: Reader, strategy: type[Strategy]) -> float:

@@ -62,11 +62,6 @@ def broken(store: SqliteStore, verdicts: Collection[str] = (BROKEN,), ignore: It
     return sorted(wanted, key=lambda row: (order(row.verdict), -len(row.sources), row.url))
 
 
-def is_check(store: SqliteStore) -> bool:
-    """Return whether the crawl was made by the ``check`` spider or a subclass, whatever its name."""
-    return "ignored_links" in store.notes()
-
-
 def others(counts: Mapping[str, int], shown: Collection[str]) -> str:
     """Describe the counts that are not shown, as in "2 unverified, 5 redirected"."""
     rest = (verdict for verdict in (*VERDICTS, IGNORED) if verdict not in shown and counts.get(verdict))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from crawlproject.formats import urls
+from crawlproject.frontier.hosts import politeness_key
 from crawlproject.model import Reason
 from crawlproject.results.survey import Survey
 from crawlproject.results.wording import moment
@@ -65,13 +65,7 @@ def hosts(survey: Survey, limit: int | None = None) -> tuple[int, Iterator[HostS
 
 def host_key(site: dict[str, Any], settings: dict[str, Any]) -> str:
     """Return the politeness key of a stored site, as the frontier makes it."""
-    if site["slot"] is not None:
-        return str(site["slot"])
-    kind = settings.get("politeness_key")
-    name = urls.hostname(site["origin"]) if site["origin"] else ""
-    if kind == "ip" and site.get("address"):
-        return str(site["address"])
-    return urls.registered_domain(name) if kind == "domain" and name else name
+    return politeness_key(settings.get("politeness_key", ""), site["origin"], site["slot"], site.get("address"))
 
 
 def _gap(settings: dict[str, Any], state: dict[str, Any]) -> tuple[float | None, str]:

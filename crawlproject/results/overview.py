@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from crawlproject.linkcheck.folders import is_check
 from crawlproject.model import PASSING_REASONS, Mode, Reason, State
 from crawlproject.results import history, liveness
-from crawlproject.results.broken import is_check
 from crawlproject.results.survey import Survey, tally
 from crawlproject.results.wording import counted, moment
 from crawlproject.storage import folder

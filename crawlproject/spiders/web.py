@@ -100,7 +100,7 @@ class WebSpider(FrontierSpider):
             if (links := self.crawler.get_item_pipeline(LinkGraphPipeline)) is None:
                 raise CrawlError(f"The {self.name} spider cannot follow links without LinkGraphPipeline.")
             links.attach(crawl)
-            addresses.guard(self.crawler, crawl.frontier.scope.may_connect)
+            addresses.guard(self.crawler, crawl.engine, crawl.frontier.scope.may_connect)
             speedups.take(self.crawler, self._yields_only_items)
 
     def _yields_only_items(self, request: Request) -> bool:

@@ -1,7 +1,5 @@
 """The default policy. docs/revisit-policies.md says how its numbers were chosen."""
 
-from __future__ import annotations
-
 from strategies.contract import Floats
 from strategies.revisit import rates
 from strategies.revisit.contract import Copies, History, RevisitPolicy

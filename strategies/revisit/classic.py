@@ -1,7 +1,5 @@
 """The policies of the literature. L is a page's rate, t its wait and w its importance."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from strategies.contract import Floats

@@ -4,8 +4,6 @@ A policy holds no queue and no state. The frontier keeps each page's visits, ask
 and then asks how urgent all the pages are.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Which pages to visit next: a policy's choice, within the least and greatest intervals. All times are in days."""
 
-from __future__ import annotations
-
 import math
 from typing import TypeAlias
 

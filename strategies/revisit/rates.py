@@ -1,7 +1,5 @@
 """How often a page changes, from visits that only show whether it did (Cho and Garcia-Molina 2003)."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

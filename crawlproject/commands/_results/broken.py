@@ -10,6 +10,7 @@ from scrapy.settings import Settings
 
 from crawlproject.commands import _rows
 from crawlproject.commands._rows import Column
+from crawlproject.linkcheck.folders import is_check
 from crawlproject.options import ignored_links
 from crawlproject.results import CrawlError, broken
 from crawlproject.results.broken import BrokenLink
@@ -37,7 +38,7 @@ def run(opts: argparse.Namespace) -> None:
         rows = broken.broken(source.store, every if opts.format == "text" else shown, ignored_links(own))
         if not rows and not any(source.store.select("SELECT 1 FROM visits LIMIT 1")):
             raise CrawlError(f"This crawl has tried no link yet. See: scrapy results status {shlex.join(opts.folders)}")
-        has_ended, is_check = source.store.meta().get("ended"), broken.is_check(source.store)
+        has_ended, was_check = source.store.meta().get("ended"), is_check(source.store)
     if opts.format == "text":
         _rows.print_lines(line for row in rows if row.verdict in shown for line in _lines(row, opts.all))
         counts = Counter(row.verdict for row in rows)
@@ -48,7 +49,7 @@ def run(opts: argparse.Namespace) -> None:
         _rows.print_rows(map(asdict, rows), opts.format, COLUMNS)
     if not has_ended:
         _rows.say("The crawl is still running or was interrupted, so there may be more.")
-    if not is_check:
+    if not was_check:
         _rows.say("This crawl was no check. `scrapy crawl check` also tries fragments, files and off-site links.")
 
 

@@ -8,8 +8,8 @@ from datetime import datetime
 from crawlproject.commands import _moments, _rows
 from crawlproject.dedup.causes import findings
 from crawlproject.formats.urls import redact
+from crawlproject.linkcheck.folders import is_check
 from crawlproject.results import Finding, UrlStatus
-from crawlproject.results.broken import is_check
 from crawlproject.results.known import KnownUrls
 from crawlproject.results.nearest import nearest
 from crawlproject.results.source import opened

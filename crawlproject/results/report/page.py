@@ -13,9 +13,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from crawlproject.formats import printing, urls
+from crawlproject.linkcheck.folders import is_check
 from crawlproject.model import Flag
 from crawlproject.results import wording
-from crawlproject.results.broken import is_check
 from crawlproject.results.overview import described, next_step, overview
 from crawlproject.results.report import charts, picture, sections, tables
 from crawlproject.results.survey import Survey
