@@ -14,7 +14,7 @@ from itertools import islice
 from w3lib.encoding import html_body_declared_encoding
 
 from crawlproject.formats.retry_after import http_date
-from crawlproject.formats.textfiles import encoding_of, gunzip
+from crawlproject.formats.textfiles import decode, gunzip
 from crawlproject.formats.urls import hostname, link
 
 MAX_SIZE = 50 * 1024 * 1024  # unpacked, as in the protocol
@@ -44,7 +44,6 @@ _MARKUP = re.compile(
 )
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _ATTRIBUTE = re.compile(r"""\s(href|rel)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""", _FLAGS)
-_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
 _ABSOLUTE = re.compile(r"https?://", _FLAGS)
 _URL_LINE = re.compile(r"(?<![^\r\n])[ \t\ufeff]*+(https?://[^\r\n<]++)(?![^\r\n])", _FLAGS)
 
@@ -90,7 +89,8 @@ def parse(body: bytes, url: str) -> Sitemap:
 def is_sitemap(body: bytes, url: str, content_type: str) -> bool:
     """Whether a response is a sitemap or a feed rather than a page, judged by its first few kilobytes."""
     data, cut = gunzip(body, SNIFF_SIZE)
-    text = _decode(data)
+    # Only ASCII matters here. Detecting the encoding takes twenty times as long, and only UTF-16 and UTF-32 need it.
+    text = _decode(data) if b"\0" in data[:4] else data.decode("utf-8-sig", "replace")
     if root := _root(text):
         return not root["page"]
     # Servers mislabel XML freely, but a bare URL is weak evidence: a page may be no more than that.
@@ -108,10 +108,8 @@ def is_xml_sitemap(text: str) -> bool:
 
 
 def _decode(data: bytes) -> str:
-    """Return a sitemap's text. Stray bytes in UTF-8 are kept for `_address`, so that one cannot spoil the others."""
     declared = html_body_declared_encoding(data[:SNIFF_SIZE])
-    encoding = encoding_of(data, declared if declared and declared != "replacement" else "utf-8")
-    return data.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
+    return decode(data, declared if declared and declared != "replacement" else "utf-8")
 
 
 def _root(text: str) -> re.Match[str] | None:
@@ -230,7 +228,7 @@ def _time(text: str) -> float | None:
 
 
 def _address(location: str, base: str) -> str | None:
-    location = location.translate(_WINDOWS_1252).strip()
+    location = location.strip()
     if base and not _ABSOLUTE.match(location) and location.partition("/")[0] == hostname(base):
         location = "//" + location  # the scheme was left out
     return link(location, base or None)

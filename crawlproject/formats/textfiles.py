@@ -32,6 +32,7 @@ _COMMENT = re.compile(rf"{HASH_COMMENT}|%|//\s|```")
 _QUOTES = {'"': '"', "'": "'", "<": ">", "“": "”", "‘": "’"}
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)  # Excel's way to name the separator
 _DOCUMENT_START = ("PK\x03\x04", "%PDF-", "{\\rtf")
+_STRAY_BYTES = re.compile("[\udc80-\udcff]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
@@ -45,12 +46,19 @@ class UnreadableError(FileError):
         self.reason = reason
 
 
-def encoding_of(data: bytes, legacy: str = "cp1252") -> str:
-    """Return the name of the codec for `data`, which is in UTF-8, UTF-16, UTF-32 or the `legacy` encoding."""
+def decode(data: bytes, legacy: str = "utf-8") -> str:
+    """Return the text of `data`, which is in UTF-8, UTF-16, UTF-32 or the `legacy` encoding.
+
+    Stray bytes in UTF-8 are read as Windows-1252, since files that were joined or appended to often mix the two.
+    """
     import chardet  # slow to import, and many commands read no file
 
     found = chardet.detect(data, include_encodings=[*_UNICODE, legacy], no_match_encoding=legacy, max_bytes=sys.maxsize)
-    return (found["encoding"] or "utf-8").lower()
+    encoding = (found["encoding"] or "utf-8").lower()
+    if not encoding.startswith("utf-8"):
+        return data.decode(encoding, "replace")
+    text = data.decode(encoding, "surrogateescape")
+    return _STRAY_BYTES.sub(lambda run: run[0].encode(errors="surrogateescape").decode("cp1252", "replace"), text)
 
 
 def gunzip(data: bytes, limit: int = sys.maxsize) -> tuple[bytes, str]:
@@ -101,8 +109,7 @@ class TextFile:
                     data = decompress(data)
         except (OSError, EOFError, ValueError, lzma.LZMAError) as error:
             raise UnreadableError(path, getattr(error, "strerror", None) or str(error)) from error
-        text = data.decode(encoding_of(data), "replace")
-        text = text.replace("\ufeff", "").rstrip("\x1a")  # joined files have a BOM each; DOS ends with ^Z
+        text = decode(data).replace("\ufeff", "").rstrip("\x1a")  # joined files have a BOM each; DOS ends with ^Z
         if self.problem:
             text = text[: text.rfind("\n") + 1]
             if not (partial and text):

@@ -31,6 +31,14 @@ def test_an_accent_is_read_wherever_it_stands(saved, encoding, plain_lines):
     assert saved(text.encode(encoding)).open().read() == text
 
 
+@pytest.mark.parametrize("utf8_lines", [1, 5_000])
+@pytest.mark.parametrize("windows_lines", [1, 5_000])
+def test_lines_in_utf8_and_in_windows_1252_may_be_mixed(saved, utf8_lines, windows_lines):
+    one, other = "https://a.test/größe-日本\n" * utf8_lines, "https://a.test/café-€\n" * windows_lines
+    assert saved(one.encode() + other.encode("cp1252")).open().read() == one + other
+    assert saved(other.encode("cp1252") + one.encode("utf-8-sig")).open().read() == other + one
+
+
 @pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
 def test_compressed_files(saved, pack):
     assert list(saved(pack(b"# note\r\n\r\na b\r\n")).lines()) == [(3, "a b")]
