@@ -3,6 +3,7 @@ import json
 import random
 
 import pytest
+import turbohtml
 from w3lib.encoding import resolve_encoding
 
 from crawlproject.formats.document import Document
@@ -49,6 +50,15 @@ def test_decode(text, encoding, content_type):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_a_byte_order_mark_outranks_the_header(encoding):
     assert decode("\ufeffé".encode(encoding), "text/html; charset=koi8-r") == ("é", encoding)
+
+
+@pytest.mark.parametrize(("start", "content_type"), [("<meta charset=koi8-r>", ""), ("", "text/html; charset=koi8-r")])
+def test_a_page_that_names_its_encoding_is_decoded_without_parsing_it_all(monkeypatch, start, content_type):
+    sizes, parse = [], turbohtml.parse
+    monkeypatch.setattr(turbohtml, "parse", lambda body, **options: sizes.append(len(body)) or parse(body, **options))
+    text = start + RUSSIAN * 100
+    assert decode(text.encode("koi8-r"), content_type) == (text, "koi8-r")
+    assert sizes == [1_024]
 
 
 def test_utf8_cut_inside_a_character_is_still_utf8():

@@ -89,6 +89,7 @@ def test_pages_of_one_folder_share_only_what_is_the_same():
     [
         ("<a href=a> One\n&amp;&nbsp;<b>t</b>wo<br>three<p>four</p></a>no", "One & two three four"),
         ("<a href=a>one<a href=b>no", "one"),
+        ("<svg><a href=a>one<a href=b>no</a></a>", "one"),
         ("<a href=a></a><a href=./a>one</a><a href=a>no</a>", "one"),
         ("<link rel=next href=a title=no><a href=a>one</a>", "one"),
         ("<a href=a> <img alt=''><img alt='A &amp; B'></a>", "A & B"),

@@ -82,6 +82,17 @@ def test_every_reader_sees_the_same_text(markup):
     assert document.text() == "Tea 3"
 
 
+@pytest.mark.parametrize("depth", [380, 420, 480])
+def test_a_page_reads_the_same_at_any_depth(depth):
+    markup = (
+        "a<b>b</b><!-- c --> <a href=d>e <i>f</i></a><script>g</script><img src=h><x-y>i</x-y>j<dl><dt>k<dd>l</dl>"
+        "<table><td>m<th>n</table><svg><text>o</text><style>p</style></svg><template><p>q</template><a href=r><h2>s"
+    )
+    flat, deep = (Document(URL, f"{start}{markup}".encode(), "text/html") for start in ("<div>", "<div>" * depth))
+    assert flat.text() == "ab e f i j k l m n o q s"
+    assert (deep.text(), deep.lines(), deep.content()) == (flat.text(), flat.lines(), flat.content())
+
+
 def test_all_readers_share_one_parse_and_ignoring_parts_leaves_it_whole(monkeypatch):
     parses, parse = [], turbohtml.parse
     monkeypatch.setattr(turbohtml, "parse", lambda *args, **options: parses.append(1) or parse(*args, **options))
@@ -139,6 +150,10 @@ def test_selectors_leave_out_what_lxml_selects(css):
 def test_less_usual_selectors(css):
     check_selector(css)
     assert read("<p id=1a><b>no</b></p><h1>yes", css) == ["yes"]
+
+
+def test_an_id_may_be_a_negative_number():
+    assert read("<p id=-1>no</p><a href=#-1>no</a><h1>yes", "#-1, [href='#-1']") == ["yes"]
 
 
 def test_a_selector_copied_from_a_browser_finds_its_tbody():

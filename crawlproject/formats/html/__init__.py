@@ -3,7 +3,7 @@
 Callers read a page through :class:`crawlproject.formats.document.Document`, which parses it once.
 """
 
-from crawlproject.formats.html.blocks import MAX_ANCHOR
+from crawlproject.formats.html.elements import MAX_ANCHOR
 from crawlproject.formats.html.links import MAX_LINKS, MAX_TITLE, Page
 from crawlproject.formats.html.references import References, fragment
 from crawlproject.formats.html.sniffing import is_html

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from turbohtml import Element
 
 from crawlproject.formats import css
-from crawlproject.formats.html.blocks import own_text
+from crawlproject.formats.html.elements import own_text
 
 _ASSET_ATTRIBUTES: dict[str, tuple[str, ...]] = {
     "audio": ("src",),

@@ -3,13 +3,21 @@
 Signatures of this content are stored. After changing it, raise ``strategies.duplicates.signatures.READER``.
 """
 
-from turbohtml import Element, Text
+import re
+
+from turbohtml import Element
 from xxhash import xxh3_128_hexdigest
 
 from crawlproject.formats import urls
-from crawlproject.formats.html import blocks
+from crawlproject.formats.html import elements, text
 from crawlproject.formats.html.tree import Tree
 from strategies.duplicates.signatures import Content
+
+_OPEN, _CLOSE, _PICTURE = b"\xfc", b"\xfd", b"\xfe"
+_RENDERER = text.Renderer({"a": (_OPEN, _CLOSE), **dict.fromkeys(elements.PICTURES, (_PICTURE, text.BREAK))})
+# A link that holds only text. One with a picture, a heading or a whole card counts as a block of prose.
+_PLAIN_LINK = re.compile(b"%b([^%b\n]*+)%b" % (_OPEN, _OPEN + _CLOSE, _CLOSE))
+_LINKS_AS_BLOCKS = bytes.maketrans(_OPEN + _CLOSE, b"\n\n")
 
 
 def of_file(body: bytes) -> Content:
@@ -20,50 +28,51 @@ def of_file(body: bytes) -> Content:
 
 def of_page(tree: Tree, title: str) -> Content:
     """Return what an HTML page shows."""
-    simple, _, links = tree.simple
-    pictures = list(simple.iter_elements(blocks.PICTURES))
-    alts = [picture.attr("alt") or "" for picture in pictures]
-    captions = blocks.encode(alt.strip() or _text_after(picture) for alt, picture in zip(alts, pictures, strict=True))
+    pictures = list(tree.root.iter_elements(elements.PICTURES))
+    alts = [elements.clean(picture.attr("alt") or "").encode() for picture in pictures]
+    first, *afters = _RENDERER.lines(tree.root).split(_PICTURE)
+    # The first text between a picture and the next one may be its caption.
+    captions = {alt or _first_line(after) for alt, after in zip(alts, afters, strict=False)} - {b""}
+    pieces = _PLAIN_LINK.split(b"\n".join([first, *afters, *alts]))
 
-    sources = list(map(blocks.source, pictures))
+    sources = list(map(elements.source, pictures))
     for element in tree.root.select('[style*="url("]'):
-        sources += blocks.backgrounds(element.attr("style") or "")
+        sources += elements.backgrounds(element.attr("style") or "")
     for style in tree.root.select("style"):
-        sources += blocks.backgrounds(blocks.own_text(style))
-    scripts = (blocks.own_text(script).strip() or script.attr("src") for script in tree.root.select("script"))
+        sources += elements.backgrounds(elements.own_text(style))
+    scripts = (elements.own_text(script).strip() or script.attr("src") for script in tree.root.select("script"))
 
-    switches = set(blocks.split(blocks.encode(links[link] for link in _switches(list(links), tree.url))))
-    text = blocks.encode([*simple.stripped_strings, *alts])
-    pieces = text.split(blocks.MARK.encode())
+    switches = _switches(tree)
     return Content(
-        blocks=blocks.split(b"".join(pieces).replace(b"  ", b" ")),
-        prose=blocks.split(blocks.BREAK.join(pieces[::2])),
+        blocks=_blocks(b"".join(pieces).replace(b"  ", b" ")),
+        prose=_blocks(b"\n".join(pieces[::2])),
         anchors=[anchor for anchor in map(bytes.strip, pieces[1::2]) if anchor and anchor not in switches],
         pictures=[_picture_address(tree, source) for source in dict.fromkeys(sources) if source],
-        captions=len(set(blocks.split(captions))),
+        captions=len(captions),
         scripts=[script.encode() for script in scripts if script],
         title=title.encode(),
         canonical=_canonical(tree),
     )
 
 
-def _text_after(picture: Element) -> str:
-    """Return the first text between a picture and the next one, which may be its caption."""
-    for node in picture.following if len(picture) == 0 else ():
-        if isinstance(node, Text) and not node.data.isspace():
-            return node.data
-        if isinstance(node, Element) and node.tag in blocks.PICTURES:
-            break
-    return ""
+def _blocks(marked: bytes) -> list[bytes]:
+    return text.split(marked.translate(_LINKS_AS_BLOCKS))
 
 
-def _switches(links: list[Element], url: str) -> list[Element]:
-    """Return the links, such as "Hide comments", that lead to this page with other parameters."""
-    base = url.partition("?")[0]
-    hrefs = [link.attr("href") or "" for link in links]
-    if "?" not in url and not any("?" in href and base.endswith(href.partition("?")[0]) for href in hrefs):
-        return []
-    return [link for link, href in zip(links, hrefs, strict=True) if href and base.endswith(href.partition("?")[0])]
+def _first_line(marked: bytes) -> bytes:
+    return marked.lstrip(b" \n" + _OPEN + _CLOSE).partition(b"\n")[0].translate(None, _OPEN + _CLOSE).strip()
+
+
+def _switches(tree: Tree) -> set[bytes]:
+    """Return the text of the links, such as "Hide comments", that lead to this page with other parameters."""
+    base = tree.url.partition("?")[0]
+
+    def to_itself(css: str) -> list[Element]:
+        return [link for link in tree.select(css) if base.endswith((link.attr("href") or "").partition("?")[0])]
+
+    if "?" not in tree.url and not to_itself('a[href*="?"]'):
+        return set()
+    return {elements.anchor_text(link).encode() for link in to_itself("a[href]") if link.attr("href")}
 
 
 def _picture_address(tree: Tree, source: str) -> str:
@@ -78,7 +87,7 @@ def _picture_address(tree: Tree, source: str) -> str:
 
 
 def _canonical(tree: Tree) -> str | None:
-    for link in reversed(tree.simple.links):
-        if link.tag == "link" and "canonical" in (link.attr("rel") or "").lower() and (href := link.attr("href")):
+    for link in reversed(tree.select("link")):
+        if "canonical" in (link.attr("rel") or "").lower() and (href := link.attr("href")):
             return tree.address(href)
     return None

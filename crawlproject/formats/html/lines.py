@@ -5,22 +5,31 @@ Fingerprints of these lines are stored. After changing them, raise ``strategies.
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
+from itertools import islice
 
 import turbohtml
-from turbohtml import Element, Text
+from turbohtml import Element
 from w3lib.encoding import read_bom
 from xxhash import xxh3_128_hexdigest
 
 from crawlproject.formats import urls
-from crawlproject.formats.html import blocks, links
+from crawlproject.formats.html import elements, links
+from crawlproject.formats.html.text import BREAK, Renderer
 from crawlproject.formats.html.tree import Tree, decode
 from strategies.duplicates.signatures import SHELL_TEXT
 from strategies.revisit.noise import LINK
 
-_INLINE_REFERRING = (*blocks.PICTURES, "a", "area", "meta")
-_REFERRING = ", ".join([*_INLINE_REFERRING, '[style*="url("]'])
+_PLACE = b"\xfe"  # of a link or a picture in the text
+_BEFORE_INLINE, _BEFORE_BLOCK = (_PLACE, b""), (_PLACE + BREAK, BREAK)
+_REFERRING = {
+    **dict.fromkeys(elements.PICTURES, _BEFORE_BLOCK),
+    **dict.fromkeys(("a", "area", "meta", "img", "source", "embed", "frame"), _BEFORE_INLINE),
+}
+_RENDERER = Renderer(_REFERRING)
+_PROSE = ("p", "h1", "h2", "h3", "h4", "h5", "h6", "li", "tr")
 _TEXT_TYPE = re.compile(r"\s*+(?:text/|[^;]*?(?:json|xml|javascript|ecmascript|yaml))", re.IGNORECASE)
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _CACHE_BUSTER = re.compile(r"\?(?:(?:v|ver|version|t|ts|_|cb)=[\w.-]*+|\d++)$")
@@ -30,33 +39,30 @@ _AFTER_TAG = re.compile(r">\s*+(?=<[^/])")
 def of_page(tree: Tree, ignore: Sequence[str], scripts: bool) -> list[bytes]:
     """Return one UTF-8 line for each block of text, followed by one for each of its links and pictures.
 
+    Background pictures and scripts come last.
     ``ignore`` holds CSS selectors of parts to leave out. Without ``scripts``, only JSON-LD counts, and the scripts of a
     page that has hardly anything else.
     """
-    root = tree.copy_without(ignore)
-    codes = [(script.attr("type") or "", _code(tree, script)) for script in root.iter_elements("script")]
-    # Each link's and picture's line is put into the text between marks, and so stays with its block.
-    for element in root.select(_REFERRING):
-        if notes := "".join(f"{blocks.MARK}{line}{blocks.MARK}" for line in _describe(tree, element)):
-            if element.tag in _INLINE_REFERRING:
-                element.insert_before(Text(notes))
-            else:
-                element.insert(0, Text(notes))
-    blocks.simplify(root)
-    blocks.join_text(root.strip_tags("a, area, meta, img, source, embed, frame"))
-
+    root = tree.without(ignore)
+    references = (_describe(tree, element) for element in root.iter_elements(list(_REFERRING)))
     lines, size = [], 0
-    for block in root.stripped_strings:
-        parts = block.split(blocks.MARK)
-        words = "".join(parts[::2])
-        lines += [words, *parts[1::2]]
-        size += len(" ".join(words.split())) if size < SHELL_TEXT else 0
-    result = blocks.split(blocks.encode(lines))
+    for block in _RENDERER.lines(root).split(b"\n"):
+        if _PLACE in block:
+            words = b" ".join(block.replace(_PLACE, b"").split())
+            lines += [words, *islice(references, block.count(_PLACE))]
+        else:
+            lines.append(words := block)
+        if size < SHELL_TEXT:
+            size += len(words.decode())
+    lines += references  # any inside a <script> or <style>, as SVG allows
+    for element in root.select('[style*="url("]'):
+        lines += [_picture(tree, href) for href in elements.backgrounds(element.attr("style") or "")]
+    result = list(filter(None, lines))
 
     counts_all = scripts or (size < SHELL_TEXT and not _has_prose(root))
-    for media_type, code in codes:
-        if counts_all or "ld+json" in media_type.lower():
-            result += [b"script: " + line.lstrip() for line in _split(code)]
+    for script in root.select("script"):
+        if counts_all or "ld+json" in (script.attr("type") or "").lower():
+            result += [b"script: " + line.lstrip() for line in _split(_code(tree, script))]
     return result
 
 
@@ -85,29 +91,29 @@ def _number(written: str) -> float | str:
     return float(written) if len(written) < 16 and "e" not in written.lower() else written
 
 
-def _describe(tree: Tree, element: Element) -> Iterator[str]:
-    """Yield the lines that say where an element leads, and which pictures it shows."""
-    if element.tag in blocks.PICTURES:
-        source, alt = blocks.source(element), (element.attr("alt") or "").strip()
-        if source or alt:
-            yield f"picture: {source and _address(tree, source)} {alt}"
-    elif element.tag in ("a", "area", "meta"):
-        href = links.refresh_href(element) if element.tag == "meta" else (element.attr("href") or "").strip(" \t\n")
-        if href and href[0] != "#":
-            yield LINK.decode() + _address(tree, href)
-    for href in blocks.backgrounds(element.attr("style") or ""):
-        yield f"picture: {_address(tree, href)}"
+def _describe(tree: Tree, element: Element) -> bytes:
+    """Return the line that says which picture an element shows or where it leads. It is empty if there is none."""
+    tag = element.tag
+    if tag in elements.PICTURES:
+        source, alt = elements.source(element), (element.attr("alt") or "").strip()
+        return _picture(tree, source, alt) if source or alt else b""
+    href = links.refresh_href(element) if tag == "meta" else (element.attr("href") or "").strip(" \t\n")
+    return LINK + _address(tree, href).encode() if href and href[0] != "#" else b""
+
+
+def _picture(tree: Tree, source: str, alt: str = "") -> bytes:
+    return elements.clean(f"picture: {source and _address(tree, source)} {alt}").encode()
 
 
 def _address(tree: Tree, href: str) -> str:
     if href.startswith("data:"):
         return f"data:{xxh3_128_hexdigest(href.encode())}"
-    return tree.address(href) or urls.redact(href)
+    return tree.address(href) or elements.clean(urls.redact(href))
 
 
 def _code(tree: Tree, script: Element) -> str:
     """Return a script's text, or else its address without a parameter that only defeats caches."""
-    code, source = blocks.own_text(script).strip(), script.attr("src")
+    code, source = elements.own_text(script).strip(), script.attr("src")
     if code or not source:
         return code
     return _CACHE_BUSTER.sub("", _address(tree, source))
@@ -115,7 +121,7 @@ def _code(tree: Tree, script: Element) -> str:
 
 def _has_prose(root: turbohtml.Document) -> bool:
     """Return whether a short page has a heading or a paragraph of its own, unlike one that scripts will fill."""
-    for element in root.remove("noscript").iter_elements(("p", "h1", "h2", "h3", "h4", "h5", "h6", "li", "tr")):
+    for element in copy(root).remove("noscript, script, style").iter_elements(_PROSE):
         text = next(element.stripped_strings, "")
         if text and not text.lower().startswith("loading"):
             return True

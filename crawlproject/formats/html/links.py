@@ -9,9 +9,9 @@ from turbohtml import Element
 
 from crawlproject.formats import urls
 from crawlproject.formats.html import assets
-from crawlproject.formats.html.blocks import CONTROL, MAX_ANCHOR, clean
+from crawlproject.formats.html.elements import CONTROL, MAX_ANCHOR, anchor_text, clean
 from crawlproject.formats.html.sniffing import HTML_TYPES, media_type_of
-from crawlproject.formats.html.tree import Simple, Tree
+from crawlproject.formats.html.tree import Tree
 
 MAX_LINKS = 50_000  # distinct links of a page, followed or not; and as many assets
 MAX_MALFORMED = 1_000
@@ -66,8 +66,8 @@ class Page:
 def read(tree: Tree, refresh_header: str = "") -> Page:
     """Return the page's title, links and robots directives. A Refresh header counts as its first link."""
     page = Page(tree, title=title(tree))
-    written = list(_written_links(tree.simple))
-    metas = [element for element in tree.simple.links if element.tag == "meta"]
+    written = list(_written_links(tree))
+    metas = [element for element in tree.links if element.tag == "meta"]
     refreshes = list(filter(None, map(refresh_href, metas)))
     if href := _href_in_refresh(refresh_header):
         href = urls.resolve(href, tree.url) or href  # A header is read before any <base>.
@@ -100,17 +100,17 @@ def title(tree: Tree) -> str:
     return next(filter(None, (clean(element.text, MAX_TITLE) for element in titles)), "")
 
 
-def _written_links(simple: Simple) -> Iterator[tuple[str, str, bool]]:
+def _written_links(tree: Tree) -> Iterator[tuple[str, str, bool]]:
     """Yield each link's href, its anchor text, and whether it says nofollow."""
     described = set()  # followed hrefs that have an anchor text, to which a repeat adds nothing
-    for element in simple.links:
+    for element in tree.links:
         tag, href = element.tag, element.attr("href")
         if tag == "a":
             if href is None:
                 href = element.attr("xlink:href")
             if href is None or (target := href.partition("#")[0]) in described:
                 continue
-            anchor, is_nofollow = simple.anchor_text(element), _is_nofollow(element)
+            anchor, is_nofollow = anchor_text(element), _is_nofollow(element)
             yield href, anchor, is_nofollow
             if anchor and not is_nofollow and target[-1:] != " ":  # "a " is "a", but "a #" is "a%20"
                 described.add(target)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from turbohtml import Element
 
 from crawlproject.formats.html import assets, links
-from crawlproject.formats.html.blocks import MAX_ANCHOR, clean
+from crawlproject.formats.html.elements import MAX_ANCHOR, anchor_text, clean
 from crawlproject.formats.html.tree import Tree
 
 _ORIGIN_HINTS = frozenset({"preconnect", "dns-prefetch"})
@@ -43,14 +43,14 @@ def read(tree: Tree, page: links.Page) -> References:
             elif len(found.files) < links.MAX_LINKS and address not in found.files:
                 found.files[address] = _label(element)
 
-    for element in tree.simple.links:
+    for element in tree.links:
         href = element.attr("href") or element.attr("xlink:href") or ""
         if "#" not in href or element.tag == "link":
             continue
         if (name := fragment(href)) and (address := tree.address(href)):
             uses = found.fragments.setdefault(address, {})
             if not uses.get(name):
-                uses[name] = tree.simple.anchor_text(element) if element.tag == "a" else _alt(element)
+                uses[name] = anchor_text(element) if element.tag == "a" else _alt(element)
 
     names = []
     for element in tree.select("[id], a[name]"):

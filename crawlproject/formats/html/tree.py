@@ -1,11 +1,10 @@
 """Decodes and parses a page as a browser would, and resolves its addresses."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from functools import lru_cache
 
 import turbohtml
 import turbohtml.detect  # registers the "whatwg-" codecs
@@ -13,17 +12,19 @@ from turbohtml import Element
 from w3lib.encoding import resolve_encoding
 
 from crawlproject.formats import urls
-from crawlproject.formats.html import blocks
+from crawlproject.formats.html import elements, text
 
 MAX_BASE = 2_048  # A longer <base> is ignored, since every link would repeat it.
 CACHED_LINKS = 16_384
 MAX_CACHED_HREF = 256
+PRESCAN_BYTES = 1_024  # HTML §13.2.3.2
 
 _HEADER_CHARSET = re.compile(r"""charset\s*+=\s*+["']?([\w:.-]++)""", re.IGNORECASE | re.ASCII)
 # XML and CSS name their encoding in their first bytes. What can be read as ASCII is not UTF-16, whatever it says.
 _OPENING_CHARSET = re.compile(rb"""(?:<\?xml\s[^>]{0,80}?encoding\s*=\s*|@charset )["'](?!(?i:utf-16))([\w:.-]++)""")
 _SELF_CLOSED = re.compile(rb"<(a|iframe|script|style|template|textarea|title)(?=[\s/])[^<>]*+(?<=/)>")
 _LINK_TAGS = ("a", "area", "frame", "iframe", "link", "meta")
+_UNTITLED = text.Renderer({"title": None})
 _FALLBACKS = ("iframe", "noembed", "noframes")
 
 _cached_link = lru_cache(CACHED_LINKS)(urls.link)
@@ -47,7 +48,10 @@ def _parse(body: bytes, content_type: str) -> turbohtml.Document:
 
 def decode(body: bytes, content_type: str = "") -> tuple[str, str]:
     """Return a response's text and the Python name of its encoding. Bad bytes become U+FFFD."""
-    name = _parse(body, content_type).encoding or "utf-8"
+    root = _parse(body[:PRESCAN_BYTES], content_type)
+    if root.encoding_confidence != "certain":  # Only the whole page can tell.
+        root = _parse(body, content_type)
+    name = root.encoding or "utf-8"
     return body.decode(f"whatwg-{name}").removeprefix("\ufeff"), resolve_encoding(name) or "utf-8"
 
 
@@ -60,23 +64,8 @@ def check_selector(css: str) -> None:
 
 
 def _select(root: turbohtml.Document, css: str) -> list[Element]:
-    return root.select(re.sub(r"(?i):matches\(", ":is(", css))  # :matches() is the former name of :is().
-
-
-class Simple(NamedTuple):
-    """A copy of a tree in which each text node is a whole block."""
-
-    root: turbohtml.Document
-    """The text of each plain link stands in place of its element, between two :data:`blocks.MARK`."""
-    links: list[Element]
-    """What may lead to another page, such as <a>, <link> and <meta>, in page order and outside templates."""
-    plain_links: dict[Element, str]
-    """The links that hold only text, and no picture, heading or whole card, with that text."""
-
-    def anchor_text(self, link: Element) -> str:
-        """Return the text of one of the links."""
-        text = self.plain_links.get(link)
-        return blocks.anchor_text(link) if text is None else blocks.clean(text, blocks.MAX_ANCHOR)
+    css = re.sub(r"(?i):matches\(", ":is(", css)  # :matches() is the former name of :is().
+    return root.select(re.sub(r"#-(?=\d)", r"#\\-", css))  # CSS wants an id such as "-1" escaped.
 
 
 class Tree:
@@ -89,6 +78,8 @@ class Tree:
         self._encoding = resolve_encoding(self.root.encoding or "utf-8") or "utf-8"
         _parse_fallbacks(self.root)
         self._inert = _inert(self.root)
+        #: What may lead to another page, such as <a>, <link> and <meta>, in page order and outside templates.
+        self.links = _without(list(self.root.iter_elements(_LINK_TAGS)), self._inert)
 
         self.url = urls.resolve(url) or "about:blank"
         self.own_address = urls.address(self.url)
@@ -102,22 +93,6 @@ class Tree:
         if base is None or len(base) > MAX_BASE or base.startswith(("data:", "javascript:")):
             return self.url
         return base
-
-    @cached_property
-    def simple(self) -> Simple:
-        root = copy(self.root)
-        blocks.simplify(root)
-        elements, plain_links = list(root.iter_elements(_LINK_TAGS)), {}
-        inert = _inert(root) if self._inert else set()
-        for element in elements:
-            if element.tag == "a" and next(element.iter_elements(), None) is None:
-                plain_links[element] = text = element.text
-                element.text = f"{blocks.MARK}{text}{blocks.MARK}"
-                element.unwrap()
-            elif element.tag in ("area", "meta"):
-                element.extract()
-        blocks.join_text(root)
-        return Simple(root, _without(elements, inert), plain_links)
 
     def select(self, css: str) -> list[Element]:
         """Return the elements that match a CSS selector in page order, except those in templates."""
@@ -137,22 +112,21 @@ class Tree:
                 return _cached_link(href, self._folder, self._encoding)
         return urls.link(href, self.base, self._encoding)
 
-    def copy_without(self, selectors: Iterable[str]) -> turbohtml.Document:
-        """Return a copy of the tree without the elements that match. A bad selector matches nothing."""
-        root = copy(self.root)
+    def without(self, selectors: Sequence[str]) -> turbohtml.Document:
+        """Return the tree without the elements that match, as a copy if need be. A bad selector matches nothing."""
+        root = copy(self.root) if selectors else self.root
         ignored = []
         for css in selectors:
             with suppress(ValueError, RecursionError):
                 ignored += _select(root, css)
         for element in dict.fromkeys(ignored):
-            is_inline = element.matches(f"{blocks.INLINE}, a, img, td, th, script, style")
+            is_inline = element.tag in ("img", *text.MARKS) and element.tag not in ("dt", "dd")
             element.replace_with(Element("span" if is_inline else "br"))  # A block still parts the text around it.
         return root
 
     def words(self) -> str:
         """Return the words that a reader sees on one line, without the title."""
-        texts = copy(self.simple.root).remove("title").strings
-        return blocks.clean(" ".join(texts).replace(blocks.MARK, ""))
+        return elements.clean(_UNTITLED.lines(self.root).decode())
 
 
 def _without(elements: list[Element], unwanted: set[Element]) -> list[Element]:
