@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -37,6 +37,7 @@ _RENAMED = b"X-Crawler-"  # keeps a header's value on record where no HTTP parse
 _SAME_PAYLOAD = b"http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 _NOT_MODIFIED = b"http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 _SAME_CONTENT = b"urn:scrapy-crawl-strategies:revisit:same-content"  # the standard allows profiles of one's own
+_SIDE_REQUEST = (b"Crawl-Side-Request", b"true")  # readers ignore the fields that they do not know
 _REFERS_TO = (b"WARC-Refers-To", b"WARC-Refers-To-Target-URI", b"WARC-Refers-To-Date")
 _REASONS = {status.value: status.phrase.encode() for status in HTTPStatus}
 
@@ -66,6 +67,7 @@ class Exchange:
     protocol: str = "HTTP/1.1"
     ip: str | None = None
     truncated: str = ""  # why the body is incomplete: length, time, disconnect or unspecified
+    is_visit: bool = True  # false for a request that no URL's turn made, such as one for robots.txt
 
 
 class Reference(NamedTuple):
@@ -77,16 +79,49 @@ class Reference(NamedTuple):
     digest: str
 
 
+class Parsed(NamedTuple):
+    """A record of any type. The names of its fields are in lower case."""
+
+    fields: dict[bytes, bytes]
+    block: bytes
+
+    def _field(self, name: bytes) -> str:
+        return self.fields.get(name, b"").decode("latin-1")
+
+    @property
+    def kind(self) -> str:
+        return self._field(b"warc-type")
+
+    @property
+    def url(self) -> str:
+        return self._field(b"warc-target-uri")
+
+    @property
+    def time(self) -> float:
+        return datetime.fromisoformat(self._field(b"warc-date")).timestamp()
+
+    @property
+    def is_visit(self) -> bool:
+        return _SIDE_REQUEST[0].lower() not in self.fields
+
+    @property
+    def reference(self) -> Reference:
+        return Reference(
+            *map(self._field, (b"warc-record-id", b"warc-target-uri", b"warc-date", b"warc-payload-digest"))
+        )
+
+
 def reference(exchange: Exchange) -> Reference:
     """Return a new record id, with the URL, date and digest that the response record will have."""
     url = _NOT_URL.sub(_percent, passwords.redact_url(_text(exchange.url)))
     return Reference(*map(bytes.decode, (_new_id(), url, _date(exchange.time), _digest(exchange.body))))
 
 
-def warcinfo(filename: str, software: str, time: float) -> bytes:
-    """The record that opens a file."""
+def warcinfo(filename: str, software: str, time: float, more: Mapping[str, str] | None = None) -> bytes:
+    """The record that opens a file. :func:`named_values` reads ``more`` back."""
     fields = [(b"WARC-Date", _date(time)), (b"WARC-Filename", _text(filename))]
     block = _lines([(b"software", _text(software)), (b"format", b"WARC File Format 1.1")])
+    block += _lines((_text(name), _text(value)) for name, value in (more or {}).items())
     return _record(b"warcinfo", _new_id(), fields, b"application/warc-fields", block)
 
 
@@ -105,6 +140,8 @@ def records(exchange: Exchange, own: Reference | None = None, first: Reference |
         fields.append((b"WARC-IP-Address", _text(exchange.ip)))
     if exchange.truncated:
         fields.append((b"WARC-Truncated", _text(exchange.truncated)))
+    if not exchange.is_visit:
+        fields.append(_SIDE_REQUEST)
     kind, body = (b"revisit", b"") if first else (b"response", exchange.body)
     block = _response_head(exchange) + body
     response = _record(kind, response_id, fields, b"application/http; msgtype=response", block)
@@ -145,6 +182,16 @@ def read(member: bytes, first: bytes | None = None) -> Exchange:
     """
     fields, block, rest = _open_record(member, b"response" if first is None else b"revisit")
     original = None if first is None else _open_record(first, b"response")[1]
+    exchange = exchange_in(Parsed(fields, block), original)
+    if rest:
+        request_line, exchange.request_headers, _ = _split_message(_open_record(rest, b"request")[1])
+        exchange.method = request_line.partition(b" ")[0].decode("latin-1")
+    return exchange
+
+
+def exchange_in(record: Parsed, original: bytes | None = None) -> Exchange:
+    """The response in a record. For a revisit record, `original` is the block of the record that it refers to."""
+    fields, block = record
     status_line, headers, body = _split_message(block or original or b"")
     if original and block:
         body = _split_message(original)[2]
@@ -159,15 +206,19 @@ def read(member: bytes, first: bytes | None = None) -> Exchange:
             protocol=protocol.decode(),
             ip=fields.get(b"warc-ip-address", b"").decode() or None,
             truncated=fields.get(b"warc-truncated", b"").decode(),
+            is_visit=record.is_visit,
         )
     except KeyError as error:
         raise ValueError(f"WARC record has no {error.args[0].decode()} field") from None
     except ValueError as error:
         raise ValueError(f"WARC record has a malformed field or status line: {error}") from None
-    if rest:
-        request_line, exchange.request_headers, _ = _split_message(_open_record(rest, b"request")[1])
-        exchange.method = request_line.partition(b" ")[0].decode("latin-1")
     return exchange
+
+
+def named_values(record: Parsed) -> dict[str, str]:
+    """The named values in the block of a warcinfo or metadata record, by lower-case name."""
+    parts = (line.partition(b":") for line in record.block.splitlines())
+    return {name.decode("latin-1").lower(): value.strip().decode(errors="replace") for name, _, value in parts}
 
 
 def content(exchange: Exchange, limit: int = MAX_CONTENT) -> bytes:
@@ -296,19 +347,25 @@ def _open_record(data: bytes, kind: bytes) -> tuple[dict[bytes, bytes], bytes, b
         raise ValueError(f"WARC record is not intact gzip: {error}") from None
     if not inflater.eof:
         raise ValueError("WARC record is cut short")
+    fields, block = parse(record)
+    if (found := fields.get(b"warc-type", b"none")) != kind:
+        raise ValueError(f"WARC record is of type {found.decode('latin-1')}, not {kind.decode()}")
+    return fields, block, inflater.unused_data
+
+
+def parse(record: bytes) -> Parsed:
+    """Split one inflated record. Raises ValueError, naming the damage."""
     if not record.startswith(b"WARC/1."):
         raise ValueError(f"not a WARC record: it starts with {record[:20]!r}")
     _, headers, rest = _split_message(record)
     fields = {name.lower(): value for name, value in headers}
-    if (found := fields.get(b"warc-type", b"none")) != kind:
-        raise ValueError(f"WARC record is of type {found.decode('latin-1')}, not {kind.decode()}")
     block = rest[: -len(_END)]
     if not rest.endswith(_END) or fields.get(b"content-length") != b"%d" % len(block):
         raise ValueError("WARC record does not match its Content-Length")
     digest = fields.get(b"warc-block-digest", b"")
     if digest.startswith(b"sha1:") and digest != _digest(block):
         raise ValueError("WARC record does not match its block digest")
-    return fields, block, inflater.unused_data
+    return Parsed(fields, block)
 
 
 def _split_message(message: bytes) -> tuple[bytes, list[Header], bytes]:

@@ -68,6 +68,16 @@ class Frontier:
                 return self._take(url_id, url, site, host)
         return None
 
+    def lease_url(self, url_id: int) -> Lease:
+        """Lease a URL that is at rest or queued, out of turn and whatever the scope says, to replay a stored visit."""
+        url, site = self.store.url(url_id), self.hosts.sites[self.table.site.item(url_id)]
+        if self.table.state.item(url_id) != State.QUEUED:
+            if self.table.has(url_id, Flag.VISITED):
+                self.queues.add_revisits(np.array([url_id], np.int32), Tier.REVISIT)
+            else:
+                self.intake.admit(url_id, url)
+        return self._take(url_id, url, site, self.hosts.of(site))
+
     def _best(self, min_tier: int) -> int | None:
         if self._is_plan_outdated:
             self._is_plan_outdated = False

@@ -76,7 +76,7 @@ class Intake:
         self.depths.lower(url_id, 0)
         if table.state.item(url_id) == State.SKIPPED:
             table.kind[url_id] = Kind.PAGE
-            self._admit(url_id, url, Tier.SEED)
+            self.admit(url_id, url, Tier.SEED)
         elif table.kind.item(url_id) == Kind.CHECK_ONLY:
             self._promote(url_id, url, Kind.PAGE)
         elif table.state.item(url_id) == State.QUEUED and self._is_plain(url_id):
@@ -110,6 +110,12 @@ class Intake:
             self._scope.add_seed(url)
         self.judge(url_id, url)
         return url_id
+
+    def add_orphan(self, key: int, url: str, kind: int) -> None:
+        """Add and queue an unknown URL that is no seed, and that no known page leads to."""
+        url_id = self.create(key, url, NO_PARENT, 0, kind)
+        self._store.add_urls(url_id, [url])
+        self.admit(url_id, url)
 
     def found_again(self, url_id: int, url: str, kind: int, depth: int, *, seed: bool) -> None:
         """Note that another worker has found a known URL."""
@@ -257,14 +263,15 @@ class Intake:
         if reason:
             table.set_state(url_id, State.SKIPPED, reason)
         else:
-            self._admit(url_id, url)
+            self.admit(url_id, url)
         return not reason
 
     def current_skip_reason(self, url_id: int, url: str) -> Reason:
         """Return why a queued URL is to be skipped, if the settings have narrowed since it was queued."""
         return self._skip_reason(url_id, url, self._table.kind.item(url_id), self._table.depth.item(url_id))
 
-    def _admit(self, url_id: int, url: str, tier: int | None = None) -> None:
+    def admit(self, url_id: int, url: str, tier: int | None = None) -> None:
+        """Queue a URL that is in no queue, without judging it."""
         table = self._table
         if table.kind.item(url_id) == Kind.UNWANTED:
             table.kind[url_id] = Kind.PAGE
@@ -324,7 +331,7 @@ class Intake:
         table.kind[url_id] = kind
         if not is_waiting:
             table.unmark(url_id, Flag.VISITED | Flag.LINKS_SCORED)
-            self._admit(url_id, url)
+            self.admit(url_id, url)
             return
         if kind == Kind.PAGE:
             self.include(url_id, url)

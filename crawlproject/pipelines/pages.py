@@ -17,7 +17,7 @@ from crawlproject.pipelines.base import RecordingPipeline
 from crawlproject.runtime.assembly import crawl_of
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.secrets import Secrets, may_be_key
-from crawlproject.storage.archive import Archive
+from crawlproject.storage.archive import Archive, may_share_body
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,8 @@ class PagePipeline(RecordingPipeline):
         if (attempt := self._crawl.attempts.get(request)) is not None:
             self._raw[attempt] = _exchange(response, request)
         else:  # it has bypassed the scheduler, as robots.txt does
-            self._store(_exchange(response, request), Visit())
+            exchange = _exchange(response, request)
+            self._store(exchange and replace(exchange, is_visit=False), Visit())
 
     def _record(self, attempt: Attempt) -> None:
         exchange = self._raw.pop(attempt, None)
@@ -76,7 +77,7 @@ class PagePipeline(RecordingPipeline):
             visit.record = archive.write_unchanged(key, exchange, payload)
             return
         digest = None
-        if exchange.status == 200 and exchange.body and not exchange.truncated:
+        if may_share_body(exchange):
             once = self._crawl.options.dedup.enabled or self._crawl.frontier.run.revisits
             visit.record, digest = archive.write_body(key, exchange, once=once)
         else:

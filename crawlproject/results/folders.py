@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crawlproject.model import CrawlError
-from crawlproject.storage import folder
+from crawlproject.storage import archive, folder
 
 _WORKER = re.compile(f"{folder.WORKER}[0-9]+")
 
@@ -23,6 +23,18 @@ def find(paths: Iterable[Path]) -> list[Path]:
             for member in members:
                 found.setdefault(member.resolve(), member)
     return [found[real] for real in sorted(found)]
+
+
+def find_even_damaged(path: Path) -> list[Path]:
+    """Return a crawl's folder, or the workers' folders in it, whatever state they are in."""
+    with folder.explained(path):
+        return [member for member in (path, *sorted(_workers(path))) if _has_remains(member)] or find([path])
+
+
+def _has_remains(path: Path) -> bool:
+    return any((path / name).exists() for name in (folder.MARKER, folder.STATE)) or bool(
+        archive.files(path / folder.ARCHIVE)
+    )
 
 
 def _instead(path: Path) -> str:

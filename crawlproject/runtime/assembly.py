@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -14,8 +15,6 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 
 from crawlproject._compat.hooks import Engine, abandon_start, is_one_off_command
-from crawlproject.about import VERSION
-from crawlproject.formats import warc
 from crawlproject.frontier.partitioning import Partitioning
 from crawlproject.frontier.parts import LoadedState, Parts
 from crawlproject.frontier.run import CurrentRun, steady_clock
@@ -24,7 +23,7 @@ from crawlproject.linkcheck.scope import CheckScope
 from crawlproject.model import CrawlError, Mode
 from crawlproject.options import Options, idle_names, unknown_names
 from crawlproject.results import ranks
-from crawlproject.runtime import features
+from crawlproject.runtime import features, warcinfo
 from crawlproject.runtime.commits import Committer
 from crawlproject.runtime.coordinator import Coordinator
 from crawlproject.runtime.crawl import Crawl
@@ -93,7 +92,6 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
     if folder:
         store = folder.store
         earlier_seeds = _claim(folder, crawler, options)
-        archive = resources.enter_context(closing(Archive(folder.path / ARCHIVE, store, _warcinfo)))
     else:  # as in `scrapy fetch`, and for the middlewares alone
         store = resources.enter_context(closing(SqliteStore.temporary()))
         settings = replace(settings, mode=Mode.CONTINUE)
@@ -109,6 +107,9 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
         scope = CheckScope(settings.scope) if options.profile.checks_links else None
         parts = Parts(state, strategy, scope, Partitioning(state.table), executor, earlier)
         robots = RobotsCache(store, state.run.number, state.hosts.clock)
+    if folder:
+        header = partial(warcinfo.record, options, state)
+        archive = resources.enter_context(closing(Archive(folder.path / ARCHIVE, store, header)))
     built = features.plug_in(options, parts, store, archive, executor)
     _record_settings(crawler, options, state.run)
     committer = Committer(built.frontier, store, archive, engine, guard)
@@ -201,7 +202,3 @@ def _warn_of_feeds(feeds: dict[str, dict[str, Any]]) -> None:
             )
         elif feed.get("format") in ("json", "xml"):
             logger.warning("%s will not be valid once this run has appended to it. Use a .jsonl or .csv feed.", uri)
-
-
-def _warcinfo(name: str) -> bytes:
-    return warc.warcinfo(name, f"scrapy-crawl-strategies/{VERSION}", time.time())

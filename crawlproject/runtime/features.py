@@ -35,7 +35,7 @@ class Features(NamedTuple):
 
 
 def plug_in(
-    options: Options, parts: Parts, store: SqliteStore, archive: Archive | None, executor: Executor
+    options: Options, parts: Parts, store: SqliteStore, archive: Archive | None, executor: Executor | None
 ) -> Features:
     """Build the frontier with its features."""
     dedup = build_dedup(options.dedup, parts, store)

@@ -115,8 +115,8 @@ class Archive:
         self.flush()
         self.close()
         self._path.mkdir(exist_ok=True)
-        names = {*self._store.archives(), *(file.name for file in _files(self._path))}
-        self._name = f"{max((int(name.removesuffix(SUFFIX)) for name in names), default=0) + 1:05}{SUFFIX}"
+        names = {*self._store.archives(), *(file.name for file in files(self._path))}
+        self._name = file_name(max((int(name.removesuffix(SUFFIX)) for name in names), default=0) + 1)
         self._file, self._size, self._flushed = FileIO(self._path / self._name, "xb"), 0, 0
         sync(self._path)
         sync(self._path.parent)
@@ -145,6 +145,15 @@ class Archive:
             self._file = None
             if not self._size:
                 (self._path / self._name).unlink()
+
+
+def file_name(number: int) -> str:
+    return f"{number:05}{SUFFIX}"
+
+
+def may_share_body(exchange: warc.Exchange) -> bool:
+    """Return whether revisit records may refer to a response for its body."""
+    return exchange.status == 200 and bool(exchange.body) and not exchange.truncated
 
 
 def payload_key(digest: str) -> int:
@@ -188,7 +197,7 @@ def replacing(file: Path, draft: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _files(path: Path) -> list[Path]:
+def files(path: Path) -> list[Path]:
     """Return the files that are named like ours. Any other is the user's."""
     names = (file.name.removesuffix(SUFFIX) for file in path.glob(f"*{SUFFIX}"))
     return sorted(path / f"{name}{SUFFIX}" for name in names if re.fullmatch("[0-9]{5,}", name))
@@ -197,7 +206,7 @@ def _files(path: Path) -> list[Path]:
 def remove(path: Path, store: SqliteStore) -> None:
     """Delete the files that this crawl has written, and leave any others."""
     own = store.archives()
-    for file in _files(path):
+    for file in files(path):
         if file.name in own:
             file.unlink()
 
@@ -205,7 +214,7 @@ def remove(path: Path, store: SqliteStore) -> None:
 def mend(path: Path, store: SqliteStore) -> None:
     """Cut off a record that a crash left half written. Whole records stay, even if no commit mentions them."""
     committed = store.archives()
-    for file in _files(path):
+    for file in files(path):
         size, known = file.stat().st_size, committed.get(file.name, 0)
         if known and size <= known:  # if it has been cut short, a refresh archives its pages again
             continue

@@ -2,9 +2,11 @@
 
 import json
 import os
+import shlex
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -19,12 +21,25 @@ STATE = "state.sqlite"
 ARCHIVE = "archive"
 WORKER = "worker-"
 
+_DATABASE_FILES = ("", "-wal", "-shm")
+
 PAGE_SIZE = 4096  # SQLite's
 MAX_VERIFIED_SIZE = 256 << 20  # a larger state would delay each resume by seconds; its damage shows when it is read
 
 
 class InUse(CrawlError):
     pass
+
+
+class Damaged(CrawlError):
+    """``state.sqlite`` or ``crawl.json`` is missing or damaged."""
+
+    def __init__(self, file: Path, how: str) -> None:
+        name = shlex.quote(str(file.parent))
+        super().__init__(
+            f"{file} is damaged ({how}). Restore the folder from a backup, or run `scrapy folder rebuild {name}`. "
+            f"`scrapy folder verify {name}` lists all that is damaged."
+        )
 
 
 @contextmanager
@@ -40,11 +55,7 @@ def explained(path: Path | None) -> Iterator[None]:
     except sqlite3.DatabaseError as error:
         if path is None or type(error) is not sqlite3.DatabaseError:  # its subclasses are faults of ours
             raise
-        raise _damaged(path / STATE, str(error)) from error
-
-
-def _damaged(file: Path, how: str) -> CrawlError:
-    return CrawlError(f"{file} is damaged ({how}). Restore the folder from a backup, or crawl into a new one.")
+        raise Damaged(path / STATE, str(error)) from error
 
 
 def check(path: Path) -> bool:
@@ -58,31 +69,45 @@ def check(path: Path) -> bool:
                 f"{path} holds the pickled queue of Scrapy's own scheduler, which cannot be taken over. "
                 "Finish that job with Scrapy's scheduler, or choose another folder with CRAWL_DIR."
             )
-        if state.exists():
-            raise _damaged(path / MARKER, "it is missing")
+        if state.exists() or archive.files(path / ARCHIVE):
+            raise Damaged(path / MARKER, "it is missing")
         return False
-    if (version := _format(path)) > FORMAT:
-        raise CrawlError(
-            f"{path} has format {version}, which is newer than this version reads ({FORMAT}). "
-            "Upgrade scrapy-crawl-strategies to open it."
-        )
-    if not state.exists():
-        if (path / ARCHIVE).exists() or not _draft(state).exists():
-            raise _damaged(state, "it is missing")
+    _refuse_newer(path, _format(path))
+    if not state.exists() and not (path / ARCHIVE).exists() and _draft(state).exists():
         return False  # the process that was making the folder was killed
+    _check_size(state)
+    return True
+
+
+def _check_size(state: Path) -> None:
+    if not state.exists():
+        raise Damaged(state, "it is missing")
     # SQLite takes an empty file for a new database, and pads a cut last page with zeros. Only its size is
     # looked at: closing the file would drop the locks of this process's other connections to it.
     size = state.stat().st_size
     if size < PAGE_SIZE or (size % PAGE_SIZE and not _has_journal(state)):
-        raise _damaged(state, "it has been cut short")
-    return True
+        raise Damaged(state, "it has been cut short")
+
+
+def refuse_newer(path: Path) -> None:
+    """Raise if a folder's ``crawl.json`` can be read, and names a format that this version doesn't know."""
+    with suppress(Damaged, FileNotFoundError):
+        _refuse_newer(path, _format(path))
+
+
+def _refuse_newer(path: Path, version: int) -> None:
+    if version > FORMAT:
+        raise CrawlError(
+            f"{path} has format {version}, which is newer than this version reads ({FORMAT}). "
+            "Upgrade scrapy-crawl-strategies to open it."
+        )
 
 
 def _format(path: Path) -> int:
     try:
         return int(json.loads((path / MARKER).read_bytes())["format"])
     except (ValueError, KeyError, TypeError):
-        raise _damaged(path / MARKER, "it names no format version") from None
+        raise Damaged(path / MARKER, "it names no format version") from None
 
 
 def _has_journal(state: Path) -> bool:
@@ -103,17 +128,19 @@ def _verify(state: Path) -> None:
     if _has_journal(state) and state.stat().st_size <= MAX_VERIFIED_SIZE:
         with closing(SqliteStore.connect(state, read_only=True)) as store:
             if next(store.select("PRAGMA main.quick_check(1)")) != ("ok",):
-                raise _damaged(state, "it fails SQLite's check")
+                raise Damaged(state, "it fails SQLite's check")
 
 
 def _draft(file: Path) -> Path:
     return file.with_name(f"{file.name}.new")
 
 
-def read(path: Path) -> SqliteStore:
+def read(path: Path, *, needs_marker: bool = True) -> SqliteStore:
     """Open a folder's last commit for reading. That works while a crawl runs, and on a read-only disk."""
     with explained(path):
-        if not check(path):
+        if not needs_marker:
+            _check_size(path / STATE)
+        elif not check(path):
             raise CrawlError(f"{path} is not a crawl folder: it has no {MARKER}.")
         try:
             return SqliteStore.connect(path / STATE, read_only=True)
@@ -125,10 +152,71 @@ def read(path: Path) -> SqliteStore:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[SqliteStore]:
+def reading(path: Path, *, needs_marker: bool = True) -> Iterator[SqliteStore]:
     """Open a folder with :func:`read` for a ``with`` block, and explain the errors raised in it."""
-    with closing(read(path)) as store, explained(path):
+    with closing(read(path, needs_marker=needs_marker)) as store, explained(path):
         yield store
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold the lock of a folder, which lets one process at a time change it."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(path / "lock", timeout=0, thread_local=False))
+        except Timeout:
+            raise InUse(
+                f"{path} is in use by another crawl. Wait for it to end, or choose another CRAWL_DIR."
+            ) from None
+        yield
+
+
+def _write_marker(path: Path) -> None:
+    with archive.replacing(path / MARKER, _draft(path / MARKER)) as draft:
+        draft.write_text(json.dumps({"format": FORMAT}) + "\n")
+    archive.sync(path)
+
+
+def mend_marker(path: Path) -> bool:
+    """Write ``crawl.json`` if it is missing or damaged. Return whether it was."""
+    try:
+        _format(path)
+    except (Damaged, FileNotFoundError):
+        _write_marker(path)
+        return True
+    return False
+
+
+@contextmanager
+def drafted_state(path: Path) -> Iterator[Path]:
+    """Yield an unused name for a database that is to replace the state. Whatever is left of it is deleted."""
+    draft = path / f"{STATE}.rebuilding"
+
+    def delete() -> None:
+        for suffix in _DATABASE_FILES:
+            Path(f"{draft}{suffix}").unlink(missing_ok=True)
+
+    delete()
+    try:
+        yield draft
+    finally:
+        delete()
+
+
+def replace_state(path: Path, draft: Path) -> Path | None:
+    """Make a closed database the folder's state. Return the name under which the old one is kept, if there was one."""
+    state = path / STATE
+    names = (path / f"{STATE}.damaged-{number}" for number in count(1))
+    kept = next(name for name in names if not any(Path(f"{name}{suffix}").exists() for suffix in _DATABASE_FILES))
+    archive.sync(draft)
+    # The database goes first: without its journal it could pass for sound, and no new one may meet that journal.
+    for suffix in _DATABASE_FILES:
+        with suppress(FileNotFoundError):
+            Path(f"{state}{suffix}").rename(f"{kept}{suffix}")
+    _write_marker(path)
+    draft.replace(state)
+    archive.sync(path)
+    return kept if kept.exists() else None
 
 
 class Folder:
@@ -140,12 +228,7 @@ class Folder:
             if not (path / "lock").exists():
                 check(path)  # before a lock file is left in a folder that is refused
             path.mkdir(parents=True, exist_ok=True)
-            try:
-                stack.enter_context(FileLock(path / "lock", timeout=0, thread_local=False))
-            except Timeout:
-                raise InUse(
-                    f"{path} is in use by another crawl. Wait for it to end, or choose another CRAWL_DIR."
-                ) from None
+            stack.enter_context(locked(path))
             if not check(path):
                 self._create()
             _verify(path / STATE)
@@ -153,7 +236,7 @@ class Folder:
             stack.callback(self.store.close)
             archive.mend(path / ARCHIVE, self.store)
             if _format(path) < FORMAT:
-                self._write_marker()  # first, so that no older release ever writes to the new tables
+                _write_marker(path)  # first, so that no older release ever writes to the new tables
             self.store.migrate()
             self._parsing = os.open(path / "parsing", os.O_RDWR | os.O_CREAT, 0o666)
             stack.callback(os.close, self._parsing)
@@ -164,13 +247,8 @@ class Folder:
         state = self.path / STATE
         _draft(state).write_bytes(b"")  # SQLite drops the journal of an empty file
         SqliteStore.connect(_draft(state), create=True).close()
-        self._write_marker()
+        _write_marker(self.path)
         _draft(state).replace(state)
-
-    def _write_marker(self) -> None:
-        with archive.replacing(self.path / MARKER, _draft(self.path / MARKER)) as draft:
-            draft.write_text(json.dumps({"format": FORMAT}) + "\n")
-        archive.sync(self.path)
 
     def sync_commits(self) -> None:
         """Make the commits so far survive a power cut. Any thread may call it, while the store is in use."""

@@ -1,0 +1,120 @@
+"""``scrapy folder``: verifies and rebuilds crawl folders. Scrapy loads this for every command, so it imports lazily."""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from scrapy.commands import ScrapyCommand
+from scrapy.exceptions import UsageError
+from scrapy.settings import BaseSettings
+
+from crawlproject.commands import _rows
+from crawlproject.commands.crawl import FAILED, FAULTS, INTERRUPTED
+from crawlproject.model import CrawlError
+
+if TYPE_CHECKING:
+    from crawlproject.maintenance.rebuild import Rebuilt
+
+
+class Command(ScrapyCommand):
+    requires_crawler_process = False
+
+    def syntax(self) -> str:
+        return "verify DIR | rebuild DIR [options]"
+
+    def short_desc(self) -> str:
+        return "Verify a crawl's folder, or rebuild its state from its archive"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("--force", action="store_true", help="rebuild even a state that is sound")
+        parser.add_argument("--spider", metavar="NAME", help="whose crawl it is, if the archive has format 1")
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        if len(args) != 2 or args[0] not in ("verify", "rebuild"):
+            raise UsageError
+        if args[0] == "verify" and (opts.force or opts.spider):
+            raise UsageError("--force and --spider are for rebuild.", print_help=False)
+        assert self.settings is not None
+        path = Path(args[1]).expanduser()
+        try:
+            with _rows.quiet_pipe():
+                if args[0] == "rebuild":
+                    _rebuild(path, self.settings, opts)
+                elif not _verify(path, self.settings):
+                    self.exitcode = FAULTS
+        except CrawlError as error:
+            _rows.say(f"Error: {error}")
+            self.exitcode = FAILED
+        except KeyboardInterrupt:
+            self.exitcode = INTERRUPTED
+
+
+def _verify(path: Path, settings: BaseSettings) -> bool:
+    """Print what is wrong with a folder, or with each worker's in it. Return whether all is sound."""
+    from crawlproject.maintenance.verify import verify
+    from crawlproject.options.values import Reader
+    from crawlproject.results import folders
+
+    is_archive_moved, is_sound = Reader(settings).flag("CRAWL_ARCHIVE_MOVED"), True
+    for member in folders.find_even_damaged(path):
+        is_damaged = False
+        for problem in verify(member, is_archive_moved=is_archive_moved):
+            is_damaged |= problem.is_damage
+            print(_rows.printable(problem.text if problem.is_damage else f"Note: {problem.text}"), flush=True)
+        if not is_damaged:
+            print(_rows.printable(f"{member} is sound."))
+        is_sound &= not is_damaged
+    return is_sound
+
+
+def _rebuild(path: Path, settings: BaseSettings, opts: argparse.Namespace) -> None:
+    from scrapy.spiderloader import get_spider_loader
+
+    from crawlproject.maintenance.rebuild import rebuild
+    from crawlproject.options.profile import WEB
+    from crawlproject.results import folders
+    from crawlproject.runtime.rebuilding import build_crawler
+    from crawlproject.runtime.spider import profile_of
+
+    if (members := folders.find_even_damaged(path)) != [path]:
+        raise CrawlError(f"{path} holds workers' folders. Name the one that is damaged, such as {members[-1]}.")
+    try:
+        profile = profile_of(get_spider_loader(settings).load(opts.spider)) if opts.spider else WEB
+    except KeyError:
+        raise CrawlError(f"This project has no spider {opts.spider!r}.") from None
+    result = rebuild(path, partial(build_crawler, settings, profile), force=opts.force)
+    if result is None:
+        print(_rows.printable(f"The state of {path} is sound. Only its crawl.json was damaged, and is written anew."))
+        return
+    for line in _summary(path, result, opts.spider or "web"):
+        print(_rows.printable(line))
+
+
+def _summary(path: Path, result: Rebuilt, spider: str) -> Iterator[str]:
+    from crawlproject.results.wording import counted
+
+    tally, info = result.tally, result.info
+    yield f"Rebuilt  {path} from {counted(tally.visits, 'archived visit')}"
+    yield f"Left     {counted(result.queued, 'URL')} queued"
+    if tally.retracted:
+        yield f"Skipped  {counted(tally.retracted, 'response')} that the crawl had doubted"
+    for file in result.damaged:
+        yield f"Lost     {file.damaged_bytes:,} damaged bytes of {file.path}"
+    if tally.without_body:
+        yield f"Lost     {counted(tally.without_body, 'response')} whose body is missing or cannot be decoded"
+    if tally.inferred_seeds:
+        yield f"Seeds    {counted(tally.inferred_seeds, 'page')} that nothing links to, as the archive names none"
+    if result.old_state:
+        yield f"Kept     the old state as {result.old_state}"
+    yield "Marks    of earlier exports no longer hold"
+    if info:
+        spider = info.notes.get("spider", spider)
+    folder = path.parent if info and "crawl" in info.notes else path
+    command = shlex.join(["scrapy", "crawl", spider, "-s", f"CRAWL_DIR={folder}"])
+    yield f"Go on    with the crawl's own seeds and settings: {command}"

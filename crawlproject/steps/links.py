@@ -1,0 +1,50 @@
+"""Adds all that a response refers to, with anchor texts, to its visit."""
+
+from collections.abc import Callable, Sequence
+
+from crawlproject.formats import sitemaps, urls
+from crawlproject.formats.document import Document
+from crawlproject.model import Kind, Links, Reason, Via
+from crawlproject.steps import Fetch
+from crawlproject.steps.reading import PageReader
+
+
+class LinkRecorder:
+    def __init__(self, reader: PageReader, sitemaps_of: Callable[[str], Sequence[str]]) -> None:
+        """``sitemaps_of`` returns the sitemaps that the robots.txt of an origin names."""
+        self._reader = reader
+        self._sitemaps_of = sitemaps_of
+        self._sites_seen: set[str] = set()
+
+    def record(self, fetch: Fetch, sitemap: sitemaps.Sitemap | None = None) -> None:
+        """Add the links of a response that the steps have seen. Pass its ``sitemap`` if that is parsed already."""
+        visit, document = fetch.visit, fetch.document
+        if document is None or not fetch.is_read:
+            return
+        if visit.reason == Reason.REDIRECTED:
+            visit.links.append(Links(Via.REDIRECT, [visit.detail]))
+        elif fetch.lease.kind != Kind.CHECK_ONLY and visit.reason not in (Reason.MEDIA_BODY, Reason.NOT_AN_ASSET):
+            if 200 <= document.status < 300:
+                visit.links += self._body_links(fetch, document, sitemap)
+            if fetch.lease.kind == Kind.PAGE and visit.is_page and visit.reason != Reason.BAD_REDIRECT:
+                visit.links += self._site_sitemaps(fetch.lease.site.origin)
+
+    def _body_links(self, fetch: Fetch, document: Document, sitemap: sitemaps.Sitemap | None) -> list[Links]:
+        if fetch.is_sitemap:
+            sitemap = sitemap or sitemaps.parse(document.body, document.url)
+            groups = {Via.LISTED: sitemap.pages, Via.SITEMAP: sitemap.sitemaps}
+            return [Links(via, list(dated), dates=list(dated.values())) for via, dated in groups.items()]
+        if document.is_html:
+            return self._reader.page_links(fetch, document)
+        is_style_sheet = document.content_type.lower().startswith("text/css")
+        if is_style_sheet and (self._reader.wants_assets or fetch.lease.kind == Kind.ASSET):
+            return [Links(Via.ASSET, document.style_references())]
+        return []
+
+    def _site_sitemaps(self, origin: str) -> list[Links]:
+        """Return the sitemaps in robots.txt, with a site's first page only. So a host of assets has none."""
+        if origin in self._sites_seen or not self._reader.finds_sitemaps:
+            return []
+        self._sites_seen.add(origin)
+        found = list(filter(None, (urls.link(url, f"{origin}/robots.txt") for url in self._sitemaps_of(origin))))
+        return [Links(Via.SITEMAP, found)] if found else []
