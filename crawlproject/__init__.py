@@ -7,13 +7,13 @@ from crawlproject.about import VERSION
 
 if TYPE_CHECKING:
     from crawlproject.addon import Addon
-    from crawlproject.model import CrawlError
+    from crawlproject.model import CrawlError, NotDone
     from crawlproject.results import open_crawl
 
-__all__ = ["Addon", "CrawlError", "open_crawl"]
+__all__ = ["Addon", "CrawlError", "NotDone", "open_crawl"]
 __version__ = VERSION
 
-_MODULES = {"Addon": "addon", "CrawlError": "model", "open_crawl": "results"}
+_MODULES = {"Addon": "addon", "CrawlError": "model", "NotDone": "model", "open_crawl": "results"}
 
 
 def __getattr__(name: str) -> Any:

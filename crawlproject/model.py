@@ -12,6 +12,10 @@ class CrawlError(Exception):
     """A crawl cannot start or go on. The message names the cause, for the user."""
 
 
+class NotDone(Exception):
+    """Raise it in a callback to leave the page for the next run. This run goes on, and ends as incomplete."""
+
+
 class Mode(StrEnum):
     CONTINUE = "continue"
     REFRESH = "refresh"
@@ -133,6 +137,7 @@ class Reason(IntEnum):
     CRASHED = 45
     REQUEST_UNREADABLE = 46
     POST_FAILED = 47
+    NOT_DONE = 48
 
     @property
     def label(self) -> str:
@@ -161,6 +166,7 @@ PASSING_REASONS: Final = (
     Reason.SERVER_ERROR,
     Reason.SPIDER_ERROR,
     Reason.REQUEST_UNREADABLE,
+    Reason.NOT_DONE,
 )
 """These may not last, so each new run tries again."""
 

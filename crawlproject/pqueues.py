@@ -16,11 +16,13 @@ from crawlproject.model import CrawlError, Mode
 from crawlproject.options import is_shared
 from crawlproject.runtime.assembly import crawl_of, start_crawl
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.delivery.core import CheckedDelivery, Delivery
 from crawlproject.runtime.dispatch import Dispatcher
 from crawlproject.runtime.logins import Logins
 from crawlproject.runtime.monitor import Monitor
 from crawlproject.runtime.requests.admission import Admission, EnqueueResult
 from crawlproject.runtime.requests.store import RequestStore
+from crawlproject.storage.folder import explained
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +54,8 @@ class StrategyQueue:
         self._requests = RequestStore(crawl)
         self._admission = Admission(crawl, self._requests, self._logins)
         self._dispatcher = Dispatcher(crawl, self._requests, self._logins)
-        self.monitor = Monitor(crawl, self._dispatcher, self._logins)
+        delivery = Delivery() if downstream_queue_cls or is_one_off_command(crawler) else _check_delivery(crawl)
+        self.monitor = Monitor(crawl, self._dispatcher, self._logins, delivery)
         if downstream_queue_cls:
             crawler.signals.connect(self._request_dropped, signals.request_dropped)
             crawler.signals.connect(self.monitor.close, signals.spider_closed)
@@ -143,6 +146,16 @@ class _EmptyQueue:
 
     def __len__(self) -> int:
         return 0
+
+
+def _check_delivery(crawl: Crawl) -> Delivery:
+    try:
+        with explained(crawl.options.folder):
+            return CheckedDelivery(crawl)
+    except CrawlError:
+        crawl.resources.close()
+        abandon_start(crawl.crawler)
+        raise
 
 
 def _start_under_scrapy(crawler: Crawler, key: str, startprios: Any) -> Crawl:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
+from traceback import walk_stack
 from typing import Any, NamedTuple
 
-from scrapy import Request
+from scrapy import Request, signals
+from scrapy.commands import ScrapyCommand
 from scrapy.crawler import Crawler
-from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Response
 from scrapy.utils.asyncio import is_asyncio_available
 from twisted.internet.defer import Deferred, succeed
@@ -26,6 +27,8 @@ _NEEDED = (
     "_start",
     "_handle_downloader_output",
     "scraper._process_spidermw_output_async",
+    "scraper.handle_spider_error",
+    "scraper.close_spider_async",
     "downloader.total_concurrency",
     "downloader.per_slot_settings",
     "downloader.slots",
@@ -152,12 +155,43 @@ class Engine:
         if self._engine.downloader.total_concurrency:
             self._engine.downloader.total_concurrency += requests
 
-    def flush_feeds(self) -> None:
-        """Flush the feeds that are plain local files, so that a kill loses no item of a committed page."""
-        exporter = self._crawler.get_extension(FeedExporter)
-        for slot in exporter.slots if exporter else ():
-            with suppress(AttributeError, ValueError, BrokenPipeError):
-                slot.file.flush()  # type: ignore[union-attr]
+    def watch_errors(self, raised: Callable[[Request, BaseException | None], bool]) -> None:
+        """Report each error of a callback or an errback. Scrapy never sees one for which ``raised`` returns false."""
+        scraper = self._engine.scraper
+        handle = scraper.handle_spider_error
+
+        def handle_error(failure: Failure, request: Request, *others: Any) -> None:
+            if raised(request, failure.value):
+                handle(failure, request, *others)
+
+        scraper.handle_spider_error = handle_error
+
+    def around_closing(self, close: Callable[[Callable[[], Awaitable[None]]], Awaitable[None]]) -> None:
+        """Once the last page is done, call ``close`` with the function that closes the pipelines."""
+        scraper = self._engine.scraper
+        scraper.close_spider_async = partial(close, scraper.close_spider_async)
+
+    def fail_at_the_end(self, reason: str) -> None:
+        """Replace the reason for which the spider is already closing, and have Scrapy's command exit with 1."""
+        manager: Any = self._crawler.signals
+        send, spider, own_reason = manager.send_catch_log_async, self._crawler.spider, reason
+
+        async def send_with_reason(signal: object, **arguments: Any) -> Any:
+            if signal is signals.spider_closed:
+                arguments["reason"] = own_reason
+            return await send(signal, **arguments)
+
+        def correct_log(record: logging.LogRecord) -> bool:
+            if str(record.msg).startswith("Spider closed") and getattr(record, "spider", None) is spider:
+                record.args = {"reason": own_reason}
+            return True
+
+        manager.send_catch_log_async = send_with_reason
+        logging.getLogger("scrapy.core.engine").addFilter(correct_log)
+        # No crawler knows its command, but that is what runs the event loop. A script has none.
+        for frame, _ in walk_stack(None):
+            if frame.f_code.co_name == "run" and isinstance(command := frame.f_locals.get("self"), ScrapyCommand):
+                command.exitcode = 1
 
 
 def spawn(coroutine: Coroutine[Any, Any, Any]) -> None:

@@ -165,11 +165,12 @@ def _skip_unheard_signals(manager: Any) -> None:
 
 
 def _signal_items_at_once(manager: Any) -> None:
-    """Send ``item_scraped`` without a task for each receiver, if all are Scrapy's own and never wait."""
+    """Send ``item_scraped`` without a task for each receiver, if all are Scrapy's or ours and never wait."""
     send = manager.send_catch_log_async
 
     def never_waits(receiver: Any) -> bool:
-        return str(getattr(receiver, "__module__", "")).startswith("scrapy.") and not iscoroutinefunction(receiver)
+        is_known = str(getattr(receiver, "__module__", "")).startswith(("scrapy.", "crawlproject."))
+        return is_known and not iscoroutinefunction(receiver)
 
     async def send_async(signal: object, **arguments: Any) -> Any:
         receivers = liveReceivers(getAllReceivers(manager.sender, signal))

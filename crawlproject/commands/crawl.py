@@ -33,6 +33,7 @@ _STATUSES = {
     None: INTERRUPTED,  # twice, so that the spider never closed
     "shutdown": INTERRUPTED,
     "incomplete": INCOMPLETE,
+    "crawl_error": FAILED,
     "start_error": FAILED,
     "closespider_errorcount": FAILED,
     "memusage_exceeded": FAILED,
@@ -82,8 +83,9 @@ class Command(crawl.Command):
             return INTERRUPTED
         if reporter := crawler.get_extension(Reporter):
             reporter.finish()
-        if state.guard.error and (crawler.settings["LOG_FILE"] or not crawler.settings.getbool("LOG_ENABLED")):
-            raise CrawlError(state.guard.error)  # the terminal has not seen it yet
+        error = state.guard.error or " ".join(state.undelivered.failures)
+        if error and (crawler.settings["LOG_FILE"] or not crawler.settings.getbool("LOG_ENABLED")):
+            raise CrawlError(error)  # the terminal has not seen it yet
         status = FAILED if state.guard.error else _STATUSES.get(crawler.stats.get_value("finish_reason"), DONE)
         check = state.totals.check
         if check and status in (DONE, INCOMPLETE) and check.faults:

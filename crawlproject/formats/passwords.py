@@ -55,3 +55,13 @@ def redact_header(name: bytes, value: bytes) -> bytes:
 def mask_argument(word: str) -> str:
     """Replace the credentials in a command's argument by "...@", which shows the user what to type again."""
     return _IN_ARGUMENT.sub("...@", word)
+
+
+def redact_feed(uri: str) -> str:
+    """Remove all that may be secret from a feed's URI: its credentials, even if badly escaped, and its query."""
+    scheme, joint, rest = uri.partition("://")
+    if not joint or scheme == "file":
+        return uri
+    if ":" in rest.partition("@")[0] or "@" in rest.partition("/")[0]:
+        rest = rest.rpartition("@")[2]
+    return f"{scheme}://{rest.partition('?')[0]}"

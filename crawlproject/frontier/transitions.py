@@ -3,6 +3,7 @@
 import numpy as np
 
 from crawlproject.frontier.hosts import Site
+from crawlproject.frontier.intake import MAX_PRIORITY
 from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import Flag, Kind, Reason, State, Tier
@@ -46,6 +47,11 @@ class Transitions:
         """Give a URL the score that it had before it was kept outside the frontier."""
         # A negative score is a place in line, which the order of loading keeps.
         self._table.score[url_id] = score if score >= 0 else min(self._table.score[url_id], 0)
+
+    def lower_priority(self, url_id: int) -> None:
+        """Lower the priority of a URL that is in no queue."""
+        self._table.priority[url_id] = max(self._table.priority.item(url_id) - 1, -MAX_PRIORITY)
+        self._table.touch(url_id)
 
     def mark_listing(self, url_id: int) -> None:
         self._table.mark(url_id, Flag.LISTING)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from crawlproject.formats import urls
+from crawlproject.formats.passwords import redact_feed
 from crawlproject.formats.printing import printable
 from crawlproject.model import PASSING_REASONS, Flag, Kind, Mode, Reason, State
 from crawlproject.reporting import again, faults
@@ -20,6 +20,7 @@ from crawlproject.revisit.step import GONE
 from crawlproject.runtime import ending
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.guard import ERROR
 from crawlproject.storage.folder import ARCHIVE
 
 logger = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ _ENDINGS = {
     ending.FINISHED: "Finished: nothing is left to fetch",
     ending.BUDGET_REACHED: "Stopped: the page budget is reached",
     ending.INCOMPLETE: "Incomplete: some hosts stayed unreachable or asked us to wait",
+    ERROR: "Failed: not all items were delivered",
     "shutdown": "Interrupted",
     "closespider_timeout": "Stopped: the time limit is reached",
 }
@@ -76,6 +78,8 @@ class Summary:
             yield "Stopped: the strategy has reached its goal."
         elif reason == ending.FINISHED and self._retries:
             yield "Finished: nothing is left to retry."
+        elif reason == ending.INCOMPLETE and (pages := self._crawl.undelivered.pages):
+            yield f"Incomplete: the spider has left {counted(pages, 'page')} for the next run."
         else:
             yield f"{_ENDINGS.get(reason, f'Stopped: {reason}')}."
         yield from self._counts()
@@ -87,6 +91,7 @@ class Summary:
             if len(waits) > self.MAX_HOSTS:
                 yield f"         and {len(waits) - self.MAX_HOSTS:,} more hosts"
         yield from self._results()
+        yield from (f"Waiting  {items}" for items in self._crawl.undelivered.waiting)
         if check := self._crawl.totals.check:
             yield from faults.lines(check, self._folder)
         if not (check and frontier.run.ended):  # the same command would start a check over
@@ -133,7 +138,7 @@ class Summary:
         failures = table.reason[: table.size][table.state[: table.size] == State.FAILED]
         if frontier.queues.pending and frontier.scoring.satisfied:
             yield f"Go on    with a higher CRAWL_COVERAGE or none, and -s CRAWL_DIR={self._folder}"
-        elif frontier.pending or reason == "shutdown" or (worker and reason != ending.FINISHED):
+        elif frontier.pending or reason in ("shutdown", ERROR) or (worker and reason != ending.FINISHED):
             yield f"Go on    {self._command()}"
         elif self._retries:
             yield from self._after_retry(self._retries)
@@ -152,7 +157,7 @@ class Summary:
         if self._folder and own:
             archive = own.path / ARCHIVE
             places.append(f"pages in {archive}" if archive.exists() else f"URLs and links in {own.path}")
-        if feeds := ", ".join(urls.redact(str(uri)) for uri in self._crawl.crawler.settings.getdict("FEEDS")):
+        if feeds := ", ".join(redact_feed(str(uri)) for uri in self._crawl.crawler.settings.getdict("FEEDS")):
             places.append(f"items in {feeds}")
         if places:
             yield f"Results  {', '.join(places)}"

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import Any
 
 import numpy as np
 from scrapy import signals
@@ -112,7 +111,7 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
         archive = resources.enter_context(closing(Archive(folder.path / ARCHIVE, store, header)))
     built = features.plug_in(options, parts, store, archive, executor)
     _record_settings(crawler, options, state.run)
-    committer = Committer(built.frontier, store, archive, engine, guard)
+    committer = Committer(built.frontier, store, archive, guard)
 
     coordinator = Coordinator()
     if is_worker:
@@ -173,9 +172,6 @@ def _record_settings(crawler: Crawler, options: Options, run: CurrentRun) -> Non
         if before and not scope[setting]:
             logger.warning("%s was %s last time. It is not given now, so it no longer applies.", setting, before)
     run.notes["scope"] = scope
-    has_own_feed = run.is_new and run.mode in (Mode.REFRESH, Mode.WATCH)  # which is of that run alone
-    if run.resumed and not has_own_feed:
-        _warn_of_feeds(crawler.settings.getdict("FEEDS"))
 
 
 def _start_strategy(options: Options, earlier: ranks.Ranks | None) -> Strategy:
@@ -187,18 +183,3 @@ def _start_strategy(options: Options, earlier: ranks.Ranks | None) -> Strategy:
     except Exception as error:
         raise CrawlError(f"The strategy {options.strategy.__name__} cannot start: {error}") from error
     return strategy
-
-
-def _warn_of_feeds(feeds: dict[str, dict[str, Any]]) -> None:
-    """Warn if a resumed crawl would erase or break a feed that holds the items of its earlier runs."""
-    for uri, feed in feeds.items():
-        if not Path(uri).is_file():
-            continue
-        if feed.get("overwrite"):
-            logger.warning(
-                "%s is being overwritten, which erases the items of this crawl's earlier runs. Use -o instead "
-                "of -O to append. The folder still has every earlier page: scrapy results export DIR -o pages.jsonl",
-                uri,
-            )
-        elif feed.get("format") in ("json", "xml"):
-            logger.warning("%s will not be valid once this run has appended to it. Use a .jsonl or .csv feed.", uri)

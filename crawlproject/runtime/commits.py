@@ -1,8 +1,8 @@
-"""Commits a crawl to disk: first its feeds, then the archive, then the state."""
+"""Commits a crawl to disk: first its items, then the archive, then the state."""
 
-from crawlproject._compat.hooks import Engine
+from collections.abc import Callable
+
 from crawlproject.frontier.core import Frontier
-from crawlproject.model import CrawlError
 from crawlproject.runtime.guard import Guard
 from crawlproject.storage.archive import Archive
 from crawlproject.storage.sqlite import SqliteStore
@@ -13,18 +13,20 @@ COMMIT_SECONDS = 1.0
 
 
 class Committer:
-    def __init__(
-        self, frontier: Frontier, store: SqliteStore, archive: Archive | None, engine: Engine, guard: Guard
-    ) -> None:
+    def __init__(self, frontier: Frontier, store: SqliteStore, archive: Archive | None, guard: Guard) -> None:
         """Make the first commit. A crawl without an ``archive`` has no folder, and keeps nothing."""
         self._frontier = frontier
         self._store = store
         self._archive = archive
-        self._engine = engine
+        self._flushes: list[Callable[[], None]] = []
         self._guard = guard
         self._pages = 0
         self._committed_at = 0.0
         self._commit()  # marks the folder as open, so that a crash is known for one
+
+    def before_commit(self, flush: Callable[[], None]) -> None:
+        """Call ``flush`` before each commit. If it raises, there is no commit, and the crawl stops."""
+        self._flushes.append(flush)
 
     def page_done(self, limit: float) -> None:
         """Commit if ``limit`` pages have been done since the last commit."""
@@ -48,9 +50,7 @@ class Committer:
         if self._archive is None:
             self._frontier.table.forget_changes()
             return
-        try:
-            self._engine.flush_feeds()
-        except OSError as error:
-            raise CrawlError(f"Cannot write the feed: {error}.") from error
+        for flush in self._flushes:
+            flush()
         self._archive.flush()  # a page is done only once its stored copy is durable
         self._frontier.commit(closing=closing)

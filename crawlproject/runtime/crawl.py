@@ -65,6 +65,18 @@ class Totals:
     check: CheckTotals | None = None
 
 
+@dataclass
+class Undelivered:
+    """What has not reached the feeds and pipelines when a run ends."""
+
+    failures: list[str] = field(default_factory=list)
+    """A message for each feed that could not be stored, and each pipeline that could not be closed."""
+    waiting: list[str] = field(default_factory=list)
+    """For each output: how many items wait for it, and where."""
+    pages: int = 0
+    """How many pages' callbacks have raised ``NotDone``."""
+
+
 @dataclass(kw_only=True, eq=False)
 class Crawl:
     """The parts of one crawl. ``runtime/assembly.py`` builds them."""
@@ -96,6 +108,7 @@ class Crawl:
     cut_short: bool = False
     """Whether a download was dropped in order to stop, so that pages still in the spider may lack something."""
     totals: Totals = field(default_factory=Totals)
+    undelivered: Undelivered = field(default_factory=Undelivered)
 
     def attempt_behind(self, result: Result | None) -> Attempt | None:
         """Return the attempt of a response in the spider's hands. A middleware may have replaced its ``request``."""
@@ -120,12 +133,13 @@ class Crawl:
         if self.credentials and (value := self.credentials.get(urls.origin(request.url))):
             request.headers[b"Authorization"] = value
 
-    def close(self) -> None:
+    def close(self, ended_for: str = "") -> None:
+        """Make the last commit. If the run has ended, the other workers are told the reason that it ``ended_for``."""
         self.committer.commit(closing=True)
         if self.folder and self.guard.error is None and not self.guard.is_closed:
             with self.guard:
                 run = self.frontier.run
-                self.coordinator.leave(run.stop_reason if run.ended else "")
+                self.coordinator.leave(ended_for)
                 check = _check_totals(self.store) if self.options.profile.checks_links else None
                 news = count_news(self.store, run.number)
                 self.totals = Totals(list(findings(self.store.dedup_tables)), news, check)

@@ -20,6 +20,7 @@ from crawlproject.revisit.plans import NoRevisits, Refresh, Watch
 from crawlproject.revisit.retries import Retries
 from crawlproject.revisit.settings import RevisitSettings
 from crawlproject.revisit.step import ChangeDetector
+from crawlproject.runtime.delivery.postponed import postponed_pages
 from crawlproject.steps import ResponseStep
 from crawlproject.steps.reading import PageReader
 from crawlproject.storage.archive import Archive
@@ -44,6 +45,7 @@ def plug_in(
         _change_detector(options, parts, store, archive),
         dedup,
         _dedup_step(options, dedup, parts),
+        postponed_pages(parts),
     ]
     filters = [one for one in features if isinstance(one, UrlFilter)]
     frontier = Frontier(parts, filters, build_revisits(options.revisits, parts, store, executor))

@@ -9,6 +9,7 @@ from scrapy.utils.asyncio import CallLaterResult, call_later, create_looping_cal
 from crawlproject.model import Reason
 from crawlproject.runtime import ending
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.delivery.core import Delivery
 from crawlproject.runtime.dispatch import Dispatcher
 from crawlproject.runtime.guard import ERROR
 from crawlproject.runtime.logins import Logins
@@ -19,12 +20,13 @@ logger = logging.getLogger(__name__)
 class Monitor:
     TICK = 0.25
 
-    def __init__(self, crawl: Crawl, dispatcher: Dispatcher, logins: Logins) -> None:
+    def __init__(self, crawl: Crawl, dispatcher: Dispatcher, logins: Logins, delivery: Delivery) -> None:
         self._crawl = crawl
         self._frontier = crawl.frontier
         self._engine = crawl.engine
         self._dispatcher = dispatcher
         self._logins = logins
+        self._delivery = delivery
         self._ending = ending.Ending(crawl.frontier, crawl.failures, crawl.engine.wake)
         self._reason = ending.FINISHED
         self._alarm: CallLaterResult | None = None
@@ -81,6 +83,8 @@ class Monitor:
         if (reason := self._ending.reason()) is None:
             self.set_alarm()
             return ""
+        if reason == ending.FINISHED and crawl.undelivered.pages:
+            return ending.INCOMPLETE
         return ending.INCOMPLETE if self._logins.insists or self._dispatcher.unreadable else reason
 
     def _tick(self) -> None:
@@ -107,5 +111,8 @@ class Monitor:
                 lost,
             )
         run.ended = reason not in ("shutdown", "memusage_exceeded", ERROR)
-        run.stop_reason = reason
-        self._crawl.close()
+        self._delivery.end()
+        run.stop_reason = ERROR if self._crawl.undelivered.failures else reason
+        self._crawl.close(reason if run.ended else "")
+        if self._crawl.undelivered.failures or self._crawl.guard.error:
+            self._engine.fail_at_the_end(ERROR)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crawlproject.model import FaultKind, Reason
+from crawlproject.storage import delivery_tables
 
 
 class Column(NamedTuple):
@@ -37,10 +38,12 @@ class Migration(NamedTuple):
 _OLD_FAULT = "CASE WHEN reason THEN format_1_fault(reason, detail) END"
 MIGRATIONS = [
     Migration(  # format 2
+        tables=[*delivery_tables.TABLES],
         columns=[
             Column("visits", "fault", "INTEGER", _OLD_FAULT),
             Column("payloads", "checksum", "INTEGER"),
         ],
+        indexes=[*delivery_tables.INDEXES],
     ),
 ]
 FORMAT = 1 + len(MIGRATIONS)

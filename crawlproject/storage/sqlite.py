@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from crawlproject.frontier.store import Batch, Run, Saved, StoredLinks, StoredPage
 from crawlproject.model import State, Via, Visit
-from crawlproject.storage import dedup_tables, fragments, migrations, page_states
+from crawlproject.storage import dedup_tables, delivery_tables, fragments, migrations, page_states
 from strategies.contract import Edges, Ids
 
 # Format 1. Never edit it: `migrations.py` holds every later change.
@@ -75,6 +75,7 @@ class SqliteStore:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
         self.dedup_tables = dedup_tables.DedupTables(connection)
+        self.delivery_tables = delivery_tables.DeliveryTables(connection)
         self.page_states = page_states.PageStateTable(connection)
         self.fragments = fragments.FragmentTable(connection)
         self._urls: dict[int, str] = {}

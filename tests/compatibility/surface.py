@@ -76,7 +76,7 @@ def surface():
         lines.add(name)
         if inspect.isfunction(value):
             lines.update(arguments(name, value))
-        elif not COMPONENTS.fullmatch(value.__name__):
+        elif inspect.isclass(value) and not COMPONENTS.fullmatch(value.__name__):
             lines.update(members(name, value))
     lines.update(f"setting {name}" for name in DEFAULTS)
     lines.update(f"setting CRAWL_STRATEGY={name}" for name in STRATEGIES)

@@ -111,16 +111,16 @@ class Crawls:
         """Like start(), but wait for the end."""
         return self.start(*seeds, **options).wait(timeout)
 
-    def start(self, *seeds, spider="web", addon=False, args=(), **settings):
+    def start(self, *seeds, spider="web", addon=False, args=(), feed=True, **settings):
         """Start `scrapy crawl`, with `args` added to its command line. A setting of None drops our default.
 
         A spider's name runs in the ready project, with the settings as -s options. A class, from the top
         level of a module under tests/, runs in a project of its own, whose settings.py holds the settings;
-        `addon` adds our add-on and CRAWL_DIR to them.
+        `addon` adds our add-on and CRAWL_DIR to them. Without `feed` there is no -o, which would replace FEEDS.
         """
         files = self._new_files()
         ours = {"CRAWL_DIR": self.folder, "DOWNLOAD_DELAY": 0, "CRAWL_DELAY_FACTOR": 0}
-        options = ["-o", files / "items.jsonl", *args]
+        options = ["-o", files / "items.jsonl", *args] if feed else [*args]
         if seeds:
             options += ["-a", "seeds=" + ",".join(map(str, seeds))]
         if isinstance(spider, str):
