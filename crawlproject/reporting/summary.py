@@ -46,6 +46,7 @@ class Summary:
         self._started = crawl.frontier.clock()
         self._spent_before = crawl.frontier.budget.spent
         self._statuses, self._bad_seeds = Counter[int](), 0
+        self._repeats = 0
         self._retries = plan if isinstance(plan := crawl.frontier.revisits, Retries) else None
         crawl.components.recorders.append(self._attempt_ended)
         self._repairs = Repairs(crawl)
@@ -54,6 +55,7 @@ class Summary:
         lease, visit = attempt.lease, attempt.visit
         if attempt.retry is not None or lease.kind != Kind.PAGE or visit.state == State.FAILED:
             return
+        self._repeats += self._crawl.frontier.table.has(lease.id, Flag.COUNTED)
         if is_error := (visit.status or 0) >= 400:
             self._statuses[visit.status or 0] += 1
         is_seed = attempt.is_read and self._crawl.frontier.table.has(lease.id, Flag.SEED)
@@ -109,6 +111,8 @@ class Summary:
             in_all = f" ({total:,} in all)"
         pages = counted(frontier.budget.spent - self._spent_before, "page")
         yield f"Fetched  {pages} in {duration(frontier.clock() - self._started)}{in_all}"
+        if self._repeats:  # such as those that a worker's folder has lost
+            yield f"Repeated {counted(self._repeats, 'page')} that had been counted already"
         if retries := self._retries:
             tried = counted(retries.recovered + retries.not_recovered, "URL")
             yield f"Retried  {tried}: {retries.recovered:,} recovered, {retries.not_recovered:,} did not"

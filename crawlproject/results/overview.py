@@ -123,10 +123,14 @@ def _state(survey: Survey, conditions: Counter[str]) -> tuple[str, str]:
         return "killed", "its process was killed or failed, and all but the last moment's work is kept"
     if run.reason == "finished" and run.mode == Mode.RETRY and survey.queued.any():
         return "stopped", "a retry has finished, which fetches no queued URLs"
-    return "finished" if run.reason == "finished" else "stopped", _ending(run.reason) or "its run has not ended"
+    return "finished" if run.reason == "finished" else "stopped", _ending(
+        run.mode, run.reason
+    ) or "its run has not ended"
 
 
-def _ending(reason: str) -> str:
+def _ending(mode: str, reason: str) -> str:
+    if (mode, reason) == (Mode.RETRY, "finished"):
+        return "nothing is left to retry"
     return _ENDINGS.get(reason, reason.replace("_", " "))
 
 
@@ -137,7 +141,9 @@ def _runs(survey: Survey) -> Iterator[RunOverview]:
     for run in history.runs(survey.store):
         end = run.ended_at.timestamp() if run.ended_at else latest.get(run.number, 0.0)
         seconds, count = max(end - run.started_at.timestamp(), 0.0), pages.get(run.number, 0)
-        yield RunOverview(run.number, run.mode, run.started_at, run.ended_at, seconds, count, _ending(run.reason))
+        yield RunOverview(
+            run.number, run.mode, run.started_at, run.ended_at, seconds, count, _ending(run.mode, run.reason)
+        )
 
 
 def _bytes(path: Path, pattern: str) -> int:

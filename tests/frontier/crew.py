@@ -115,9 +115,17 @@ class Crew:
     def key(self, name):
         return self.server.prefix + name
 
+    def file(self, name):
+        return self.path / f"{self.server.name}-{name}"
+
+    def visits(self):
+        """The URL and the change of each visit in the workers' folders."""
+        query = "SELECT urls.url, change FROM visits JOIN urls ON urls.id = visits.url ORDER BY visits.id"
+        return [row for worker in self.workers for row in worker.store.select(query)]
+
     def start(self, name=None, seeds=None):
         name = name or next(self.names)
-        path = self.path / f"{self.server.name}-{name}"
+        path = self.file(name)
         store = SqliteStore.connect(path, create=not path.exists())
         store._db.execute("PRAGMA synchronous = OFF")
         worker = Worker(self.server, name, store, self.strategy, self.policy, lambda: self.now)

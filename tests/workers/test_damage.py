@@ -23,7 +23,7 @@ from tests.workers.fleet import Web, shared
 
 def back_up(crew, worker):
     """Copy a worker's database as it is now. Return a function that kills it and restores that."""
-    file = crew.path / f"{crew.server.name}-{worker.name}"
+    file = crew.file(worker.name)
     worker.frontier.commit()
     worker.store.checkpoint()
     copy = shutil.copy(file, crew.path / "backup")
@@ -35,19 +35,13 @@ def back_up(crew, worker):
     return restore
 
 
-def visits(crew):
-    """The URL and the change of each visit in the workers' folders."""
-    query = "SELECT urls.url, change FROM visits JOIN urls ON urls.id = visits.url ORDER BY visits.id"
-    return [row for worker in crew.workers for row in worker.store.select(query)]
-
-
 @pytest.mark.parametrize("hosts_have_moved", [False, True])
 def test_exactly_the_lost_pages_are_fetched_again_and_cost_no_budget(redis, tmp_path, hosts_have_moved):
     crew = Crew(redis, tmp_path, random_web(1, pages=120, hosts=6), "bfs", workers=2, max_pages=80)
     while len(crew.log) < 20:
         crew.round()
     restore = back_up(crew, worker := crew.workers[0])
-    kept = len(visits(crew))
+    kept = len(crew.visits())
     assert crew.run() == "budget_reached"
     fetched = set(crew.log)
     restore()
@@ -57,13 +51,13 @@ def test_exactly_the_lost_pages_are_fetched_again_and_cost_no_budget(redis, tmp_
     crew.start(worker.name).commit()  # killed again, before Redis has heard of the loss
     crew.kill(crew.workers[-1])
     loss = crew.start(worker.name).loss
-    lost, crew.log = fetched - {url for url, _ in visits(crew)}, []
+    lost, crew.log = fetched - {url for url, _ in crew.visits()}, []
     crew.workers[0].verdict = ""
 
     assert 0 < len(lost) == loss.urls == loss.visits <= 80 - kept
     assert crew.run() == "budget_reached"
     assert sorted(crew.log) == sorted(lost)
-    assert Counter(visits(crew)) == {(url, Change.NEW): 1 for url in fetched}
+    assert Counter(crew.visits()) == {(url, Change.NEW): 1 for url in fetched}
     crew.end()
     assert not crew.start(worker.name).loss.visits
 
@@ -85,7 +79,7 @@ def test_changes_that_only_a_lost_refresh_has_seen_are_reported_again(redis, tmp
     crew.start("w0")
     assert crew.run() == "finished"
     assert sorted(crew.log) == sorted(web)
-    assert dict(visits(crew))[changed] == Change.CHANGED
+    assert dict(crew.visits())[changed] == Change.CHANGED
 
 
 def done(client):
@@ -127,6 +121,7 @@ def test_redis_hears_only_of_synced_pages_and_a_lost_journal_heals(serve, crawl,
 
     run = crawl(**settings)
     assert run.status == 0 and f"Queued again: {told} URLs." in run.output, run
+    assert f"Repeated {told} pages" in run.output, run
     with open_crawl(crawl.folder) as results:
         assert sorted(page.url for page in results.pages(text="none")) == sorted(
             web.url(*place) for place in web.routes

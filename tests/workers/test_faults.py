@@ -1,6 +1,7 @@
 """Seeded property tests: workers keep their promises through any mix of faults."""
 
 import os
+import shutil
 from collections import Counter
 from random import Random
 
@@ -27,9 +28,12 @@ class Storm:
         crew.settle(3)
         self.saved = crew.backup()
 
+    def faults(self):
+        return [self.crash, self.expel, self.lose_folder, self.join, self.leave, self.roll_back, self.slow_answer]
+
     def blow(self, steps=150):
         crew, rng = self.crew, self.rng
-        faults = [self.crash, self.expel, self.lose_folder, self.join, self.leave, self.roll_back, self.slow_answer]
+        faults = self.faults()
         for _ in range(steps):
             crew.now += 0.1
             worker = rng.choice(crew.workers)
@@ -92,6 +96,25 @@ class Storm:
             worker.rejoin()
 
 
+class Restores(Storm):
+    """Folders go back to their backups, and none is lost."""
+
+    def faults(self):
+        return [self.crash, self.expel, self.slow_answer, self.back_up, self.restore, self.restore]
+
+    def back_up(self, worker):
+        worker.frontier.commit()
+        worker.store.checkpoint()
+        shutil.copy(self.crew.file(worker.name), self.crew.path / worker.name)
+
+    def restore(self, worker):
+        if not (backup := self.crew.path / worker.name).exists():
+            return self.back_up(worker)
+        self.crew.kill(worker)
+        shutil.copy(backup, self.crew.file(worker.name))
+        return self.crew.start(worker.name)
+
+
 def done(crew):
     rows = crew.rows()
     return {url for url in crew.web if urls.key(url) in rows and rows[urls.key(url)]["state"] == State.DONE}
@@ -108,6 +131,15 @@ def test_every_page_is_fetched_and_cash_is_conserved(redis, tmp_path, seed):
     assert Storm(crew, seed, check).blow() == "finished"
     assert set(crew.log) == done(crew) == set(web)
     assert len(crew.log) < 2 * len(web)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_each_page_that_is_done_is_in_a_folder(redis, tmp_path, seed):
+    web, budget = random_web(seed, pages=100, hosts=9, links=2), 70 * (seed % 2)
+    crew = Crew(redis, tmp_path, web, "opic", max_pages=budget)
+    assert Restores(crew, 400 + seed).blow() == ("budget_reached" if budget else "finished")
+    assert len(done(crew)) == (budget or len(web))
+    assert done(crew) <= {url for url, _ in crew.visits()}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
