@@ -161,7 +161,8 @@ class Summary:
         if self._folder and own:
             archive = own.path / ARCHIVE
             places.append(f"pages in {archive}" if archive.exists() else f"URLs and links in {own.path}")
-        if feeds := ", ".join(redact_feed(str(uri)) for uri in self._crawl.crawler.settings.getdict("FEEDS")):
+        feeds = ", ".join(redact_feed(str(uri)) for uri in self._crawl.crawler.settings.getdict("FEEDS"))
+        if feeds and not self._crawl.undelivered.failures:
             places.append(f"items in {feeds}")
         if places:
             yield f"Results  {', '.join(places)}"

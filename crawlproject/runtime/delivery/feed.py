@@ -37,6 +37,7 @@ class Feed:
     ) -> None:
         self.output = output
         self.is_broken = False
+        self.keeps_items = False
         self._ledger = ledger
         self._run = run
         self._committer = committer
@@ -53,6 +54,7 @@ class Feed:
     def opening(self, slot: FeedSlot) -> Iterator[None]:
         """Commit where a file's new part begins before anything is written to it."""
         batch = Batch(self.output.name, slot.format, self._run, layout_of(slot), redact_feed(slot.uri))
+        self.keeps_items = batch.layout == Layout.WHOLE
         try:
             if path := local_file(slot):
                 _prepare(path, slot, batch)
@@ -75,11 +77,11 @@ class Feed:
         self.is_broken = True
         if isinstance(error, CrawlError):
             return error
-        return CrawlError(f"Cannot write the feed {self.output.name}: {describe(error)}.")
+        return CrawlError(f"Cannot write the feed {self.output.name.removesuffix(':')}: {describe(error)}.")
 
-    def exported(self, slot: FeedSlot, item: Any) -> None:
-        batch = self._open.get(slot)
-        if batch and batch.layout == Layout.WHOLE:
+    def keep(self, slot: FeedSlot, item: Any) -> None:
+        """Keep an item that has been written to a slot, until that is stored."""
+        if batch := self._open.get(slot):
             self._ledger.keep(batch, self._ledger.snapshot(item))
 
     def flush(self) -> None:

@@ -60,9 +60,9 @@ class Feeds:
         except Exception as error:
             logger.exception("The feed %s cannot take an item", feed.output.name)
             raise _Refused(describe(error)) from error
-        if is_written:
+        if is_written and feed.keeps_items:
             with self._crawl.guard:
-                feed.exported(slot, item)
+                feed.keep(slot, item)
         return is_written
 
     def flush(self) -> None:
