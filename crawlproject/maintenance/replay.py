@@ -155,10 +155,10 @@ class Replay:
             return _Stored(exchange, number, digest, is_unchanged=False)
         if (found := store.payload(digest)) is None:
             raise ValueError("its body is lost")
-        body = store.record(found[0])
+        body = found.record
         first = archive.member(self._file.path.with_name(body.archive), body)
         exchange = warc.read(archive.member(self._file.path, place), first)
-        number = store.add_record(key, place._replace(payload=found[0]))
+        number = store.add_record(key, place._replace(payload=found.number))
         return _Stored(exchange, number, digest, is_unchanged=not record.block)
 
     def _take_robots(self, url: str, document: Document, record: warc.Parsed) -> bool:

@@ -1,5 +1,6 @@
 """A crawl's WARC files: appended to, flushed before each commit, and repaired after a crash."""
 
+import json
 import os
 import re
 import zlib
@@ -13,7 +14,7 @@ from isal.isal_zlib import crc32
 from xxhash import xxh3_64_intdigest
 
 from crawlproject.formats import warc
-from crawlproject.storage.sqlite import Record, SqliteStore
+from crawlproject.storage.sqlite import Payload, Record, SqliteStore
 
 SUFFIX = ".warc.gz"
 
@@ -30,10 +31,14 @@ class Archive:
     """Appends records to WARC files. Each process writes files of its own, so a finished file never changes."""
 
     MAX_FILE_SIZE = 1_000_000_000  # as the WARC standard recommends
+    MAX_READERS = 16
 
     def __init__(self, path: Path, store: SqliteStore, header: Callable[[str], bytes]) -> None:
         self._path = path
-        self._prefix = f"{path}{os.sep}"  # joining paths would take as long as reading a record
+        self._readers: dict[str, FileIO] = {}
+        """Files that were opened to check a record. Each commit closes them, so that a deletion is noticed."""
+        self._sound: dict[int, Payload] = {}
+        """The bodies that have passed a check since the last commit. Their pages' records need no second look-up."""
         self._store = store
         self._header = header
         self._file: FileIO | None = None
@@ -57,21 +62,22 @@ class Archive:
         reference = warc.reference(exchange)
         digest = payload_key(reference.digest)
         if once and (found := self._store.payload(digest)):
-            number, first = found[0], warc.Reference(*found[1])
+            first = _reference(found)
             if first.digest == reference.digest and self.holds(digest):
-                return self.write(key, *warc.records(exchange, reference, first), number), digest
+                return self.write(key, *warc.records(exchange, reference, first), found.number), digest
         response, request = warc.records(exchange, reference)
         number = self.write(key, response, request)
         self._store.put_payload(digest, number, reference, crc32(response))
+        self._sound.pop(digest, None)
         return number, digest
 
     def write_unchanged(self, key: int, exchange: warc.Exchange, digest: int) -> int:
-        number, first = self._payload(digest)
-        return self.write(key, *warc.unchanged(exchange, first), number)
+        payload = self._payload(digest)
+        return self.write(key, *warc.unchanged(exchange, _reference(payload)), payload.number)
 
     def holds(self, digest: int) -> bool:
         """Return whether the record with this body can still be read."""
-        return self.loss(digest) is None
+        return digest in self._sound or self.loss(digest) is None
 
     def loss(self, digest: int) -> Loss | None:
         """Return why the record with this body cannot be read, or ``None`` if it can.
@@ -79,16 +85,30 @@ class Archive:
         It reads just that record. A file's size and date don't show a zeroed block, and a checksum of the whole
         file would make a refresh of a few pages read gigabytes.
         """
-        name, start, size, checksum = self._store.payload_place(digest)
-        if checksum is None:
-            return self._first_check(digest, Record(name, start, size))
+        self._sound.pop(digest, None)
+        payload = self._payload(digest)
+        if payload.checksum is None:
+            return self._first_check(digest, payload.record)
         try:
-            with FileIO(self._prefix + name) as file:
-                file.seek(start)
-                is_same = crc32(file.read(size)) == checksum
+            file = self._readers.get(payload.archive) or self._open_reader(payload.archive)
+            file.seek(payload.start)
+            checksum = crc32(file.read(payload.size))
         except OSError as error:
-            return Loss(name, is_missing=isinstance(error, FileNotFoundError))
-        return None if is_same else Loss(name, is_missing=False)
+            return Loss(payload.archive, is_missing=isinstance(error, FileNotFoundError))
+        if checksum != payload.checksum:
+            return Loss(payload.archive, is_missing=False)
+        self._sound[digest] = payload
+        return None
+
+    def _open_reader(self, name: str) -> FileIO:
+        if len(self._readers) >= self.MAX_READERS:
+            self._close_readers()
+        file = self._readers[name] = FileIO(self._path / name)
+        return file
+
+    def _close_readers(self) -> None:
+        while self._readers:
+            self._readers.popitem()[1].close()
 
     def _first_check(self, digest: int, record: Record) -> Loss | None:
         """Check a record that has no stored checksum by inflating it, and store one for the next time."""
@@ -103,13 +123,13 @@ class Archive:
 
     def exchange(self, digest: int) -> warc.Exchange:
         """Read the response that holds a body. Raise ``OSError`` or ``ValueError`` if that fails."""
-        record = self._store.record(self._payload(digest)[0])
+        record = self._payload(digest).record
         return warc.read(member(self._path / Path(record.archive).name, record))
 
-    def _payload(self, digest: int) -> tuple[int, warc.Reference]:
-        found = self._store.payload(digest)
+    def _payload(self, digest: int) -> Payload:
+        found = self._sound.get(digest) or self._store.payload(digest)
         assert found is not None
-        return found[0], warc.Reference(*found[1])
+        return found
 
     def _start_file(self) -> None:
         self.flush()
@@ -134,17 +154,24 @@ class Archive:
         self._size += len(data)
 
     def flush(self) -> None:
+        self._sound.clear()
+        self._close_readers()
         if self._file is not None and self._flushed < self._size:
             os.fsync(self._file.fileno())
             self._store.put_archive(self._name, self._size)
             self._flushed = self._size
 
     def close(self) -> None:
+        self._close_readers()
         if self._file is not None:
             self._file.close()
             self._file = None
             if not self._size:
                 (self._path / self._name).unlink()
+
+
+def _reference(payload: Payload) -> warc.Reference:
+    return warc.Reference(*json.loads(payload.reference))
 
 
 def file_name(number: int) -> str:

@@ -57,6 +57,23 @@ class Record(NamedTuple):
     """For a revisit record: the number of the record that holds its body."""
 
 
+class Payload(NamedTuple):
+    """A response record whose body revisit records may share."""
+
+    number: int
+    reference: str
+    """The fields by which those refer to it, as JSON."""
+    archive: str
+    start: int
+    size: int
+    checksum: int | None
+    """Format 1 kept none."""
+
+    @property
+    def record(self) -> Record:
+        return Record(self.archive, self.start, self.size)
+
+
 class StoredRobots(NamedTuple):
     run: int
     time: float
@@ -322,16 +339,12 @@ class SqliteStore:
     def put_payload_checksum(self, digest: int, checksum: int) -> None:
         self._db.execute("UPDATE payloads SET checksum = ? WHERE digest = ?", (checksum, digest))
 
-    def payload_place(self, digest: int) -> tuple[str, int, int, int | None]:
-        """Return the file, start, size and checksum of the record with this body. Format 1 kept no checksum."""
-        query = "SELECT archive, start, size, checksum FROM payloads JOIN records ON records.rowid = record"
-        place: tuple[str, int, int, int | None] = self._db.execute(f"{query} WHERE digest = ?", (digest,)).fetchone()
-        return place
-
-    def payload(self, digest: int) -> tuple[int, list[str]] | None:
-        """Return the number of a record with this body, and the fields by which a revisit record refers to it."""
-        row = self._db.execute("SELECT record, reference FROM payloads WHERE digest = ?", (digest,)).fetchone()
-        return (row[0], json.loads(row[1])) if row else None
+    def payload(self, digest: int) -> Payload | None:
+        """Return the record that holds a body."""
+        query = """SELECT record, reference, archive, start, size, checksum
+            FROM payloads JOIN records ON records.rowid = record WHERE digest = ?"""
+        row = self._db.execute(query, (digest,)).fetchone()
+        return Payload._make(row) if row else None
 
     def records(self, key: int) -> list[Record]:
         """Return every stored response for a URL, oldest first."""
