@@ -36,4 +36,5 @@ def wrap(crawler: Crawler, pipeline: Any, name: str, wrapper: Call) -> None:
         return await wrapper(call, *arguments)
 
     methods = crawler.engine.scraper.itemproc.methods[name]
-    methods[methods.index(method)] = wrapped
+    if method in methods:  # else the project has replaced it
+        methods[methods.index(method)] = wrapped

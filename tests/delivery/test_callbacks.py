@@ -8,6 +8,7 @@ from tests.adoption.script import ADDON, job, together
 from tests.adoption.spiders import Base, path
 from tests.delivery.support import ONE_BY_ONE
 from tests.support import page, redirect
+from tests.support.server import prose
 
 LINKS = [f"/{number}" for number in range(1, 7)]
 
@@ -73,3 +74,19 @@ def test_a_page_that_is_not_done_comes_again_and_holds_up_no_other(serve, crawl,
     assert run() == ["finished", "finished", "finished", "finished", "enough"]
     assert [seen[spider] for spider in spiders[:4]] == [{"/", *LINKS}] * 4
     assert len(seen[HasEnough]) >= 3
+
+
+def test_a_page_that_closes_each_refresh_holds_up_no_other(serve, crawl, tmp_path):
+    def web(word):
+        return {"/": page(*LINKS)} | {link: page(text=prose((link, word))) for link in LINKS}
+
+    def run(mode, *banned):
+        settings = {"CRAWL_DIR": tmp_path / "c", "CRAWL_MODE": mode, "BANNED": banned}
+        outcome = together(crawl, {0: job(Banned, server.url(), ADDON, ONE_BY_ONE, settings)})[0][0]
+        return [item["path"] for item in outcome.items]
+
+    server = serve(web("old"))
+    run("continue")
+    server.routes = web("new")
+    assert sorted(run("refresh", "/3") + run("refresh", "/3")) == [link for link in LINKS if link != "/3"]
+    assert run("refresh") == ["/3"]
