@@ -92,6 +92,10 @@ class Engine:
         engine._handle_downloader_output = handle_output
         engine.scraper._process_spidermw_output_async = process_output
 
+    def deliver(self, request: Request, response: Response) -> None:
+        """Hand over again a response that was kept from the spider, as if it had just been downloaded."""
+        self._engine._handle_downloader_output(response, request).addBoth(lambda _: self.wake())
+
     def before_download(self, check: Callable[[Request], None]) -> None:
         """Call ``check`` with each request just before a download handler gets it. It may raise."""
         handlers = self._engine.downloader.handlers

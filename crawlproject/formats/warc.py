@@ -125,6 +125,12 @@ def warcinfo(filename: str, software: str, time: float, more: Mapping[str, str] 
     return _record(b"warcinfo", _new_id(), fields, b"application/warc-fields", block)
 
 
+def doubted(url: str, time: float) -> bytes:
+    """Return the metadata record which says that the latest response for a URL was not its page."""
+    fields = [(b"WARC-Date", _date(time)), (b"WARC-Target-URI", _text(url))]
+    return _record(b"metadata", _new_id(), fields, b"application/warc-fields", _lines([(b"doubted", b"true")]))
+
+
 def records(exchange: Exchange, own: Reference | None = None, first: Reference | None = None) -> tuple[bytes, bytes]:
     """The response record and its request record, without credentials or a request body.
 

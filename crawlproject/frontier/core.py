@@ -60,10 +60,8 @@ class Frontier:
             url = self.store.url(url_id)
             if objection := self._objection(url_id, url):
                 self._hold_back(url_id, url, objection)
-            elif prepares_sites and site.prepared_until <= self.clock():
-                host.is_preparing = True
-                self.queues.reschedule_host(host)
-                return SitePreparation(site, host, url_id)
+            elif (prepares_sites or site.doubt) and site.prepared_until <= self.clock():
+                return self.begin_preparation(site, url_id)
             else:
                 return self._take(url_id, url, site, host)
         return None
@@ -77,6 +75,13 @@ class Frontier:
             else:
                 self.intake.admit(url_id, url)
         return self._take(url_id, url, site, self.hosts.of(site))
+
+    def begin_preparation(self, site: Site, url_id: int) -> SitePreparation:
+        """Hold a site's host until :meth:`end_preparation`."""
+        host = self.hosts.of(site)
+        host.is_preparing = True
+        self.queues.reschedule_host(host)
+        return SitePreparation(site, host, url_id)
 
     def _best(self, min_tier: int) -> int | None:
         if self._is_plan_outdated:

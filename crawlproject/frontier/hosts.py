@@ -254,6 +254,15 @@ class Hosts:
             site.trouble, site.lasting = trouble, lasting
             self.changed_sites.add(site)
 
+    def pause_site(self, site: Site, trouble: str) -> None:
+        """Leave a site alone for the longest back-off, whatever pause it had."""
+        site.paused_until = 0.0
+        self.site_down(site, trouble, lasting=True)
+
+    def doubted(self) -> list[Site]:
+        """Return the sites that are paused because their answers are doubted."""
+        return [site for site in self.sites if site.doubt and site.lasting]
+
     def site_up(self, site: Site, asked_at: float = 0.0) -> None:
         """Note that a site works. ``asked_at`` is when the page was asked for that shows it."""
         site.worked_at = max(site.worked_at, asked_at)
@@ -308,6 +317,8 @@ class Hosts:
 
         Whoever takes a site up again expects a try soon, however long the back-off had grown.
         """
+        if site.doubt:  # it is probed at once
+            until, trouble, failures = 0.0, "", 0
         site.paused_until = min(until, self.clock() + backoff(4))
         site.trouble, site.failures = trouble, min(failures, 1)
 

@@ -295,7 +295,9 @@ class Intake:
         table = self._table
         state, reason, was = table.state.item(url_id), table.reason.item(url_id), table.kind.item(url_id)
         is_needed = kind == Kind.ASSET and reason in WITHHELD_REASONS
-        if state == State.SKIPPED and (reason in SCOPE_REASONS or reason == Reason.NOT_AN_ASSET or is_needed):
+        if state == State.SKIPPED and (
+            reason in SCOPE_REASONS or reason in (Reason.NOT_AN_ASSET, Reason.DOUBTED) or is_needed
+        ):
             if reason == Reason.NOT_AN_ASSET and kind != Kind.PAGE:
                 return
             if was == Kind.UNWANTED or not self._skip_reason(url_id, url, kind, depth):

@@ -285,6 +285,10 @@ class Queues:
         self._host_index.thresholds[host.number] = host.queue.threshold
         return best
 
+    def has_work(self, host: Host) -> bool:
+        """Return whether a host has a queued URL that the budget would pay for."""
+        return self._listing(host) is not None
+
     def _listing(self, host: Host) -> tuple[Any, ...] | None:
         while (best := self._front(host)) is not None:
             tier, priority, score, url_id = best

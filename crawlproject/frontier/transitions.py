@@ -6,7 +6,7 @@ from crawlproject.frontier.hosts import Site
 from crawlproject.frontier.intake import MAX_PRIORITY
 from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import Flag, Kind, Reason, State, Tier
+from crawlproject.model import NO_PARENT, TIERS, Flag, Kind, Reason, State, Tier
 from strategies.contract import Ids
 
 
@@ -55,6 +55,38 @@ class Transitions:
 
     def mark_listing(self, url_id: int) -> None:
         self._table.mark(url_id, Flag.LISTING)
+
+    # Doubted answers.
+
+    def undo_visit(self, url_id: int) -> None:
+        """Make a URL count as never fetched. The caller then queues or drops it."""
+        self._table.unmark(url_id, Flag.VISITED | Flag.LINKS_SCORED | Flag.COUNTED | Flag.NO_NEW_CONTENT)
+        self._table.set_state(url_id, State.SKIPPED, Reason.DOUBTED)
+        self.set_original(url_id, None)
+
+    def fetch_again(self, url_id: int) -> None:
+        """Queue a URL that is at rest. If its request was only in memory, queue the page that made that."""
+        table = self._table
+        while table.has(url_id, Flag.MEMORY_REQUEST):
+            table.set_state(url_id, State.SKIPPED, Reason.REQUEST_NOT_STORED)
+            url_id = table.parent.item(url_id)
+            if url_id == NO_PARENT or table.state.item(url_id) not in (State.DONE, State.AWAITING):
+                return
+        if table.state.item(url_id) in (State.DONE, State.AWAITING, State.SKIPPED):
+            table.tier[url_id] = TIERS[table.kind.item(url_id)]
+            self._queues.add(url_id)
+
+    def drop(self, url_id: int) -> None:
+        """Skip an unfetched URL that only a doubted answer has led to, until something else refers to it."""
+        table, state = self._table, self._table.state.item(url_id)
+        if table.has(url_id, Flag.VISITED) or state in (State.LEASED, State.ELSEWHERE):
+            return
+        if state in (State.QUEUED, State.DEFERRED):
+            self._queues.remove(np.array([url_id], np.int32))
+        table.set_state(url_id, State.SKIPPED, Reason.DOUBTED)
+        table.unmark(url_id, Flag.SEED)
+        if not table.has(url_id, Flag.STORED_REQUEST | Flag.MEMORY_REQUEST):
+            table.kind[url_id] = Kind.UNWANTED
 
     # A spider's own requests.
 

@@ -16,9 +16,10 @@ from crawlproject.frontier.hosts import Host, Site
 from crawlproject.frontier.leases import SitePreparation
 from crawlproject.middlewares.base import CrawlMiddleware
 from crawlproject.middlewares.site_health import SiteHealth, requeue_without_retry
-from crawlproject.middlewares.waiting import OURS, HostPaused, HostWaitQueue
+from crawlproject.middlewares.waiting import HostPaused, HostWaitQueue
 from crawlproject.runtime.attempt import Attempt, header
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.probing import OURS
 from crawlproject.runtime.slots import fill_slot, site_of
 from strategies.politeness import backoff
 

@@ -4,8 +4,9 @@ from scrapy import Request
 
 from crawlproject.frontier.hosts import Site
 from crawlproject.middlewares.shared_downloads import SharedDownloads
-from crawlproject.middlewares.waiting import OURS, HostPaused
+from crawlproject.middlewares.waiting import HostPaused
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.probing import OURS, PROBE
 
 
 class Probes:
@@ -31,7 +32,7 @@ class Probes:
 
     async def _ask(self, site: Site, url: str, like: Request) -> bool:
         crawl, asked_at = self._crawl, self._hosts.clock()
-        probe = crawl.side_request(url, like, dont_cache=True, **{OURS: True})
+        probe = crawl.side_request(url, like, dont_cache=True, **{OURS: True, PROBE: True})
         if agent := like.headers.get(b"User-Agent"):
             probe.headers[b"User-Agent"] = agent
         crawl.crawler.stats.inc_value("politeness/probes")

@@ -14,9 +14,10 @@ from crawlproject.download.faults import AddressRefused, RobotsTimeoutError, Rob
 from crawlproject.formats import robots, urls
 from crawlproject.frontier.hosts import Site
 from crawlproject.middlewares.shared_downloads import SharedDownloads
-from crawlproject.middlewares.waiting import OURS, HostPaused
+from crawlproject.middlewares.waiting import HostPaused
 from crawlproject.model import FaultKind
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.probing import OURS
 
 MAX_REDIRECTS = 10  # 2.3.1.2 asks for at least five
 MAX_INFLATED = 128 * robots.MAX_SIZE

@@ -13,9 +13,7 @@ from twisted.internet.defer import Deferred
 
 from crawlproject.frontier.hosts import Host
 from crawlproject.runtime.crawl import Crawl
-
-OURS = "_crawl_own_request"
-"""In the ``meta`` of a request for robots.txt or of a probe: no item lacks anything if it is dropped."""
+from crawlproject.runtime.probing import OURS
 
 
 class HostPaused(IgnoreRequest):

@@ -12,11 +12,11 @@ from scrapy.settings import BaseSettings
 from crawlproject.dedup.deduplicator import DedupSettings
 from crawlproject.frontier.parts import FrontierSettings
 from crawlproject.options.checks import ignored_links, refuse_for_check
-from crawlproject.options.frontier import read_dedup, read_frontier, read_revisits
+from crawlproject.options.frontier import read_dedup, read_frontier, read_intervals, read_revisits
 from crawlproject.options.profile import SpiderProfile
 from crawlproject.options.values import DEFAULTS, Reader, SettingError, as_class, as_count, as_pattern, unknown_names
 from crawlproject.options.workers import WorkerSettings, is_shared, read_worker_settings
-from crawlproject.revisit.settings import RevisitSettings
+from crawlproject.revisit.settings import Intervals, RevisitSettings
 from strategies import Strategy
 from strategies.selection import STRATEGIES
 from strategies.selection.focused import Focused
@@ -37,6 +37,7 @@ class Options:
     frontier: FrontierSettings
     dedup: DedupSettings
     revisits: RevisitSettings
+    accept_after: Intervals
     assets: bool
     ignored_links: list[str]
     concurrency: int
@@ -101,6 +102,7 @@ class Options:
             frontier=frontier,
             dedup=read_dedup(read, profile),
             revisits=read_revisits(read, frontier.mode),
+            accept_after=read_intervals(read, "CRAWL_ACCEPT_AFTER"),
             assets=read.flag("CRAWL_ASSETS") or checks,
             ignored_links=ignored_links(settings) if checks else [],
             concurrency=read.count("CONCURRENT_REQUESTS"),

@@ -132,8 +132,8 @@ def _mode(read: Reader, *, has_folder: bool, makes_folder: bool) -> Mode:
 
 
 def read_revisits(read: Reader, mode: Mode) -> RevisitSettings:
-    rate, least = read.value("CRAWL_WATCH_RATE"), _intervals(read, "CRAWL_REVISIT_MIN")
-    greatest = _intervals(read, "CRAWL_REVISIT_MAX")
+    rate, least = read.value("CRAWL_WATCH_RATE"), read_intervals(read, "CRAWL_REVISIT_MIN")
+    greatest = read_intervals(read, "CRAWL_REVISIT_MAX")
     if any(least[pattern] > greatest[pattern] for pattern in least.keys() & greatest.keys()):
         raise SettingError("CRAWL_REVISIT_MIN", read.value("CRAWL_REVISIT_MIN"), "which is above CRAWL_REVISIT_MAX.")
     if mode == Mode.WATCH and rate is None:  # else a site of ten pages would be fetched every ten seconds
@@ -150,7 +150,7 @@ def read_revisits(read: Reader, mode: Mode) -> RevisitSettings:
     )
 
 
-def _intervals(read: Reader, name: str) -> Intervals:
+def read_intervals(read: Reader, name: str) -> Intervals:
     """Read one duration for all URLs, or ``{pattern: duration}``. The empty pattern is for the rest."""
     value = read.value(name)
     if value is None:

@@ -43,6 +43,7 @@ DEFAULTS: dict[str, Any] = {
     "CRAWL_WATCH_RATE": None,
     "CRAWL_IGNORE": (),
     "CRAWL_ARCHIVE_MOVED": False,
+    "CRAWL_ACCEPT_AFTER": None,
     "CRAWL_CHECK_OFFSITE": True,
     "CRAWL_CHECK_IGNORE": (),
     "CRAWL_CHECK_IGNORE_FILE": None,

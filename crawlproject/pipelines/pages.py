@@ -16,6 +16,7 @@ from crawlproject.model import Change, Visit
 from crawlproject.pipelines.base import RecordingPipeline
 from crawlproject.runtime.assembly import crawl_of
 from crawlproject.runtime.attempt import Attempt
+from crawlproject.runtime.probing import PROBE
 from crawlproject.runtime.secrets import Secrets, may_be_key
 from crawlproject.storage.archive import Archive, may_share_body
 
@@ -48,7 +49,7 @@ class PagePipeline(RecordingPipeline):
     def _response_downloaded(self, response: Response, request: Request) -> None:
         if (attempt := self._crawl.attempts.get(request)) is not None:
             self._raw[attempt] = _exchange(response, request)
-        else:  # it has bypassed the scheduler, as robots.txt does
+        elif PROBE not in request.meta:  # it has bypassed the scheduler, as robots.txt does
             exchange = _exchange(response, request)
             self._store(exchange and replace(exchange, is_visit=False), Visit())
 

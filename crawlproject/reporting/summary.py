@@ -11,7 +11,7 @@ import numpy as np
 from crawlproject.formats.passwords import redact_feed
 from crawlproject.formats.printing import printable
 from crawlproject.model import PASSING_REASONS, Flag, Kind, Mode, Reason, State
-from crawlproject.reporting import again, faults
+from crawlproject.reporting import again, doubts, faults
 from crawlproject.reporting.repairs import Repairs
 from crawlproject.reporting.words import by_all, duration, queued
 from crawlproject.results.wording import counted
@@ -76,7 +76,10 @@ class Summary:
 
     def _summary(self, reason: str) -> Iterator[str]:
         frontier = self._crawl.frontier
-        if reason == ending.BUDGET_REACHED and frontier.scoring.satisfied:
+        doubted = frontier.hosts.doubted()
+        if reason == ending.INCOMPLETE and doubted:
+            yield "Incomplete: some sites gave one answer in place of their pages."
+        elif reason == ending.BUDGET_REACHED and frontier.scoring.satisfied:
             yield "Stopped: the strategy has reached its goal."
         elif reason == ending.FINISHED and self._retries:
             yield "Finished: nothing is left to retry."
@@ -87,8 +90,10 @@ class Summary:
         yield from self._counts()
         yield from self._repairs.lines()
         yield from self._findings()
+        yield from doubts.lines(doubted)
         if reason == ending.INCOMPLETE:
-            waits = [wait for wait in frontier.queues.waits() if wait.trouble]
+            origins = {site.origin for site in doubted}
+            waits = [wait for wait in frontier.queues.waits() if wait.trouble and wait.who not in origins]
             yield from (f"Deferred {ending.describe(wait, frontier.clock())}" for wait in waits[: self.MAX_HOSTS])
             if len(waits) > self.MAX_HOSTS:
                 yield f"         and {len(waits) - self.MAX_HOSTS:,} more hosts"

@@ -129,6 +129,7 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
         robots=robots,
         reader=built.reader,
         steps=built.steps,
+        holder=built.holder,
         failures=built.failures,
         committer=committer,
         coordinator=coordinator,

@@ -41,6 +41,10 @@ class Attempt(Fetch):
     """Set when its failure is the host's: it is queued again for that time, and uses up no retry."""
     link_timer: CallLaterResult | None = None
     is_archived: bool = True
+    next_step: int = 0
+    is_held: bool = False
+    is_reviewed: bool = False
+    """Whether the spider has finished with it."""
     sitemap: Sitemap | None = None
     recorded_by: set[object] = field(default_factory=set)
     """The pipelines that have done their work on it."""

@@ -26,7 +26,7 @@ from crawlproject.runtime.coordinator import Coordinator
 from crawlproject.runtime.guard import Guard
 from crawlproject.runtime.robots import RobotsCache
 from crawlproject.runtime.secrets import Secrets
-from crawlproject.steps import ResponseStep
+from crawlproject.steps import HoldingStep, ResponseStep
 from crawlproject.steps.reading import PageReader
 from crawlproject.storage.archive import Archive
 from crawlproject.storage.folder import Folder
@@ -92,6 +92,7 @@ class Crawl:
     robots: RobotsCache
     reader: PageReader
     steps: Sequence[ResponseStep]
+    holder: HoldingStep
     failures: FailurePolicy
     committer: Committer
     coordinator: Coordinator

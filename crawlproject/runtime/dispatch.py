@@ -5,6 +5,7 @@ import sqlite3
 from asyncio import CancelledError
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 from typing import TypeVar
 
 from scrapy import Request, signals
@@ -14,14 +15,16 @@ from twisted.python.failure import Failure
 
 from crawlproject._compat.hooks import Result, spawn
 from crawlproject.download.faults import describe
+from crawlproject.frontier.hosts import Site
 from crawlproject.frontier.leases import Lease, SitePreparation
-from crawlproject.model import CrawlError, Links, Reason, State, Via, Visit
+from crawlproject.model import NO_PARENT, CrawlError, Links, Reason, State, Via, Visit
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crashes import MAX_CRASHES, Crashes
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.logins import Logins
+from crawlproject.runtime.probing import SiteProber
 from crawlproject.runtime.requests.store import RequestStore
-from crawlproject.steps import Fetch, Retry
+from crawlproject.steps import Fetch, Hold, Release, Retry, Stop
 from strategies.politeness import retry_delay
 
 logger = logging.getLogger(__name__)
@@ -44,6 +47,8 @@ class Dispatcher:
         self._crashes = Crashes(crawl.frontier, crawl.folder)
         crawl.committer.commit()  # else a page that kills the process at once would never have its crashes counted
         self._in_flight: set[Attempt | SitePreparation] = set()
+        self._held: set[Attempt] = set()
+        self._latest: Attempt | None = None
         self._alone: Attempt | None = None
         self._learns_secrets = bool(crawl.folder) and crawl.options.profile.scrubs_archive
         self.unreadable: set[str] = set()
@@ -64,7 +69,8 @@ class Dispatcher:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._in_flight or self._crawl.attempts or self._frontier.hosts.transfers)
+        attempts = len(self._crawl.attempts) - (len(self._held) if self._crawl.guard.error else 0)
+        return bool(self._in_flight or attempts > 0 or self._frontier.hosts.transfers)
 
     # Requests go out.
 
@@ -110,24 +116,29 @@ class Dispatcher:
                 )
             return Visit(State.FAILED, Reason.REQUEST_UNREADABLE, str(error), is_page=False)
 
-    def prepare_site(self, preparation: SitePreparation) -> None:
+    def prepare_site(self, preparation: SitePreparation, like: Request | None = None) -> None:
+        """Prepare a site in the background. Its requests go the way of ``like``, or else of its next request."""
         self._in_flight.add(preparation)
-        spawn(self._prepare_site(preparation))
+        spawn(self._prepare_site(preparation, like))
 
-    async def _prepare_site(self, preparation: SitePreparation) -> None:
-        until = 0.0
-        with self._crawl.guard:
-            request = None
-            with suppress(ValueError):
-                request = self._requests.peek(preparation.url_id)
-            times = []
-            for prepare in self._crawl.components.preparers:
-                times.append(await prepare(preparation, request))
-                if not times[-1]:
-                    break
-            until = min(times)
+    async def _prepare_site(self, preparation: SitePreparation, like: Request | None) -> None:
+        crawl, site, until = self._crawl, preparation.site, 0.0
+        with crawl.guard:
+            url = ""
+            if preparation.url_id != NO_PARENT:
+                url = crawl.store.url(preparation.url_id)
+                with suppress(ValueError):
+                    like = like or self._requests.peek(preparation.url_id)
+            times = [inf]
+            for prepare in crawl.components.preparers:
+                if min(times):
+                    times.append(await prepare(preparation, like))
+            if min(times) and await crawl.holder.prepare_site(site, url, SiteProber(crawl, site, like)):
+                until = min(times)
         self._frontier.end_preparation(preparation, until)
         self._in_flight.discard(preparation)
+        with crawl.guard:
+            self.settle(site)
         self._engine.wake()
 
     # Results come back.
@@ -143,7 +154,8 @@ class Dispatcher:
                 return True
             self._crashes.parsing(attempt.lease.id)
             if isinstance(result, Response):
-                attempt.got_response(result, crawl.options.retry_codes)
+                if attempt.response is None:  # else it has been held
+                    attempt.got_response(result, crawl.options.retry_codes)
                 if self._learns_secrets:  # again, now that its body is decompressed
                     crawl.secrets.learn_response(request, result)
                 if not _catch_page_error(attempt, self._run_steps):
@@ -157,15 +169,21 @@ class Dispatcher:
         return True
 
     def _run_steps(self, attempt: Attempt) -> bool:
-        """Return whether every step has passed the response on."""
-        if attempt.document is None:
-            return True
-        for step in self._crawl.steps:
-            if answer := step.inspect(attempt, attempt.document):
-                if isinstance(answer, Retry):
+        """Run the steps that have yet to see a response. Return whether it goes on to the spider."""
+        steps, is_wanted = self._crawl.steps, True
+        while attempt.document and attempt.next_step < len(steps):
+            answer = steps[attempt.next_step].inspect(attempt, attempt.document)
+            attempt.next_step += 1
+            match answer:
+                case Retry():
                     attempt.retry, attempt.is_archived = attempt.request.copy(), False
-                return False
-        return True
+                    return False
+                case Hold():
+                    attempt.is_held = True
+                    return False
+                case Stop():
+                    is_wanted = False
+        return is_wanted
 
     def _stop_waiting_for_links(self, attempt: Attempt) -> None:
         with self._crawl.guard:
@@ -192,22 +210,68 @@ class Dispatcher:
             attempt.failed(Reason.SPIDER_ERROR, describe(failure.value or Exception()))
 
     def _done(self, request: Request) -> None:
+        """Take an attempt that Scrapy has finished with. It ends, unless a step holds it."""
         crawl = self._crawl
-        if (attempt := crawl.attempts.pop(request, None)) is None:
+        if (attempt := crawl.attempts.get(request)) is None:
             return
         with crawl.guard:
             if attempt.link_timer:
                 attempt.link_timer.cancel()
-            for record in crawl.components.recorders:
-                _catch_page_error(attempt, record)
-            self._release(attempt)
-            if attempt.retry is not None:
-                self._retry(attempt, attempt.retry)
-            elif crawl.cut_short or crawl.guard.error:
-                self._frontier.retry(attempt.lease, keep_place=False)
+            if not attempt.is_held and attempt.retry is None:
+                attempt.is_reviewed = True
+                attempt.is_held = _catch_page_error(attempt, crawl.holder.review) is not None
+            if attempt.is_held:
+                self._release(attempt)
+                self._frontier.free_host(attempt.lease)
+                self._held.add(attempt)
             else:
-                self._add_requests(attempt)
-                self._finish(attempt)
+                self._end(attempt)
+            self._latest = attempt
+            self.settle(attempt.lease.site)
+        if crawl.guard.error:
+            crawl.attempts.pop(request, None)
+
+    def _end(self, attempt: Attempt) -> None:
+        crawl = self._crawl
+        del crawl.attempts[attempt.request]
+        for record in crawl.components.recorders:
+            _catch_page_error(attempt, record)
+        self._release(attempt)
+        if attempt.retry is not None:
+            self._retry(attempt, attempt.retry)
+        elif crawl.cut_short or crawl.guard.error:
+            self._frontier.retry(attempt.lease, keep_place=False)
+        else:
+            self._add_requests(attempt)
+            self._finish(attempt)
+
+    def settle(self, site: Site | None = None) -> None:
+        """Start the probes that are due, at one site or all, and go on with the attempts that have been released."""
+        crawl = self._crawl
+        if self._engine.closing or crawl.guard.error:  # what is held stays leased, and is fetched again next time
+            return
+        for due in crawl.holder.sites_to_probe(site):
+            like = next((one for one in (self._latest, *self._held) if one and one.lease.site is due), None)
+            if not self._frontier.hosts.of(due).is_preparing:
+                url_id = like.lease.id if like else NO_PARENT
+                self.prepare_site(self._frontier.begin_preparation(due, url_id), like.request if like else None)
+        for release in crawl.holder.take_released():
+            assert isinstance(release.fetch, Attempt)
+            self._resume(release.fetch, release)
+
+    def _resume(self, attempt: Attempt, release: Release) -> None:
+        self._held.discard(attempt)
+        attempt.is_held = False
+        if not release.is_accepted:
+            attempt.retry, attempt.requeue_at, attempt.is_archived = attempt.request.copy(), 0.0, False
+            self._end(attempt)
+            if release.is_dropped:
+                self._frontier.transitions.drop(attempt.lease.id)
+        elif attempt.is_reviewed or attempt.response is None:
+            self._end(attempt)
+        else:
+            self._engine.deliver(attempt.request, attempt.response)
+        self._engine.wake()
 
     def _retry(self, attempt: Attempt, request: Request) -> None:
         if attempt.lease in self._frontier.leases:

@@ -6,6 +6,10 @@ from typing import NamedTuple
 
 from crawlproject.dedup.deduplicator import Deduplicator, DedupSettings, NoDeduplication
 from crawlproject.dedup.step import CompareByLinks, CompareByRequests
+from crawlproject.detect.doubts import Doubts
+from crawlproject.detect.not_found import SoftNotFound
+from crawlproject.detect.reading import AnswerReader
+from crawlproject.detect.step import Detector
 from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.failures import FailurePolicy, OtherSpidersPolicy
 from crawlproject.frontier.filters import UrlFilter
@@ -21,7 +25,7 @@ from crawlproject.revisit.retries import Retries
 from crawlproject.revisit.settings import RevisitSettings
 from crawlproject.revisit.step import ChangeDetector
 from crawlproject.runtime.delivery.postponed import postponed_pages
-from crawlproject.steps import ResponseStep
+from crawlproject.steps import HoldingStep, ResponseStep
 from crawlproject.steps.reading import PageReader
 from crawlproject.storage.archive import Archive
 from crawlproject.storage.sqlite import SqliteStore
@@ -31,6 +35,7 @@ class Features(NamedTuple):
     frontier: Frontier
     reader: PageReader
     steps: Sequence[ResponseStep]
+    holder: HoldingStep
     failures: FailurePolicy
     dedup: NoDeduplication
 
@@ -40,9 +45,12 @@ def plug_in(
 ) -> Features:
     """Build the frontier with its features."""
     dedup = build_dedup(options.dedup, parts, store)
+    holder = _detector(options, parts, store, archive)
     # Each is a ResponseStep, a UrlFilter or both, and is called in this order. None is one that is off.
     features = [
+        SoftNotFound(),
         _change_detector(options, parts, store, archive),
+        holder,
         dedup,
         _dedup_step(options, dedup, parts),
         postponed_pages(parts),
@@ -54,7 +62,7 @@ def plug_in(
         frontier, agent=options.robots_agent, max_redirects=options.max_redirects, wants_assets=options.assets
     )
     steps = [reader, *(one for one in features if isinstance(one, ResponseStep))]
-    return Features(frontier, reader, steps, _failure_policy(options, parts), dedup)
+    return Features(frontier, reader, steps, holder, _failure_policy(options, parts), dedup)
 
 
 def build_dedup(settings: DedupSettings, parts: Parts, store: SqliteStore) -> NoDeduplication:
@@ -83,6 +91,14 @@ def _change_detector(
     # Other projects archive only if they choose to, and a worker's page may be in another's folder.
     has_all_bodies = options.profile.follows_links and options.worker is None
     return ChangeDetector(parts.state.table, store, archive, options.revisits, has_all_bodies=has_all_bodies)
+
+
+def _detector(options: Options, parts: Parts, store: SqliteStore, archive: Archive | None) -> HoldingStep:
+    if archive is None:
+        return HoldingStep()
+    reader = AnswerReader(parts.state.table, store, archive)
+    doubts = Doubts(parts, store, archive, reader, options.accept_after)
+    return Detector(parts, reader, doubts, seeks_soft_404s=options.profile.checks_links)
 
 
 def _dedup_step(options: Options, dedup: NoDeduplication, parts: Parts) -> ResponseStep | None:

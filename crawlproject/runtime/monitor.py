@@ -83,12 +83,18 @@ class Monitor:
         if (reason := self._ending.reason()) is None:
             self.set_alarm()
             return ""
+        self._dispatcher.settle()  # a site's last answers may need a probe
+        if self._dispatcher.is_busy:
+            return ""
         if reason == ending.FINISHED and crawl.undelivered.pages:
             return ending.INCOMPLETE
-        return ending.INCOMPLETE if self._logins.insists or self._dispatcher.unreadable else reason
+        is_incomplete = self._logins.insists or self._dispatcher.unreadable or frontier.hosts.doubted()
+        return ending.INCOMPLETE if is_incomplete else reason
 
     def _tick(self) -> None:
         crawl, frontier = self._crawl, self._frontier
+        with crawl.guard:
+            self._dispatcher.settle()
         crawl.committer.commit_if_due()
         if crawl.guard.error:
             self._engine.close(ERROR)

@@ -190,7 +190,7 @@ class WebSpider(FrontierSpider):
             yield item
         # After a stop, an unchanged page may have to make again the requests that could not be stored.
         is_wanted = item or (attempt.lease.kind == Kind.PAGE and attempt.visit.is_page and not attempt.is_revisit)
-        if is_wanted and 200 <= response.status < 300 and not attempt.visit.reason:
+        if is_wanted and 200 <= (attempt.visit.status or 0) < 300 and not attempt.visit.reason:
             async for output in _outputs(self.parse(response)):
                 yield output
 

@@ -1,10 +1,11 @@
 """The seam through which a feature sees each request and its response. It has no Scrapy types."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from crawlproject.formats.document import Document
+from crawlproject.frontier.hosts import Site
 from crawlproject.frontier.leases import Lease
 from crawlproject.model import Visit
 
@@ -29,6 +30,8 @@ class Fetch:
     has_extras: bool = False
     """Whether a step has added headers to it."""
 
+    number: int = 0
+    """Grows from one request to the next, if a step counts them."""
     is_text: bool = False
     """Whether its response is text of any kind."""
 
@@ -54,7 +57,11 @@ class Retry:
 
 
 class Stop:
-    """Keep the response from the later steps and the spider. Its visit is stored all the same."""
+    """Keep the response from the spider. The later steps see it, and its visit is stored."""
+
+
+class Hold:
+    """Keep the response from the later steps and the spider, until a :class:`HoldingStep` releases it."""
 
 
 class ResponseStep:
@@ -64,9 +71,50 @@ class ResponseStep:
         """Return what to add to a request that is about to leave."""
         return None
 
-    def inspect(self, fetch: Fetch, document: Document) -> Retry | Stop | None:
+    def inspect(self, fetch: Fetch, document: Document) -> Retry | Stop | Hold | None:
         """Add to ``fetch`` what a response shows. Return ``None`` to pass it on. An error fails only this page."""
         return None
 
     def finish(self, fetch: Fetch) -> None:
         """See a visit just before it is stored, with the spider's requests or its failure. It may have no document."""
+
+
+class Release(NamedTuple):
+    """The end of a :class:`Hold`. Unless the response is accepted, it is forgotten and its URL is queued again."""
+
+    fetch: Fetch
+    is_accepted: bool
+    is_dropped: bool = False
+    """Whether a URL whose response is not accepted is skipped instead."""
+
+
+class Prober(Protocol):
+    """Asks one site for pages outside the queue and the budget. The answers are not archived."""
+
+    def allows(self, url: str) -> bool:
+        """Return whether robots.txt lets us ask for a URL."""
+
+    async def get(self, url: str, *, follows_redirects: bool = True) -> Document | None:
+        """Return the response, or ``None`` if there is none. Redirects are followed only to see if they lead back."""
+
+    def is_noindex(self, document: Document) -> bool:
+        """Return whether a visit would note that a response says noindex."""
+
+
+class HoldingStep(ResponseStep):
+    """A step that may hold responses back and probe their sites. A crawl has one; this class holds nothing."""
+
+    def review(self, fetch: Fetch) -> Hold | None:
+        """See a fetch that the spider has finished with, before it is archived and stored."""
+        return None
+
+    def sites_to_probe(self, site: Site | None = None) -> Iterable[Site]:
+        """Release what need not wait, at one site or all. Return the sites to prepare now, even without a lease."""
+        return ()
+
+    def take_released(self) -> list[Release]:
+        return []
+
+    async def prepare_site(self, site: Site, url: str, prober: Prober) -> bool:
+        """Return whether a site, whose next URL is ``url``, may be crawled. If not, pause it. Its host waits."""
+        return True

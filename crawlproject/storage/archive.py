@@ -75,6 +75,12 @@ class Archive:
         payload = self._payload(digest)
         return self.write(key, *warc.unchanged(exchange, _reference(payload)), payload.number)
 
+    def note(self, record: bytes) -> None:
+        """Append a record that is no response, and so is not indexed."""
+        if self._file is None:
+            self._start_file()
+        self._append(record)
+
     def holds(self, digest: int) -> bool:
         """Return whether the record with this body can still be read."""
         return digest in self._sound or self.loss(digest) is None

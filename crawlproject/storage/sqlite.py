@@ -13,7 +13,7 @@ from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
 from crawlproject.frontier.store import Batch, Run, Saved, StoredLinks, StoredPage
-from crawlproject.model import State, Via, Visit
+from crawlproject.model import Reason, State, Via, Visit
 from crawlproject.storage import dedup_tables, delivery_tables, fragments, migrations, page_states
 from strategies.contract import Edges, Ids
 
@@ -261,6 +261,21 @@ class SqliteStore:
             row = visit_id, int(via), url_id, ids.astype("<i4", copy=False).tobytes(), packed
             db.execute("INSERT INTO links VALUES (?, ?, ?, 1, ?, ?)", row)
         return visit_id
+
+    def retract(self, url_id: int) -> bool:
+        """Void a URL's first visit, whose answer has proved false. Return whether that was archived."""
+        db = self._db
+        records = db.execute("SELECT record FROM visits WHERE url = ? AND record IS NOT NULL", (url_id,)).fetchall()
+        db.executemany("UPDATE records SET key = 0 WHERE rowid = ?", records)  # another URL may share its body
+        db.execute(
+            "UPDATE visits SET state = ?, reason = ?, status = NULL, title = '', change = 0, record = NULL "
+            "WHERE url = ?",
+            (State.SKIPPED, int(Reason.DOUBTED), url_id),
+        )
+        db.execute("UPDATE links SET current = 0 WHERE source = ?", (url_id,))
+        db.execute("DELETE FROM signatures WHERE url = ?", (url_id,))
+        self.page_states.remove([url_id])
+        return bool(records)
 
     def recall(self, number: int, visit: Visit) -> None:
         """Fill in what an earlier visit read, for a page that has not been sent again."""

@@ -128,7 +128,7 @@ class Admission:
         return url_id, EnqueueResult.ACCEPTED
 
     def _is_wanted_again(self, url_id: int) -> bool:
-        if self._table.reason.item(url_id) in (Reason.REQUEST_NOT_STORED, Reason.REQUEST_UNREADABLE):
+        if self._table.reason.item(url_id) in (Reason.REQUEST_NOT_STORED, Reason.REQUEST_UNREADABLE, Reason.DOUBTED):
             return True
         if self._table.state.item(url_id) == State.ELSEWHERE:  # it was lost with this worker's last process
             return self._table.has(url_id, Flag.MEMORY_REQUEST)

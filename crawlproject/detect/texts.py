@@ -1,0 +1,117 @@
+"""Tells whether two addresses show one and the same page, although it echoes the address or holds a token."""
+
+import html
+import re
+from functools import cached_property
+from urllib.parse import quote, unquote
+
+from xxhash import xxh3_64_intdigest
+
+from crawlproject.formats import urls
+from crawlproject.formats.document import Document
+from crawlproject.formats.printing import printable
+
+MAX_GAP = 20
+"""The most words in which one answer may differ from address to address, as by a title or a breadcrumb."""
+FEW_WORDS = 4
+
+_WORD = re.compile(r"\w+")
+_DIGIT = re.compile(r"\d")
+# Times, long numbers, and ids such as a request's. The bounds keep the search linear.
+_NOISE = re.compile(r"\d\d?:\d\d(?::\d\d)?|(?<![\w+=-])(?=[A-Za-z_+=-]{0,40}\d)[\w+=-]{12,}|\d{5,}")
+
+
+class Text:
+    """What a 2xx response shows. Each view of it is made on first use."""
+
+    def __init__(self, document: Document, *, noindex: bool = False) -> None:
+        self.document = document
+        self._noindex = noindex
+
+    @cached_property
+    def _shown(self) -> str:
+        document = self.document
+        return document.text() if document.is_html else document.body.decode(errors="replace")
+
+    @cached_property
+    def title(self) -> str:
+        return self._masked(self.document.page.title) if self.document.is_html else ""
+
+    def excerpt(self) -> str:
+        return printable(self._shown[:100])
+
+    def _masked(self, text: str) -> str:
+        """Return text without its own address, in the usual spellings, and without times and tokens."""
+        url, text = self.document.url, text.replace("</", "<")  # or the path "/p" would match an end tag
+        target = url[len(urls.origin(url)) :]
+        if len(target) > 1:  # any address then reads as the home page's
+            for spelling in (target, html.escape(target), unquote(target), quote(target), quote(target, safe="")):
+                text = text.replace(spelling, "/")
+        return _NOISE.sub("", text.replace("%2F", "/"))
+
+    @cached_property
+    def markup(self) -> str:
+        """The whole body, masked. Pages that differ only in a picture or a link differ here."""
+        return self._masked(self.document.body.decode(errors="replace"))
+
+    @cached_property
+    def all_words(self) -> frozenset[str]:
+        return frozenset(_WORD.findall(self._masked(self._shown).lower()))
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """Its words, without those that a site can make from the address."""
+        return self.all_words.difference(_WORD.findall(unquote(self.document.url).lower().replace("_", " ")))
+
+    @cached_property
+    def plain_words(self) -> frozenset[str]:
+        """The same without numbers, and without the words of its title."""
+        title = _WORD.findall(self.title.lower())
+        return frozenset(word for word in self.words.difference(title) if not _DIGIT.search(word))
+
+    @cached_property
+    def key(self) -> int:
+        """A hash of :attr:`words`, which is the same for a site's "not found" page at any address."""
+        return xxh3_64_intdigest(" ".join(sorted(self.words)).encode(errors="replace")) >> 12  # exact in any JSON
+
+    @cached_property
+    def is_gate(self) -> bool:
+        """Whether it looks like a page that stands before the content: a login, a CAPTCHA or a refusal."""
+        body = self.document.body.lower()
+        is_lone_form = b"<form" in body and b"<a " not in body
+        return self._noindex or is_lone_form or b'type="password"' in body or b"captcha" in body
+
+    @property
+    def is_shell(self) -> bool:
+        """Whether it is a script application's empty frame, which is the same at every address by design."""
+        return any(line.startswith(b"script: ") for line in self.document.lines()) and not self.is_gate
+
+    def is_same(self, other: "Text") -> bool:
+        """Return whether this is the same page as another, with nothing known of what either showed before."""
+        one, two = self.document, other.document
+        size_gap = abs(len(one.body) - len(two.body))
+        if size_gap > len(one.body) // 10 + 4 * abs(len(one.url) - len(two.url)) + 40:
+            return False  # nearly every page leaves here, or at the next test
+        if not self._noindex and len(set(one.body.split(b"<")) ^ set(two.body.split(b"<"))) > 2 * MAX_GAP:
+            return False
+        if self.is_gate and other.is_gate:
+            return len(self.plain_words ^ other.plain_words) < FEW_WORDS
+        return self.markup == other.markup and not self.is_shell
+
+
+def have_merged(old_one: Text, new_one: Text, old_two: Text, new_two: Text) -> bool:
+    """Return whether two pages used to differ, and now give one answer. After a redesign they still differ."""
+    if new_one.all_words == new_two.all_words:
+        return old_one.all_words != old_two.all_words
+    if new_one.words == new_two.words:
+        return old_one.words != old_two.words
+    before = len(old_one.plain_words ^ old_two.plain_words)
+    return before >= FEW_WORDS and len(new_one.plain_words ^ new_two.plain_words) <= min(MAX_GAP, before / 4)
+
+
+def is_small_edit(old: Text, new: Text) -> bool:
+    """Return whether a page is clearly still itself: it has only gained words, or exchanged a few."""
+    lost, gained = len(old.all_words - new.all_words), len(new.all_words - old.all_words)
+    if not lost:
+        return bool(old.all_words)
+    return lost <= FEW_WORDS and gained <= FEW_WORDS and 2 * lost < len(old.all_words)
