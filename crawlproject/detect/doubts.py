@@ -42,6 +42,7 @@ class Doubts:
         self._hosts = parts.state.hosts
         self._index = parts.intake.index
         self._transitions = parts.transitions
+        self._partitioning = parts.partitioning
         self._store = store
         self._archive = archive
         self._accept_after = accept_after
@@ -188,6 +189,7 @@ class Doubts:
                 continue
             if self._store.retract(answer.url_id):
                 self._archive.note(warc.doubted(answer.url, self._hosts.clock()))
+            self._partitioning.forward_retraction(answer.url_id)
             self._transitions.undo_visit(answer.url_id)
             if answer.is_target:
                 self._transitions.drop(answer.url_id)

@@ -84,7 +84,7 @@ class Text:
     @property
     def is_shell(self) -> bool:
         """Whether it is a script application's empty frame, which is the same at every address by design."""
-        return any(line.startswith(b"script: ") for line in self.document.lines()) and not self.is_gate
+        return self.document.is_shell and not self.is_gate
 
     def is_same(self, other: "Text") -> bool:
         """Return whether this is the same page as another, with nothing known of what either showed before."""

@@ -16,7 +16,7 @@ from crawlproject.frontier.redirects import Chain
 from crawlproject.frontier.scope import Scope, ScopeSettings
 from crawlproject.frontier.store import Batch, StoredLinks
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import Flag, State, Visit
+from crawlproject.model import Flag, PageState, State, Visit
 from crawlproject.storage.sqlite import SqliteStore
 from strategies import Add, Raise
 from strategies.contract import Edges, Ids, Mask
@@ -90,6 +90,9 @@ class Sender(Partitioning):
         ownership = self.ownership
         for _, ids, _ in links:
             self.outbox.offer(ids[~ownership.told[ids] & ~ownership.owns(ids) & ownership.in_scope(ids)])
+
+    def forward_retraction(self, url_id: int) -> None:
+        self._keep("c", url_id, wire.pack_page_state(PageState()))
 
     def forward_redirect(self, target: int, chain: Chain) -> None:
         self.outbox.redirect(target, chain)

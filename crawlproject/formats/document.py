@@ -48,6 +48,11 @@ class Document:
         """The title and links of an HTML body."""
         return links.read(self._tree, self.header(b"Refresh"))
 
+    @property
+    def is_shell(self) -> bool:
+        """Whether it is an HTML page that only its scripts would fill."""
+        return self.is_html and lines.is_shell(self._tree)
+
     def directives(self, user_agent: str) -> list[str]:
         """Return the robots directives, such as ``noindex``, that the headers and the page give this agent."""
         tags = [value.decode("latin-1") for value in self.headers.get(b"X-Robots-Tag", ())]

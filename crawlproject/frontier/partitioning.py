@@ -48,6 +48,9 @@ class Partitioning:
     def forward_visit(self, url_id: int, visit: Visit, links: Sequence[StoredLinks], edges: Ids, before: Ids) -> None:
         """Tell other workers of a visit's links. Its ``edges`` in the graph replace those ``before``."""
 
+    def forward_retraction(self, url_id: int) -> None:
+        """Keep a URL's next owner from going by a visit that has been taken back."""
+
     def forward_redirect(self, target: int, chain: Chain) -> None:
         """Tell its owner that a redirect leads to a URL which is elsewhere."""
 

@@ -18,7 +18,9 @@ from strategies.contract import Floats, Ids, Mask
 from strategies.revisit import hints, planning
 
 _ROW = np.dtype([*SUMMARY.descr, ("least", "f4"), ("greatest", "f4"), ("rank", "f4")])
-_UNWANTED = np.isin(np.arange(256), (*SCOPE_REASONS, *WITHHELD_REASONS, Reason.CRASHED, Reason.NOT_AN_ASSET))
+_UNWANTED = np.isin(
+    np.arange(256), (*SCOPE_REASONS, *WITHHELD_REASONS, Reason.CRASHED, Reason.NOT_AN_ASSET, Reason.DOUBTED)
+)
 _AT_REST = np.isin(np.arange(256), (State.DONE, State.FAILED, State.SKIPPED))
 
 

@@ -24,6 +24,7 @@ from strategies import Context
 _FIXED = {
     "CRAWL_STRATEGY": "bfs",
     "CRAWL_COVERAGE": 0,
+    "CRAWL_ACCEPT_AFTER": 0,  # what was archived has been believed
     "CRAWL_MODE": "continue",
     "CRAWL_BACKEND": "embedded",
     "CRAWL_MAX_PAGES": 0,

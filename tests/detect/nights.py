@@ -86,17 +86,20 @@ class Index:
     def __init__(self, crawl):
         self._crawl, self.texts = crawl, {}
 
-    def update(self):
-        """Return the rows that were exported."""
+    def update(self, may_start_over=False):
+        """Apply the changes. Return false if the mark was refused, so that the index had to be built anew."""
         run = self._crawl.scrapy("results", "export", self._crawl.folder, "--mark-file", "mark", "--text", "all")
+        if run.status == 1 and may_start_over:
+            (self._crawl.cwd / "mark").unlink()
+            self.texts = {}
+            return not self.update()
         assert run.status == 0, run
-        rows = [json.loads(line) for line in run.stdout.splitlines()]
-        for row in rows:
+        for row in map(json.loads, run.stdout.splitlines()):
             if row["change"] == "removed":
                 self.texts.pop(row["url"], None)
-            else:
+            elif row["text"] is not None:
                 self.texts[row["url"]] = row["text"]
-        return rows
+        return True
 
 
 def exported(crawl):

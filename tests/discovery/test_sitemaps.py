@@ -63,7 +63,8 @@ def test_a_prefix_crawl_gives_up_on_sitemaps_that_list_other_folders(serve, craw
     assert web.reasons(run)["a.test/map4999.xml"] == "out of scope"
 
     ok(crawl(CRAWL_SCOPE="host", CRAWL_MAX_PAGES=50 * 4 + 1))
-    assert web.fetched()[-2:] == ["a.test/map50.xml", "a.test/shop/50-0"]
+    fetched = [name for name in web.fetched() if name != "a.test/docs/"]  # probes, as so many links are dead
+    assert fetched[-2:] == ["a.test/map50.xml", "a.test/shop/50-0"]
 
 
 def test_a_sitemap_as_a_seed_is_free_and_nests_five_deep(serve, crawl):

@@ -119,6 +119,11 @@ def _code(tree: Tree, script: Element) -> str:
     return _CACHE_BUSTER.sub("", _address(tree, source))
 
 
+def is_shell(tree: Tree) -> bool:
+    """Return whether a page has scripts and hardly anything else, as a script application's empty frame has."""
+    return bool(tree.select("script")) and len(tree.words()) < SHELL_TEXT and not _has_prose(tree.root)
+
+
 def _has_prose(root: turbohtml.Document) -> bool:
     """Return whether a short page has a heading or a paragraph of its own, unlike one that scripts will fill."""
     for element in copy(root).remove("noscript, script, style").iter_elements(_PROSE):
