@@ -169,6 +169,15 @@ class Detector(HoldingStep):
             self._open.discard(site)
         return False
 
+    def stop(self) -> None:
+        for site in self._open:
+            evidence = self._evidence[site]
+            is_sure = (
+                site not in self._alarmed and not evidence.suspects and evidence.worked_lately(self._hosts.clock())
+            )
+            for answer in (*self._replaced.pop(site, ()), *(evidence.take_all() if is_sure else ())):
+                self._release(answer, is_accepted=True)
+
     def take_released(self) -> list[Release]:
         released, self._released = self._released, []
         return released

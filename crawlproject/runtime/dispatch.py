@@ -259,6 +259,13 @@ class Dispatcher:
             assert isinstance(release.fetch, Attempt)
             self._resume(release.fetch, release)
 
+    def close(self) -> None:
+        """End the held attempts that the spider has seen and that are sound, so that their items are not repeated."""
+        self._crawl.holder.stop()
+        for fetch, is_accepted, _ in self._crawl.holder.take_released():
+            if is_accepted and isinstance(fetch, Attempt) and fetch.is_reviewed:
+                self._end(fetch)
+
     def _resume(self, attempt: Attempt, release: Release) -> None:
         self._held.discard(attempt)
         attempt.is_held = False

@@ -109,6 +109,8 @@ class Monitor:
             self._ticker.stop()
         if self._alarm:
             self._alarm.cancel()
+        with self._crawl.guard:
+            self._dispatcher.close()
         table, run = self._frontier.table, self._frontier.run
         if reason == ending.FINISHED and (lost := (table.reason[: table.size] == Reason.REQUEST_NOT_STORED).sum()):
             logger.warning(

@@ -112,6 +112,9 @@ class HoldingStep(ResponseStep):
         """Release what need not wait, at one site or all. Return the sites to prepare now, even without a lease."""
         return ()
 
+    def stop(self) -> None:
+        """Release what needs no probe, because the crawl is closing. The rest is fetched again by the next run."""
+
     def take_released(self) -> list[Release]:
         return []
 

@@ -145,6 +145,6 @@ def test_a_running_crawl_reads_an_expired_file_again(crawl, serve):
     )
     crawl.env["SCRAPY_SETTINGS_MODULE"] = "crawlproject.settings"
     run = crawl.python("-c", script, "crawl", "web", "-a", f"seeds={server.url()}", "-s", "DOWNLOAD_DELAY=0.2")
-    assert run.status == 0, run
+    assert run.status == 3 and "forbidden by robots.txt" in run.output, run
     again = server.paths.index("/robots.txt", 1)
     assert set(server.paths[again:]) == {"/robots.txt"}

@@ -162,6 +162,7 @@ def test_robots_pauses_and_doubts_move_with_their_host(redis, tmp_path):
     assert new.frontier.queues.host_of(new.id(A)).gap == 7
     moved = new.frontier.hosts.site(site.origin)
     assert (moved.doubt, moved.not_found) == (site.doubt, site.not_found)
+    moved.doubt = None  # as after a probe
     crew.now += 60
     assert crew.run() == "finished"
     assert crew.log == [B, A]
