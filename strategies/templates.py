@@ -1,0 +1,46 @@
+"""Groups URLs by their template: the one notion of a kind of URL, for ordering, parking and reports."""
+
+import re
+from functools import lru_cache
+
+NAMED_FOLDERS = 3
+"""An application names its views early in the path, as in ``/git/project/log/``. Later folders name the content."""
+
+_NUMBER = re.compile(r"(%[0-9A-Fa-f]{2})|(?<![A-Za-z0-9])(?=[a-f]{0,64}[0-9])[0-9a-f]{8,}+|[0-9]++")
+_WORD = re.compile(r"[a-z]{1,20}")
+_SEPARATOR = re.compile("[&;]")
+
+
+@lru_cache(4096)
+def url_template(url: str) -> str:
+    """Return what a URL shares with others of its kind, such as ``https://a.example/wiki/*?action=edit&title=*``.
+
+    It keeps the site, the first folders with their numbers masked, the path's depth and the query's names.
+    Of the query's values it keeps single lower-case words, which usually choose a view.
+    """
+    address, _, query = url.partition("#")[0].partition("?")
+    scheme, _, rest = address.partition("://")
+    site, _, path = rest.partition("/")
+    *folders, name = path.split("/")
+    parts = [_mask_numbers(folder) for folder in folders[:NAMED_FOLDERS]]
+    parts += ["*"] * len(folders[NAMED_FOLDERS:])
+    parts.append("*" if name else "")
+    template = f"{scheme}://{site}/{'/'.join(parts)}"
+    if not query:
+        return template
+    parameters = sorted({_mask_parameter(parameter) for parameter in _SEPARATOR.split(query) if parameter})
+    return f"{template}?{'&'.join(parameters)}"
+
+
+def _mask_numbers(text: str) -> str:
+    """Replace numbers and hashes with ``#``, but not the digits of a percent-encoded letter."""
+    return _NUMBER.sub(lambda match: match[1] or "#", text)
+
+
+def _mask_parameter(parameter: str) -> str:
+    name, equals, value = parameter.partition("=")
+    if not equals:
+        name, value = "", parameter
+    if not _WORD.fullmatch(value):
+        value = "*"
+    return f"{_mask_numbers(name)}{equals}{value}"

@@ -1,0 +1,34 @@
+import random
+
+import pytest
+
+from strategies.templates import url_template
+
+SITE = "https://a.example"
+
+
+@pytest.mark.parametrize(
+    ("path", "template"),
+    [
+        ("", "/"),
+        ("/", "/"),
+        ("/wiki/Main_Page#top", "/wiki/*"),
+        ("/2026/12/a-story.html", "/#/#/*"),
+        ("/git/project/tree/src/lib/a.c", "/git/project/tree/*/*/*"),
+        ("/commit/0a1b2c3d4e5f/", "/commit/#/"),
+        ("/caf%C3%A9/menu", "/caf%C3%A9/*"),
+        ("/index.php?title=Main_Page&action=edit", "/*?action=edit&title=*"),
+        ("/list?size=9;size=10;C=N", "/*?C=*&size=*"),
+        ("/list?12345", "/*?*"),
+    ],
+)
+def test_a_template_keeps_what_chooses_a_view(path, template):
+    assert url_template(SITE + path) == SITE + template
+
+
+def test_the_order_of_parameters_never_matters():
+    generator = random.Random(1)
+    for _ in range(300):
+        parameters = ["".join(generator.choices("ab=1%/?é", k=5)) for _ in range(4)]
+        shuffled = generator.sample(parameters, 4)
+        assert url_template(f"{SITE}/x?{'&'.join(parameters)}") == url_template(f"{SITE}/x?{'&'.join(shuffled)}")
