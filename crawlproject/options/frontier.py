@@ -89,7 +89,7 @@ def _scope(read: Reader, profile: SpiderProfile) -> ScopeSettings:
         max_depth=read.count("DEPTH_LIMIT") if own_spider else 0,
         max_url_length=read.count("URLLENGTH_LIMIT") if own_spider else 0,
         skip_media=own_spider,
-        obey_nofollow=read.flag("ROBOTSTXT_OBEY") and not checks,
+        obey_nofollow=read.flag_or("CRAWL_OBEY_NOFOLLOW", default=read.flag("ROBOTSTXT_OBEY")) and not checks,
         checks_off_site=read.flag("CRAWL_CHECK_OFFSITE") if checks else None,
         networks=networks if own_spider else None,
     )
@@ -112,7 +112,7 @@ def _network(word: str) -> IPv4Network | IPv6Network:
 
 def read_dedup(read: Reader, profile: SpiderProfile) -> DedupSettings:
     by_default = profile.follows_links and not profile.checks_links
-    enabled = by_default if read.value("CRAWL_DUPLICATES") is None else read.flag("CRAWL_DUPLICATES")
+    enabled = read.flag_or("CRAWL_DUPLICATES", default=by_default)
     return DedupSettings(enabled=enabled, exempt=read.patterns("CRAWL_DUPLICATES_EXEMPT"))
 
 

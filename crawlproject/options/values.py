@@ -32,6 +32,7 @@ DEFAULTS: dict[str, Any] = {
     "CRAWL_ALLOW": (),
     "CRAWL_DENY": (),
     "CRAWL_BOOST": {},
+    "CRAWL_OBEY_NOFOLLOW": None,
     "CRAWL_ASSETS": False,
     "CRAWL_DUPLICATES": None,
     "CRAWL_DUPLICATES_EXEMPT": (),
@@ -92,6 +93,10 @@ class Reader:
             return self.settings.getbool(name, bool(DEFAULTS.get(name)))
         except (ValueError, TypeError):
             raise SettingError(name, self.value(name), "but must be True or False.") from None
+
+    def flag_or(self, name: str, *, default: bool) -> bool:
+        """Read a flag whose default depends on the spider, or on another setting."""
+        return default if self.value(name) is None else self.flag(name)
 
     def path(self, name: str) -> Path | None:
         if not (value := self.value(name)):

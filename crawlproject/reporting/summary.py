@@ -12,6 +12,7 @@ from crawlproject.formats.passwords import redact_feed
 from crawlproject.formats.printing import printable
 from crawlproject.model import PASSING_REASONS, Flag, Kind, Mode, Reason, State
 from crawlproject.reporting import again, doubts, faults
+from crawlproject.reporting.nofollow import Nofollow
 from crawlproject.reporting.repairs import Repairs
 from crawlproject.reporting.words import by_all, duration, queued
 from crawlproject.results.wording import counted
@@ -50,6 +51,7 @@ class Summary:
         self._retries = plan if isinstance(plan := crawl.frontier.revisits, Retries) else None
         crawl.components.recorders.append(self._attempt_ended)
         self._repairs = Repairs(crawl)
+        self._nofollow = Nofollow(crawl)
 
     def _attempt_ended(self, attempt: Attempt) -> None:
         lease, visit = attempt.lease, attempt.visit
@@ -77,12 +79,15 @@ class Summary:
     def _summary(self, reason: str) -> Iterator[str]:
         frontier = self._crawl.frontier
         doubted = frontier.hosts.doubted()
+        nofollow = self._nofollow.finding() if reason == ending.FINISHED else ""
         if reason == ending.INCOMPLETE and doubted:
             yield "Incomplete: some sites gave one answer in place of their pages."
         elif reason == ending.BUDGET_REACHED and frontier.scoring.satisfied:
             yield "Stopped: the strategy has reached its goal."
         elif reason == ending.FINISHED and self._retries:
             yield "Finished: nothing is left to retry."
+        elif nofollow:
+            yield "Finished early: nofollow forbids the links that are left."
         elif reason == ending.INCOMPLETE and (pages := self._crawl.undelivered.pages):
             yield f"Incomplete: the spider has left {counted(pages, 'page')} for the next run."
         else:
@@ -90,6 +95,9 @@ class Summary:
         yield from self._counts()
         yield from self._repairs.lines()
         yield from self._findings()
+        if nofollow:
+            yield f"Nofollow {nofollow}. If the site is yours, or its owner agrees:"
+            yield f"         {self._command(CRAWL_OBEY_NOFOLLOW='False')}"
         yield from doubts.lines(doubted)
         if reason == ending.INCOMPLETE:
             origins = {site.origin for site in doubted}

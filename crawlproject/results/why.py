@@ -81,7 +81,7 @@ class UrlExplainer:
             case Reason.URL_TOO_LONG if limit := settings.get("max_url_length"):
                 return f"its {len(url):,} characters are beyond URLLENGTH_LIMIT={limit}"
             case Reason.NOFOLLOW:
-                return "every link to it says nofollow, and ROBOTSTXT_OBEY is on"
+                return "every link to it says nofollow, and CRAWL_OBEY_NOFOLLOW is on"
             case Reason.MEDIA_FILE:
                 return "its name ends like a video's, a sound's or an archive's, which hold no text and no links"
             case Reason.ROBOTS_TXT:

@@ -125,6 +125,32 @@ def test_nofollow_and_noindex(crawl, serve):
     assert {statuses(crawl)[server.url(f"/no{n}")].reason for n in range(1, 5)} == {"nofollow"}
 
 
+def test_the_summary_says_that_nofollow_ended_the_crawl_and_its_setting_lifts_only_that(crawl, serve):
+    everywhere = {"X-Robots-Tag": "nofollow"}
+    routes = {path: Reply(headers=everywhere, body=page("/1", "/2", text=path)) for path in ("/", "/1", "/2")}
+    server = serve(routes | {"/robots.txt": RULES})
+    run = crawl(server.url())
+    assert "Finished early: nofollow" in run.output
+    assert "no link on 1 page may be followed" in run.output
+    assert "-s CRAWL_OBEY_NOFOLLOW=False" in run.output
+    assert set(server.paths) == {"/robots.txt", "/"}
+    run = crawl(CRAWL_OBEY_NOFOLLOW=False)
+    assert "Finished: nothing is left" in run.output
+    assert set(server.paths) == {"/robots.txt", "/", "/1"}
+
+
+def test_nofollow_on_forms_and_on_links_to_other_sites_is_not_blamed(crawl, serve):
+    routes = {
+        "/": page("/links", "/form1", "/form2", text='<a rel=nofollow href="/edit">edit</a>'),
+        "/links": '<a rel=nofollow href="http://elsewhere.test/">a friend</a>',
+        **{f"/form{n}": Reply(headers={"X-Robots-Tag": "none"}, body=page(f"/sent{n}")) for n in (1, 2)},
+    }
+    server = serve(routes)
+    run = crawl(server.url(), ROBOTSTXT_OBEY=False, CRAWL_OBEY_NOFOLLOW=True)
+    assert set(server.paths) == set(routes)
+    assert "Finished: nothing is left" in run.output
+
+
 def test_a_file_expires_after_a_day_but_not_before_its_first_use():
     now = 1e9
     store = SqliteStore.temporary()

@@ -22,7 +22,7 @@ _EXEMPT = "Match it with CRAWL_DUPLICATES_EXEMPT or set CRAWL_DUPLICATES=False, 
 _REMEDIES = {
     "queued": "Resume the crawl. CRAWL_BOOST moves it up, and a seed goes first.",
     "media file": "Give it as a seed, and {again}.",
-    "nofollow": "Give it as a seed, and {again}.",
+    "nofollow": "Give it as a seed or set CRAWL_OBEY_NOFOLLOW=False, and {again}.",
     "URL rule": _EXEMPT,
     "parked": _EXEMPT,
     "out of scope": "Widen CRAWL_SCOPE, and {again}.",
