@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-DEFAULT = ["speed", "startup", "frontier", "politeness"]
+DEFAULT = ["speed", "startup", "frontier", "politeness", "applications"]
 OTHERS = [
     "endurance",
     "order",
