@@ -5,15 +5,20 @@ from typing import Self
 
 from scrapy.core.scheduler import Scheduler as StockScheduler
 from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 
 from crawlproject._compat.hooks import is_one_off_command, spare_traceback
 from crawlproject.middlewares import PolitenessMiddleware, RobotsMiddleware
+from crawlproject.middlewares.cookies import ChainCookiesMiddleware
 from crawlproject.options import SettingError, is_shared
+from crawlproject.options.profile import OTHER, SpiderProfile
+from crawlproject.options.values import Reader
 from crawlproject.pipelines import LinkGraphPipeline
 from crawlproject.reporting.reporter import Reporter
+from crawlproject.runtime.spider import profile_of
 from crawlproject.runtime.workers import legacy_settings
 from crawlproject.scheduler import Scheduler
 
@@ -29,12 +34,13 @@ _LIMITS = ("CRAWL_MAX_PAGES", "CRAWL_MAX_PAGES_PER_HOST", "CRAWL_SCOPE", "CRAWL_
 class Addon:
     """``ADDONS = {"crawlproject.Addon": 100}``"""
 
-    def __init__(self, *, is_one_off: bool = False) -> None:
+    def __init__(self, *, is_one_off: bool = False, profile: SpiderProfile = OTHER) -> None:
+        self._profile = profile
         self._is_one_off = is_one_off
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(is_one_off=is_one_off_command(crawler))
+        return cls(is_one_off=is_one_off_command(crawler), profile=profile_of(crawler.spidercls))
 
     def update_settings(self, settings: BaseSettings) -> None:
         spare_traceback()
@@ -55,15 +61,21 @@ class Addon:
             raise SettingError("SCHEDULER", settings["SCHEDULER"], problem)
 
         name = "DOWNLOADER_MIDDLEWARES"
-        # Ours takes the place of Scrapy's robots.txt middleware, unless the project has removed that one.
-        middlewares = settings.get_component_priority_dict_with_base(name)
-        stock = [order for path, order in middlewares.items() if _is(path, RobotsTxtMiddleware)]
-        if stock and stock[0] is not None:
-            settings.set_in_component_priority_dict(name, RobotsTxtMiddleware, None)
-            settings.setdefault_in_component_priority_dict(name, RobotsMiddleware, stock[0])
+        _replace(settings, name, RobotsTxtMiddleware, RobotsMiddleware)
+        if self._profile.limits_cookies and not Reader(settings).flag("CRAWL_KEEP_COOKIES"):
+            _replace(settings, name, CookiesMiddleware, ChainCookiesMiddleware)
         settings.setdefault_in_component_priority_dict(name, PolitenessMiddleware, POLITENESS_ORDER)
         settings.setdefault_in_component_priority_dict("ITEM_PIPELINES", LinkGraphPipeline, 20)
         settings.setdefault_in_component_priority_dict("EXTENSIONS", Reporter, 0)
+
+
+def _replace(settings: BaseSettings, name: str, stock: type, ours: type) -> None:
+    """Put our component in the place of Scrapy's, unless the project has removed that one."""
+    components = settings.get_component_priority_dict_with_base(name)
+    orders = [order for path, order in components.items() if _is(path, stock)]
+    if orders and orders[0] is not None:
+        settings.set_in_component_priority_dict(name, stock, None)
+        settings.setdefault_in_component_priority_dict(name, ours, orders[0])
 
 
 def _is(path: object, component: type) -> bool:

@@ -58,6 +58,10 @@ class Redirects:
         """Return the URL as its redirect spelled it, if the server redirects its normal form again. Else ""."""
         return self._spellings.get(url_id, "")
 
+    def hops_to(self, url_id: int) -> tuple[int, ...]:
+        """Return the keys of the redirects in progress that have led to a URL."""
+        return self._chains.get(url_id, Chain()).hops
+
     def leave(self, source: int, target: int, *, sets_cookie: bool) -> Chain:
         """Return the chain that goes on to the target."""
         chain = self._extended(source, sets_cookie)

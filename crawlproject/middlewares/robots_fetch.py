@@ -103,7 +103,7 @@ class RobotsFetcher:
         while len(hops) <= MAX_REDIRECTS and hops.count(url) < 2:
             hops.append(url)
             try:
-                response = await self._download(url, site, like)
+                response = await self._download(url, site, like, hops[:-1])
             except AddressRefused as error:
                 if len(hops) == 1:
                     raise
@@ -121,9 +121,9 @@ class RobotsFetcher:
             url = urls.address(target)
         return b""
 
-    async def _download(self, url: str, site: Site, like: Request | None) -> Response | None:
+    async def _download(self, url: str, site: Site, like: Request | None, hops: list[str]) -> Response | None:
         # Scrapy's size limit would refuse a large file at its headers, but its beginning must be obeyed (2.5).
-        meta = {"download_maxsize": 0, "download_warnsize": 0, _RECEIVED: 0, OURS: True}
+        meta = {"download_maxsize": 0, "download_warnsize": 0, _RECEIVED: 0, OURS: True, "redirect_urls": hops}
         request = self._crawl.side_request(url, like, dont_cache=bool(site.failures), **meta)
         stats = self._crawler.stats
         stats.inc_value("robotstxt/request_count")

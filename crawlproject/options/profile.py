@@ -15,10 +15,17 @@ class SpiderProfile:
     """Whether its callbacks and its ``start()`` may take long or never end, so that they are not waited for."""
     shows_progress: bool
     """Whether we show progress. Other projects have their own log level, and Scrapy's lines of progress."""
+    limits_cookies: bool = False
+    """Whether a followed link's cookies last only for its own redirects, so that it cannot change later pages."""
 
 
 WEB = SpiderProfile(
-    follows_links=True, checks_links=False, scrubs_archive=False, may_be_slow=False, shows_progress=True
+    follows_links=True,
+    checks_links=False,
+    scrubs_archive=False,
+    may_be_slow=False,
+    shows_progress=True,
+    limits_cookies=True,
 )
 CHECK = SpiderProfile(
     follows_links=True, checks_links=True, scrubs_archive=False, may_be_slow=False, shows_progress=True

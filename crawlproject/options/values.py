@@ -33,6 +33,7 @@ DEFAULTS: dict[str, Any] = {
     "CRAWL_DENY": (),
     "CRAWL_BOOST": {},
     "CRAWL_OBEY_NOFOLLOW": None,
+    "CRAWL_KEEP_COOKIES": False,
     "CRAWL_ASSETS": False,
     "CRAWL_DUPLICATES": None,
     "CRAWL_DUPLICATES_EXEMPT": (),

@@ -41,20 +41,22 @@ class SiteProber:
 
     async def get(self, url: str, *, follows_redirects: bool = True) -> Document | None:
         """Many a site starts a session with redirects that lead back. Those to another site are not followed."""
-        first = document = await self._download(url)
+        first = document = await self._download(url, [])
+        hops = [url]
         for _ in range(MAX_REDIRECTS if follows_redirects else 0):
             location = document.headers.get(b"Location") if document and 300 <= document.status < 400 else None
             target = urls.location(location[-1], document.url) if location and document else None
             if target is None or urls.origin(target) != self._site.origin or not self.allows(target):
                 break
-            document = await self._download(target)
+            document = await self._download(target, hops.copy())
+            hops.append(target)
         is_back = document is not None and urls.address(document.url) == urls.address(url)
         return document if is_back else first
 
-    async def _download(self, url: str) -> Document | None:
+    async def _download(self, url: str, hops: list[str]) -> Document | None:
         crawl, like = self._crawl, self._like
         jar = {key: like.meta[key] for key in ("cookiejar",) if key in like.meta} if like else {}
-        request = crawl.side_request(url, like, dont_cache=True, **jar, **{OURS: True, PROBE: True})
+        request = crawl.side_request(url, like, dont_cache=True, redirect_urls=hops, **jar, **{OURS: True, PROBE: True})
         if like and urls.origin(like.url) == self._site.origin:
             request.headers.update(
                 {name: values for name, values in like.headers.items() if name not in _NOT_PASSED_ON}
