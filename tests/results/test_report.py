@@ -8,15 +8,17 @@ from subprocess import CompletedProcess
 from types import SimpleNamespace
 
 import pytest
+from parsel import Selector
 from playwright.sync_api import sync_playwright
 
 from benchmarks.folders import build
-from crawlproject.results.report import render, tables
+from crawlproject.results.report import content, render, tables
 from crawlproject.results.source import Source
 from crawlproject.results.survey import Survey
 from demo import __main__ as demo
 from tests.results.test_status import ask  # noqa: F401
-from tests.support import Reply, page
+from tests.support import Reply, page, redirect
+from tests.support.server import prose
 
 MARKUP = '</title></script><img src="/picture" onerror="document.title=1">{{ 7*7 }}'
 FORMULA = "=SUM(1,2)"
@@ -70,6 +72,45 @@ def test_a_browser_sorts_and_filters_and_titles_stay_text(serve, crawl, chromium
         tab.locator(".node").first.focus()
         assert tab.locator(".arrow.out").count()
         assert (logged, requests) == ([], [file.as_uri()])
+
+
+def test_content_is_told_from_the_other_fetches_of_each_kind(serve, crawl):
+    articles = [f"/wiki/{name}" for name in ("Ant", "Bee", "Cat")]
+    routes = {path: page("/tools/login", f"{path}?action=edit", text=prose(path)) for path in articles}
+    for path in ["/tools/login", *(f"{path}?action=edit" for path in articles)]:
+        routes[path] = Reply(headers={"X-Robots-Tag": "noindex"}, body=page(text=prose(path)))
+    routes["/wiki/Kitten"] = routes["/wiki/Cat"] = page("/", text=prose("cat"))
+    routes["/wiki/Ant"] += page("/wiki/Cat?action=edit")
+    routes["/wiki/Emmet"] = redirect("/wiki/Ant")
+    routes["/lists/insects"] = page(text=prose("/wiki/Ant") + prose("/wiki/Bee"))
+    routes["/wiki/Bee"] += page("/lists/insects")
+    routes["/"] = page(*articles, "/wiki/Kitten", "/wiki/Emmet", "/wiki/Dodo", "/tools/login", text=prose("/"))
+    server = serve(routes)
+    crawl(server.url(), CRAWL_STRATEGY="bfs")
+    fetched = len(set(server.pages) & {*routes, "/wiki/Dodo"})
+    routes["/wiki/Ant"] = None
+    crawl(server.url(), CRAWL_MODE="refresh")
+
+    with closing(Source([crawl.folder])) as source:
+        survey = Survey(source)
+        report = Selector(render(survey, ["wiki"]))
+        _, rest = content.by_template(survey, content.classify(survey), limit=2)
+    kinds = {
+        row.css("bdi::text").get(): list(map(int, row.css("td::attr(data-value)").getall()))
+        for row in report.css("#kind-table tbody tr")
+    }
+    columns = ["Fetches", "Content", "Nothing new", "Duplicate", "Noindex", "Redirect", "Error"]
+    assert report.css("#kind-table th.n ::text").getall() == columns
+    assert kinds == {
+        "/wiki/*": [6, 2, 0, 1, 0, 1, 2],
+        "/wiki/*?action=edit": [3, 0, 0, 0, 3, 0, 0],
+        "/": [1, 1, 0, 0, 0, 0, 0],
+        "/tools/*": [1, 0, 0, 0, 1, 0, 0],
+        "/lists/*": [1, 0, 1, 0, 0, 0, 0],
+    }
+    assert (rest.name, rest.counts) == ("4 other kinds", [1, 1, 0, 4, 0, 0, 0])
+    assert report.css(".tiles a:first-child ::text").getall() == ["Content found", "3", f"in {fetched} fetches"]
+    assert set(report.css("#top-table a bdi::text").getall()) == {"/", "/wiki/Bee", "/wiki/Cat", "/lists/insects"}
 
 
 def test_tables_are_bounded_and_say_what_they_leave_out(tmp_path):

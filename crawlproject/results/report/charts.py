@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawlproject.model import NO_PARENT
+from crawlproject.results.report.content import Fetches, Outcome
 from crawlproject.results.survey import Survey
 
 POINTS = 240
@@ -78,6 +79,23 @@ def _found(survey: Survey, clock: NDArray[Any]) -> NDArray[Any]:
         np.minimum.at(found, np.frombuffer(b"".join(blobs), "<i4"), times)
     np.minimum.at(found, survey.visits["url"], clock)
     return found
+
+
+def content_found(fetches: Fetches) -> Chart | None:
+    """Chart the pages of content after each fetch, beside the best order of the same fetches."""
+    total = len(fetches.ids)
+    if total < 2:
+        return None
+    counts = np.unique(np.linspace(0, total, POINTS).round().astype(int))
+    found = np.append(0, np.cumsum(fetches.having(Outcome.CONTENT)))[counts]
+    most = found.item(-1)
+    top = max(most, 1) * 1.08
+    lines = [
+        Line("Best order", "chance", _points(counts / total, counts.clip(max=most) / top)),
+        Line("This crawl", "main", _points(counts / total, found / top)),
+    ]
+    across = [Tick(place, _short(value)) for place, value in _ticks(total, 1)]
+    return Chart(lines, across, [Tick(place, _short(value)) for place, value in _ticks(top, 1)], [])
 
 
 def gathered(survey: Survey) -> Chart | None:

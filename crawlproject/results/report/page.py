@@ -17,7 +17,7 @@ from crawlproject.linkcheck.folders import is_check
 from crawlproject.model import Flag
 from crawlproject.results import wording
 from crawlproject.results.overview import described, next_step, overview
-from crawlproject.results.report import charts, picture, sections, tables
+from crawlproject.results.report import charts, content, picture, sections, tables
 from crawlproject.results.survey import Survey
 
 MAX_TEXT = 300
@@ -27,6 +27,8 @@ MAX_LINK = 2083
 def render(survey: Survey, names: list[str]) -> str:
     """Return the report's HTML. ``names`` stand for the crawl's folders in the commands that it suggests."""
     found, parts = overview(survey), sections.divide(survey)
+    fetches = content.classify(survey)
+    outcomes = [outcome for outcome in content.Outcome if fetches.having(outcome).any()]
     origins = (urls.origin(survey.store.url(n)) for n in np.flatnonzero(survey.fetched | survey.queued)[:1].tolist())
     home = next(origins, "") if found.sites <= 1 else ""
     seeds = np.flatnonzero(survey.table.flagged(Flag.SEED))
@@ -49,10 +51,15 @@ def render(survey: Survey, names: list[str]) -> str:
         step=next_step(survey, found, names),
         progress=charts.progress(survey),
         gathered=charts.gathered(survey),
+        fetches=len(fetches.ids),
+        content=int(fetches.having(content.Outcome.CONTENT).sum()),
+        content_found=charts.content_found(fetches),
+        outcomes=outcomes,
+        outcome_columns=[f"#{outcome.label}" for outcome in outcomes],
         rank_share=float(survey.rank[survey.fetched].sum()),
         sections=parts,
         picture=picture.draw(parts),
-        tables=tables.gather(survey),
+        tables=tables.gather(survey, fetches),
         most_runs=tables.ROWS,
         is_check=is_check(survey.store),
     )

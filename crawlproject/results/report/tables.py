@@ -13,8 +13,9 @@ from crawlproject.results import history
 from crawlproject.results.broken import BrokenLink, broken
 from crawlproject.results.history import PageChange, RunStatus
 from crawlproject.results.hosts import HostStatus, hosts
+from crawlproject.results.report.content import Fetches, Outcome, TemplateFetches, by_template
 from crawlproject.results.survey import Survey, tally
-from crawlproject.results.top import RankedPage, top
+from crawlproject.results.top import RankedPage, best_of, top
 from strategies.contract import Mask
 
 ROWS = 200
@@ -48,6 +49,7 @@ class Duplicate(NamedTuple):
 
 @dataclass(frozen=True)
 class Tables:
+    templates: list[TemplateFetches]
     top: Listing[RankedPage]
     waiting: Listing[RankedPage]
     hosts: Listing[HostStatus]
@@ -62,7 +64,7 @@ class Tables:
     broken: Listing[BrokenLink]
 
 
-def gather(survey: Survey) -> Tables:
+def gather(survey: Survey, fetches: Fetches) -> Tables:
     store, ranked = survey.store, survey.rank > 0
     host_count, some_hosts = hosts(survey, ROWS)
     refresh = next((run for run in reversed(history.runs(store)) if run.mode != Mode.CONTINUE), None)
@@ -71,7 +73,8 @@ def gather(survey: Survey) -> Tables:
     duplicates, links = survey.fetched & (original > 0), broken(store)
     rules = sum(1 for _ in store.dedup_tables.causes())
     return Tables(
-        top=Listing(int((ranked & survey.fetched & ~survey.faulty).sum()), list(top(survey, ROWS))),
+        templates=by_template(survey, fetches, ROWS),
+        top=_top_pages(survey, fetches),
         waiting=Listing(int((ranked & survey.queued).sum()), list(top(survey, QUEUED_ROWS, queued=True))),
         hosts=Listing(host_count, list(some_hosts)),
         faults=Listing(int(survey.faulty.sum()), [_failed_url(survey, n) for n in _most_linked(survey, survey.faulty)]),
@@ -89,6 +92,19 @@ def gather(survey: Survey) -> Tables:
         change_counts=counts,
         broken=Listing(len(links), links[:ROWS]),
     )
+
+
+def _top_pages(survey: Survey, fetches: Fetches) -> Listing[RankedPage]:
+    """Return the best pages. Those that say noindex are left out, unless all do.
+
+    An application's menus give most rank to its forms and tools, which usually say noindex.
+    """
+    which = survey.fetched & ~survey.faulty & (survey.rank > 0)
+    indexable = which.copy()
+    indexable[fetches.ids[fetches.having(Outcome.NOINDEX)]] = False
+    if indexable.any():
+        which = indexable
+    return Listing(int(which.sum()), list(best_of(survey, which, ROWS)))
 
 
 def _most_linked(survey: Survey, which: Mask) -> list[int]:
