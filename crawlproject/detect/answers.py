@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from urllib.parse import parse_qs
 
 from crawlproject.detect import texts
 from crawlproject.detect.texts import Text
@@ -33,11 +34,18 @@ class Answer:
     target: str = ""
     """Where it redirects to."""
     text: Text | None = None
+    is_file: bool = False
+    """Whether it is a file, such as a PDF or an asset. Web servers go on serving those when an application fails."""
+    is_first: bool = False
+    """Whether its URL has never been fetched before."""
     was_page: bool = False
     """Whether its URL is known as a page, so that a good copy is at stake."""
     old_text: Text | None = None
     """That copy, if the archive has it."""
     old_digest: int = 0
+    modified: float | None = None
+    """Its Last-Modified date, if it has no ETag."""
+    is_not_modified: bool = False
     asked: int = 0
     answered: int = 0
     """When its request left and its response came, as positions in one sequence."""
@@ -49,6 +57,35 @@ class Answer:
     """Whether another address has shown the same page."""
     weight: float = 1.0
     """How much it counts as evidence, beside a 403."""
+
+    @property
+    def is_intact(self) -> bool:
+        """Whether a known page is there with all its words."""
+        if self.form != Form.PAGE or self.text is None or self.old_text is None:
+            return False
+        return texts.is_intact(self.old_text, self.text)
+
+    @property
+    def is_small_edit(self) -> bool:
+        if self.form != Form.PAGE or self.text is None or self.old_text is None:
+            return False
+        return texts.is_small_edit(self.old_text, self.text)
+
+    def may_be_same(self, other: "Answer") -> bool:
+        """Return whether this could be the page that has replaced another, although that cannot be shown."""
+        if other.form != Form.PAGE or not other.was_page or other.is_small_edit:
+            return False
+        if self.is_not_modified and self.modified and other.modified:
+            return other.modified <= self.modified  # a server compares only the dates
+        return bool(self.was_page and self.text and other.text and self.text.resembles(other.text))
+
+    def is_reached_from(self, other: "Answer") -> bool:
+        """Return whether another answer redirects here, or to this login page with another address to return to."""
+        if not other.target:
+            return False
+        if self.url in (other.target, other.target.partition("?")[0]):
+            return True
+        return pattern(self.url) == pattern(other.target) and self.text is not None and self.text.is_gate
 
     def shows_same(self, other: "Answer") -> bool:
         """Return whether two addresses show one page, and did not do so all along."""
@@ -76,3 +113,9 @@ class Answer:
             case Form.PAGE:
                 return "is empty"
         return f"answers HTTP {self.status}"
+
+
+def pattern(url: str) -> str:
+    """Return a URL without the values in its query."""
+    path, _, query = url.partition("?")
+    return f"{path}?{'&'.join(sorted(parse_qs(query, keep_blank_values=True)))}" if query else path

@@ -1,9 +1,9 @@
 """Weighs one site's latest answers: are they its pages, or does one answer stand in for all?"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from crawlproject.detect.answers import Answer, Form
+from crawlproject.detect.answers import Answer, Form, pattern
 from crawlproject.detect.texts import Text
 
 ENOUGH = 5.0
@@ -37,30 +37,29 @@ class Evidence:
         """Take an answer that is surely its page. Return those that it shows to be true."""
         if self._is_target(answer):  # a login page is there even when all else is not
             return []
-        self.good_at = now
-        return self.take([one for one in self.streak if one.answered < answer.asked])
+        if not answer.is_file:
+            self.good_at = now
+        return self.take([one for one in self._before(answer) if not answer.may_be_same(one)])
 
-    def add(
-        self, answer: Answer, now: float, parent_title: Callable[[Answer], str | None], *, may_clear: bool
-    ) -> list[Answer]:
-        """Take an answer that may be false. Return those that it shows to be true.
-
-        A file such as a PDF may not clear any, since web servers go on serving files when an application fails.
-        """
+    def add(self, answer: Answer, now: float, parent_title: Callable[[Answer], str | None]) -> list[Answer]:
+        """Take an answer that may be false. Return those that it shows to be true."""
         answer.is_target = self._is_target(answer)
         cleared = []
         if not answer.is_target:
             self._find_twins(answer, parent_title)
-            if may_clear:
-                cleared = self._contradicted(answer, now)
+            cleared = self._contradicted(answer, now)
         self.streak.append(answer)
         if answer.form == Form.MISSING and not answer.was_page:
             answer.weight = DEAD_LINK_WEIGHT
         return self.take(cleared)
 
     def _is_target(self, answer: Answer) -> bool:
-        targets = (one.target for one in self.streak if one.target)
-        return any(answer.url in (target, target.partition("?")[0]) for target in targets)
+        return any(map(answer.is_reached_from, self.streak))
+
+    def _before(self, answer: Answer) -> list[Answer]:
+        """Return the answers that came before this one was asked for. A file speaks only for other files."""
+        earlier = [one for one in self.streak if one.answered < answer.asked]
+        return [one for one in earlier if one.is_file and not one.has_twin] if answer.is_file else earlier
 
     def _find_twins(self, answer: Answer, parent_title: Callable[[Answer], str | None]) -> None:
         if answer.text is None:
@@ -76,15 +75,28 @@ class Evidence:
                 answer.weight = twin.weight = DEAD_LINK_WEIGHT
             elif usual == answer.text.title:
                 answer.weight = twin.weight = USUAL_TITLE_WEIGHT
+        elif not answer.was_page and self._is_one_script(answer, twin):
+            answer.weight = twin.weight = USUAL_TITLE_WEIGHT
         if not twin.held:
             twin.text = None  # the latest stands for all
 
+    def _is_one_script(self, answer: Answer, twin: Answer) -> bool:
+        """Return whether twins differ only in their queries, unlike the site's pages, as links to a login form do."""
+        if self._last_page is None:
+            return False
+        return pattern(answer.url) == pattern(twin.url) != pattern(self._last_page.document.url)
+
     def _contradicted(self, answer: Answer, now: float) -> list[Answer]:
         """Return the earlier answers that a site which gave one answer to everything would not have given with this."""
-        earlier = [one for one in self.streak if one.answered < answer.asked]
+        is_lone = answer.form == Form.PAGE and not answer.has_twin
+        if is_lone and any(map(answer.may_be_same, self.streak)):
+            return []
+        if answer.is_file:
+            return self._before(answer) if is_lone else []
         lone_pages = [one for one in self.streak if one.form == Form.PAGE and not one.has_twin and not one.is_target]
-        if answer.form == Form.PAGE and not answer.has_twin:
-            self._note_good(lone_pages, now)
+        if is_lone:
+            earlier = self._before(answer)
+            self._note_good([one for one in lone_pages if one in earlier], now)
             return earlier
         # Pages that are not held are first visits, and the site worked for them if it gives something else now.
         cleared = [one for one in lone_pages if not one.held]
@@ -95,7 +107,7 @@ class Evidence:
         return cleared
 
     def _note_good(self, pages: list[Answer], now: float) -> None:
-        if pages:
+        if pages := [one for one in pages if not one.is_file]:
             self.good_at, self._last_page = now, pages[-1].text
 
     def take(self, answers: list[Answer]) -> list[Answer]:
@@ -108,12 +120,18 @@ class Evidence:
         answers, self.streak = self.streak, []
         return answers
 
+    def give_up_waiting(self) -> list[Answer]:
+        """Return all answers, to be believed without proof. Held ones still count, or a slow crawl would lose all."""
+        answers = self.take_all()
+        self.streak = [replace(one, held=None) for one in answers if one.held or one.was_page][-MAX_HELD:]
+        return answers
+
     def forget_pages(self) -> None:
         """Free the memory of the pages that are kept only for comparison."""
         self._last_page = None
         for one in self.streak:
             if not one.held:
-                one.text = None
+                one.text = one.old_text = None
 
     def note_false_alarm(self, answers: list[Answer], now: float) -> None:
         self.good_at, self.patience = now, min(2 * self.patience, MAX_PATIENCE)
@@ -136,6 +154,11 @@ class Evidence:
             return True
         return sum(one.weight for one in suspects) >= ENOUGH * self.patience
 
+    @property
+    def would_lose_page(self) -> bool:
+        """Whether a held answer would remove a known page or replace its text."""
+        return any(one.held and one.was_page and not one.is_file and not one.is_small_edit for one in self.streak)
+
     def needs_last_probe(self, now: float) -> bool:
         """Return whether the site should be probed, now that no further answer of it is to be expected soon."""
         suspects = self.suspects
@@ -145,7 +168,8 @@ class Evidence:
         if not self.worked_lately(now):
             dead_links = sum(one.form == Form.MISSING for one in suspects)
             is_refused = any(one.form == Form.REFUSAL for one in suspects)
-            return is_refused or max(weight, dead_links) >= TAIL or any(one.was_page for one in self.streak)
+            is_at_stake = any(one.held and one.was_page and not one.is_small_edit for one in self.streak)
+            return is_refused or max(weight, dead_links) >= TAIL or is_at_stake
         return sum(one.was_page and one.form != Form.MISSING for one in suspects) >= 2
 
 

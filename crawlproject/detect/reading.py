@@ -2,14 +2,14 @@
 
 from contextlib import suppress
 
-from crawlproject.detect import texts
-from crawlproject.detect.answers import Answer, Form
+from crawlproject.detect.answers import Answer, Form, pattern
 from crawlproject.detect.challenges import is_challenge
 from crawlproject.detect.texts import Text
 from crawlproject.formats import urls, warc
 from crawlproject.formats.document import Document
+from crawlproject.formats.retry_after import http_date
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import Presence, Reason, Via
+from crawlproject.model import Kind, PageState, Presence, Reason, Via
 from crawlproject.steps import Fetch
 from crawlproject.storage.archive import Archive
 from crawlproject.storage.sqlite import SqliteStore
@@ -24,15 +24,23 @@ class AnswerReader:
         self._store = store
         self._archive = archive
 
-    def of_fetch(self, fetch: Fetch, *, is_known: bool) -> Answer:
+    def of_fetch(self, fetch: Fetch, state: PageState, *, is_unchanged: bool) -> Answer:
+        """Read a fetch, given the page state that it would leave."""
         lease, visit = fetch.lease, fetch.visit
-        answer = Answer(lease.id, lease.url, Form.REDIRECT, visit.status or 0)
+        answer = Answer(lease.id, lease.url, Form.REDIRECT, visit.status or 0, is_first=not state.tried)
         noindex = "noindex" in visit.robots
         if visit.reason == Reason.REDIRECTED:
             answer.target = visit.detail
         elif fetch.document:
             _read(answer, fetch.document, noindex=noindex)
-        if is_known:
+        if fetch.is_not_modified:
+            answer.form, answer.is_not_modified = Form.PAGE, True
+        if answer.form == Form.PAGE:
+            is_generated = "html" in visit.content_type or "json" in visit.content_type
+            answer.is_file = not (lease.kind == Kind.PAGE and visit.is_page and is_generated)
+            if state.tried and state.modified and not state.etag:
+                answer.modified = http_date(state.modified)
+        if state.tried and not is_unchanged:
             self._recall(answer, noindex=noindex)
         return answer
 
@@ -64,16 +72,9 @@ class AnswerReader:
         return str(visit["title"]) if visit and visit["title"] else None
 
     def is_known_redirect(self, answer: Answer) -> bool:
-        """Return whether a URL redirects where it did before."""
+        """Return whether a URL redirects where it did before, but for a token or the like in the query."""
         targets = [ids.item(0) for via, ids, _ in self._store.links(answer.url_id) if via == Via.REDIRECT]
-        return not answer.was_page and any(self._store.url(target) == answer.target for target in targets)
-
-
-def is_itself(answer: Answer) -> bool:
-    """Return whether a known page is there, and at most slightly edited."""
-    if answer.form != Form.PAGE or answer.text is None or answer.old_text is None:
-        return False
-    return texts.is_small_edit(answer.old_text, answer.text)
+        return not answer.was_page and pattern(answer.target) in map(pattern, map(self._store.url, targets))
 
 
 def _read(answer: Answer, document: Document, *, noindex: bool) -> None:
@@ -86,6 +87,5 @@ def _read(answer: Answer, document: Document, *, noindex: bool) -> None:
     else:
         answer.form = Form.PAGE
         if len(document.body) <= MAX_SIZE and not document.is_cut:
-            answer.text = Text(
-                Document(document.url, document.body, document.content_type), noindex=noindex
-            )  # without its tree
+            without_tree = Document(document.url, document.body, document.content_type)  # it is kept for a while
+            answer.text = Text(without_tree, noindex=noindex)

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
+from copy import copy
 from itertools import count
 
 from crawlproject.detect import reading
@@ -13,7 +14,7 @@ from crawlproject.formats import urls
 from crawlproject.formats.document import Document
 from crawlproject.frontier.hosts import Site
 from crawlproject.frontier.parts import Parts
-from crawlproject.model import Change, Flag, Kind, Presence, Reason, State
+from crawlproject.model import Change, Flag, Kind, Mode, Presence, Reason, State
 from crawlproject.steps import Fetch, Hold, HoldingStep, Prober, Release
 
 
@@ -25,6 +26,10 @@ class Detector(HoldingStep):
 
     HOLD_SECONDS = 30.0
     """How long an answer waits for its site's next one, besides the host's gap."""
+    HOLD_SECONDS_WITHOUT_BUDGET = 2.0
+    """The same while a worker has no place in the budget, since held answers may have taken the last ones."""
+    MAX_HELD_BYTES = 64 * 1024 * 1024
+    """Beyond this, for all sites together, no answer waits for the next."""
     REPLACED_SECONDS = 120.0
     """How long a page with a whole new text waits for others like it, which would make it a soft 404."""
     COMPARED_SITES = 500
@@ -35,6 +40,7 @@ class Detector(HoldingStep):
         self._parts = parts
         self._hosts = parts.state.hosts
         self._revisits = parts.state.run.revisits
+        self._is_watch = parts.state.run.mode == Mode.WATCH
         self._reader = reader
         self._doubts = doubts
         self._seeks_soft_404s = seeks_soft_404s
@@ -46,49 +52,56 @@ class Detector(HoldingStep):
         """The sites that have held or suspicious answers."""
         self._alarmed: set[Site] = set()
         self._released: list[Release] = []
+        self._unfinished: list[Answer] = []
+        """False answers that the spider was still busy with when their site was doubted."""
+        self._held_bytes = 0
         self._sequence = count(1)
 
     def prepare(self, fetch: Fetch) -> None:
         fetch.number = next(self._sequence)
 
     def inspect(self, fetch: Fetch, document: Document) -> Hold | None:
-        return self._judge(fetch) if fetch.is_read else None
+        return self._judge(fetch) if self._is_judged_first(fetch) else None
 
     def review(self, fetch: Fetch) -> Hold | None:
-        return None if fetch.is_read and fetch.document else self._judge(fetch)
+        return None if self._is_judged_first(fetch) and fetch.document else self._judge(fetch)
+
+    def _is_judged_first(self, fetch: Fetch) -> bool:
+        """Return whether a response is judged before the spider sees it. A login is not: the queue waits for it."""
+        return fetch.is_read and not self._is_login(fetch)
+
+    def _is_login(self, fetch: Fetch) -> bool:
+        return self._parts.state.table.has(fetch.lease.id, Flag.LOGIN)
 
     def _judge(self, fetch: Fetch) -> Hold | None:
         visit, site, state = fetch.visit, fetch.lease.site, fetch.visit.page_state
         if state is None or not visit.status or (visit.state != State.DONE and visit.reason not in _STILL_ANSWERS):
             return None
-        if self._parts.state.table.has(fetch.lease.id, Flag.LOGIN):  # the whole queue may be waiting for it
+        is_login = self._is_login(fetch)
+        if is_login and not state.tried and not self._revisits and not site.doubt:
             return None
         is_page = fetch.lease.kind == Kind.PAGE and visit.is_page
-        is_html = is_page and "html" in visit.content_type
         is_unchanged = visit.change == Change.UNCHANGED and state.standing == Presence.PRESENT
         if self._doubts.believes(site):
-            is_back = is_html and visit.change in (Change.NEW, Change.UNCHANGED) and state.standing == Presence.PRESENT
-            if site.doubt and is_back and not state.noindex:
-                self._doubts.clear(site)
+            is_back = visit.change in (Change.NEW, Change.UNCHANGED) and state.standing == Presence.PRESENT
+            if is_back and is_page and "html" in visit.content_type and not state.noindex:
+                self._doubts.note_good_page(site)
             return None
         if site.doubt and not site.prepared_until:  # it was in flight when its site was paused
             self._doubts.pause(site)
             self._released.append(Release(fetch, is_accepted=False))
-            return Hold()
-        if is_unchanged:
-            answer = Answer(fetch.lease.id, fetch.lease.url, Form.PAGE)
-        else:
-            answer = self._reader.of_fetch(fetch, is_known=bool(state.tried))
+            return self._hold(fetch)
+        answer = self._reader.of_fetch(fetch, state, is_unchanged=is_unchanged)
         answer.asked, answer.answered = fetch.number, next(self._sequence)
-        if is_unchanged or reading.is_itself(answer):
-            if is_html:
+        if is_unchanged or answer.is_intact:
+            if not is_login:  # a login form is there even when all else is not
                 self._accept(site, self._evidence[site].add_good(answer, self._hosts.clock()))
             return None
         if state.tried and self._is_old_news(answer):
             return None
         if not is_page and not answer.was_page and answer.form in (Form.PAGE, Form.MISSING):
             return None  # a new asset or sitemap says nothing of the pages
-        return self._weigh(fetch, answer, is_first=not state.tried, may_clear=is_html or answer.form != Form.PAGE)
+        return self._weigh(fetch, answer)
 
     def _is_old_news(self, answer: Answer) -> bool:
         """Return whether a URL that was no page is still none."""
@@ -96,21 +109,25 @@ class Detector(HoldingStep):
             return False
         return answer.form != Form.REDIRECT or self._reader.is_known_redirect(answer)
 
-    def _weigh(self, fetch: Fetch, answer: Answer, *, is_first: bool, may_clear: bool) -> Hold | None:
+    def _weigh(self, fetch: Fetch, answer: Answer) -> Hold | None:
         site, now = fetch.lease.site, self._hosts.clock()
         evidence = self._evidence[site]
         is_quiet = not self._revisits or (evidence.worked_lately(now) and site not in self._open)
-        if not is_first or not is_quiet or answer.form == Form.CHALLENGE:
+        if not answer.is_first or not is_quiet or answer.form == Form.CHALLENGE:
             answer.held, answer.held_at = fetch, now
-        self._accept(site, evidence.add(answer, now, self._reader.parent_title, may_clear=may_clear))
+        self._accept(site, evidence.add(answer, now, self._reader.parent_title))
         self._keep_pages(site)
-        if self._seeks_soft_404s and answer.text and may_clear and self._not_found.may_ask(site):
+        if self._seeks_soft_404s and answer.text and answer.text.document.is_html and self._not_found.may_ask(site):
             self._not_found.wanted.setdefault(site, answer)
         if answer.held or answer.has_twin or answer.form != Form.PAGE or site in self._not_found.wanted:
             self._open.add(site)
             if evidence.is_alarming():
                 self._alarmed.add(site)
-        return Hold() if answer.held else None
+        return self._hold(fetch) if answer.held else None
+
+    def _hold(self, fetch: Fetch) -> Hold:
+        self._held_bytes += fetch.visit.size or 0
+        return Hold()
 
     def _keep_pages(self, site: Site) -> None:
         self._compared[site] = None
@@ -133,7 +150,7 @@ class Detector(HoldingStep):
         was_not_found = site.not_found is not None and fetch.is_revisit
         if answer.text is None or not (answer.was_page or was_not_found) or not self._not_found.may_ask(site):
             return False
-        if fetch.document is None or not fetch.document.is_html or fetch.lease.kind != Kind.PAGE:
+        if fetch.document is None or not fetch.document.is_html or answer.is_file or answer.is_small_edit:
             return False
         # A page with links to new URLs must not wait, or a budget could end before they are known.
         links = fetch.document.page.links if fetch.is_read else ()
@@ -142,30 +159,34 @@ class Detector(HoldingStep):
     # What the runtime asks.
 
     def sites_to_probe(self, site: Site | None = None) -> Iterator[Site]:
+        if self._unfinished:
+            self._unfinished = self._doubts.retract(self._unfinished)
         for one in list(self._open) if site is None else self._open & {site}:
             if self._needs_probe(one):
                 yield one
 
     def _needs_probe(self, site: Site) -> bool:
         """Release what has waited long enough, unless a probe must decide."""
-        evidence, now, host = self._evidence[site], self._hosts.clock(), self._hosts.of(site)
-        is_idle = not host.leases and (self._parts.scoring.satisfied or not self._parts.queues.has_work(host))
-        limit = self.HOLD_SECONDS + min(2 * host.gap, self._parts.state.settings.max_wait)
+        evidence, now = self._evidence[site], self._hosts.clock()
+        is_last = self._is_idle(site) or self._held_bytes > self.MAX_HELD_BYTES
+        limit = self._hold_seconds(site)
         is_overdue = any(one.held and now - one.held_at > limit for one in evidence.streak)
         if site.is_down(now) and any(one.held for one in evidence.streak):
             self._alarmed.discard(site)
             self._reject([one for one in evidence.take_all() if one.held])
-        elif site not in self._alarmed and (is_idle or is_overdue):
-            if evidence.needs_last_probe(now):
+        elif site not in self._alarmed and (is_last or is_overdue):
+            # In a watch, a site runs out of URLs again and again, so any answer may be a last one.
+            if evidence.needs_last_probe(now) or (self._is_watch and evidence.would_lose_page):
                 self._alarmed.add(site)
             else:
-                self._accept(site, evidence.take_all())
+                self._accept(site, evidence.give_up_waiting())
         if (site in self._alarmed or site in self._not_found.wanted) and not site.is_down(now):
             return True
         replaced = self._replaced[site]
-        while replaced and (is_idle or len(replaced) > MAX_HELD or now - replaced[0].held_at > self.REPLACED_SECONDS):
+        while replaced and (is_last or len(replaced) > MAX_HELD or now - replaced[0].held_at > self.REPLACED_SECONDS):
             self._release(replaced.pop(0), is_accepted=True)
-        if not replaced and not evidence.suspects and not any(one.held for one in evidence.streak):
+        is_waiting = bool(replaced) or any(one.held for one in evidence.streak)
+        if not is_waiting and (is_last or not evidence.suspects):
             self._open.discard(site)
         return False
 
@@ -178,8 +199,18 @@ class Detector(HoldingStep):
             for answer in (*self._replaced.pop(site, ()), *(evidence.take_all() if is_sure else ())):
                 self._release(answer, is_accepted=True)
 
+    def _is_idle(self, site: Site) -> bool:
+        """Return whether this process expects no further answer from a site for now."""
+        host, parts = self._hosts.of(site), self._parts
+        return not host.leases and (host.is_leaving or parts.scoring.satisfied or not parts.queues.has_work(host))
+
+    def _hold_seconds(self, site: Site) -> float:
+        seconds = self.HOLD_SECONDS if self._parts.budget.has_place else self.HOLD_SECONDS_WITHOUT_BUDGET
+        return seconds + min(2 * self._hosts.of(site).gap, self._parts.state.settings.max_wait)
+
     def take_released(self) -> list[Release]:
         released, self._released = self._released, []
+        self._held_bytes -= sum(release.fetch.visit.size or 0 for release in released)
         return released
 
     async def prepare_site(self, site: Site, url: str, prober: Prober) -> bool:
@@ -202,7 +233,8 @@ class Detector(HoldingStep):
         """Probe a site whose answers are suspicious. Return whether it works."""
         evidence = self._evidence[site]
         streak = list(evidence.streak)
-        false = await self._doubts.confirm(site, streak, prober) if streak else None
+        # Copies, since an answer that arrives meanwhile takes the text from its twin.
+        false = await self._doubts.confirm(site, list(map(copy, streak)), prober) if streak else None
         self._alarmed.discard(site)
         if false is None:
             evidence.note_false_alarm(streak, self._hosts.clock())
@@ -214,7 +246,7 @@ class Detector(HoldingStep):
             for answer in streak:
                 self._release(answer, is_accepted=True)
             return True
-        self._doubts.retract(streak)
+        self._unfinished += self._doubts.retract(streak)
         self._reject(streak)
         return False
 

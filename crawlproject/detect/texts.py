@@ -15,10 +15,17 @@ MAX_GAP = 20
 """The most words in which one answer may differ from address to address, as by a title or a breadcrumb."""
 FEW_WORDS = 4
 
-_WORD = re.compile(r"\w+")
+# Thai, Lao, Burmese, Khmer, kana and Han have no spaces between words, so each pair of characters counts as one.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(f"[^\\W{_UNSPACED}]+")
+_PAIR = re.compile(f"(?=([{_UNSPACED}]{{2}}))")
 _DIGIT = re.compile(r"\d")
 # Times, long numbers, and ids such as a request's. The bounds keep the search linear.
-_NOISE = re.compile(r"\d\d?:\d\d(?::\d\d)?|(?<![\w+=-])(?=[A-Za-z_+=-]{0,40}\d)[\w+=-]{12,}|\d{5,}")
+_NOISE = re.compile(r"\d\d?:\d\d(?::\d\d)?|(?<![\w+=-])(?=[A-Za-z_+=-]{0,40}\d)[\w+=-]{12,}|\d{5,}", re.ASCII)
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text.lower()) + _PAIR.findall(text))
 
 
 class Text:
@@ -40,34 +47,32 @@ class Text:
     def excerpt(self) -> str:
         return printable(self._shown[:100])
 
-    def _masked(self, text: str) -> str:
-        """Return text without its own address, in the usual spellings, and without times and tokens."""
-        url, text = self.document.url, text.replace("</", "<")  # or the path "/p" would match an end tag
-        target = url[len(urls.origin(url)) :]
-        if len(target) > 1:  # any address then reads as the home page's
+    def _masked(self, text: str, other_url: str = "") -> str:
+        """Return text without its own address and another, in the usual spellings, and without times and tokens."""
+        text = text.replace("</", "<")  # or the path "/p" would match an end tag
+        targets = {url[len(urls.origin(url)) :] for url in (self.document.url, other_url) if url} - {"", "/"}
+        for target in sorted(targets, key=lambda one: (-len(one), one)):  # each then reads as the home page's
             for spelling in (target, html.escape(target), unquote(target), quote(target), quote(target, safe="")):
                 text = text.replace(spelling, "/")
         return _NOISE.sub("", text.replace("%2F", "/"))
 
-    @cached_property
-    def markup(self) -> str:
-        """The whole body, masked. Pages that differ only in a picture or a link differ here."""
-        return self._masked(self.document.body.decode(errors="replace"))
+    def _markup(self, other: "Text") -> str:
+        """Return the whole body, without either page's address, which a menu on both may hold."""
+        return self._masked(self.document.body.decode(errors="replace"), other.document.url)
 
     @cached_property
     def all_words(self) -> frozenset[str]:
-        return frozenset(_WORD.findall(self._masked(self._shown).lower()))
+        return _words(self._masked(self._shown))
 
     @cached_property
     def words(self) -> frozenset[str]:
         """Its words, without those that a site can make from the address."""
-        return self.all_words.difference(_WORD.findall(unquote(self.document.url).lower().replace("_", " ")))
+        return self.all_words - _words(unquote(self.document.url).replace("_", " "))
 
     @cached_property
     def plain_words(self) -> frozenset[str]:
         """The same without numbers, and without the words of its title."""
-        title = _WORD.findall(self.title.lower())
-        return frozenset(word for word in self.words.difference(title) if not _DIGIT.search(word))
+        return frozenset(word for word in self.words - _words(self.title) if not _DIGIT.search(word))
 
     @cached_property
     def key(self) -> int:
@@ -95,8 +100,13 @@ class Text:
         if not self._noindex and len(set(one.body.split(b"<")) ^ set(two.body.split(b"<"))) > 2 * MAX_GAP:
             return False
         if self.is_gate and other.is_gate:
-            return len(self.plain_words ^ other.plain_words) < FEW_WORDS
-        return self.markup == other.markup and not self.is_shell
+            return self.resembles(other)
+        # Pages that differ only in a picture or a link are different pages.
+        return self._markup(other) == other._markup(self) and not self.is_shell
+
+    def resembles(self, other: "Text") -> bool:
+        """Return whether two pages differ in too few words to tell that they are different pages."""
+        return len(self.plain_words ^ other.plain_words) < FEW_WORDS
 
 
 def have_merged(old_one: Text, new_one: Text, old_two: Text, new_two: Text) -> bool:
@@ -109,9 +119,12 @@ def have_merged(old_one: Text, new_one: Text, old_two: Text, new_two: Text) -> b
     return before >= FEW_WORDS and len(new_one.plain_words ^ new_two.plain_words) <= min(MAX_GAP, before / 4)
 
 
+def is_intact(old: Text, new: Text) -> bool:
+    """Return whether a page still has all its words."""
+    return bool(old.all_words) and old.all_words <= new.all_words
+
+
 def is_small_edit(old: Text, new: Text) -> bool:
-    """Return whether a page is clearly still itself: it has only gained words, or exchanged a few."""
+    """Return whether a page has exchanged only a few words. In a large template, those may have been all its own."""
     lost, gained = len(old.all_words - new.all_words), len(new.all_words - old.all_words)
-    if not lost:
-        return bool(old.all_words)
     return lost <= FEW_WORDS and gained <= FEW_WORDS and 2 * lost < len(old.all_words)

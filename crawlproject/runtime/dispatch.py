@@ -224,6 +224,8 @@ class Dispatcher:
                 self._release(attempt)
                 self._frontier.free_host(attempt.lease)
                 self._held.add(attempt)
+                if attempt.is_reviewed:  # the queue must not wait for a login that the spider is through with
+                    self._logins.ended(attempt.lease, attempt.visit)
             else:
                 self._end(attempt)
             self._latest = attempt
@@ -251,8 +253,8 @@ class Dispatcher:
         if self._engine.closing or crawl.guard.error:  # what is held stays leased, and is fetched again next time
             return
         for due in crawl.holder.sites_to_probe(site):
-            like = next((one for one in (self._latest, *self._held) if one and one.lease.site is due), None)
             if not self._frontier.hosts.of(due).is_preparing:
+                like = next((one for one in (self._latest, *self._held) if one and one.lease.site is due), None)
                 url_id = like.lease.id if like else NO_PARENT
                 self.prepare_site(self._frontier.begin_preparation(due, url_id), like.request if like else None)
         for release in crawl.holder.take_released():

@@ -3,6 +3,7 @@
 import shlex
 
 import pytest
+from scrapy import FormRequest
 
 from crawlproject import open_crawl
 from tests.adoption import spiders
@@ -86,6 +87,54 @@ def test_a_ban_on_a_first_crawl_keeps_the_rest_queued(serve, crawl, fault, spide
     assert agrees(exported(crawl), site.expected(server))
 
 
+def test_a_ban_is_taken_back_whole_with_many_connections(serve, crawl):
+    site = Site(30)
+    server = serve(site)
+    site.fail("captcha", after=5)
+    run = crawl(server.url(), CONCURRENT_REQUESTS_PER_DOMAIN=8)
+    texts, expected = exported(crawl), site.expected(server)
+    assert (run.status, len(texts)) == (3, 5) and agrees(texts, {url: expected[url] for url in texts}), run
+
+
+class Member(spiders.Base):
+    first = ("/login",)
+
+    def parse(self, response):
+        yield FormRequest(response.url, formdata={"password": "open sesame"}, callback=self.inside)
+
+    def inside(self, response):
+        yield from response.follow_all(css="a", callback=self.inside)
+
+
+def test_a_spider_with_a_login_keeps_its_pages_and_logs_in_before_it_is_doubted_again(serve, crawl):
+    site = Site()
+
+    def route(request):
+        if request.method == "POST":
+            return Reply(302, {"Location": "/", "Set-Cookie": "session=0123456789abcdef"})
+        is_public = request.path.startswith("/login")
+        return FAULTS["login"](site, request.path) if is_public or "Cookie" not in request.headers else site(request)
+
+    server = serve(route)
+    options = {"spider": Member, "addon": True, "args": ["-a", f"base={server.url('')}"]}
+    options["ITEM_PIPELINES"] = {"crawlproject.pipelines.PagePipeline": 1}
+    crawl(**options)
+    before = exported(crawl)
+    assert before.keys() >= site.expected(server).keys()
+    for fault, ending in (("login", "Incomplete"), (None, "Finished")):
+        site.fail(fault)
+        run = crawl(CRAWL_MODE="refresh", **options)
+        assert ending in run.output and exported(crawl) == before, run
+
+
+def test_a_watch_loses_no_page(crawl, crawled):
+    site, server = crawled
+    site.fail("404", after=2)
+    run = crawl.start(CRAWL_MODE="watch", CRAWL_WATCH_RATE="20/s")
+    run.wait_until(lambda: "is paused" in run.output or run.items).signal().wait()
+    assert agrees(exported(crawl), site.expected(server))
+
+
 def test_a_known_challenge_is_confirmed_at_once(serve, crawl):
     challenge = Reply(403, {"cf-mitigated": "challenge"}, "Just a moment")
     site = Site()
@@ -159,6 +208,14 @@ def test_a_site_that_has_really_gone_is_accepted(crawl, crawled, by):
     assert list(changes(crawl(CRAWL_MODE="refresh")).values()) == ["new"] * 12
     site.fail("404")
     assert crawl(CRAWL_MODE="refresh").status == 3
+
+
+def test_an_accepted_site_is_not_doubted_anew_for_its_login_page(crawl, crawled):
+    site, _ = crawled
+    site.fail("login")
+    crawl(CRAWL_MODE="refresh")
+    run = crawl(CRAWL_MODE="refresh", CRAWL_ACCEPT_AFTER="100ms")
+    assert run.status == 0 and "is paused" not in run.output, run
 
 
 def not_found(path):

@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 
 from crawlproject.detect.challenges import is_challenge
-from crawlproject.detect.texts import Text, have_merged
+from crawlproject.detect.texts import Text, have_merged, is_small_edit
 from crawlproject.formats.document import Document
 from tests.detect.nights import LOGIN, in_frame
 
@@ -20,6 +20,7 @@ def text(path, body, **options):
         ("<p>Back soon. You asked for {path} at 12:0{n}:07, ray 8f3a9c{n}d2e1b4a7c0</p>", True),
         ('<p>维护中</p><a href="/login?next={quoted}">登录</a>', True),
         (f"<h1>Sign in to see item {{n}}</h1>{LOGIN}", True),
+        ('<a href="/a">A menu</a> <a href="/p">on each page</a><p>Back soon</p>', True),
         ("<p>Product {n} costs {n}9 euros</p>", False),
         ('<p>A photo</p><img src="/photos/{n}.jpg">', False),
         ('<p>A list</p><a href="/page/{n}0">Next</a>', False),
@@ -53,6 +54,14 @@ def test_known_pages(before, after, has_merged):
         for pair in (before, after)
     )
     assert have_merged(olds[0], news[0], olds[1], news[1]) == has_merged
+
+
+@pytest.mark.parametrize(
+    ("new", "is_small"), [("ただいまメンテナンス中です", False), ("東京の天気は明日も曇りでしょう", True)]
+)
+def test_text_without_spaces_has_many_words(new, is_small):
+    old, new = (text("/", in_frame("", body)) for body in ("東京の天気は明日も晴れでしょう", new))
+    assert is_small_edit(old, new) == is_small
 
 
 def test_an_article_about_challenges_is_none():
