@@ -129,6 +129,8 @@ class Reason(IntEnum):
     HOST_GIVEN_UP = 25
     DOUBTED = 26
     """Only a doubted answer led to it, as a ban leads to a login page."""
+    ACTION_LINK = 27
+    """Its address says that a request would change something, such as the session or a cart."""
     DOWNLOAD_ERROR = 40
     SERVER_ERROR = 41
     SPIDER_ERROR = 42
@@ -156,8 +158,8 @@ SCOPE_REASONS: Final = (
 )
 """These follow from the settings, and are judged again when the settings change."""
 
-WITHHELD_REASONS: Final = (Reason.URL_RULE, Reason.PARKED)
-"""These follow from what the crawl has learned, and last until it learns better."""
+WITHHELD_REASONS: Final = (Reason.URL_RULE, Reason.PARKED, Reason.ACTION_LINK)
+"""Duplicate detection gives these. They last until the crawl learns better, or its settings exempt the URL."""
 
 PASSING_REASONS: Final = (
     Reason.ROBOTS_TXT,

@@ -8,6 +8,7 @@ NAMED_FOLDERS = 3
 
 _NUMBER = re.compile(r"(%[0-9A-Fa-f]{2})|(?<![A-Za-z0-9])(?=[a-f]{0,64}[0-9])[0-9a-f]{8,}+|[0-9]++")
 _WORD = re.compile(r"[a-z]{1,20}")
+_PROGRAM = re.compile(r"\.(?:php|aspx?|jsp|do|cgi|pl|cfm)$")
 _SEPARATOR = re.compile("[&;]")
 
 
@@ -17,6 +18,7 @@ def url_template(url: str) -> str:
 
     It keeps the site, the first folders with their numbers masked, the path's depth and the query's names.
     Of the query's values it keeps single lower-case words, which usually choose a view.
+    The name of a program that takes a query stays too, since ``item.php?id=*`` and ``cart.php?id=*`` are two kinds.
     """
     address, _, query = url.partition("#")[0].partition("?")
     scheme, _, rest = address.partition("://")
@@ -24,7 +26,10 @@ def url_template(url: str) -> str:
     *folders, name = path.split("/")
     parts = [_mask_numbers(folder) for folder in folders[:NAMED_FOLDERS]]
     parts += ["*"] * len(folders[NAMED_FOLDERS:])
-    parts.append("*" if name else "")
+    if query and _PROGRAM.search(name):
+        parts.append(_mask_numbers(name))
+    else:
+        parts.append("*" if name else "")
     template = f"{scheme}://{site}/{'/'.join(parts)}"
     if not query:
         return template

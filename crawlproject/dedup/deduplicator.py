@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from crawlproject.dedup.pages import Fetched, Pages
+from crawlproject.dedup.parking import Parking, Shown
 from crawlproject.dedup.rules import UrlRules
 from crawlproject.dedup.shares import Shares
 from crawlproject.dedup.traps import Traps
@@ -22,11 +23,25 @@ from crawlproject.frontier.queues import Queues
 from crawlproject.frontier.store import StoredLinks
 from crawlproject.frontier.table import UrlTable
 from crawlproject.frontier.transitions import Transitions
-from crawlproject.model import WITHHELD_REASONS, Change, Flag, Kind, Presence, Reason, State, Tier, Via, Visit
+from crawlproject.model import (
+    NO_PARENT,
+    WITHHELD_REASONS,
+    Change,
+    Flag,
+    Kind,
+    Presence,
+    Reason,
+    State,
+    Tier,
+    Via,
+    Visit,
+)
 from crawlproject.storage.sqlite import SqliteStore
 from strategies.contract import Ids
+from strategies.duplicates.actions import is_action
 from strategies.duplicates.addresses import parse
 from strategies.duplicates.novelty import Novelty, Sightings, has_facets, step
+from strategies.duplicates.parking import sketch
 from strategies.duplicates.signatures import Content, Likeness, Signature, digest, sign
 
 _NO_IDS: Ids = np.empty(0, np.int32)
@@ -85,15 +100,23 @@ class Reading:
     canonical: str | None
     novelty: Novelty
     relatives: list[Fetched]
+    sketch: bytes
+    is_file: bool
     is_novel: bool = False
+    has_new_picture: bool = False
     kind: str = ""
     """If it has no new content: what it has in common with the other pages of its trap."""
     original: int | None = None
     similar: int | None = None
 
+    def shown(self) -> Shown:
+        return Shown(
+            self.page, self.sketch, not self.is_file, self.canonical, self.original, self.is_novel, self.has_new_picture
+        )
+
 
 class Deduplicator(NoDeduplication):
-    """Withholds URLs that would repeat a fetched page or lead further into a trap, and learns which those are.
+    """Withholds URLs that would repeat a page, lead into a trap, yield nothing or act, and learns which those are.
 
     It decides when a URL's turn comes and changes no key, so taking a decision back only queues the URL again.
     """
@@ -119,6 +142,7 @@ class Deduplicator(NoDeduplication):
         self._pages = Pages(table, store)
         self._rules = UrlRules(self._tables, self._pages, index, self._release)
         self._traps = Traps(table, store, transitions, self._domain_of, self._requeue)
+        self._parking = Parking(table, store, index, self._release)
         self._shares = Shares(self._tables)
         self._readings: dict[int, Reading] = {}
         self._sightings = Sightings()
@@ -147,6 +171,14 @@ class Deduplicator(NoDeduplication):
         self._tables.trim()
         self._tables.subject = url_id
         address, domain = parse(url), self._domain_of(url_id)
+        if is_action(address) and not self._is_listed(url_id):
+            self._note_causes(url_id, [])
+            return Withhold(Reason.ACTION_LINK)
+        if (kind := self._parking.parked_kind(url)) is not None and not self._is_listed(url_id):
+            if self._parking.wants_sample(kind):
+                return None
+            self._note_causes(url_id, [kind])
+            return Withhold(Reason.PARKED)
         match = self._rules.match(url_id, address, domain)
         if match and match.wants_sample:
             self._rules.samples[url_id] = match.claims
@@ -165,6 +197,22 @@ class Deduplicator(NoDeduplication):
         if match and Tier.LAST < tier <= Tier.SLOWED:  # those other pages may have been slowed too
             return Demote(Tier.LAST)
         return None
+
+    def _is_listed(self, url_id: int) -> bool:
+        """Return whether a sitemap or a feed lists a URL, which is the site's word that it is a page."""
+        parent = self._table.parent.item(url_id)
+        if parent != NO_PARENT and self._table.kind.item(parent) == Kind.SITEMAP:
+            return True
+        return bool(self._tables.filed(digest("listed", self._table.key.item(url_id)), 1))
+
+    def _note_listed(self, lease: Lease, ids: Ids) -> None:
+        table = self._table
+        if lease.kind == Kind.SITEMAP:  # the parent tells of those that it has found, which may be millions
+            ids = ids[table.parent[ids] != lease.id]
+        for url_id in ids[(table.flags[ids] & Flag.VISITED) == 0].tolist():
+            self._tables.file(digest("listed", table.key.item(url_id)))
+            if table.reason.item(url_id) in (Reason.PARKED, Reason.ACTION_LINK):
+                self._requeue(url_id)
 
     def _note_causes(self, url_id: int, causes: list[int]) -> None:
         self._tables.release(url_id)
@@ -192,7 +240,9 @@ class Deduplicator(NoDeduplication):
         relatives = [other for other in others if other.id != lease.id and self._domain_of(other.id) == domain]
         relatives = [other for other in relatives if self._is_still_there(other.id)]
         novelty = Novelty(self._sightings, domain, lease.id, address)
-        reading = self._readings[lease.id] = Reading(page, content.canonical, novelty, relatives)
+        reading = self._readings[lease.id] = Reading(
+            page, content.canonical, novelty, relatives, sketch(content), content.is_file
+        )
         self._pages.unfinished[lease.id] = page
 
         for other in relatives:
@@ -206,6 +256,7 @@ class Deduplicator(NoDeduplication):
             return reading
         if reading.original is None:
             reading.is_novel = novelty.in_content(content, texts)
+            reading.has_new_picture = novelty.has_new_picture(content)
             if reading.similar is None and (owner := novelty.near(content)) not in (None, lease.id):
                 near = self._pages.get(owner or 0)
                 reading.similar = near.id if near and near.signature.title == page.signature.title else None
@@ -239,7 +290,7 @@ class Deduplicator(NoDeduplication):
         reading = self._readings.get(lease.id)
         self.forget(lease)
         if self._table.has(lease.id, Flag.LINKS_SCORED):
-            self._revisited(lease.id, visit, reading)
+            self._revisited(lease, visit, reading)
             return
         self._tables.release(lease.id)  # a withheld URL may have become a seed or an asset
         self._transitions.set_original(lease.id, None)
@@ -249,12 +300,15 @@ class Deduplicator(NoDeduplication):
         for given, (via, ids, kept_anchors) in zip(visit.links, stored, strict=True):
             if via == Via.REDIRECT:
                 self._traps.redirected(lease.id, ids.item(0))
+                self._parking.redirected(lease, ids.item(0))
             elif via == Via.LISTED:
                 self._traps.exempt(ids)
+                self._note_listed(lease, ids)
             elif via == Via.LINK and not texts:
                 links, anchors = ids, list(kept_anchors)
                 texts = list(given.urls) if len(given.urls) == len(ids) else list(map(self._store.url, ids.tolist()))
         if reading is None or visit.state not in (State.DONE, State.AWAITING):
+            self._parking.answered(lease, visit)
             return
         table, page, domain = self._table, reading.page, self._domain_of(lease.id)
         variant = self._rules.learn(page, domain, reading.relatives, reading.canonical)
@@ -272,6 +326,7 @@ class Deduplicator(NoDeduplication):
         if reading.novelty.added:
             self._tables.add_sightings(bytes(reading.novelty.added))
         self._traps.fetched(lease.id, page.address, links, texts, None if novel else reading.kind)
+        self._parking.fetched(lease, visit, reading.shown(), links, texts)
 
         self._tables.subject = None
         sites = set(table.site[links[(table.flags[links] & Flag.INCLUDED) != 0]].tolist())
@@ -279,8 +334,9 @@ class Deduplicator(NoDeduplication):
         if self._shares.total.pages % self.REVIEW_PAGES == 0:  # a crawl of many hosts is never idle
             self._traps.reopen()
 
-    def _revisited(self, url_id: int, visit: Visit, reading: Reading | None) -> None:
+    def _revisited(self, lease: Lease, visit: Visit, reading: Reading | None) -> None:
         """Update a revisited page's original. Rules and traps learn nothing: the other pages' signatures are older."""
+        url_id = lease.id
         if visit.change in (Change.NEW, Change.CHANGED, Change.GONE):
             original = reading.original if reading else None
             self._transitions.set_original(url_id, original)
@@ -288,6 +344,7 @@ class Deduplicator(NoDeduplication):
             if old and (reading is None or original is not None or reading.page.signature.key != old.key):
                 self._transitions.detach_duplicates(url_id, original)
             if reading:
+                self._parking.remember(lease.url, reading.sketch)
                 self._pages.add(reading.page, self._domain_of(url_id), reading.similar, is_original=original is None)
 
     def _cross_links(self, page: Fetched, links: Ids, texts: Sequence[str]) -> bool:

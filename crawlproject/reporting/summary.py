@@ -192,6 +192,15 @@ class Summary:
             yield f"         and {len(found) - self.MAX_FINDINGS:,} more{where}"
         if any(one.kind != "rule" for one in found):
             yield "         If the parked URLs are real pages, resume with -s CRAWL_DUPLICATES=False."
+            yield "         For only some of them, give -s CRAWL_DUPLICATES_EXEMPT=PATTERN instead."
+        yield from self._actions()
+
+    def _actions(self) -> Iterator[str]:
+        table = self._crawl.frontier.table
+        if count := np.count_nonzero(table.reason[: table.size] == Reason.ACTION_LINK):
+            links = counted(int(count), "link")
+            yield f"Actions  {links} left alone, whose address reads like a command to log out, add to a cart or delete"
+            yield "         If any is only a page, resume with -s CRAWL_DUPLICATES_EXEMPT=PATTERN."
 
     def _command(self, **changes: str) -> str:
         return again.command(self._crawl.crawler.settings, self._folder, **changes)

@@ -84,6 +84,8 @@ class UrlExplainer:
                 return "every link to it says nofollow, and CRAWL_OBEY_NOFOLLOW is on"
             case Reason.MEDIA_FILE:
                 return "its name ends like a video's, a sound's or an archive's, which hold no text and no links"
+            case Reason.ACTION_LINK:
+                return "its address reads like a command, such as to log out or to add to a cart"
             case Reason.ROBOTS_TXT:
                 return self._robots_line(urls.origin(url), detail)
         return ""

@@ -5,10 +5,11 @@ An *entry* is something that the crawl has learned, such as a URL rule. Entries 
 
 import json
 import sqlite3
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from strategies.duplicates.signatures import Signature
+from strategies.duplicates.signatures import Signature, digest
 
 SCHEMA = """
 CREATE TABLE signatures (url INTEGER PRIMARY KEY, text INTEGER NOT NULL, pieces INTEGER NOT NULL,
@@ -71,6 +72,14 @@ class DedupTables:
     def similar(self, url_id: int) -> int | None:
         row = self._db.execute("SELECT similar FROM signatures WHERE url = ?", (url_id,)).fetchone()
         return row[0] if row else None
+
+    def add_sketch(self, url_key: int, sketch: bytes) -> None:
+        """Store the hashes of what a page shows. Few are ever read, so they bypass the cache."""
+        self.replace(digest("sketch", url_key), b64encode(sketch).decode())
+
+    def sketch(self, url_key: int) -> bytes | None:
+        row = self._db.execute("SELECT state FROM lessons WHERE key = ?", (digest("sketch", url_key),)).fetchone()
+        return b64decode(json.loads(row[0])) if row else None
 
     def add_sightings(self, hashes: bytes) -> None:
         self._new_hashes += hashes

@@ -41,6 +41,7 @@ _LONE_DAYS = ("1", "28", "29", "30", "31")  # those that can have a week's row t
 _WORD = re.compile(r"\d+|[^\W\d_]+|[\U0001f300-\U0001faff]")  # an emoji is a word too
 _NUMBER = re.compile(r"\d{1,18}")
 _FILE_QUERY = re.compile(r"(?<=\.gif|\.png|\.jpg|\.svg)\?.*")
+_TIME_STAMP = re.compile(r"(?:&|[?&](?:_|t|ts|time)=)[12]\d{9}(?:\d{3})?$")
 
 
 class Seen(NamedTuple):
@@ -139,6 +140,10 @@ class Novelty:
                 return True
         return bool(seen.new[len(texts) :].any())
 
+    def has_new_picture(self, content: Content) -> bool:
+        """Return whether the page is the first to show one of its pictures. Call :meth:`in_content` first."""
+        return self._seen is not None and bool(self._seen.new[len(content.prose) + len(content.scripts) :].any())
+
     def near(self, content: Content) -> int | None:
         """Return the page that has nearly all of this page's text, or None. Call :meth:`in_content` first."""
         return self._seen and _near(content.prose, self._seen)
@@ -205,11 +210,17 @@ def _is_one_segment_apart(one: str, other: str) -> bool:
     return len({*one.split("/"), ""} ^ {*other.split("/"), ""}) == 1
 
 
+def without_time_stamp(address: str) -> str:
+    """Return a picture's URL without the Unix time that a page appends to get past caches, as for a counter."""
+    return _TIME_STAMP.sub("", address)
+
+
 def _picture(address: str, own: set[str]) -> str:
     """Return a picture's URL without its cache-busting query and repeated path segments.
 
     A parameter that holds a number from the page's URL, as in ``photo.jpg?id=7``, chooses the picture and stays.
     """
+    address = without_time_stamp(address)
     plain = _FILE_QUERY.sub("", address)
     values = [part.partition("=")[2] for part in address[len(plain) + 1 :].split("&")]
     parts = plain.split("/") + [value for value in values if value.isdecimal() and value in own]

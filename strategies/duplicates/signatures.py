@@ -41,6 +41,8 @@ class Content:
     scripts: Sequence[bytes] = ()
     title: bytes = b""
     canonical: str | None = None
+    is_file: bool = False
+    """It is no HTML page."""
     hashes: list[int] = field(init=False)
     """Of the prose."""
 

@@ -44,9 +44,14 @@ class Family:
             self.streak, self.barren = self.streak + 1, self.barren + 1
 
     def wants_sample(self) -> bool:
-        """Count a URL that is over budget, and return whether to fetch it anyway: the 4th, 8th, 16th and so on."""
+        """Count a URL that is over budget, and return whether to fetch it anyway."""
         self.refused += 1
-        return self.refused >= 4 and self.refused.bit_count() == 1
+        return is_sample(self.refused)
+
+
+def is_sample(number: int) -> bool:
+    """Return whether to fetch this one of the URLs that are over a budget: the 4th, 8th, 16th and so on."""
+    return number >= 4 and number.bit_count() == 1
 
 
 def may_descend(lineage: Family, ancestors: int) -> bool:

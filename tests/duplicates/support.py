@@ -18,7 +18,10 @@ ORDERS = [(strategy, flying) for strategy in ("auto", "bfs", "dfs", "random", "o
 
 
 class Crawl:
-    """``site`` gives a URL's HTML, bytes that are no HTML in a tuple, or None. Pages in flight end in random order."""
+    """``site`` gives a URL's HTML, bytes that are no HTML in a tuple, a whole ``Visit``, or None.
+
+    Pages in flight end in random order.
+    """
 
     def __init__(self, site, strategy="auto", flying=1, path=None, seeds=(f"{HOME}/",), scope="domain", **settings):
         self.site, self.strategy, self.flying, self.path, self.seeds = site, strategy, flying, path, seeds
@@ -66,12 +69,14 @@ class Crawl:
     def _fetch(self, lease):
         self.fetched.append(lease.url)
         visit, page, links = Visit(), self.site(lease.url), {}
-        if isinstance(page, tuple):
+        if isinstance(page, Visit):
+            visit, page = page, None
+        elif isinstance(page, tuple):
             document = Document(lease.url, page[0], "application/octet-stream")
         elif page is not None:
             body, kind = (page, "text/html") if isinstance(page, bytes) else (page.encode(), "text/html; charset=utf-8")
             document = Document(lease.url, body, kind)
-            links = document.page.links
+            links, visit.robots = document.page.links, document.directives("")
             visit.links = [Links(Via.LINK, list(links), list(links.values()))] if links else []
         if page is not None and self.dedup:
             self.dedup.read(lease, document.content(), list(links))

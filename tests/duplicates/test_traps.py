@@ -96,7 +96,7 @@ def test_a_novel_sample_reopens_its_family():
         path = split(url)[0]
         if path in ("/", "/list"):
             return html("T", link("/list", "1") if path == "/" else "".join(link(f"/e/{n}", 1) for n in range(120)))
-        return html("T", words(path) if int(path[3:]) >= 60 else link(f"http://a.test/?at={url}", 1))
+        return html("T", words(path) if int(path[3:]) >= 60 else path + link(f"http://a.test/?at={url}", 1))
 
     crawl = Crawl(site, "bfs").run(46)
     assert crawl.count(Reason.PARKED)

@@ -23,7 +23,7 @@ _LINKS_AS_BLOCKS = bytes.maketrans(_OPEN + _CLOSE, b"\n\n")
 def of_file(body: bytes) -> Content:
     """Return anything but HTML as one block, which is the same only if every byte is."""
     block = [xxh3_128_hexdigest(body).encode()]
-    return Content(blocks=block, pictures=[f"data:{block[0].decode()}"])
+    return Content(blocks=block, pictures=[f"data:{block[0].decode()}"], is_file=True)
 
 
 def of_page(tree: Tree, title: str) -> Content:
