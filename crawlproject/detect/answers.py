@@ -101,7 +101,7 @@ class Answer:
         """Return what it is, to complete "every page ..."."""
         match self.form:
             case Form.REDIRECT:
-                return f"redirects, as to {printable(self.target)[:200]}"
+                return f"redirects, as to {printable(pattern(self.target))[:200]}"
             case Form.NOINDEX:
                 return "says noindex"
             case Form.CHALLENGE:
@@ -116,6 +116,7 @@ class Answer:
 
 
 def pattern(url: str) -> str:
-    """Return a URL without the values in its query."""
+    """Return a URL without its parameters' values, which may hold a session's id or an address to return to."""
     path, _, query = url.partition("?")
+    path = path.partition(";")[0]
     return f"{path}?{'&'.join(sorted(parse_qs(query, keep_blank_values=True)))}" if query else path

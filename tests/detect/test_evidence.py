@@ -84,3 +84,8 @@ def test_answers_that_were_believed_without_proof_still_count():
         probes.append(evidence.needs_last_probe(0.0))
         evidence.give_up_waiting()
     assert probes == [False, False, False, True]
+
+
+def test_a_redirect_is_described_without_its_tokens():
+    redirect = answer("/a", form=Form.REDIRECT, target="http://a.test/login;jsessionid=A1B2?ticket=C3D4")
+    assert redirect.describe() == "redirects, as to http://a.test/login?ticket"
