@@ -29,6 +29,12 @@ _TOKEN = re.compile(r"(?!/|\w+://)[\w.~+/=:%|!*$-]+", re.ASCII)
 _PARAMETER = re.compile(r"(?i)(?<=[?&;#])([\w.%\[-]{0,60}?(?:pass|pw|secret|key|token)[\w%\]]{0,20})=([^&#\s\"]+)")
 _URL = re.compile(r"(?<![^\s\"'<(])([^\s\"'<>(/?]*+[/?][^\s\"<>]*)")  # absolute or relative
 _ORIGIN = re.compile(r"((?:\w+:)+//[^/?#]*)?(.*)", re.DOTALL)
+_SESSION_TOKEN_NAME = re.compile(r"(?i)[cx]srf|nonce|sess(?:ion|id|key)|tok(?:en)?$|(?<![a-z])sid$")
+_PAGE_TOKEN_NAME = re.compile(r"(?i)page|next|continuation")
+_LOGOUT = re.compile(r"(?i)(?:log|sign)[-_]?(?:out|off)(?![\w-])")
+_LONG_PARAMETER = re.compile(r"(?<=[?&;])([^=&;?]{1,60}+)=([^&;]{8,}+)")
+_LONG_SEGMENT = re.compile(r"(?<=/)[^/]{8,}+")
+_HEXADECIMAL = re.compile(r"(?i)[0-9a-f-]+")
 
 
 def is_words(value: str) -> bool:
@@ -52,6 +58,31 @@ def is_login_token(name: str, value: str) -> bool:
     if SECRET_NAME.search(name):
         return _TOKEN.fullmatch(value) is not None and any(map(str.isalpha, value))
     return looks_random(value, 12) and not _CONTENT_NAME.search(name)
+
+
+def without_session_tokens(url: str) -> str:
+    """Return a link with "..." for each token that ties it to one session, as against cross-site request forgery.
+
+    A token looks random, and either has such a name or stands in a link that logs out. Other random values, such as
+    the id of a video or a commit, say where the link leads.
+    """
+    logout = _LOGOUT.search(url)
+    if not logout and "=" not in url:
+        return url
+
+    def is_token(value: str) -> bool:
+        return _HEXADECIMAL.fullmatch(value) is not None or looks_random(value, 8)
+
+    def mask_parameter(match: re.Match[str]) -> str:
+        name, value = match.groups()
+        is_named = _SESSION_TOKEN_NAME.search(name) and not _PAGE_TOKEN_NAME.search(name)
+        return f"{name}=..." if (logout or is_named) and is_token(value) else match[0]
+
+    path, mark, query = url.partition("?")
+    if logout:
+        rest = _LONG_SEGMENT.sub(lambda match: "..." if is_token(match[0]) else match[0], path[logout.end() :])
+        path = path[: logout.end()] + rest
+    return path + _LONG_PARAMETER.sub(mask_parameter, mark + query)
 
 
 def names_user(url: str) -> bool:

@@ -1,13 +1,13 @@
 """A response, as everything after the download sees it."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from crawlproject.formats import css, html
 from crawlproject.formats.directives import directives
-from crawlproject.formats.html import content, lines, links, references
+from crawlproject.formats.html import content, lines, links, lists, references
 from crawlproject.formats.html.tree import Tree
 from crawlproject.formats.printing import printable
 from strategies.duplicates.signatures import Content
@@ -77,8 +77,21 @@ class Document:
             return content.of_page(self._tree, links.title(self._tree))
         return content.of_file(self.body)
 
-    def lines(self, ignore: Sequence[str] = (), *, scripts: bool = False) -> list[bytes]:
-        """Return what the body shows as lines, for comparing versions. ``ignore`` holds CSS selectors."""
+    def lists_around(self, addresses: Collection[str]) -> Iterator[html.LinkList]:
+        """Yield an HTML body's short lists of links that lead to one of these pages."""
+        return lists.around(self._tree, addresses)
+
+    def targets_at(self, place: html.Place) -> frozenset[str]:
+        """Return where an HTML body's list at this place leads."""
+        return lists.targets_at(self._tree, place)
+
+    def lines(
+        self, ignore: Sequence[str] = (), *, scripts: bool = False, trails: lists.Headings | None = None
+    ) -> list[bytes]:
+        """Return what the body shows as lines, for comparing versions.
+
+        ``ignore`` holds the CSS selectors of parts to leave out, and ``trails`` the lists of links.
+        """
         if self.is_html:
-            return lines.of_page(self._tree, ignore, scripts)
+            return lines.of_page(self._tree, ignore, scripts, trails)
         return lines.of_file(self.body, self.content_type)

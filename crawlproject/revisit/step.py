@@ -14,6 +14,7 @@ from crawlproject.formats.retry_after import http_date
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import Change, Flag, Kind, PageState, Presence, Reason, State
 from crawlproject.revisit.settings import RevisitSettings
+from crawlproject.revisit.trails import Trails
 from crawlproject.steps import Fetch, RequestExtras, ResponseStep, Retry, Stop
 from crawlproject.storage.archive import Archive
 from crawlproject.storage.sqlite import SqliteStore
@@ -38,13 +39,21 @@ class ChangeDetector(ResponseStep):
     """A site that rejects this many conditional requests in a row gets no more from this process."""
 
     def __init__(
-        self, table: UrlTable, store: SqliteStore, archive: Archive, settings: RevisitSettings, *, has_all_bodies: bool
+        self,
+        table: UrlTable,
+        store: SqliteStore,
+        archive: Archive,
+        settings: RevisitSettings,
+        trails: Trails,
+        *,
+        has_all_bodies: bool,
     ) -> None:
         """Unless the archive ``has_all_bodies``, a page's state gets a fingerprint to stand in for its body."""
         self._table = table
         self._store = store
         self._archive = archive
         self._ignore = settings.ignore
+        self._trails = trails
         self._is_archive_moved = settings.is_archive_moved
         self._has_all_bodies = has_all_bodies
         self._refusals = Counter[int]()
@@ -56,6 +65,7 @@ class ChangeDetector(ResponseStep):
 
     def prepare(self, fetch: Fetch) -> RequestExtras | None:
         url_id = fetch.lease.id
+        self._trails.note_request(fetch)
         if not fetch.is_plain_get or fetch.lease.kind == Kind.CHECK_ONLY:
             return None
         state = fetch.visit.page_state = self._store.page_states.get(url_id) or PageState()
@@ -93,6 +103,7 @@ class ChangeDetector(ResponseStep):
     def inspect(self, fetch: Fetch, document: Document) -> Retry | Stop | None:
         visit, url_id = fetch.visit, fetch.lease.id
         first = self._firsts.pop(url_id, None)
+        self._trails.study(fetch, document)
         if visit.page_state is None or visit.state != State.DONE:
             return None
         if not self._examine(fetch, document, visit.page_state, first):
@@ -172,7 +183,8 @@ class ChangeDetector(ResponseStep):
 
     def _version(self, fetch: Fetch, document: Document, when: float) -> Version:
         """Return a page's lines for comparison. Scripts count only for a spider's own callback, which may read them."""
-        return Version(document.lines(self._ignore, scripts=not fetch.is_read), when)
+        trails = self._trails.to_leave_out(fetch)
+        return Version(document.lines(self._ignore, scripts=not fetch.is_read, trails=trails), when)
 
     def _old(self, fetch: Fetch, state: PageState) -> Version | bytes | None:
         """Return the version before from the archive, or else its fingerprint, if it has one."""

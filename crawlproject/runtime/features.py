@@ -24,6 +24,7 @@ from crawlproject.revisit.plans import NoRevisits, Refresh, Watch
 from crawlproject.revisit.retries import Retries
 from crawlproject.revisit.settings import RevisitSettings
 from crawlproject.revisit.step import ChangeDetector
+from crawlproject.revisit.trails import Trails
 from crawlproject.runtime.delivery.postponed import postponed_pages
 from crawlproject.steps import HoldingStep, ResponseStep
 from crawlproject.steps.reading import PageReader
@@ -90,7 +91,8 @@ def _change_detector(
         return None
     # Other projects archive only if they choose to, and a worker's page may be in another's folder.
     has_all_bodies = options.profile.follows_links and options.worker is None
-    return ChangeDetector(parts.state.table, store, archive, options.revisits, has_all_bodies=has_all_bodies)
+    trails = Trails(parts.state.run.notes)
+    return ChangeDetector(parts.state.table, store, archive, options.revisits, trails, has_all_bodies=has_all_bodies)
 
 
 def _detector(options: Options, parts: Parts, store: SqliteStore, archive: Archive | None) -> HoldingStep:

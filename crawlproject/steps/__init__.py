@@ -29,6 +29,8 @@ class Fetch:
     """Whether the crawl archives bodies."""
     has_extras: bool = False
     """Whether a step has added headers to it."""
+    has_cookies: bool = False
+    """Whether it was sent with any. That is known once it has a response."""
 
     number: int = 0
     """Grows from one request to the next, if a step counts them."""

@@ -5,6 +5,7 @@ Callers read a page through :class:`crawlproject.formats.document.Document`, whi
 
 from crawlproject.formats.html.elements import MAX_ANCHOR
 from crawlproject.formats.html.links import MAX_LINKS, MAX_TITLE, Page
+from crawlproject.formats.html.lists import LinkList, Place
 from crawlproject.formats.html.references import References, fragment
 from crawlproject.formats.html.sniffing import is_html
 from crawlproject.formats.html.tree import check_selector, decode
@@ -13,7 +14,9 @@ __all__ = [
     "MAX_ANCHOR",
     "MAX_LINKS",
     "MAX_TITLE",
+    "LinkList",
     "Page",
+    "Place",
     "References",
     "check_selector",
     "decode",

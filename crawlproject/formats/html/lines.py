@@ -15,8 +15,8 @@ from turbohtml import Element
 from w3lib.encoding import read_bom
 from xxhash import xxh3_128_hexdigest
 
-from crawlproject.formats import urls
-from crawlproject.formats.html import elements, links
+from crawlproject.formats import credentials, urls
+from crawlproject.formats.html import elements, links, lists
 from crawlproject.formats.html.text import BREAK, Renderer
 from crawlproject.formats.html.tree import Tree, decode
 from strategies.duplicates.signatures import SHELL_TEXT
@@ -36,14 +36,16 @@ _CACHE_BUSTER = re.compile(r"\?(?:(?:v|ver|version|t|ts|_|cb)=[\w.-]*+|\d++)$")
 _AFTER_TAG = re.compile(r">\s*+(?=<[^/])")
 
 
-def of_page(tree: Tree, ignore: Sequence[str], scripts: bool) -> list[bytes]:
+def of_page(tree: Tree, ignore: Sequence[str], scripts: bool, trails: lists.Headings | None = None) -> list[bytes]:
     """Return one UTF-8 line for each block of text, followed by one for each of its links and pictures.
 
     Background pictures and scripts come last.
-    ``ignore`` holds CSS selectors of parts to leave out. Without ``scripts``, only JSON-LD counts, and the scripts of a
-    page that has hardly anything else.
+    ``ignore`` holds CSS selectors of parts to leave out, and ``trails`` the lists of links. Without ``scripts``, only
+    JSON-LD counts, and the scripts of a page that has hardly anything else.
     """
     root = tree.without(ignore)
+    if trails:
+        lists.remove(root := copy(root), trails)
     references = (_describe(tree, element) for element in root.iter_elements(list(_REFERRING)))
     lines, size = [], 0
     for block in _RENDERER.lines(root).split(b"\n"):
@@ -98,7 +100,9 @@ def _describe(tree: Tree, element: Element) -> bytes:
         source, alt = elements.source(element), (element.attr("alt") or "").strip()
         return _picture(tree, source, alt) if source or alt else b""
     href = links.refresh_href(element) if tag == "meta" else (element.attr("href") or "").strip(" \t\n")
-    return LINK + _address(tree, href).encode() if href and href[0] != "#" else b""
+    if not href or href[0] == "#":
+        return b""
+    return LINK + credentials.without_session_tokens(_address(tree, href)).encode()
 
 
 def _picture(tree: Tree, source: str, alt: str = "") -> bytes:
