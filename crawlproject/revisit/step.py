@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest
 from crawlproject.formats import caching, warc
 from crawlproject.formats.document import Document
 from crawlproject.formats.retry_after import http_date
+from crawlproject.frontier.hosts import Site
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import Change, Flag, Kind, PageState, Presence, Reason, State
 from crawlproject.revisit.settings import RevisitSettings
@@ -65,7 +66,7 @@ class ChangeDetector(ResponseStep):
 
     def prepare(self, fetch: Fetch) -> RequestExtras | None:
         url_id = fetch.lease.id
-        self._trails.note_request(fetch)
+        self._trails.note_request(fetch.lease.site.origin, fetch.lease.url)
         if not fetch.is_plain_get or fetch.lease.kind == Kind.CHECK_ONLY:
             return None
         state = fetch.visit.page_state = self._store.page_states.get(url_id) or PageState()
@@ -78,6 +79,9 @@ class ChangeDetector(ResponseStep):
             conditions = {"If-None-Match": state.etag, "If-Modified-Since": state.modified}
         headers = {name: value for name, value in conditions.items() if value}
         return RequestExtras(headers, bypasses_cache=bool(state.tried))
+
+    def note_probe(self, site: Site, url: str) -> None:
+        self._trails.note_request(site.origin, url)
 
     def _lost_from(self, state: PageState) -> str | None:
         """Return the name of the archive file that held a page's copy, if that can no longer be read."""

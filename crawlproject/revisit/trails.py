@@ -81,9 +81,9 @@ class Trails:
         }
         self._sessions = {origin: _Session() for origin in self._known}
 
-    def note_request(self, fetch: Fetch) -> None:
-        if session := self._sessions.get(fetch.lease.site.origin):
-            session.add(fetch.lease.url)
+    def note_request(self, origin: str, url: str) -> None:
+        if session := self._sessions.get(origin):
+            session.add(url)
 
     def study(self, fetch: Fetch, document: Document) -> None:
         """Look for a trail in a response, if its site uses cookies."""
@@ -117,12 +117,12 @@ class Trails:
         if found.place in self._known.get(origin, ()) or not session.has_seen(found.targets):
             return
         suspect = _Suspect(found.targets, found.targets, found.headings)
-        if before and not (gained := found.targets - before.targets):
+        if before and found.targets <= before.targets:
             suspect = before
-        elif before and before.gained & found.targets and session.just_asked(gained):
-            suspect = _Suspect(found.targets, gained, before.headings & found.headings, before.steps + 1)
         elif before:
-            suspect.gained = gained
+            suspect.gained = found.targets - before.targets
+            if before.gained & found.targets and session.just_asked(suspect.gained):
+                suspect.steps, suspect.headings = before.steps + 1, before.headings & found.headings
         session.suspects[found.place] = suspect
         if suspect.steps == STEPS:
             self._keep(origin, found.place, sorted(suspect.headings))

@@ -63,6 +63,8 @@ class SiteProber:
             )
         request.headers[b"Cache-Control"] = b"no-cache"  # a cached copy would show that the site once worked
         crawl.crawler.stats.inc_value("detect/probes")
+        for step in crawl.steps:
+            step.note_probe(self._site, url)
         with suppress(Exception):
             response = await crawl.crawler.engine.download_async(request)
             if response.status not in crawl.options.retry_codes:

@@ -73,6 +73,9 @@ class ResponseStep:
         """Return what to add to a request that is about to leave."""
         return None
 
+    def note_probe(self, site: Site, url: str) -> None:
+        """See a request that leaves outside the queue, and whose response no step inspects."""
+
     def inspect(self, fetch: Fetch, document: Document) -> Retry | Stop | Hold | None:
         """Add to ``fetch`` what a response shows. Return ``None`` to pass it on. An error fails only this page."""
         return None

@@ -34,10 +34,12 @@ def cards(seen, own):
 
 
 def test_a_refresh_reports_an_edit_and_neither_the_trail_nor_the_token(serve, crawl):
-    paths, sessions, prices, extras = [f"/p{n}" for n in range(8)], {}, {}, {}
+    paths, sessions, prices, extras = [f"/p{n}" for n in range(12)], {}, {}, {}
+
+    removed = set()
 
     def wiki(request):
-        if request.path not in ("/", *paths):
+        if request.path not in ("/", *paths) or request.path in removed:
             return None
         token = (request.headers["Cookie"] or f"id={secrets.token_hex(16)}").removeprefix("id=")
         seen = [path for path in sessions.get(token, ()) if path != request.path][-len(sessions) - 2 :]
@@ -49,10 +51,10 @@ def test_a_refresh_reports_an_edit_and_neither_the_trail_nor_the_token(serve, cr
 
     server = serve(wiki)
     assert "lists the pages that this crawl has just seen" in crawl(server.url()).output
-    prices["/p3"], extras["/p6"] = "18.99", f"<p>{link('/p5')}</p>"
-    start = len(server.pages)
-    assert news(crawl(CRAWL_MODE="refresh"), server) == {"/p3": "changed", "/p6": "changed"}
-    assert sorted(server.pages[start:]) == sorted(["/", *paths, "/p3", "/p6"])
+    prices["/p7"], extras["/p9"] = "18.99", f"<p>{link('/p8')}</p>"
+    removed.update(paths[:5])  # so that a probe comes between, and joins the trail too
+    found = news(crawl(CRAWL_MODE="refresh"), server)
+    assert found == dict.fromkeys(removed, "gone") | {"/p7": "changed", "/p9": "changed"}
 
 
 class Visitor:
@@ -66,7 +68,7 @@ class Visitor:
         lease = SimpleNamespace(url=document.url, site=SimpleNamespace(origin=SITE))
         visit = SimpleNamespace(page_state=True)
         fetch = SimpleNamespace(lease=lease, visit=visit, document=document, has_cookies=has_cookies)
-        self.trails.note_request(fetch)
+        self.trails.note_request(SITE, document.url)
         self.trails.study(fetch, document)
         return document.lines(trails=self.trails.to_leave_out(fetch))
 
@@ -90,6 +92,14 @@ def test_a_trail_is_left_out_in_any_order_and_nothing_else_is(layout):
     assert visitor.lines("/p11", markup) == usual
     assert visitor.lines("/p11", markup.replace("/p8", "/never-asked-for")) != usual
     assert visitor.lines("/p11", re.sub("(?=</(?:p|div|ul)>)", " Sale", markup)) != usual
+
+
+def test_a_probed_page_may_be_in_the_trail():
+    notes = {}
+    usual = Visitor(notes).walk(PATHS, trace)["/p11"]
+    visitor = Visitor(notes)
+    visitor.trails.note_request(SITE, f"{SITE}/probed")
+    assert visitor.lines("/p11", trace(["/probed"], "/p11")) == usual
 
 
 def test_a_trail_may_spell_a_page_without_some_of_its_parameters():

@@ -16,6 +16,7 @@ MAX_ELEMENTS = 1_000
 MAX_WORDS = 16
 """Of a list's own, outside its entries. Anything with more is prose."""
 MAX_ENTRY_DEPTH = 5
+MAX_PARENTS = 12
 MAX_FRAMES = 2
 """So many elements around a list may hold its heading."""
 MAX_TRIED = 100
@@ -94,7 +95,7 @@ def _place(element: Element, entry: str) -> Place | None:
     words = _words(element, element, entry)
     if len(words) > MAX_WORDS:
         return None
-    parents = " ".join(parent.tag for parent in _parents(element))
+    parents = " ".join(parent.tag for parent in islice(_parents(element), MAX_PARENTS))
     return Place(parents, element.tag, _name(element), entry, _checksum(words[:1]))
 
 
