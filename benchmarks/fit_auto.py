@@ -85,7 +85,7 @@ class Trial:
                 site=self._site[nodes[:known]],
                 edges=[Edges(sources[:pages], degrees[:pages], targets[:links])].copy,
                 _numbers={name: column[nodes[:known]] for name, column in self._numbers.items()}
-                | {"inflow": inflow[:known], "earlier": np.zeros(known)},
+                | {"inflow": inflow[:known], "earlier": np.zeros(known), "outcome": np.zeros(known, "u1")},
             )
             numbers = auto.rerank(graph)
             inflow[:known] = numbers["inflow"]

@@ -123,7 +123,8 @@ def scale(size: int = 10_000_000, hosts: int = 100_000, links: int = 20) -> None
         Edges(ids, np.full(len(ids), links, np.int32), targets[ids].ravel())
         for ids in np.array_split(np.arange(pages, dtype=np.int32), pages // 10_000)
     ]
-    numbers = {name: draw(size // 10, kind) for name, kind in Auto.numbers.items()} | {"earlier": np.zeros(size, "f4")}
+    numbers = {name: draw(size // 10, kind) for name, kind in (Auto.numbers | Auto._local_numbers).items()}
+    numbers |= {"earlier": np.zeros(size, "f4"), "parameters": draw(3, "u1")}
     graph = Graph(
         included=np.ones(size, bool),
         fetched=np.arange(size) < pages,

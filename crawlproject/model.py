@@ -321,6 +321,10 @@ class Visit:
     links: list[Links] = field(default_factory=list)
     fragments: Fragments | None = None
     text: Callable[[], str] = str
+    is_novel: bool | None = None
+    """Whether it showed indexable content that no earlier page had, if that is known."""
+    items: int | None = None
+    """How many of the spider's own items came from it, if that is known."""
     change: Change = Change.NONE
     reports_change: bool = True
     """Whether the change is stored for the user. Only those of pages are."""

@@ -63,6 +63,10 @@ class Page:
     _parents: Ids
     _anchors: Callable[[], Sequence[str]]
     _text: Callable[[], str]
+    is_novel: bool | None = None
+    """Whether it has indexable content that no earlier page had. ``None`` for a revisit, a replay or a simulation."""
+    items: int | None = None
+    """How many of the spider's own items came from it. ``None`` in the same cases."""
 
     def __getitem__(self, name: str) -> float:
         return float(self._numbers[name].item(self.id))
@@ -155,6 +159,9 @@ class Strategy:
 
     numbers: ClassVar[Mapping[str, str]] = {}
     """Numbers to keep for each URL besides ``score``, as ``{name: numpy dtype}``. They start at 0."""
+
+    _local_numbers: ClassVar[Mapping[str, str]] = {}
+    """More numbers, which workers don't share. A URL's next owner has only what :meth:`discovered` gives it."""
 
     _scores_compare: ClassVar[bool] = False
     """Whether twice the score means twice the importance, also between workers."""

@@ -31,6 +31,11 @@ class CompareByLinks(_DedupStep):
             return
         links = [*document.page.links, *document.page.nofollow] if document.is_html else []
         reading = self._deduplicator.read(fetch.lease, document.content(), links)
+        if not reading.is_novel:
+            fetch.visit.is_novel = False
+        elif fetch.visit.is_novel and fetch.is_text and not document.is_html:
+            # Whether a text file is new stays unknown, since a page that shows it may yet come.
+            fetch.visit.is_novel = False if reading.novelty.is_raw_copy(document.body) else None
         if reading.original is not None:
             fetch.duplicate_of = self._store.url(reading.original)
         if reading.similar is not None:

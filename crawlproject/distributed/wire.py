@@ -222,7 +222,8 @@ def names(data: bytes) -> list[Name]:
 
 def row_type(table: UrlTable) -> np.dtype[np.void]:
     """Return the layout of a URL's row in Redis, where ``original`` is a key, or 0."""
-    own = [(name, column.dtype.str) for name, column in sorted(table.columns.items()) if name not in LOCAL_COLUMNS]
+    local = table.local_columns.union(LOCAL_COLUMNS)
+    own = [(name, column.dtype.str) for name, column in sorted(table.columns.items()) if name not in local]
     return np.dtype([*own, ("original", "<u8")])
 
 

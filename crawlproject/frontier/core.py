@@ -13,6 +13,7 @@ from crawlproject.frontier.redirects import Chain, Redirects
 from crawlproject.frontier.revisits import RevisitPlan
 from crawlproject.frontier.store import Batch, Run, StoredLinks
 from crawlproject.model import TIERS, Change, Flag, Kind, Links, Reason, State, Tier, Via, Visit
+from strategies.contract import Ids
 
 _NO_LINKS = StoredLinks(Via.LINK, np.empty(0, np.int32), ())
 
@@ -236,6 +237,8 @@ class Frontier:
         visit.keeps_links |= is_unchanged and _same(before or [], stored)
         number = self.store.add_visit(url_id, self.run.number, self.clock(), visit, stored)
         self.revisits.visited(lease, visit, number, stored)
+        if before and visit.change == Change.CHANGED:
+            self.revisits.links_gained(_gained(before, stored))
         self._partitioning.forward_visit(url_id, visit, stored, followed.ids, _followed(before or []).ids)
 
         if before == [] and is_unchanged and self._partitioning.is_shared:  # they may be in another worker's folder
@@ -275,7 +278,7 @@ class Frontier:
     def _score(self, lease: Lease, visit: Visit, followed: StoredLinks, before: list[StoredLinks] | None) -> None:
         old = None if before is None else _followed(before).ids
         lease.host.fetched += old is None
-        for ids in self.scoring.fetched(lease.id, lease.url, followed, visit.text, old):
+        for ids in self.scoring.fetched(lease.id, lease.url, followed, visit, old):
             self.queues.reorder(ids)
 
     def _follow_redirect(self, source: int, target: int, visit: Visit) -> None:
@@ -321,6 +324,15 @@ class Frontier:
 
 def _same(old: list[StoredLinks], new: list[StoredLinks]) -> bool:
     return [(via, ids.tobytes()) for via, ids, _ in old] == [(via, ids.tobytes()) for via, ids, _ in new]
+
+
+def _gained(old: list[StoredLinks], new: list[StoredLinks]) -> Ids:
+    """Return the targets of the links that are new, whether or not they may be followed, in page order."""
+    before, now = (
+        np.concatenate([_NO_LINKS.ids, *(ids for via, ids, _ in links if via in (Via.LINK, Via.NOFOLLOW))])
+        for links in (old, new)
+    )
+    return now.compress(~np.isin(now, before))
 
 
 def _followed(stored: list[StoredLinks]) -> StoredLinks:

@@ -16,6 +16,7 @@ UNKNOWN_DEPTH = 2**20
 def take_over(frontier: Frontier, ids: Ids, *, new_run: bool) -> None:
     """Go on with URLs whose rows have just been loaded, as a resumed crawl would."""
     table = frontier.table
+    frontier.scoring.taken_over(ids)
     resuming.requeue(table, ids, frontier.revisits, new_run=new_run)
     frontier.queues.extend(ids[table.state[ids] == State.QUEUED])
     frontier.intake.depths.resume(ids)

@@ -59,6 +59,9 @@ class RevisitPlan:
     def visited(self, lease: Lease, visit: Visit, number: int, links: Sequence[StoredLinks]) -> None:
         """See a visit that has just been stored under this number."""
 
+    def links_gained(self, ids: Ids) -> None:
+        """See the URLs that a changed page links to now, and did not before."""
+
     def save(self) -> dict[str, Any]:
         """Return JSON values to commit."""
         return {}

@@ -20,7 +20,7 @@ from crawlproject.frontier.originals import merged_links
 from crawlproject.frontier.partitioning import Partitioning
 from crawlproject.frontier.store import Store, StoredLinks
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import NO_PARENT, CrawlError, Flag, Via
+from crawlproject.model import NO_PARENT, CrawlError, Flag, Via, Visit
 from strategies import Add, Graph, Page, Raise, Strategy, Url
 from strategies.contract import Ids
 
@@ -70,7 +70,8 @@ class Scoring:
         self.strategy = strategy
         self.name = f"{type(strategy).__module__}.{type(strategy).__qualname__}"
         ranks = strategy.context.earlier_ranks
-        self._identity = [self.name, dict(strategy.numbers), strategy.context.topic, crc32(ranks.astype("<f4").data)]
+        numbers = {**strategy.numbers, **strategy._local_numbers}
+        self._identity = [self.name, numbers, strategy.context.topic, crc32(ranks.astype("<f4").data)]
         """When any of these has changed, the stored scores are another strategy's."""
         self._table = table
         self._store = store
@@ -85,7 +86,7 @@ class Scoring:
         self._reranks = type(strategy).rerank is not Strategy.rerank
         scores_hosts = type(strategy).host_score is not Strategy.host_score
         self.host_score = self._host_score if scores_hosts else None
-        table.declare(strategy.numbers)
+        table.declare(numbers, local=strategy._local_numbers)
 
     @property
     def recent_score(self) -> float:
@@ -116,9 +117,23 @@ class Scoring:
         except Exception as error:
             raise self._fault(error) from error
 
-    def fetched(
-        self, url_id: int, url: str, links: StoredLinks, text: Callable[[], str], before: Ids | None = None
-    ) -> list[Ids]:
+    def taken_over(self, ids: Ids) -> None:
+        """Give URLs whose rows have come from another worker the numbers that workers don't share."""
+        table, local = self._table, self.strategy._local_numbers
+        if not local:
+            return
+        for url_id in ids[table.flags[ids] & Flag.INCLUDED != 0].tolist():
+            parent = table.parent.item(url_id)
+            url = Url(url_id, self._store.url(url_id), table.depth.item(url_id), None if parent < 0 else parent)
+            try:
+                values = self.strategy.discovered(url)
+                if isinstance(values, Mapping):
+                    for name in local.keys() & values.keys():
+                        table.numbers[name][url_id] = values[name]
+            except Exception as error:
+                raise self._fault(error) from error
+
+    def fetched(self, url_id: int, url: str, links: StoredLinks, visit: Visit, before: Ids | None = None) -> list[Ids]:
         """Apply the strategy's answer to a page. Return the URLs whose scores have changed.
 
         ``before`` are the links of a page that the strategy has seen already.
@@ -145,8 +160,10 @@ class Scoring:
             table.numbers,
             table.parent,
             anchors,
-            text,
+            visit.text,
         )
+        if before is None:
+            page.is_novel, page.items = visit.is_novel, visit.items
         self._pages += 1
         if self.strategy._scores_compare and before is None and not original:
             self._scores.append(page["score"] * table.boost.item(url_id))
@@ -163,7 +180,7 @@ class Scoring:
 
     def merged(self, url_id: int, url: str) -> None:
         """Pass a URL's score to its original, because it is taken for a duplicate without a fetch."""
-        self.fetched(url_id, url, StoredLinks(Via.REDIRECT, np.empty(0, np.int32), ()), str)
+        self.fetched(url_id, url, StoredLinks(Via.REDIRECT, np.empty(0, np.int32), ()), Visit())
 
     def apply(self, change: Add | Raise, page_id: int = -1) -> Ids | None:
         """Return the URLs whose scores it changes, other than the page's own."""
@@ -316,7 +333,7 @@ class Scoring:
         for url_id in map(int, np.flatnonzero(table.flagged(Flag.INCLUDED))):
             self.discovered(url_id, self._store.url(url_id))
         for page in self._store.pages():
-            self.fetched(page.id, page.url, page.links, page.title.__str__)
+            self.fetched(page.id, page.url, page.links, Visit(text=page.title.__str__))
             table.forget_changes()  # else their list would grow with the whole graph
         table.touch_all()
 

@@ -86,6 +86,7 @@ class UrlTable:
         self.columns: dict[str, NDArray[Any]] = {}
         self.numbers: dict[str, NDArray[Any]] = {}
         """The strategy's columns by its own names, ``score`` included."""
+        self.local_columns: set[str] = set()
         self.cells = Cells()
         for name, dtype in _COLUMNS.items():
             self._put(name, np.zeros(size + 1024, dtype))
@@ -124,8 +125,9 @@ class UrlTable:
         if name == "score" or name.startswith(_OWN):
             self.numbers[name.removeprefix(_OWN)] = column
 
-    def declare(self, numbers: Mapping[str, str]) -> None:
-        """Keep exactly these numbers for the strategy, besides ``score``."""
+    def declare(self, numbers: Mapping[str, str], local: Iterable[str] = ()) -> None:
+        """Keep exactly these numbers for the strategy, besides ``score``. Workers don't share the ``local`` ones."""
+        self.local_columns = {_OWN + name for name in local}
         for name in self.numbers.keys() - numbers.keys() - {"score"}:
             del self.numbers[name], self.columns[_OWN + name]
         for name in numbers.keys() - {"score"}:

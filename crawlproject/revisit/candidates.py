@@ -29,6 +29,8 @@ class RevisitCandidates:
 
     NO_PAGE = 0.1
     """The weight of a redirect or a dead link, beside a page that has the same links to it."""
+    JUNK = 0.1
+    """The weight of a page that says noindex or showed nothing new, beside one without links to it."""
     BACKGROUND_SIZE = 20_000
 
     def __init__(self, settings: RevisitSettings, parts: Parts, store: SqliteStore, history: ChangeHistory) -> None:
@@ -90,23 +92,25 @@ class RevisitCandidates:
             return bool(self._history.now() - row["tried"] > seconds)
         return bool(row["run"] < self._run)
 
-    def _wanted(self) -> Mask:
-        rows, table = self._rows[: self.size], self._table
-        ids = rows["id"]
+    def _wanted(self, rows: NDArray[np.void]) -> Mask:
+        table, ids = self._table, rows["id"]
         wanted: Mask = _AT_REST[table.state[ids]] & ~_UNWANTED[table.reason[ids]]
         wanted &= table.flags[ids] & (Flag.MEMORY_REQUEST | Flag.LOGIN) == 0  # only their spider can make them
         return wanted if self._is_watch else wanted & (rows["run"] < self._run)
 
-    def due(self) -> Ids:
-        """The URLs that may be visited now, and are in no queue."""
+    def due(self, among: Ids | None = None) -> Ids:
+        """Return the URLs that may be visited now, and are in no queue."""
         rows = self._rows[: self.size]
-        ids: Ids = rows["id"][self._wanted() & (self._waited(rows) >= rows["least"])]
+        if among is not None:
+            places = self._places[among[among < len(self._places)]]
+            rows = rows[places[places > 0] - 1]
+        ids: Ids = rows["id"][self._wanted(rows) & (self._waited(rows) >= rows["least"])]
         return ids
 
     def next_due(self) -> float:
         """Seconds until a URL that has to wait may be visited."""
         rows = self._rows[: self.size]
-        left = (rows["least"] - self._waited(rows))[self._wanted()]
+        left = (rows["least"] - self._waited(rows))[self._wanted(rows)]
         return float(left[left > 0].min(initial=inf)) * DAY
 
     def days_since_last_run(self) -> float:
@@ -128,7 +132,7 @@ class RevisitCandidates:
             self._ranking = None
         rows, table = self._rows.take(self._places[ids] - 1), self._table
         waited, greatest = self._waited(rows), rows["greatest"].astype(np.float64)
-        weight = np.where(rows["standing"] == Presence.PRESENT, 1, self.NO_PAGE) * rows["rank"] * table.boost[ids]
+        weight = self._importance(rows) * table.boost[ids]
         weight[table.flags[ids] & Flag.LISTING != 0] = weight.max()  # one request that tells of many pages
         weight /= weight.mean()
         alarms = self._heed_hints(rows, waited, weight)
@@ -145,6 +149,20 @@ class RevisitCandidates:
             plan = plan[np.sort(np.unique(plan, return_index=True)[1])[:count]]
         chosen: Ids = ids[plan]
         return chosen
+
+    def _importance(self, rows: NDArray[np.void]) -> Floats:
+        """Return the pages' ranks. Junk has none, since an application links to its forms and tools from every page."""
+        importance: Floats = np.where(rows["standing"] == Presence.PRESENT, 1, self.NO_PAGE) * rows["rank"]
+        is_junk = self._lack_content(rows)
+        if is_junk.any():  # but a site that says noindex everywhere is not all junk
+            known, sites = self._rows[: self.size], self._table.site
+            with_content = known["id"][~self._lack_content(known) & (known["standing"] == Presence.PRESENT)]
+            importance[is_junk & np.isin(sites[rows["id"]], sites[with_content])] = self.JUNK
+        return importance
+
+    def _lack_content(self, rows: NDArray[np.void]) -> Mask:
+        lack: Mask = rows["noindex"] | (self._table.flags[rows["id"]] & Flag.NO_NEW_CONTENT != 0)
+        return lack
 
     def _heed_hints(self, rows: NDArray[np.void], waited: Floats, weight: Floats) -> planning.Positions:
         """Lower the weights of the pages that are said to be unchanged. Return those that are said to have changed."""

@@ -57,10 +57,15 @@ class Revisits(NoRevisits):
 
     A planned revisit waits in a tier below the new pages. Each new page that is leased promotes one above them,
     with a place in the budget, so each kind gets at least half of the visits that it has use for.
+    While new pages yield nothing, each promotes more.
     A plan is never stored: what is left of a run follows from the page states.
     """
 
     STALE_SECONDS = 60.0
+    MAX_TURNS = 16
+    """The most known pages that follow one new page."""
+    MAX_GAINED = 100
+    """Of the links that a changed page has gained, this many go first."""
 
     def __init__(self, settings: RevisitSettings, parts: Parts, store: SqliteStore) -> None:
         super().__init__(settings, parts, store)
@@ -76,6 +81,8 @@ class Revisits(NoRevisits):
         self._site_order: dict[int, Iterator[int]] = {}
         self._promoted: set[int] = set()
         """Revisits that hold a place in the budget before their lease."""
+        self._turns = 1
+        """How many known pages follow the next new one."""
         self._sitemap_turns = 0.0
         self._leases = 0
         """Since the latest plan."""
@@ -144,6 +151,9 @@ class Revisits(NoRevisits):
     def visited(self, lease: Lease, visit: Visit, number: int, links: Sequence[StoredLinks]) -> None:
         dated = self._record(lease, visit, number)
         self._pages.update([lease.id])
+        if visit.is_novel is not None and self._is_first_visit(lease.id):
+            has_yielded = visit.is_novel or visit.items
+            self._turns = 1 if has_yielded else min(2 * self._turns, self.MAX_TURNS)
         if dated:
             self._pages.update(dated)
         self._has_new_hints |= bool(dated) or self._history.trust_changed
@@ -151,6 +161,22 @@ class Revisits(NoRevisits):
         for via, ids, _ in links:
             if via == Via.SITEMAP:
                 self._hurry_sitemaps(ids)
+
+    def _is_first_visit(self, url_id: int) -> bool:
+        """Return whether a page has just been fetched for the first time. A redirect's target will tell for it."""
+        table = self._table
+        is_page = table.kind.item(url_id) == Kind.PAGE and table.reason.item(url_id) != Reason.REDIRECTED
+        return is_page and not table.has(url_id, Flag.VISITED)
+
+    def links_gained(self, ids: Ids) -> None:
+        """Put first the known pages that a list has newly named, as one of recent changes does."""
+        for url_id in _each(ids[: self.MAX_GAINED]):
+            if not self._has_place():
+                return
+            if len(due := self._pages.due(among=np.array([url_id], np.int32))):
+                self._queues.add_revisits(due, Tier.REVISIT)
+                self._planned = np.concatenate([self._planned, due])
+            self._promote(iter([url_id]))
 
     def is_stale(self, url_id: int) -> bool:
         return self._pages.is_stale(url_id, self.STALE_SECONDS)
@@ -168,12 +194,16 @@ class Revisits(NoRevisits):
         table = self._table
         self._leases += 1
         self._promoted.discard(url_id)
-        has_place = self._budget.has_place and not self._budget.exhausted
         is_new_page = table.kind.item(url_id) == Kind.PAGE and not table.has(url_id, Flag.REVISIT)
-        if is_new_page and table.tier.item(url_id) <= Tier.SEED and has_place:
-            own = self._site_order.get(table.site.item(url_id), iter(()))
-            if not self._promote(own) and not self._promote(self._order):
+        if not is_new_page or table.tier.item(url_id) > Tier.SEED:
+            return
+        own = self._site_order.get(table.site.item(url_id), iter(()))
+        for _ in range(self._turns):
+            if self._has_place() and not self._promote(own) and not self._promote(self._order):
                 self._none_to_promote()
+
+    def _has_place(self) -> bool:
+        return self._budget.has_place and not self._budget.exhausted
 
     def _none_to_promote(self) -> None:
         pass

@@ -17,6 +17,7 @@ from crawlproject._compat.hooks import Result, spawn
 from crawlproject.download.faults import describe
 from crawlproject.frontier.hosts import Site
 from crawlproject.frontier.leases import Lease, SitePreparation
+from crawlproject.items import Page
 from crawlproject.model import NO_PARENT, CrawlError, Links, Reason, State, Via, Visit
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crashes import MAX_CRASHES, Crashes
@@ -58,6 +59,7 @@ class Dispatcher:
         connect = crawl.crawler.signals.connect
         connect(self._spider_failed, signals.spider_error)
         connect(self._spider_failed, signals.item_error)
+        connect(self._item_scraped, signals.item_scraped)
         if self._learns_secrets:
             connect(self._response_downloaded, signals.response_downloaded)
 
@@ -208,6 +210,12 @@ class Dispatcher:
         attempt = self._crawl.attempt_behind(response)
         if attempt and attempt.visit.state == State.DONE:
             attempt.failed(Reason.SPIDER_ERROR, describe(failure.value or Exception()))
+
+    def _item_scraped(self, item: object, response: Result | None) -> None:
+        if isinstance(item, Page):  # our spiders yield one for every page
+            return
+        if attempt := self._crawl.attempt_behind(response):
+            attempt.visit.items = (attempt.visit.items or 0) + 1
 
     def _done(self, request: Request) -> None:
         """Take an attempt that Scrapy has finished with. It ends, unless a step holds it."""

@@ -28,6 +28,7 @@ from crawlproject.revisit.trails import Trails
 from crawlproject.runtime.delivery.postponed import postponed_pages
 from crawlproject.steps import HoldingStep, ResponseStep
 from crawlproject.steps.reading import PageReader
+from crawlproject.steps.yields import YieldRecorder
 from crawlproject.storage.archive import Archive
 from crawlproject.storage.sqlite import SqliteStore
 
@@ -52,6 +53,7 @@ def plug_in(
         SoftNotFound(),
         _change_detector(options, parts, store, archive),
         holder,
+        YieldRecorder(),
         dedup,
         _dedup_step(options, dedup, parts),
         postponed_pages(parts),

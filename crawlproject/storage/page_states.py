@@ -32,6 +32,7 @@ SUMMARY = np.dtype(
         ("rate", "f4"),
         ("fresh_for", "f4"),
         ("standing", "u1"),
+        ("noindex", "?"),
         ("claim", "i1"),
     ]
 )
@@ -53,7 +54,7 @@ class PageStateTable:
         self._db.executemany("DELETE FROM copies WHERE url = ?", zip(ids))
 
     def summaries(self, ids: Iterable[int] | None = None) -> NDArray[np.void]:
-        query = f"SELECT url, run, tried, rate, fresh_for, standing, {_CLAIM} FROM copies"
+        query = f"SELECT url, run, tried, rate, fresh_for, standing, noindex, {_CLAIM} FROM copies"
         if ids is None:
             return np.fromiter(self._db.execute(query), SUMMARY)
         return np.fromiter((row for i in ids for row in self._db.execute(f"{query} WHERE url = ?", (i,))), SUMMARY)

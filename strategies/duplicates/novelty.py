@@ -9,6 +9,7 @@ from urllib.parse import unquote_plus
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from strategies.duplicates.addresses import TOKEN, Address, parse
 from strategies.duplicates.signatures import Content, digest
@@ -25,6 +26,7 @@ DATA_BLOCKS = 5
 BOILERPLATE_PAGES = 3
 """A block on this many pages is boilerplate. It is also the most that a count's two bits hold."""
 NEAR_SHARE, NEAR_BYTES = 0.85, 200
+MAX_RAW_TEXT = 1 << 20
 
 _REST = (1 << 34) - 1
 _CHECK = ((1 << 63) - 1) ^ _REST
@@ -75,6 +77,11 @@ class Sightings:
         is_counted = (found & BOILERPLATE_PAGES) != BOILERPLATE_PAGES
         self._entries[first ^ takes_other] = np.where(new, checks | (page << 2 | 1), found + is_counted)
         return Seen(new, np.where(is_counted & ~new, (found & _REST) >> 2, -1))
+
+    def has(self, value: int) -> bool:
+        """Return whether a hash has been seen, without recording it."""
+        at = value & (self.slots - 1)
+        return value & _CHECK in (self._view[at] & _CHECK, self._view[at ^ 1] & _CHECK)
 
     def see_one(self, value: int, page: int) -> bool:
         """Record one hash, and return whether it was new. For a few hashes, this is faster than numpy."""
@@ -143,6 +150,12 @@ class Novelty:
     def has_new_picture(self, content: Content) -> bool:
         """Return whether the page is the first to show one of its pictures. Call :meth:`in_content` first."""
         return self._seen is not None and bool(self._seen.new[len(content.prose) + len(content.scripts) :].any())
+
+    def is_raw_copy(self, text: bytes) -> bool:
+        """Return whether a page has shown all of a text file as one block, as a code browser does."""
+        if len(text) > MAX_RAW_TEXT:
+            return False
+        return self._sightings.has(xxh3_64_intdigest(b" ".join(text.split())) ^ self._salt)
 
     def near(self, content: Content) -> int | None:
         """Return the page that has nearly all of this page's text, or None. Call :meth:`in_content` first."""

@@ -3,7 +3,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from strategies.contract import Add, Floats, Graph, Host, Page, ScoreUpdate, Strategy, Url
+from strategies.contract import Add, Floats, Graph, Host, Page, Raise, ScoreUpdate, Strategy, Url
+from strategies.selection import yields
 from strategies.selection.auto_features import URL_NUMBERS, Features, describe
 
 WEIGHTS = {
@@ -33,12 +34,14 @@ WEIGHTS = {
 
 
 class Auto(Strategy):
-    """Estimates a page's rank from the links seen so far and from the fetched pages that resemble it.
+    """Fetches the kinds of URL that yield content or items first, and among them the pages of the highest rank.
 
-    The logarithm of its score is a weighted sum of :class:`Features`. docs/auto.md explains each.
+    It estimates a rank from the links seen so far and from the fetched pages that resemble the page: its logarithm is
+    a weighted sum of :class:`Features`. docs/auto.md explains each.
     """
 
     numbers: ClassVar[Mapping[str, str]] = {"inflow": "f4", "earlier": "f4", **URL_NUMBERS}
+    _local_numbers: ClassVar[Mapping[str, str]] = yields.NUMBERS
 
     weights: Mapping[str, float] = WEIGHTS
     PUSH = 4
@@ -46,17 +49,19 @@ class Auto(Strategy):
     SLOW_START = 10
 
     def discovered(self, url: Url) -> dict[str, float]:
-        numbers = describe(url.text)
+        numbers = describe(url.text) | yields.describe(url.text)
         if url.earlier_rank is not None:
             numbers["score"] = numbers["earlier"] = url.earlier_rank
         return numbers
 
     def fetched(self, page: Page) -> Iterator[ScoreUpdate]:
         """Give new URLs a score until the next re-ranking: less than the page's, so that a chain of them fades."""
+        if outcome := yields.outcome(page):
+            yield Raise(page.id, outcome, "outcome")
         new = page.links[page.new]
         if len(new):
             share = 1 if page.is_redirect else self.PUSH / (self.PUSH + len(page.links))
-            yield Add(new, share * page["score"])
+            yield Add(new, share * page["score"] * yields.factors(page, new, self.state.get("bonuses")))
 
     def in_flight(self, host: Host) -> int:
         """Fetch few pages at once while a site is new, as its first pages improve the estimates the most."""
@@ -68,7 +73,11 @@ class Auto(Strategy):
         features, predicted = Features(graph), np.zeros(len(graph))
         for name, values in features:
             predicted += self.weights[name] * values
-        return {"inflow": features.inflow, "score": np.exp(self._with_earlier(predicted, graph["earlier"]))}
+        predicted = self._with_earlier(predicted, graph["earlier"])
+        if bonuses := yields.bonuses(graph):
+            predicted += bonuses.by_url
+            self.state["bonuses"] = bonuses.by_template
+        return {"inflow": features.inflow, "score": np.exp(predicted)}
 
     def _with_earlier(self, predicted: Floats, earlier: Floats) -> Floats:
         """Return log ranks that blend ``predicted`` with an earlier crawl's, by a line fitted to the URLs in both."""

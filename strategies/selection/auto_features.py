@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 from typing import Any, TypeAlias
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 from strategies.contract import Floats, Graph
 from strategies.graph.pagerank import DAMPING
+from strategies.selection.groups import Groups, text_hash
 
 Feature: TypeAlias = tuple[str, NDArray[Any]]
 
@@ -47,16 +47,12 @@ def describe(url: str) -> dict[str, float]:
     pattern = _DIGITS.sub("0", _LETTERS.sub("a", path))
     marks = INDEX * is_index + QUERY * bool(query) + FILE * (extension.lower() not in _PAGE_TYPES)
     return {
-        "folder": _hash(folder or site),
-        "pattern": _hash(f"{site} {pattern} {extension} {query and _VALUES.sub('', query)}"),
-        "word": _hash(f"{site} {words[-1] if words else ''}"),
+        "folder": text_hash(folder or site),
+        "pattern": text_hash(f"{site} {pattern} {extension} {query and _VALUES.sub('', query)}"),
+        "word": text_hash(f"{site} {words[-1] if words else ''}"),
         "length": min(len(path) + len(query), 255),
         "marks": marks + SLASH * min(path.count("/"), MAX_LEVEL),
     }
-
-
-def _hash(text: str) -> int:
-    return crc32(text.encode("utf-8", "replace"))
 
 
 class Features:
@@ -81,7 +77,7 @@ class Features:
         yield "inflow", np.log(self.inflow + 1 / LONG_LIST)
         votes = self._spread(self._rank, 0.5) + LONG_LIST**-0.5
         yield "votes", np.log(votes)
-        site = _Groups(self._graph.site)
+        site = Groups(self._graph.site)
         yield "site_fetched", site.count(self._fetched)
         yield "site_new", site.mean(self._fetched, self._new)
         # As a site's queue runs dry, finding its unseen parts matters more than picking among the leftovers.
@@ -90,7 +86,7 @@ class Features:
 
     def _of_relatives(self) -> Iterator[Feature]:
         fetched, waiting = self._fetched, self._waiting
-        siblings, pattern = _Groups(self._graph.parent + 1), _Groups.by_hash(self._graph["pattern"])
+        siblings, pattern = Groups(self._graph.parent + 1), Groups.by_hash(self._graph["pattern"])
         # A waiting page probably links where its fetched relatives do, so they vote with its rank too.
         rank = self._rank.copy()
         for groups in siblings, pattern:
@@ -107,11 +103,11 @@ class Features:
 
     def _of_neighbours(self) -> Iterator[Feature]:
         graph, fetched = self._graph, self._fetched
-        yield "word_new", _Groups.by_hash(graph["word"]).mean(fetched, self._new)
+        yield "word_new", Groups.by_hash(graph["word"]).mean(fetched, self._new)
         links = np.zeros(len(graph), np.int32)
         for chunk in graph.edges():
             links[chunk.sources] = chunk.degrees
-        folder = _Groups.by_hash(graph["folder"])
+        folder = Groups.by_hash(graph["folder"])
         yield "folder_fetched", folder.count(fetched)
         yield "folder_links", folder.mean(fetched, np.log1p(links[fetched]))
 
@@ -145,33 +141,3 @@ class Features:
         for sources, degrees, targets in self._graph.edges():
             np.add.at(total, targets, (by_id[sources] / np.maximum(degrees, 1) ** exponent).repeat(degrees))
         return total
-
-
-class _Groups:
-    """A partition of the URLs into groups. Each method takes the ``pages`` to compute its figure over."""
-
-    def __init__(self, of: NDArray[Any]) -> None:
-        self.of = of
-        self._size = int(of.max()) + 1
-
-    @classmethod
-    def by_hash(cls, hashes: NDArray[Any]) -> "_Groups":
-        """Group the URLs by equal hashes. Sorting (hash, id) pairs takes less time and memory than ``np.unique``."""
-        pairs = np.empty((len(hashes), 2), "<u4")
-        pairs[:, 0], pairs[:, 1] = np.arange(len(hashes), dtype=np.uint32), hashes
-        pairs.view("<u8").reshape(-1).sort()
-        of = np.zeros(len(hashes), np.int32)
-        of[pairs[1:, 0]] = np.cumsum(pairs[1:, 1] != pairs[:-1, 1], dtype=np.int32)
-        return cls(of)
-
-    def sums(self, pages: NDArray[Any], values: NDArray[Any] | None = None) -> NDArray[Any]:
-        return np.bincount(self.of[pages], values, self._size)
-
-    def count(self, pages: NDArray[Any]) -> NDArray[Any]:
-        """For each URL, the logarithm of one more than its group's pages."""
-        logarithms: NDArray[np.float32] = np.log1p(self.sums(pages), dtype=np.float32)
-        return logarithms.take(self.of)
-
-    def mean(self, pages: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
-        """Return for each URL how far its group's mean is above the overall mean, smoothed by one average page."""
-        return np.take(self.sums(pages, values - values.mean()) / (self.sums(pages) + 1), self.of)

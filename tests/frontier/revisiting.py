@@ -34,6 +34,7 @@ class World:
         self.lifetimes = {}
         self.restless = set()  # they differ at every visit
         self.broken = set()  # they fail, and so does their retry
+        self.junk = set()  # they say noindex
         self.down = set()  # origins
         self.on_visit = lambda url: None
         self.clock, self.store, self._retried = Clock(), None, set()
@@ -135,4 +136,5 @@ class World:
         change = Change.UNCHANGED if copy.digest == self.versions[url] else Change.CHANGED
         change = change if copy.standing == Presence.PRESENT else Change.NEW
         copy.standing, copy.digest, copy.fresh_for = Presence.PRESENT, self.versions[url], self.lifetimes.get(url, 0.0)
-        return Visit(links=links, change=change, page_state=copy)
+        copy.noindex = url in self.junk
+        return Visit(links=links, change=change, page_state=copy, is_novel=False if copy.noindex else None)

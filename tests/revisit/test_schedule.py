@@ -68,6 +68,40 @@ def test_a_budget_goes_to_the_most_linked_pages(tmp_path):
     assert world.refresh(max_pages=3, rules={"by_importance": False}) == last  # they have waited longest
 
 
+def test_known_content_goes_before_known_junk_that_every_page_links_to(tmp_path):
+    forms = [f"{A}/form{n}" for n in range(10)]
+    content = star(20)
+    world = World(tmp_path, {url: links + forms for url, links in content.items()})
+    world.junk = set(forms)
+    world.refresh()
+    assert set(world.refresh(max_pages=20)) == set(content)
+
+    world.junk |= set(content)  # a site that says noindex everywhere keeps its ranks
+    world.refresh()
+    assert set(world.refresh(max_pages=10)) == set(forms)
+
+
+def test_queued_junk_leaves_the_budget_to_known_pages(tmp_path):
+    content, junk = star(100), [f"{A}/form{n}" for n in range(200)]
+    world = World(tmp_path, content | {f"{A}/99": junk}, max_pages=100)
+    world.junk = set(junk)
+    visited = world.refresh(max_pages=115)
+    assert set(content) <= set(visited)
+    assert len(set(visited) & set(junk)) == 15
+
+
+@pytest.mark.parametrize("budget", [0, 10])
+def test_pages_that_a_changed_list_newly_names_go_first(tmp_path, budget):
+    recent, edited = f"{A}/1", [f"{A}/37", f"{A}/22"]
+    web = {url: [*links, recent] for url, links in star(50).items()} | {recent: []}
+    world = World(tmp_path, web)
+    web[recent] = edited
+    world.versions[recent] += 1
+    visited = world.refresh(max_pages=budget)
+    assert (visited[0], set(visited[1:3])) == (recent, set(edited))
+    assert len(set(visited)) == len(visited) == (budget or 50)
+
+
 def test_a_boost_counts_for_pages_that_were_fetched_without_it(tmp_path):
     world = World(tmp_path, star(30))
     assert set(world.refresh(max_pages=3, scope=boosted("/2[123]$"))) == {f"{A}/{n}" for n in (21, 22, 23)}
