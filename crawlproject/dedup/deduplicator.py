@@ -39,7 +39,7 @@ from crawlproject.model import (
 from crawlproject.storage.sqlite import SqliteStore
 from strategies.contract import Ids
 from strategies.duplicates.actions import is_action
-from strategies.duplicates.addresses import parse
+from strategies.duplicates.addresses import Address, parse
 from strategies.duplicates.novelty import Novelty, Sightings, has_facets, step
 from strategies.duplicates.parking import sketch
 from strategies.duplicates.signatures import Content, Likeness, Signature, digest, sign
@@ -145,6 +145,8 @@ class Deduplicator(NoDeduplication):
         self._parking = Parking(table, store, index, self._release)
         self._shares = Shares(self._tables)
         self._readings: dict[int, Reading] = {}
+        self._in_flight: dict[str, dict[int, Address]] = {}
+        """The URLs that have been let through and have not come back, by their address without its query."""
         self._sightings = Sightings()
         if stored := self._tables.sightings(8 * self._sightings.slots):
             self._sightings.restore(np.frombuffer(stored, "<u8"))
@@ -163,6 +165,13 @@ class Deduplicator(NoDeduplication):
     # Before a fetch.
 
     def check(self, url_id: int, url: str) -> Withhold | Demote | None:
+        objection = self._objection(url_id, url)
+        if objection is None:
+            address = parse(url)
+            self._in_flight.setdefault(address.base, {})[url_id] = address
+        return objection
+
+    def _objection(self, url_id: int, url: str) -> Withhold | Demote | None:
         table, tier = self._table, self._table.tier.item(url_id)
         if tier > Tier.PAGE or table.kind.item(url_id) != Kind.PAGE:
             return None
@@ -191,6 +200,10 @@ class Deduplicator(NoDeduplication):
             self._note_causes(url_id, [cause])
             return Withhold(Reason.PARKED)
         if match or self._shares.is_spent(domain):  # a suspected duplicate waits, while other pages test the rule
+            delay = max(delay, 1)
+        # No rule can judge it before its variant has arrived. Fetched now, it would lead to the next page's variant,
+        # and that to the next: a second chain beside the first.
+        if self._rules.may_repeat(address, self._in_flight.get(address.base, {}).values()):
             delay = max(delay, 1)
         if delay and tier == Tier.PAGE:
             return Demote(max(Tier.SLOWED + 1 - delay, Tier.LAST))
@@ -282,6 +295,11 @@ class Deduplicator(NoDeduplication):
         return int(self._table.original.item(url_id) or url_id + 1) - 1
 
     def forget(self, lease: Lease) -> None:
+        base = parse(lease.url).base
+        variants = self._in_flight.get(base, {})
+        variants.pop(lease.id, None)
+        if not variants:
+            self._in_flight.pop(base, None)
         self._rules.samples.pop(lease.id, None)
         self._pages.unfinished.pop(lease.id, None)
         self._readings.pop(lease.id, None)

@@ -1,6 +1,6 @@
 """Learns which differences between addresses make none between pages, and finds the URLs that need no fetch."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from crawlproject.dedup.pages import Fetched, Pages
@@ -105,6 +105,14 @@ class UrlRules:
                 self._meet(key, variant)
                 return self._match(url_id, variant, [Claim(key, "")], False)
         return None
+
+    def may_repeat(self, address: Address, others: Iterable[Address]) -> bool:
+        """Return whether a URL differs from one of these only in suspected parameters."""
+        variants = [other for other in others if other.base == address.base and other.url != address.url]
+        if not variants:
+            return False
+        suspects = self._suspects(address).keys()
+        return any(suspects >= set(address.differences(variant)) for variant in variants)
 
     def _match(self, url_id: int, variant: Fetched, claims: list[Claim], among_switches: bool) -> Match:
         wanted = False

@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawlproject.model import Reason
+from crawlproject.model import Links, Reason, State, Via
 from tests.duplicates import sites
 from tests.duplicates.sites import HOME, html, link, split, words
 from tests.duplicates.support import ORDERS, Crawl
@@ -27,6 +27,20 @@ def test_a_chain_of_albums(seed, order):
     crawl = Crawl(gallery, *order).run(251)
     assert len(crawl.fetched) <= 250
     assert len(contents(gallery, crawl)) == 150
+
+
+def test_a_variant_waits_for_the_page_in_flight_that_it_may_repeat():
+    """Else a sample's "next" link, which keeps its parameters, would start a second chain beside the first."""
+    paths = ["/i/0", "/i/0?v=1"]
+    crawl = Crawl(listing(*paths, page=lambda url: html("T", words(split(url)[0]))), "bfs", 8).run()
+    first, variant, other = urls = [HOME + path for path in ("/i/1", "/i/1?v=1", "/i/2")]
+    crawl.frontier.intake.add_links(0, Links(Via.LINK, urls))
+    leased = []
+    while lease := crawl.frontier.lease():
+        crawl.frontier.sent(lease)
+        leased.append(lease.url)
+    assert leased == [first, other]
+    assert crawl.frontier.table.state.item(crawl.id(variant)) == State.QUEUED
 
 
 @pytest.mark.parametrize("seed", range(10))
