@@ -134,7 +134,7 @@ class Parking:
         return not self._tables.file(digest("answer", url_template(url)), answer)
 
     def _repeats_canonical(self, lease: Lease, shown: Shown) -> bool | None:
-        """Return whether a page shows only what its canonical page does, or None if that is yet to be fetched."""
+        """Return whether a page shows only what its canonical page does, or None if that cannot be told."""
         if not shown.canonical or shown.page.signature.is_shell:
             return False
         target = self._index.get(key := urls.key(shown.canonical))
@@ -143,7 +143,8 @@ class Parking:
         if (whole := self._tables.sketch(key)) is not None:
             return parking.is_part_of(shown.sketch, whole)
         is_waiting = self._table.state.item(target) in (State.QUEUED, State.LEASED, State.DEFERRED)
-        return None if is_waiting and not shown.has_new_picture else False
+        lacks_sketch = self._tables.signature(target) is not None  # another worker or an older release has fetched it
+        return None if (is_waiting or lacks_sketch) and not shown.has_new_picture else False
 
     def _lists_content(self, lease: Lease, links: Ids, texts: Sequence[str]) -> bool:
         """Return whether a page leads to content: it has found some, or it is a list, whose next page may."""

@@ -330,6 +330,19 @@ def shell(seed, length=300):
     return site
 
 
+def forms(seed):
+    """Five articles, each with many edit forms that say noindex."""
+
+    def page(url):
+        path = split(url)[0]
+        if path == "/edit":
+            return '<meta name="robots" content="noindex">' + html("Edit", words(seed, url))
+        targets = [f"/{n}" for n in range(5)] if path == "/" else [f"/edit?part={path[1:]}{n}" for n in range(20)]
+        return html("Article", words(seed, path) + "".join(link(target, "Go") for target in targets))
+
+    return page
+
+
 TRAPS = {
     "calendar": calendar,
     "calendar with a page for each day": lambda seed: calendar(seed, days=True),

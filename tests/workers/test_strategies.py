@@ -59,7 +59,12 @@ class Reader(Crew):
 
 # To a new owner a trap's template is novel, which earns the trap one more round of samples.
 @pytest.mark.parametrize(
-    ("site", "reason", "excess"), [(sites.Gallery, Reason.URL_RULE, 1.1), (sites.calendar, Reason.PARKED, 2)]
+    ("site", "reason", "excess"),
+    [
+        (sites.Gallery, Reason.URL_RULE, 1.1),
+        (sites.calendar, Reason.PARKED, 2),
+        (sites.forms, Reason.PARKED, 1),
+    ],
 )
 def test_what_was_learned_survives_a_handover(redis, tmp_path, site, reason, excess):
     alone = Crawl(site(0), "bfs", scope="any").run()
