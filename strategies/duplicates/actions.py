@@ -17,9 +17,10 @@ _IS_LOGOUT = re.compile(_LOGOUT).fullmatch
 _IS_LIST = re.compile(_LIST).fullmatch
 _IS_CHANGE = re.compile(_CHANGE).fullmatch
 _IS_LIST_COMMAND = re.compile(_LIST_COMMAND).fullmatch
-_IS_COMMAND = re.compile(
-    f"{_LOGOUT}|{_LIST_COMMAND}|delete|remove|(?:un)?(?:subscribe|watch)|(?:up|down)vote"
-).fullmatch
+_IS_COMMAND = re.compile(f"{_LOGOUT}|{_LIST_COMMAND}|delete|remove|(?:un)?subscribe|unwatch|(?:up|down)vote").fullmatch
+"""Not "watch", which may show a video."""
+_IS_PRODUCT = re.compile("(?:clear|empty)(?:bag|basket)|(?:bag|basket)(?:clear|empty)").fullmatch
+"""A shop may sell what these words name."""
 _HINT = re.compile(f"out|off|{_CHANGE}|subscribe|watch|vote")
 """Every command holds one of these, and most URLs none."""
 
@@ -73,6 +74,8 @@ def _has_command_in_path(address: Address) -> bool:
         return _is_in_application(address, segments)
     # A change needs an object. Without one, "/cart/add" may as well be the page that describes it.
     for place, word in enumerate(words):
+        if _IS_PRODUCT(word) or _IS_PRODUCT("".join(words[: place + 1][-2:])):
+            continue
         is_command = _IS_LIST_COMMAND(word) or (_IS_CHANGE(word) and any(map(_IS_LIST, words[:place][-2:])))
         rest = segments[place + 1 :]
         if is_command and not any("." in segment for segment in rest) and (rest or address.parameters):

@@ -14,12 +14,14 @@ ACTIONS = """
 /index.php?logout=1 /index.php?route=account/logout /cart/add?id=7 /cart/add/7 /shop/basket/remove/blue-shirt
 /checkout/cart/add/product/7/ /wishlist/index/add/product/7 /add-to-cart/7 /shirt/?add-to-cart=7 /?add_to_wishlist=7
 /cart.php?action=add&id=7 /cart?add=7 /index.php?action=addToCart&id=7 /wiki/index.php?title=A&action=delete
+/?action=unwatch /cart/clear?token=1 /empty-cart?id=1 /basket?action=empty
 """.split()  # noqa: SIM905
 PAGES = """
 /docs/logout.html /logout.html /docs/logout /docs/auth/logout /manual/logout.php /wiki/Logout /Logout /cli/logout
 /index.php/Logout /blog/how-to-logout /wiki/Add /add /math/add?x=1 /cart /cart/add /docs/cart/add?lang=de /cart/add.html
 /api/cart/add/index.html /index.php?title=Logout /doku.php?id=logout /wiki.cgi?Logout /search?q=logout /about /offers
 /search?q=add-to-cart /products/watch /list?action=add /tag/add-to-cart/2 /compare/address/7 /shop?mode=outdoor
+/video.php?action=watch&id=7 /products/clear-bag?variant=2 /bag/clear/7 /empty-basket/7
 """.split()  # noqa: SIM905
 
 
