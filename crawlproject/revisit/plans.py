@@ -65,7 +65,7 @@ class Revisits(NoRevisits):
     MAX_TURNS = 16
     """The most known pages that follow one new page."""
     MAX_GAINED = 100
-    """Of the links that a changed page has gained, this many go first."""
+    """Of the links that a changed page has gained, this many go first. So many may be ahead of their turns."""
 
     def __init__(self, settings: RevisitSettings, parts: Parts, store: SqliteStore) -> None:
         super().__init__(settings, parts, store)
@@ -83,6 +83,8 @@ class Revisits(NoRevisits):
         """Revisits that hold a place in the budget before their lease."""
         self._turns = 1
         """How many known pages follow the next new one."""
+        self._ahead = 0
+        """How many known pages have gone before their turns. The next new pages make up for them."""
         self._sitemap_turns = 0.0
         self._leases = 0
         """Since the latest plan."""
@@ -171,12 +173,17 @@ class Revisits(NoRevisits):
     def links_gained(self, ids: Ids) -> None:
         """Put first the known pages that a list has newly named, as one of recent changes does."""
         for url_id in _each(ids[: self.MAX_GAINED]):
-            if not self._has_place():
+            if not self._may_go_ahead():
                 return
             if len(due := self._pages.due(among=np.array([url_id], np.int32))):
                 self._queues.add_revisits(due, Tier.REVISIT)
                 self._planned = np.concatenate([self._planned, due])
-            self._promote(iter([url_id]))
+            self._ahead += self._promote(iter([url_id]))
+
+    def _may_go_ahead(self) -> bool:
+        """Return whether new pages can still catch up. "Related" links that rotate would else take every visit."""
+        has_room = not self._budget.pages or self._ahead + 1 < self._budget.left
+        return self._has_place() and has_room and self._ahead < self.MAX_GAINED
 
     def is_stale(self, url_id: int) -> bool:
         return self._pages.is_stale(url_id, self.STALE_SECONDS)
@@ -194,12 +201,16 @@ class Revisits(NoRevisits):
         table = self._table
         self._leases += 1
         self._promoted.discard(url_id)
+        if table.tier.item(url_id) == Tier.REVISIT:  # no new page is waiting
+            self._ahead = 0
         is_new_page = table.kind.item(url_id) == Kind.PAGE and not table.has(url_id, Flag.REVISIT)
         if not is_new_page or table.tier.item(url_id) > Tier.SEED:
             return
         own = self._site_order.get(table.site.item(url_id), iter(()))
         for _ in range(self._turns):
-            if self._has_place() and not self._promote(own) and not self._promote(self._order):
+            if self._ahead:
+                self._ahead -= 1
+            elif self._has_place() and not self._promote(own) and not self._promote(self._order):
                 self._none_to_promote()
 
     def _has_place(self) -> bool:

@@ -102,6 +102,21 @@ def test_pages_that_a_changed_list_newly_names_go_first(tmp_path, budget):
     assert len(set(visited)) == len(visited) == (budget or 50)
 
 
+def test_related_links_that_change_on_every_page_leave_new_pages_their_half(tmp_path):
+    web, new = star(100), [f"{A}/new{n}" for n in range(40)]
+    home, *pages = web
+    web = {url: [*links, home] for url, links in web.items()}
+    world = World(tmp_path, web)
+    for n, url in enumerate(pages):
+        web[url] += [pages[(n + step) % len(pages)] for step in (1, 2, 3)]
+        world.versions[url] += 1
+    web[home] += new
+    world.versions[home] += 1
+    visited = world.refresh(max_pages=40)
+    assert len(visited) == 40
+    assert len(set(visited) & set(new)) >= 18
+
+
 def test_a_boost_counts_for_pages_that_were_fetched_without_it(tmp_path):
     world = World(tmp_path, star(30))
     assert set(world.refresh(max_pages=3, scope=boosted("/2[123]$"))) == {f"{A}/{n}" for n in (21, 22, 23)}
