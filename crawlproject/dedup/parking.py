@@ -63,7 +63,7 @@ class Parking:
     def parked_kind(self, url: str) -> int | None:
         """Return the key of a URL's kind if that is parked, or else None."""
         key, tally = self._tally(url)
-        return key if tally.is_parked else None
+        return key if tally.is_parked and tally.applies_to(_name(url)) else None
 
     def wants_sample(self, key: int) -> bool:
         tally: Tally = self._tables.get(key, Tally)
@@ -101,6 +101,8 @@ class Parking:
                 return
             sign = f"repeated {self._store.url(shown.original)} like others"
         elif (repeats := self._repeats_canonical(lease, shown)) is None:
+            if shown.is_novel:  # it may be the only way to its canonical page
+                self._found_content(lease, is_indexable=False)
             return
         elif repeats:
             sign = "repeated its canonical page"
@@ -162,7 +164,7 @@ class Parking:
     def _found_nothing(self, url: str, sign: str) -> None:
         key, tally = self._tally(url)
         if not tally.is_proven:
-            tally.record_nothing(sign)
+            tally.record_nothing(sign, _name(url))
             self._tables.put(key, tally)
 
     def _found_content(self, lease: Lease, *, is_indexable: bool) -> None:
@@ -190,6 +192,11 @@ class Parking:
         self._tables.put(key, tally)
         if was_parked:
             self._release(key)
+
+
+def _name(url: str) -> str:
+    """Return the last segment of a URL's path, with its numbers masked."""
+    return parse(url).shape.rpartition("/")[2]
 
 
 def _has_argument(url: str) -> bool:

@@ -4,7 +4,7 @@ A kind is a template of :mod:`strategies.templates`. Trap budgets end families t
 that are finite but worthless, such as an edit form for each article, even though pages with new content link to them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -26,6 +26,8 @@ INDEXABLE_PAGES = 3
 """A site with fewer indexable pages uses ``noindex`` to keep search engines out, and not to mark its junk."""
 LISTED_PAGES = 3
 """A page that links to so many pages of proven kinds, beyond those that its parent links to, is a list of them."""
+MAX_NAMES = 4
+"""A kind whose paths end in so many different names has its content named there, and not its views."""
 
 
 @dataclass(slots=True)
@@ -45,6 +47,8 @@ class Tally:
     """What was wrong with the latest of them, in words."""
     refused: int = 0
     """URLs that were over budget since the last yield."""
+    names: list[str] = field(default_factory=list)
+    """How the paths ended that yielded nothing, up to ``MAX_NAMES``."""
 
     @property
     def is_proven(self) -> bool:
@@ -55,11 +59,17 @@ class Tally:
         budget = BUDGET if "?" in self.template else FOLDER_BUDGET
         return not self.is_proven and self.streak >= budget + BUDGET_PER_YIELD * self.yields
 
+    def applies_to(self, name: str) -> bool:
+        """Return whether the evidence covers a path that ends so. ``/reply?id=1`` says nothing of ``/item?id=1``."""
+        return name in self.names or len(self.names) >= MAX_NAMES
+
     def record_yield(self) -> None:
         self.yields, self.streak, self.refused = self.yields + 1, 0, 0
 
-    def record_nothing(self, sign: str) -> None:
+    def record_nothing(self, sign: str, name: str) -> None:
         self.barren, self.streak, self.sign = self.barren + 1, self.streak + 1, sign
+        if not self.applies_to(name):
+            self.names.append(name)
 
     def wants_sample(self) -> bool:
         """Count a URL that is over budget, and return whether to fetch it anyway."""

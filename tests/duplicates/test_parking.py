@@ -113,6 +113,29 @@ def test_a_sample_with_content_reopens_its_kind():
     assert not crawl.findings()
 
 
+def test_one_view_s_junk_does_not_park_another_view_with_the_same_query():
+    def site(url):
+        path, query = split(url)
+        if path == "/":
+            paths = [f"/article/{n}" for n in range(3)] + [f"/reply?id={n}" for n in range(COUNT)]
+            return html("Home", "".join(link(path, path) for path in [*paths, *(f"/view?id={n}" for n in range(5))]))
+        return form(query["id"]) if path == "/reply" else html("Page", text(url))
+
+    assert views(Crawl(site, "bfs").run()) == 5
+
+
+def test_post_links_that_are_the_only_way_to_their_topics_lose_none():
+    def site(url):
+        path, query = split(url)
+        if path == "/":
+            return html("Home", "".join(link(f"/post.php?p={n}", words(n, count=2)) for n in range(COUNT)))
+        topic = int(query["t"]) if "t" in query else int(query["p"]) // 3
+        address = f"/topic.php?t={topic}"
+        return canonical(address) + html(f"Topic {topic}", text(topic) + link(address, "Top"))
+
+    assert sum("/topic" in url for url in Crawl(site, "bfs").run().fetched) == COUNT // 3
+
+
 def test_a_sitemap_s_pages_are_never_parked():
     listed = [f"{HOME}/view?id={n}" for n in (30, 50)]
     crawl = Crawl(articles(form, others=lambda path: Visit(links=[Links(Via.LISTED, listed)])), "bfs").run()
