@@ -72,8 +72,8 @@ def test_each_proxy_keeps_its_own_pace_and_pause(crawl, serve, pool):
     run = crawl("http://shop.test/", PROXIES=addresses, DOWNLOAD_DELAY=0.2, CONCURRENT_REQUESTS=4, **POLITE, **pool)
     assert sorted(urlsplit(item["url"]).path for item in run.items if item["status"] == 200) == pages_of(routes), run
     assert min(gap for server in proxies for gap in server.gaps()) >= 0.2 - SLACK
-    assert min(gaps_after(refusing, 429)) >= 6 - SLACK
     refused = next(request.finished for request in refusing.requests if request.status == 429)
+    assert not [request for request in refusing.requests if refused < request.arrived < refused + 6 - SLACK]
     for server in others:
         assert sum(refused < request.arrived < refused + 6 for request in server.requests) >= 5
 
