@@ -86,7 +86,7 @@ def test_a_nightly_refresh_lists_changes_and_restores_a_lost_folder(serve, crawl
     runs = workers(crawl, redis, 2, CRAWL_MODE="refresh")
     assert statuses(runs) == [0, 0], runs
     assert web.fetches(asked) == {pair: 1 + (pair[1] == "/9") for pair in web.routes}  # twice, to rule out noise
-    # A worker that ends first may be given a host of the other's, and fetches whole what its own folder lacks.
+    # A host may have moved during the first run, and a worker fetches whole what its own folder lacks.
     assert sum(request.status == 304 for request in web.server.requests[asked:]) >= len(web.routes) / 2
     changes = crawl.scrapy("results", "changes", crawl.folder, "--format", "jsonl")
     rows = [json.loads(line) for line in changes.stdout.splitlines()]
