@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import time
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -77,6 +78,7 @@ def test_a_nightly_refresh_lists_changes_and_restores_a_lost_folder(serve, crawl
     web.wait_for(redis, 2)
     runs = workers(crawl, redis, 2, web.url(), DOWNLOAD_DELAY=0.2)
     assert statuses(runs) == [0, 0] and all(run.items for run in runs), runs
+    moved = set.intersection(*({urlsplit(item["url"]).hostname for item in run.items} for run in runs))
 
     for name in web.names:
         body = web.routes[name, "/9"].body.replace("<p>", "<p>The price has gone up. ")
@@ -86,8 +88,9 @@ def test_a_nightly_refresh_lists_changes_and_restores_a_lost_folder(serve, crawl
     runs = workers(crawl, redis, 2, CRAWL_MODE="refresh")
     assert statuses(runs) == [0, 0], runs
     assert web.fetches(asked) == {pair: 1 + (pair[1] == "/9") for pair in web.routes}  # twice, to rule out noise
-    # A host may have moved during the first run, and a worker fetches whole what its own folder lacks.
-    assert sum(request.status == 304 for request in web.server.requests[asked:]) >= len(web.routes) / 2
+    # Of a host that moved during the first run, a worker fetches whole the pages that its own folder lacks.
+    unchanged = [(name, path) for name, path in web.routes if path != "/9" and name not in moved]
+    assert sum(request.status == 304 for request in web.server.requests[asked:]) >= len(unchanged) > 0
     changes = crawl.scrapy("results", "changes", crawl.folder, "--format", "jsonl")
     rows = [json.loads(line) for line in changes.stdout.splitlines()]
     assert sorted((row["url"], row["change"]) for row in rows) == [(web.url(n, "/9"), "changed") for n in web.names]
