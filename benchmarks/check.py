@@ -49,7 +49,7 @@ def linkchecker(seed: str) -> set[str]:
 
 
 def main() -> None:
-    for folder in rig.SITES.values():
+    for folder in rig.MANUALS.values():
         print(Path(folder).parent.name)
         found = {}
         with rig.nginx(folder, UNTHROTTLED) as server:

@@ -101,7 +101,7 @@ def live() -> None:
 def cpu() -> None:
     print(f"CPU seconds of a whole live crawl, with start-up (median of {CPU_ROUNDS})")
     row("", ["bfs", "auto", "added"])
-    for kind, folder in rig.SITES.items():
+    for kind, folder in rig.MANUALS.items():
         if not Path(folder).is_dir():
             raise SystemExit("This needs: apt-get install postgresql-doc-15 python3.11-doc")
         with rig.serving(static(folder)) as server:

@@ -1,25 +1,37 @@
 """Servers and timed processes for the benchmarks. The tests' stub resolver keeps every crawl on this machine."""
 
+import os
 import resource
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
-from tests.support.crawls import Crawls, Run, environment
+from benchmarks import labelled_pages
+from benchmarks.sites import real
+from tests.support.crawls import ROOT, Crawls, Run, environment
 from tests.support.nginx import Nginx
 from tests.support.redis import RedisServer
 from tests.support.server import Server
 
-SITES = {"light": "/usr/share/doc/postgresql-doc-15/html", "link-heavy": "/usr/share/doc/python3.11/html"}
+MANUALS = {"light": "/usr/share/doc/postgresql-doc-15/html", "link-heavy": "/usr/share/doc/python3.11/html"}
 
 
 def need(program: str, package: str) -> str:
     if found := shutil.which(program) or shutil.which(program, path="/usr/sbin"):
         return found
     raise SystemExit(f"This needs: apt-get install {package}")
+
+
+def data() -> Path:
+    """Return the folder of public test data."""
+    folder = Path(os.environ.get("CRAWL_TEST_DATA") or ROOT.parent / "shared" / "data")
+    if not folder.is_dir():
+        raise SystemExit(f"This needs the public test data, which is not in {folder}. Set CRAWL_TEST_DATA.")
+    return folder
 
 
 @contextmanager
@@ -38,6 +50,19 @@ def nginx(folder: str, directives: str = "") -> Iterator[Nginx]:
         closing(Nginx(need("nginx", "nginx-light"), Path(home), folder, directives)) as made,
     ):
         yield made.start()
+
+
+@contextmanager
+def real_site(every: int = 4) -> Iterator[Nginx]:
+    """Serve one in ``every`` of the real pages as one site, whose seed is ``/index.html``."""
+    pages = list(labelled_pages.read(data(), every))
+    with tempfile.TemporaryDirectory() as folder, nginx(folder, real.DIRECTIVES) as site:
+        real.write(pages, site.folder, site.url(""))
+        yield site
+
+
+#: The workloads: ``with SITES[name]() as site``.
+SITES = {name: partial(nginx, folder) for name, folder in MANUALS.items()} | {"real": real_site}
 
 
 @contextmanager

@@ -51,7 +51,8 @@ def crawlee(urls: list[str]) -> float:
 
 def wget(urls: list[str]) -> float:
     on_site = ("--no-config", "--no-proxy", "--no-hsts", "--max-redirect=0")  # and -r never leaves the host
-    command = (rig.need("wget", "wget"), *on_site, "-q", "-r", "--level=inf", "--follow-tags=a,area", urls[0])
+    whole_site = ("-r", "--level=inf", "--follow-tags=a,area", "--compression=gzip")
+    command = (rig.need("wget", "wget"), *on_site, "-q", *whole_site, urls[0])
     return rig.cpu_seconds_of(*command, succeeds=(0, 8))  # 8 is for a broken link
 
 
@@ -95,7 +96,8 @@ def install_crawlee() -> bool:
 
 def measure(name: str, site: Nginx) -> tuple[int, float]:
     """The pages of one crawl, and its rate."""
-    files = sorted(str(file.relative_to(site.folder)) for file in site.folder.rglob("*.html"))
+    found = (file for file in site.folder.rglob("*") if file.is_file() and file.suffix in ("", ".html"))
+    files = sorted(str(file.relative_to(site.folder)) for file in found)
     urls = [site.url(f"/{path}") for path in dict.fromkeys(["index.html", *files])]
     _, crawler = CRAWLERS[name]
     start_up, before = crawler([site.url("/no-such-page")]), len(site.log)
@@ -110,7 +112,7 @@ def compare(kind: str, names: list[str]) -> None:
     runs: dict[str, list[tuple[int, float]]] = {name: [] for name in names}
     spent = dict.fromkeys(names, 0.0)
     print(f"{kind + ' pages':51} {'pages':>5}  {'runs':>4}  {'per CPU-second':>14}  {'of stock':>8}", flush=True)
-    with rig.nginx(rig.SITES[kind]) as site:
+    with rig.SITES[kind]() as site:
         for name in names * ROUNDS:  # in turns, so that a change in the machine's speed falls on all
             if spent[name] < ENOUGH_SECONDS:
                 if sys.stdout.isatty():
