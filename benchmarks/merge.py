@@ -14,8 +14,9 @@ from crawlproject.frontier.store import Batch, Run, StoredLinks
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import NO_PARENT, Change, Flag, PageState, State, Via, Visit
 from crawlproject.results import open_crawl
+from crawlproject.storage.archive_index import Record
 from crawlproject.storage.folder import Folder
-from crawlproject.storage.sqlite import Record, SqliteStore
+from crawlproject.storage.sqlite import SqliteStore
 
 WORKERS, PAGES, URLS, LINKS, FOREIGN_LINKS = 4, 100_000, 300_000, 30, 3
 
@@ -35,8 +36,8 @@ def fill(store: SqliteStore, worker: int) -> None:
     table.state[sources], table.parent[targets.ravel()] = State.DONE, np.repeat(sources, LINKS)
     anchors = [f"anchor text {n}" for n in range(LINKS)]
     for n, url_id in enumerate(sources.tolist()):
-        record = store.add_record(table.key.item(url_id), Record("00001.warc.gz", n, 1))
-        store.put_payload(pages.item(n), record, ["x" * 40] * 4)
+        record = store.archive_index.add_record(table.key.item(url_id), Record("00001.warc.gz", n, 1))
+        store.archive_index.put_payload(pages.item(n), record, ["x" * 40] * 4)
         visit = Visit(status=200, title="A title", change=Change.NEW, record=record)
         number = store.add_visit(url_id, 1, n, visit, [StoredLinks(Via.LINK, targets[n], anchors)])
         store.page_states.put(url_id, PageState(run=1, visit=number))

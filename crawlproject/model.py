@@ -286,6 +286,20 @@ class Fragments(NamedTuple):
     """The signs that it gives of missing pages, by address. Its own may be among them."""
 
 
+class Inherited(NamedTuple):
+    """What a page passes on to the requests for its links and assets."""
+
+    policy: str
+    """Its referrer policy, or "" if it has none."""
+    asset_policies: Mapping[str, str]
+    """The policies that it gives single assets, by their keys in hexadecimal."""
+    imports: Mapping[str, Sequence[str]]
+    """Its import map."""
+
+
+NOTHING_INHERITED: Final = Inherited("", {}, {})
+
+
 class Presence:
     """Whether a URL was last a page, a redirect or nothing. These numbers are stored, in the column ``standing``."""
 
@@ -348,7 +362,9 @@ class Visit:
     content_type: str = ""
     size: int = 0
     robots: Sequence[str] = ()
-    """The page's own directives, such as ``noindex``, and what its requests inherit (see ``steps/referring.py``)."""
+    """The page's own directives, such as ``noindex``."""
+    inherited: Inherited | None = None
+    """``None`` if it has not read a page, so that what an earlier visit stored still holds."""
     sets_cookie: bool = False
     is_page: bool = True
     """False for a seed that turned out to be a sitemap, which is free of the budget."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawlproject.frontier.table import LogEntry, UrlTable
-from crawlproject.model import Via, Visit
+from crawlproject.model import Inherited, Via, Visit
 from strategies.contract import Edges, Ids
 
 
@@ -77,8 +77,8 @@ class Store(Protocol):
     def links(self, url_id: int) -> list[StoredLinks]:
         """A URL's current links."""
 
-    def directives(self, url_id: int) -> list[str]:
-        """The ``robots`` of a URL's latest successful visit."""
+    def inherited(self, url_id: int) -> Inherited:
+        """Return what a page passed on to its requests when it was last read."""
 
     def graph_version(self) -> int:
         """A mark of the graph as it is now, for :meth:`edges`."""

@@ -88,7 +88,7 @@ def _replay_all(files: Sequence[SurveyedFile], store: SqliteStore, build: Callab
         frontier.run.mode = file.mode
         for seed in result.info.seeds if result.info else ():
             frontier.intake.add_seed(seed)
-        store.put_archive(file.path.name, file.size)
+        store.archive_index.put_file(file.path.name, file.size)
         infers_seeds = file.info is None and is_whole
         Replay(crawler, store, file, clock, result.tally, infers_seeds=infers_seeds).run()
         while frontier.catch_up():

@@ -18,7 +18,8 @@ from crawlproject.model import REDIRECTS, CrawlError, Kind, Presence, Reason, St
 from crawlproject.steps import Fetch, ResponseStep, Wait
 from crawlproject.steps.links import LinkRecorder
 from crawlproject.storage import archive, scanning
-from crawlproject.storage.sqlite import Record, SqliteStore
+from crawlproject.storage.archive_index import Record
+from crawlproject.storage.sqlite import SqliteStore
 
 COMMIT_RECORDS = 2_000
 MAX_DETAIL = 300
@@ -167,17 +168,19 @@ class Replay:
         store, place = self._store, Record(self._file.path.name, span.start, span.size)
         digest = archive.payload_key(record.reference.digest)
         if record.kind == "response":
-            exchange, number = warc.exchange_in(record), store.add_record(key, place)
+            exchange, number = warc.exchange_in(record), store.archive_index.add_record(key, place)
             if not archive.may_share_body(exchange):
                 return _Stored(exchange, number, None, is_unchanged=False)
-            store.put_payload(digest, number, record.reference, crc32(archive.member(self._file.path, place)))
+            store.archive_index.put_payload(
+                digest, number, record.reference, crc32(archive.member(self._file.path, place))
+            )
             return _Stored(exchange, number, digest, is_unchanged=False)
-        if (found := store.payload(digest)) is None:
+        if (found := store.archive_index.payload(digest)) is None:
             raise ValueError("its body is lost")
         body = found.record
         first = archive.member(self._file.path.with_name(body.archive), body)
         exchange = warc.read(archive.member(self._file.path, place), first)
-        number = store.add_record(key, place._replace(payload=found.number))
+        number = store.archive_index.add_record(key, place._replace(payload=found.number))
         return _Stored(exchange, number, digest, is_unchanged=not record.block)
 
     def _index_rendering(self, span: scanning.Span, key: int, response: int) -> _Stored:
@@ -186,13 +189,15 @@ class Replay:
         assert record is not None
         digest = archive.payload_key(record.same_as or record.reference.record_id)
         if not record.same_as:
-            number = store.add_rendering(key, place, response)
-            store.put_payload(digest, number, record.reference, crc32(archive.member(self._file.path, place)))
+            number = store.archive_index.add_rendering(key, place, response)
+            store.archive_index.put_payload(
+                digest, number, record.reference, crc32(archive.member(self._file.path, place))
+            )
             return _Stored(warc.exchange_in(record), number, digest, is_unchanged=False)
-        if (found := store.payload(digest)) is None:
+        if (found := store.archive_index.payload(digest)) is None:
             raise ValueError("its body is lost")
         exchange = warc.read(archive.member(self._file.path.with_name(found.archive), found.record))
-        number = store.add_rendering(key, place._replace(payload=found.number), response)
+        number = store.archive_index.add_rendering(key, place._replace(payload=found.number), response)
         return _Stored(exchange, number, digest, is_unchanged=False)
 
     def _take_robots(self, url: str, document: Document, record: warc.Parsed) -> bool:

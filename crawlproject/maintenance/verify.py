@@ -76,7 +76,7 @@ def _check_state(path: Path, store: SqliteStore) -> None:
 
 
 def _archive_problems(path: Path, store: SqliteStore, is_archive_moved: bool) -> Iterator[Problem]:
-    committed = store.archives()
+    committed = store.archive_index.file_sizes()
     current = [number for (number,) in store.select(_CURRENT)]
     lost: dict[int, str] = {}
     faults: dict[str, str] = {}
@@ -114,7 +114,7 @@ def _archive_problems(path: Path, store: SqliteStore, is_archive_moved: bool) ->
 
 def _indexed(store: SqliteStore) -> Iterator[tuple[str, int, dict[tuple[int, int], int]]]:
     """Yield each file's name and size, and the numbers of its records by their start and size."""
-    sizes = store.archives()
+    sizes = store.archive_index.file_sizes()
     rows = store.select("SELECT archive, rowid, start, size FROM records ORDER BY archive")
     for name, records in groupby(rows, itemgetter(0)):
         yield name, sizes.pop(name), {(start, size): number for _, number, start, size in records}

@@ -39,7 +39,7 @@ def checked(source: Source, wanted: Iterable[pages.Latest], ignored: Collection[
             continue
         try:
             # A browser has mended the markup of a page that it rendered.
-            response = pages.stored(source, source.store.rendered_from(page.record) or page.record)
+            response = pages.stored(source, source.store.archive_index.rendered_from(page.record) or page.record)
         except CrawlError as error:  # One damaged record must not hide the other pages.
             faults = [Fault("not-checked", f"The page was not checked. {error}", 1, 1, "", "", "unreadable")]
         else:

@@ -9,7 +9,7 @@ from typing import IO
 
 from crawlproject.model import CrawlError
 from crawlproject.results.source import CACHE, SENT
-from crawlproject.storage import archive, folder
+from crawlproject.storage import disk, folder
 
 _OWN = (folder.MARKER, folder.ARCHIVE, CACHE, SENT, "lock", "parsing")
 
@@ -26,7 +26,7 @@ def whole(path: Path) -> Iterator[IO[bytes]]:
         refuse_own(real)
         draft = real.with_name(f".{real.name[:50]}.{secrets.token_hex(4)}.part")
         real.parent.mkdir(parents=True, exist_ok=True)
-        with archive.replacing(real, draft), draft.open("xb") as file:
+        with disk.replacing(real, draft), draft.open("xb") as file:
             if real.exists():
                 shutil.copymode(real, draft)
             yield file

@@ -30,7 +30,7 @@ from crawlproject.model import (
 from crawlproject.results.source import Rewritten, Source
 from crawlproject.results.wording import moment
 from crawlproject.storage import archive, denials, folder
-from crawlproject.storage.sqlite import Record
+from crawlproject.storage.archive_index import Record
 
 # Conditions on a row of `visits`. A redirect that is no change only passes through a login, and leads back.
 _DONE = f"state IN ({State.DONE}, {State.AWAITING})"
@@ -203,7 +203,7 @@ def stored(source: Source, record: int) -> StoredPage:
     If only a revisit record is lost, the response that it referred to stands in for it.
     """
     with folder.explained(source.path):
-        own = source.store.record(record)
+        own = source.store.archive_index.record(record)
         try:
             return read(source, record)
         except Rewritten:
@@ -219,10 +219,10 @@ def stored(source: Source, record: int) -> StoredPage:
 def read(source: Source, number: int) -> StoredPage:
     """Read a response or a rendered page. Raise :class:`CrawlError`, naming the file at fault, if that fails."""
     with folder.explained(source.path):
-        page = _read(source, source.store.record(number))
-        if (response := source.store.rendered_from(number)) is None:
+        page = _read(source, source.store.archive_index.record(number))
+        if (response := source.store.archive_index.rendered_from(number)) is None:
             return page
-        record = source.store.record(response)
+        record = source.store.archive_index.record(response)
     try:
         head = warc.exchange_in(warc.unpack(_member(source, record)))  # its body may be in another file
     except ValueError as error:
@@ -233,7 +233,7 @@ def read(source: Source, number: int) -> StoredPage:
 
 def _read(source: Source, record: Record) -> StoredPage:
     with folder.explained(source.path):
-        payload = None if record.payload is None else source.store.record(record.payload)
+        payload = None if record.payload is None else source.store.archive_index.record(record.payload)
     own = _member(source, record)
     first = _member(source, payload) if payload else None
     try:

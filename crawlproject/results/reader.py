@@ -84,13 +84,13 @@ class CrawlResults:
         with folder.explained(self._source.path):
             if version is None:
                 keys = map(urls.key, (urls.link_with_route(url), urls.link(url) or url))
-                numbers = next(filter(None, map(self._store.record_numbers, keys)), [])
+                numbers = next(filter(None, map(self._store.archive_index.record_numbers, keys)), [])
             else:
                 records = [found.record for found in self.versions(url) if found.number == version]
                 numbers = [number for number in records if number is not None]
             if not numbers:
                 return None
-            response = None if rendered else self._store.rendered_from(numbers[-1])
+            response = None if rendered else self._store.archive_index.rendered_from(numbers[-1])
         return read(self._source, response or numbers[-1])
 
     def pages(

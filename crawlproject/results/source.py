@@ -15,8 +15,9 @@ from crawlproject.maintenance import merging
 from crawlproject.model import CrawlError
 from crawlproject.results import folders
 from crawlproject.results.sites import StoredSites
-from crawlproject.storage import archive, folder
-from crawlproject.storage.sqlite import Record, SqliteStore
+from crawlproject.storage import disk, folder
+from crawlproject.storage.archive_index import Record
+from crawlproject.storage.sqlite import SqliteStore
 
 CACHE = folder.CACHE
 SENT = "sent"
@@ -126,7 +127,7 @@ class Source:
             for old in self.cache.glob("merged-*.sqlite*"):
                 with suppress(OSError):  # on Windows, while another reader has it open
                     old.unlink()
-            with archive.replacing(file, draft):
+            with disk.replacing(file, draft):
                 merging.merge(dict(zip(self.folders, stores, strict=True)), draft, version)
             return SqliteStore.connect(file, read_only=True, immutable=True)
 

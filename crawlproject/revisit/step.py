@@ -95,7 +95,7 @@ class ChangeDetector(ResponseStep):
         loss = None
         if state.payload is not None:
             loss = self._archive.loss(state.payload)
-        elif state.standing == Presence.PRESENT and (record := self._store.response_of(state.visit)):
+        elif state.standing == Presence.PRESENT and (record := self._store.archive_index.response_of(state.visit)):
             loss = self._archive.loss_of(record)  # a body that is never shared, such as that of a 203
         if loss is None or (loss.is_missing and self._is_archive_moved):
             return None

@@ -12,6 +12,7 @@ from crawlproject.maintenance.removal.versions import Keep
 from crawlproject.model import CrawlError, Mode
 from crawlproject.results.wording import counted, size
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.storage import compacting
 
 logger = logging.getLogger(__name__)
 
@@ -79,7 +80,7 @@ class Pruner(Retention):
                 raise CrawlError(crawl.guard.error)
             folder.sync_commits()
 
-        if store.has_long_log(table):  # short runs never finish a sweep of their own
+        if compacting.has_long_log(store, table):  # short runs never finish a sweep of their own
             table.ask_for_sweep()
         commit()
         archive.close()  # the next response starts a new file, so no file that is rewritten is still growing

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from crawlproject.frontier.store import Batch, Saved, StoredLinks, StoredPage
-from crawlproject.model import Via, Visit
+from crawlproject.model import NOTHING_INHERITED, Inherited, Via, Visit
 from strategies.contract import Edges
 
 
@@ -48,8 +48,8 @@ class MemoryStore:
             return []
         return [StoredLinks(Via.LINK, self._targets[self._offsets.item(number) : self._offsets.item(number + 1)], ())]
 
-    def directives(self, url_id: int) -> list[str]:
-        return []
+    def inherited(self, url_id: int) -> Inherited:
+        return NOTHING_INHERITED
 
     def graph_version(self) -> int:
         return self._visits

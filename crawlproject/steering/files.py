@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from crawlproject.model import CrawlError
-from crawlproject.storage import archive
+from crawlproject.storage import disk
 
 ORDERS = "orders"
 LOCK_SECONDS = 30
@@ -61,7 +61,7 @@ class OrderFiles:
 
     def remove(self, number: int) -> None:
         (self._path / f"{number}.json").unlink(missing_ok=True)
-        archive.sync(self._path)
+        disk.sync(self._path)
 
     def answered(self) -> list[int]:
         return self._numbers("answer")
@@ -101,6 +101,6 @@ class OrderFiles:
         return sorted(int(match[1]) for name in names if (match := re.fullmatch(rf"([1-9][0-9]*)\.{suffix}", name)))
 
     def _write(self, name: str, values: dict[str, Any]) -> None:
-        with archive.replacing(self._path / name, self._path / f"{name}.new") as draft:
+        with disk.replacing(self._path / name, self._path / f"{name}.new") as draft:
             draft.write_text(json.dumps(values) + "\n")
-        archive.sync(self._path)
+        disk.sync(self._path)

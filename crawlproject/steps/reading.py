@@ -158,7 +158,7 @@ class PageReader(ResponseStep):
             self._redirect(fetch, document, next(routes, target))
             return
         visit.title, visit.text, visit.robots = page.title, document.text, document.directives(self._agent)
-        visit.robots = [*visit.robots, *referring.directives(document, wants_assets=self.wants_assets)]
+        visit.inherited = referring.inherited_from(document, wants_assets=self.wants_assets)
         if page.truncated:
             visit.detail = f"only its first {html.MAX_LINKS:,} links were read"
         elif not visit.detail and document.needs_scripts:

@@ -1,24 +1,16 @@
-"""What a request inherits from the page that refers to it: its referrer, the referrer policy and the import map.
+"""What a request inherits from the page that refers to it: its referrer, the referrer policy and the import map."""
 
-The last two are stored among the directives of the page's visit, so they outlast a stop and a 304.
-"""
-
-from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
-from urllib.parse import quote, unquote
 
 from crawlproject.formats import javascript, urls
 from crawlproject.formats.document import Document
 from crawlproject.frontier.store import Store
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import NO_PARENT, Flag, Kind, Reason, Via
+from crawlproject.model import NO_PARENT, Flag, Inherited, Kind, Reason, Via
 
 MAX_OWN_POLICIES = 500
 MAX_IMPORTS = 200
-
-_POLICY = "referrer="
-_IMPORT = "import="
 
 
 class Referrer(NamedTuple):
@@ -30,22 +22,23 @@ class Referrer(NamedTuple):
     """The redirects between the two, in order."""
 
 
-def directives(document: Document, *, wants_assets: bool) -> Iterator[str]:
-    """Yield what an HTML page passes on to its requests, as words to store with its visit."""
-    if policy := document.referrer_policy():
-        yield _POLICY + policy
+def inherited_from(document: Document, *, wants_assets: bool) -> Inherited:
+    """Return what an HTML page passes on to its requests."""
     if not wants_assets:
-        return
-    for address, policy in islice(document.asset_referrer_policies().items(), MAX_OWN_POLICIES):
-        yield f"{_POLICY}{urls.key(address):x},{policy}"
+        return Inherited(document.referrer_policy(), {}, {})
+    own = islice(document.asset_referrer_policies().items(), MAX_OWN_POLICIES)
+    policies = {f"{urls.key(address):x}": policy for address, policy in own}
     # The other entries name one module each, which the page's own assets include.
     entries = (
-        f"{_IMPORT}{quote(specifier, '/:', errors='replace')},{quote(urls.as_sent(target), '/:')}"
+        (specifier, target)
         for specifier, targets in document.page.imports.items()
         if specifier.endswith("/") or urls.origin(specifier)
         for target in targets
     )
-    yield from islice(entries, MAX_IMPORTS)
+    imports: dict[str, list[str]] = {}
+    for specifier, target in islice(entries, MAX_IMPORTS):
+        imports.setdefault(specifier, []).append(urls.as_sent(target))
+    return Inherited(document.referrer_policy(), policies, imports)
 
 
 class Referrers:
@@ -70,11 +63,7 @@ class Referrers:
         table, page = self._table, script
         while table.kind.item(page) == Kind.ASSET and table.parent.item(page) != NO_PARENT:
             page = table.parent.item(page)
-        imports: dict[str, list[str]] = {}
-        for entry in self._stored(page, _IMPORT):
-            specifier, _, target = entry.partition(",")
-            imports.setdefault(unquote(specifier), []).append(unquote(target))
-        return self._store.url(page).removeprefix(urls.REDACTED), imports
+        return self._store.url(page).removeprefix(urls.REDACTED), self._store.inherited(page).imports
 
     def _redirects_to(self, source: int, target: int) -> bool:
         table = self._table
@@ -85,8 +74,7 @@ class Referrers:
         return any(via == Via.REDIRECT and target in ids for via, ids, _ in self._store.links(source))
 
     def _policy(self, page: int, target: int) -> str:
-        policies = {key: policy for key, _, policy in (one.rpartition(",") for one in self._stored(page, _POLICY))}
-        return policies.get(f"{self._table.key.item(target):x}") or policies.get("", "")
-
-    def _stored(self, page: int, prefix: str) -> list[str]:
-        return [word.removeprefix(prefix) for word in self._store.directives(page) if word.startswith(prefix)]
+        policy, asset_policies, _ = self._store.inherited(page)
+        if asset_policies:
+            return asset_policies.get(f"{self._table.key.item(target):x}", policy)
+        return policy

@@ -4,8 +4,7 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection
 from io import FileIO
 from itertools import groupby
 from pathlib import Path
@@ -16,7 +15,9 @@ from xxhash import xxh3_64_intdigest
 
 from crawlproject.formats import warc
 from crawlproject.formats.document import Document
-from crawlproject.storage.sqlite import Payload, Record, SqliteStore
+from crawlproject.storage import disk
+from crawlproject.storage.archive_index import Payload, Record
+from crawlproject.storage.sqlite import SqliteStore
 
 SUFFIX = ".warc.gz"
 DRAFT = ".new"
@@ -46,7 +47,7 @@ class Archive:
         """Files that were opened to check a record. Each commit closes them, so that a deletion is noticed."""
         self._sound: dict[int, Payload] = {}
         """The bodies that have passed a check since the last commit. Their pages' records need no second look-up."""
-        self._store = store
+        self._index = store.archive_index
         self._header = header
         self._file: FileIO | None = None
         self._name = ""
@@ -57,7 +58,7 @@ class Archive:
         """Append a response and its request, and return the record's number. A revisit gives its body's ``payload``."""
         if self._file is None or self._size >= self.MAX_FILE_SIZE:
             self._start_file()
-        number = self._store.add_record(key, Record(self._name, self._size, len(response), payload))
+        number = self._index.add_record(key, Record(self._name, self._size, len(response), payload))
         self._append(response + request)
         return number
 
@@ -70,13 +71,13 @@ class Archive:
         """
         reference = reference or warc.reference(exchange)
         digest = payload_key(reference.digest)
-        if once and (found := self._store.payload(digest)):
+        if once and (found := self._index.payload(digest)):
             first = _reference(found)
             if first.digest == reference.digest and self.holds(digest):
                 return self.write(key, *warc.records(exchange, reference, first), found.number), digest
         response, request = warc.records(exchange, reference)
         number = self.write(key, response, request)
-        self._store.put_payload(digest, number, reference, crc32(response))
+        self._index.put_payload(digest, number, reference, crc32(response))
         self._sound.pop(digest, None)
         return number, digest
 
@@ -99,11 +100,11 @@ class Archive:
         first = None if same_as is None else self._payload(same_as)
         record, own = warc.rendering(reference, html, navigated_to, _reference(first).record_id if first else "")
         place = Record(self._name, self._size, len(record), first.number if first else None)
-        number = self._store.add_rendering(key, place, response)
+        number = self._index.add_rendering(key, place, response)
         self._append(record)
         if same_as is not None:
             return number, same_as
-        self._store.put_payload(payload_key(own.record_id), number, own, crc32(record))
+        self._index.put_payload(payload_key(own.record_id), number, own, crc32(record))
         return number, payload_key(own.record_id)
 
     def note(self, record: bytes) -> None:
@@ -150,7 +151,7 @@ class Archive:
     def _first_check(self, digest: int, record: Record) -> Loss | None:
         """Check a record that has no stored checksum by inflating it, and store one for the next time."""
         if (loss := self.loss_of(record)) is None:
-            self._store.put_payload_checksum(digest, crc32(member(self._path / record.archive, record)))
+            self._index.put_payload_checksum(digest, crc32(member(self._path / record.archive, record)))
         return loss
 
     def loss_of(self, record: Record) -> Loss | None:
@@ -173,7 +174,7 @@ class Archive:
             return None
 
     def _payload(self, digest: int) -> Payload:
-        found = self._sound.get(digest) or self._store.payload(digest)
+        found = self._sound.get(digest) or self._index.payload(digest)
         assert found is not None
         return found
 
@@ -181,11 +182,11 @@ class Archive:
         self.flush()
         self.close()
         self._path.mkdir(exist_ok=True)
-        names = {*self._store.archives(), *(file.name for file in files(self._path))}
+        names = {*self._index.file_sizes(), *(file.name for file in files(self._path))}
         self._name = file_name(max((order(name)[0] for name in names), default=0) + 1)
         self._file, self._size, self._flushed = FileIO(self._path / self._name, "xb"), 0, 0
-        sync(self._path)
-        sync(self._path.parent)
+        disk.sync(self._path)
+        disk.sync(self._path.parent)
         self._append(self._header(self._name))
 
     def _append(self, data: bytes) -> None:
@@ -204,7 +205,7 @@ class Archive:
         self._close_readers()
         if self._file is not None and self._flushed < self._size:
             os.fsync(self._file.fileno())
-            self._store.put_archive(self._name, self._size)
+            self._index.put_file(self._name, self._size)
             self._flushed = self._size
 
     def close(self) -> None:
@@ -264,29 +265,6 @@ def member(file: Path, record: Record) -> bytes:
         return stream.read(record.size)
 
 
-def sync(path: Path) -> None:
-    """Make a file's content, or the names in a folder, survive a power cut."""
-    with suppress(OSError):  # Windows and some network file systems cannot
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-@contextmanager
-def replacing(file: Path, draft: Path) -> Iterator[Path]:
-    """Yield ``draft`` to write to. If the block ends without an error, it replaces ``file``."""
-    if draft.is_symlink():  # in a stranger's folder, it could lead to any file of the user's
-        draft.unlink()
-    try:
-        yield draft
-        sync(draft)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def files(path: Path) -> list[Path]:
     """Return the files that are named like ours. Any other is the user's."""
     names = (file.name.removesuffix(SUFFIX) for file in path.glob(f"*{SUFFIX}"))
@@ -313,7 +291,7 @@ def _settle_rewrites(path: Path, committed: Collection[str]) -> None:
 
 def remove(path: Path, store: SqliteStore) -> None:
     """Delete the files that this crawl has written, and leave any others."""
-    own = store.archives()
+    own = store.archive_index.file_sizes()
     for file in files(path):
         if file.name in own:
             file.unlink()
@@ -321,7 +299,7 @@ def remove(path: Path, store: SqliteStore) -> None:
 
 def mend(path: Path, store: SqliteStore) -> None:
     """Cut off a record that a crash left half written. Whole records stay, even if no commit mentions them."""
-    committed = store.archives()
+    committed = store.archive_index.file_sizes()
     _settle_rewrites(path, committed)
     for file in files(path):
         size, known = file.stat().st_size, committed.get(file.name, 0)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crawlproject.formats import urls
 from crawlproject.model import CrawlError
-from crawlproject.storage import archive
+from crawlproject.storage import disk
 
 FILE = "erased.json"
 
@@ -49,6 +49,6 @@ def read(path: Path) -> Erasures:
 
 def write(path: Path, erasures: Erasures) -> None:
     values = {"urls": sorted(erasures.addresses), "sites": sorted(erasures.sites), "pending": erasures.is_pending}
-    with archive.replacing(path / FILE, path / f"{FILE}.new") as draft:
+    with disk.replacing(path / FILE, path / f"{FILE}.new") as draft:
         draft.write_text(json.dumps(values, indent=1) + "\n")
-    archive.sync(path)
+    disk.sync(path)

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from crawlproject import hints
 from crawlproject.model import CrawlError
-from crawlproject.storage import archive
+from crawlproject.storage import archive, disk
 from crawlproject.storage.migrations import FORMAT as FORMAT
 from crawlproject.storage.sqlite import SqliteStore
 
@@ -128,7 +128,7 @@ def user_cache() -> Path:
 
 def sync_journal(path: Path) -> None:
     """Make a folder's commits so far survive a power cut. SQLite holds no lock on this file that closing could drop."""
-    archive.sync(path / f"{STATE}-wal")
+    disk.sync(path / f"{STATE}-wal")
 
 
 def _verify(state: Path) -> None:
@@ -186,9 +186,9 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def _write_marker(path: Path) -> None:
-    with archive.replacing(path / MARKER, _draft(path / MARKER)) as draft:
+    with disk.replacing(path / MARKER, _draft(path / MARKER)) as draft:
         draft.write_text(json.dumps({"format": FORMAT}) + "\n")
-    archive.sync(path)
+    disk.sync(path)
 
 
 def mend_marker(path: Path) -> bool:
@@ -222,14 +222,14 @@ def replace_state(path: Path, draft: Path) -> Path | None:
     state = path / STATE
     names = (path / f"{STATE}.damaged-{number}" for number in count(1))
     kept = next(name for name in names if not any(Path(f"{name}{suffix}").exists() for suffix in _DATABASE_FILES))
-    archive.sync(draft)
+    disk.sync(draft)
     # The database goes first: without its journal it could pass for sound, and no new one may meet that journal.
     for suffix in _DATABASE_FILES:
         with suppress(FileNotFoundError):
             Path(f"{state}{suffix}").rename(f"{kept}{suffix}")
     _write_marker(path)
     draft.replace(state)
-    archive.sync(path)
+    disk.sync(path)
     return kept if kept.exists() else None
 
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crawlproject.model import FaultKind, Reason
-from crawlproject.storage import delivery_tables
+from crawlproject.storage import delivery_tables, inherited
 
 
 class Column(NamedTuple):
@@ -40,7 +40,7 @@ _OLD_FAULT = "CASE WHEN reason THEN format_1_fault(reason, detail) END"
 _RENDERINGS = "renderings (record INTEGER PRIMARY KEY, response INTEGER NOT NULL)"
 MIGRATIONS = [
     Migration(  # format 2
-        tables=[*delivery_tables.TABLES, _RENDERINGS],
+        tables=[*delivery_tables.TABLES, _RENDERINGS, inherited.TABLE],
         columns=[
             Column("visits", "fault", "INTEGER", _OLD_FAULT),
             Column("payloads", "checksum", "INTEGER"),

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crawlproject.model import CrawlError
-from crawlproject.storage import archive, folder
+from crawlproject.storage import disk, folder
 
 FILE = "settings.json"
 
@@ -47,7 +47,7 @@ def write(path: Path, remembered: Remembered) -> None:
     draft = path / f"{FILE}.{os.getpid()}.new"  # workers share the folder
     with folder.explained(path):
         draft.unlink(missing_ok=True)
-        with archive.replacing(path / FILE, draft), draft.open("x", encoding="ascii") as file:
+        with disk.replacing(path / FILE, draft), draft.open("x", encoding="ascii") as file:
             json.dump(asdict(remembered), file, indent=2)
             file.write("\n")
-        archive.sync(path)
+        disk.sync(path)

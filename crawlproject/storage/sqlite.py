@@ -4,7 +4,6 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,38 +13,21 @@ from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
 from crawlproject.frontier.store import Batch, Run, Saved, StoredLinks, StoredPage
-from crawlproject.frontier.table import UrlTable
-from crawlproject.model import NEEDS_SCRIPTS, NOT_RENDERED, CrawlError, Reason, State, Via, Visit
+from crawlproject.model import (
+    NEEDS_SCRIPTS,
+    NOT_RENDERED,
+    NOTHING_INHERITED,
+    Inherited,
+    Reason,
+    State,
+    Via,
+    Visit,
+)
 from crawlproject.storage import dedup_tables, delivery_tables, fragments, migrations, page_states
+from crawlproject.storage.archive_index import ArchiveIndex
+from crawlproject.storage.inherited import InheritedTable
 from crawlproject.storage.schema import create_tables
 from strategies.contract import Edges, Ids
-
-
-class Record(NamedTuple):
-    """Where a response lies in the archive."""
-
-    archive: str
-    start: int
-    size: int
-    payload: int | None = None
-    """For a revisit record: the number of the record that holds its body."""
-
-
-class Payload(NamedTuple):
-    """A response record whose body revisit records may share."""
-
-    number: int
-    reference: str
-    """The fields by which those refer to it, as JSON."""
-    archive: str
-    start: int
-    size: int
-    checksum: int | None
-    """Format 1 kept none."""
-
-    @property
-    def record(self) -> Record:
-        return Record(self.archive, self.start, self.size)
 
 
 class StoredRobots(NamedTuple):
@@ -71,6 +53,8 @@ class SqliteStore:
         self.delivery_tables = delivery_tables.DeliveryTables(connection)
         self.page_states = page_states.PageStateTable(connection)
         self.fragments = fragments.FragmentTable(connection)
+        self.archive_index = ArchiveIndex(connection)
+        self._inherited = InheritedTable(connection)
         self._urls: dict[int, str] = {}
         self._run: Run | None = None
         self._meta: dict[str, str] = {}
@@ -140,23 +124,6 @@ class SqliteStore:
     def commit_changes(self) -> None:
         """Commit, in a store that no frontier is using."""
         self._db.commit()
-
-    def has_long_log(self, table: UrlTable) -> bool:
-        """Return whether the log is several times the size of the table that it holds."""
-        (size,) = self._db.execute("SELECT coalesce(sum(length(rows)), 0) FROM log").fetchone()
-        return bool(size > 4 * table.size * (4 + sum(column.itemsize for column in table.columns.values())))
-
-    def is_half_empty(self) -> bool:
-        free, pages = (self._db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("freelist_count", "page_count"))
-        return bool(2 * free >= pages)
-
-    def vacuum(self) -> bool:
-        """Write the file anew, without a trace of deleted rows. Return false if a reader still holds the old pages."""
-        _check_vacuum()
-        self._db.commit()
-        self._db.execute("VACUUM")
-        (is_busy, _, _), *_ = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-        return not is_busy
 
     def meta(self) -> dict[str, Any]:
         return {name: json.loads(value) for name, value in self._db.execute("SELECT name, value FROM meta")}
@@ -255,6 +222,8 @@ class SqliteStore:
         visit_id = db.execute("INSERT INTO visits VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid or 0
         if visit.fragments:
             self.fragments.put(url_id, visit.fragments)
+        if visit.inherited is not None:
+            self._inherited.put(url_id, visit.inherited)
         if visit.keeps_links:
             return visit_id
         db.execute("UPDATE links SET current = 0 WHERE source = ?", (url_id,))
@@ -267,11 +236,10 @@ class SqliteStore:
     def retract(self, url_id: int) -> bool:
         """Void a URL's first visit, whose answer has proved false. Return whether that was archived."""
         db = self._db
-        records = db.execute("SELECT record FROM visits WHERE url = ? AND record IS NOT NULL", (url_id,)).fetchall()
-        db.executemany("UPDATE records SET key = 0 WHERE rowid = ?", records)  # another URL may share its body
-        db.executemany(
-            "UPDATE records SET key = 0 WHERE rowid = (SELECT response FROM renderings WHERE record = ?)", records
-        )
+        query = "SELECT record FROM visits WHERE url = ? AND record IS NOT NULL"
+        records = [number for (number,) in db.execute(query, (url_id,))]
+        for number in records:
+            self.archive_index.disown(number)
         db.execute(
             "UPDATE visits SET state = ?, reason = ?, status = NULL, title = '', change = 0, record = NULL "
             "WHERE url = ?",
@@ -280,6 +248,7 @@ class SqliteStore:
         db.execute("UPDATE links SET current = 0 WHERE source = ?", (url_id,))
         db.execute("DELETE FROM signatures WHERE url = ?", (url_id,))
         self.page_states.remove([url_id])
+        self._inherited.put(url_id, NOTHING_INHERITED)
         return bool(records)
 
     def recall(self, number: int, visit: Visit) -> None:
@@ -310,10 +279,8 @@ class SqliteStore:
         rows = self._db.execute("SELECT via, targets, anchors FROM links WHERE source = ? AND current", (url_id,))
         return [unpack_links(*row) for row in rows.fetchall()]
 
-    def directives(self, url_id: int) -> list[str]:
-        query = "SELECT robots FROM visits WHERE url = ? AND status BETWEEN 200 AND 299 ORDER BY id DESC LIMIT 1"
-        row = self._db.execute(query, (url_id,)).fetchone()
-        return row[0].split() if row else []
+    def inherited(self, url_id: int) -> Inherited:
+        return self._inherited.get(url_id)
 
     def has_visit(self, url_id: int) -> bool:
         return bool(self._db.execute("SELECT 1 FROM visits WHERE url = ?", (url_id,)).fetchone())
@@ -343,89 +310,6 @@ class SqliteStore:
         )
         return (StoredPage(url_id, url, title, unpack_links(*links)) for url_id, url, title, *links in rows)
 
-    def archives(self) -> dict[str, int]:
-        """Return each archive file's size at the last commit."""
-        return dict(self._db.execute("SELECT name, size FROM archives"))
-
-    def put_archive(self, name: str, size: int) -> None:
-        self._db.execute("REPLACE INTO archives VALUES (?, ?)", (name, size))
-
-    def remove_archive(self, name: str) -> None:
-        self._db.execute("DELETE FROM archives WHERE name = ?", (name,))
-
-    def move_record(self, number: int, archive: str, start: int, size: int | None) -> None:
-        """Note a record's new place, and its ``size`` if that is known."""
-        query = "UPDATE records SET archive = ?, start = ?, size = coalesce(?, size) WHERE rowid = ?"
-        self._db.execute(query, (archive, start, size, number))
-
-    def rekey_record(self, number: int, key: int) -> None:
-        self._db.execute("UPDATE records SET key = ? WHERE rowid = ?", (_signed(key), number))
-
-    def remove_record(self, number: int, digest: int | None) -> None:
-        """Forget a record, and that it held the body with this digest."""
-        self._db.execute("DELETE FROM records WHERE rowid = ?", (number,))
-        self._db.execute("DELETE FROM renderings WHERE record = ?", (number,))
-        self._db.execute("DELETE FROM payloads WHERE digest = ? AND record = ?", (digest, number))
-
-    def record_numbers(self, key: int) -> list[int]:
-        """Return the numbers of a URL's records, oldest first."""
-        query = "SELECT rowid FROM records WHERE key = ? ORDER BY rowid"
-        return [number for (number,) in self._db.execute(query, (_signed(key),))]
-
-    def add_record(self, key: int, record: Record) -> int:
-        """Index an archived response under its URL's key, and return the record's number."""
-        return self._db.execute("INSERT INTO records VALUES (?,?,?,?,?)", (_signed(key), *record)).lastrowid or 0
-
-    def add_rendering(self, key: int, record: Record, response: int) -> int:
-        """Index a rendered page, given the number of its response's record. Return its own number."""
-        number = self.add_record(key, record)
-        self._db.execute("INSERT INTO renderings VALUES (?, ?)", (number, response))
-        return number
-
-    def rendered_from(self, number: int) -> int | None:
-        """Return the number of the response behind a rendered page's record, or ``None`` for any other record."""
-        row = self._db.execute("SELECT response FROM renderings WHERE record = ?", (number,)).fetchone()
-        return int(row[0]) if row else None
-
-    def record(self, number: int) -> Record:
-        query = "SELECT archive, start, size, payload FROM records WHERE rowid = ?"
-        return Record(*self._db.execute(query, (number,)).fetchone())
-
-    def response_of(self, visit: int | None) -> Record | None:
-        """Return a visit's response record. ``None`` if it has none, or a revisit record."""
-        query = "SELECT archive, start, records.size FROM visits JOIN records ON records.rowid = record"
-        row = self._db.execute(f"{query} WHERE id = ? AND payload IS NULL", (visit,)).fetchone()
-        return Record(*row) if row else None
-
-    def put_payload(self, digest: int, record: int, reference: Sequence[str], checksum: int | None = None) -> None:
-        """Note which record holds a body. ``checksum`` is the CRC-32 of that record's bytes in its file."""
-        self._db.execute("REPLACE INTO payloads VALUES (?, ?, ?, ?)", (digest, record, json.dumps(reference), checksum))
-
-    def put_payload_checksum(self, digest: int, checksum: int) -> None:
-        self._db.execute("UPDATE payloads SET checksum = ? WHERE digest = ?", (checksum, digest))
-
-    def payload(self, digest: int) -> Payload | None:
-        """Return the record that holds a body."""
-        query = """SELECT record, reference, archive, start, size, checksum
-            FROM payloads JOIN records ON records.rowid = record WHERE digest = ?"""
-        row = self._db.execute(query, (digest,)).fetchone()
-        return Payload._make(row) if row else None
-
-    def records(self, key: int) -> list[Record]:
-        """Return every stored response for a URL, oldest first."""
-        query = "SELECT archive, start, size, payload FROM records WHERE key = ? ORDER BY rowid"
-        return [Record(*row) for row in self._db.execute(query, (_signed(key),))]
-
-
-def _check_vacuum() -> None:
-    """Raise unless VACUUM keeps the records' numbers. SQLite does so in a table with an index, but promises nothing."""
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.executescript("CREATE TABLE t (a); CREATE INDEX i ON t (a); INSERT INTO t (rowid) VALUES (7); VACUUM")
-        if db.execute("SELECT rowid FROM t").fetchone() != (7,):
-            raise CrawlError(
-                f"SQLite {sqlite3.sqlite_version} would renumber the archive's index. Use another version."
-            )
-
 
 @lru_cache
 def _fields(dtype: np.dtype[np.void]) -> str:
@@ -435,10 +319,6 @@ def _fields(dtype: np.dtype[np.void]) -> str:
 @lru_cache
 def _dtype(fields: str) -> np.dtype[np.void]:
     return np.dtype([tuple(field) for field in json.loads(fields)])
-
-
-def _signed(key: int) -> int:
-    return key - (1 << 64) if key >> 63 else key
 
 
 def _storable(text: str) -> str:

@@ -1,12 +1,15 @@
 """The files that scripts, import maps and manifests name."""
 
 import random
+from contextlib import closing
 
 import pytest
 
 from crawlproject.formats import javascript
 from crawlproject.formats.document import Document
+from crawlproject.model import NOTHING_INHERITED, Visit
 from crawlproject.steps import referring
+from crawlproject.storage.sqlite import SqliteStore
 
 SITE = "http://h.test"
 
@@ -96,7 +99,11 @@ def test_other_files(name, content_type, body, expected):
     assert short(Document(f"{SITE}/{name}", body.encode(), content_type).picture_references()) == expected
 
 
-def test_an_import_map_is_stored_as_words_that_pass_for_no_robots_directive():
-    markup = rb'<script type=importmap>{"imports": {"a noindex b/": "/a nofollow /", "\ud800/": "/\ud800/"}}</script>'
-    words = " ".join(referring.directives(Document(f"{SITE}/", markup, "text/html"), wants_assets=True)).split()
-    assert [word.partition("=")[0] for word in words] == ["import", "import"]
+def test_an_import_map_is_stored_until_its_page_is_read_again():
+    markup = rb'<script type=importmap>{"imports": {"a b/": "/a/", "\ud800/": "/\ud800/", "one": "/1.js"}}</script>'
+    inherited = referring.inherited_from(Document(f"{SITE}/", markup, "text/html"), wants_assets=True)
+    assert list(inherited.imports) == ["a b/", "\ud800/"]
+    with closing(SqliteStore.temporary()) as store:
+        for visit, expected in [(inherited, inherited), (None, inherited), (NOTHING_INHERITED, NOTHING_INHERITED)]:
+            store.add_visit(0, 1, 0.0, Visit(inherited=visit), ())
+            assert store.inherited(0) == expected

@@ -224,7 +224,7 @@ def told(found):
 def test_one_edited_paragraph_sends_its_own_chunk_even_without_the_old_copy_or_the_cache(folder, index):
     folder.serve(A, article(EDITED))
     with (folder.path / "archive/00001.warc.gz").open("r+b") as file:
-        file.seek(folder.store.record(1).start)
+        file.seek(folder.store.archive_index.record(1).start)
         file.write(bytes(50))
     shutil.rmtree(folder.path / "cache", ignore_errors=True)
     found = index.update()

@@ -19,7 +19,7 @@ from crawlproject.maintenance.removal import actions, erasing
 from crawlproject.maintenance.removal.versions import Keep
 from crawlproject.runtime.workers import joining
 from crawlproject.steering.files import OrderFiles
-from crawlproject.storage import folder
+from crawlproject.storage import compacting, folder
 from crawlproject.storage.erasures import Erasures
 from crawlproject.storage.sqlite import SqliteStore
 from tests.compatibility.stored import BLOG, HERE, HOME
@@ -146,7 +146,8 @@ def test_a_kill_at_any_step(path, tmp_path, monkeypatch, action):
 
     mark, done = rows(path)[1], shutil.copytree(path, tmp_path / "done")
     act(done)
-    places = [(Path, "replace"), (Path, "unlink"), *((SqliteStore, n) for n in ("commit", "commit_changes", "vacuum"))]
+    places = [(Path, "replace"), (Path, "unlink"), (SqliteStore, "commit"), (SqliteStore, "commit_changes")]
+    places.append((compacting, "vacuum"))
     for last in itertools.count(1):
         copy, steps = shutil.copytree(path, tmp_path / str(last)), itertools.count()
         with monkeypatch.context() as patch:

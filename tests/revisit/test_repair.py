@@ -49,7 +49,7 @@ def test_no_record_refers_to_a_lost_body(tmp_path, damage, has_checksums):
             numbers, digests = zip(*(archive.write_body(1, one, once=True) for one in exchanges), strict=True)
             if not has_checksums:
                 store.select("UPDATE payloads SET checksum = NULL")
-            start, size = store.record(numbers[1]).start + 1000, file.stat().st_size
+            start, size = store.archive_index.record(numbers[1]).start + 1000, file.stat().st_size
             harm, lost = {
                 "deleted": (file.unlink, [True, True, True]),
                 "cut": (lambda: os.truncate(file, start), [False, True, True]),
@@ -61,7 +61,7 @@ def test_no_record_refers_to_a_lost_body(tmp_path, damage, has_checksums):
             loss = Loss(file.name, is_missing=damage == "deleted")
             for _ in range(2):
                 assert list(map(archive.loss, digests)) == [loss if is_lost else None for is_lost in lost]
-            again = [store.record(archive.write_body(1, one, once=True)[0]) for one in exchanges]
+            again = [store.archive_index.record(archive.write_body(1, one, once=True)[0]) for one in exchanges]
             assert [record.payload is None for record in again] == lost
             assert all(map(archive.holds, digests))
 

@@ -17,8 +17,9 @@ from crawlproject.maintenance.merging.parts import NewIds, Part
 from crawlproject.maintenance.merging.rows import merge_urls
 from crawlproject.model import CrawlError, Mode
 from crawlproject.storage import denials, folder
+from crawlproject.storage.archive_index import Record
 from crawlproject.storage.schema import create_tables
-from crawlproject.storage.sqlite import Record, SqliteStore
+from crawlproject.storage.sqlite import SqliteStore
 
 FORMAT = 4
 """Raise it when a merge gives another result, so that cached ones are made again."""

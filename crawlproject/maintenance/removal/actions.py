@@ -15,7 +15,7 @@ from crawlproject.maintenance.removal.pruning import Prune, Pruned
 from crawlproject.maintenance.removal.rewriting import Writable
 from crawlproject.maintenance.removal.versions import Keep
 from crawlproject.model import CrawlError
-from crawlproject.storage import erasures, folder
+from crawlproject.storage import compacting, erasures, folder
 from crawlproject.storage.erasures import Erasures
 from crawlproject.storage.sqlite import SqliteStore
 
@@ -65,11 +65,13 @@ def prune(path: Path, keep: Keep, *, is_dry: bool) -> Pruned:
         store = target.store
         result = _run(Prune(path, store, keep, time.time(), target))
         table = store.load().table()
-        for _ in range(2 if store.has_long_log(table) else 0):  # the end of a sweep frees the sweep before it
+        for _ in range(
+            2 if compacting.has_long_log(store, table) else 0
+        ):  # the end of a sweep frees the sweep before it
             table.ask_for_sweep()
             store.commit(Batch({}, table.dirty_rows(complete=True), {}, {}, store.runs()[-1]))
-        if store.is_half_empty():
-            store.vacuum()
+        if compacting.is_half_empty(store):
+            compacting.vacuum(store)
         return result
 
 

@@ -29,7 +29,7 @@ class ErasedRecords:
         self._erasures = erasures
         self._files = rewriting.indexed_files(store)
         keys = set(map(key_of, [*known, *erasures.addresses]))
-        self._numbers = {number for key in keys for number in store.record_numbers(key)}
+        self._numbers = {number for key in keys for number in store.archive_index.record_numbers(key)}
         self._touched = self._files_of(self._numbers)
         """The names of the files to rewrite."""
         self.count = self.size = 0
@@ -70,7 +70,7 @@ class ErasedRecords:
         query = "SELECT DISTINCT archive FROM records WHERE key = 0"
         if self._erasures.sites:
             query += " OR rowid NOT IN (SELECT record FROM visits WHERE record NOT NULL)"
-        names, sizes = {name for (name,) in self._store.select(query)}, self._store.archives()
+        names, sizes = {name for (name,) in self._store.select(query)}, self._store.archive_index.file_sizes()
         files = archive.latest_files(self._archive)
         return {file.name for file in files if file.name in names or file.stat().st_size > sizes.get(file.name, 0)}
 
@@ -98,7 +98,7 @@ class ErasedRecords:
                 self._heirs[body] = self._heirs_by_id[record.refers_to] = record.url
 
     def _read(self, number: int) -> warc.Parsed | None:
-        place = self._store.record(number)
+        place = self._store.archive_index.record(number)
         try:
             return warc.unpack(archive.member(self._archive / place.archive, place))
         except (ValueError, FileNotFoundError):
@@ -113,7 +113,7 @@ class ErasedRecords:
             deque(rewrite.write(), 0)
             rewrite.commit()
         for number, heir in self._heirs.items():
-            self._store.rekey_record(number, key_of(heir))
+            self._store.archive_index.rekey_record(number, key_of(heir))
         # What is left of the others lay in damaged parts, which are zeros now.
         left = json.dumps(list(self._numbers - self._heirs.keys()))
         self._store.change(f"UPDATE records SET key = 0 WHERE rowid IN {_NUMBERS}", numbers=left)
@@ -128,9 +128,9 @@ class ErasedRecords:
         for digest, number in dict(self._store.select(query, numbers=going)).items():
             is_staying = number is not None and (number in self._heirs or number not in self._numbers)
             if is_staying and (record := self._read(number)):
-                place = self._store.record(number)
+                place = self._store.archive_index.record(number)
                 checksum = crc32(archive.member(self._archive / place.archive, place))
-                self._store.put_payload(digest, number, record.reference, checksum)
+                self._store.archive_index.put_payload(digest, number, record.reference, checksum)
             else:  # its next visit archives it again
                 self._store.change("UPDATE copies SET payload = NULL WHERE payload = :digest", digest=digest)
 

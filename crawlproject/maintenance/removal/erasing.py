@@ -17,7 +17,7 @@ from crawlproject.frontier.store import Batch
 from crawlproject.maintenance.removal.erased_records import ErasedRecords
 from crawlproject.maintenance.removal.rewriting import Writable
 from crawlproject.model import ERASED, Change, CrawlError, Reason, State, Visit
-from crawlproject.storage import erasures, folder
+from crawlproject.storage import compacting, erasures, folder
 from crawlproject.storage.erasures import Erasures
 from crawlproject.storage.sqlite import SqliteStore
 
@@ -27,6 +27,7 @@ _BY_URL = {
     "copies": "url",
     "requests": "url",
     "fragments": "url",
+    "inherited": "url",
     "signatures": "url",
     "filed": "url",
     "withheld": "url",
@@ -91,7 +92,7 @@ class Erase:
         for file in target.path.glob(f"{folder.STATE}.*"):  # what rebuilds have left
             if file.name.startswith((f"{folder.STATE}.damaged-", f"{folder.STATE}.rebuilding")):
                 file.unlink()
-        is_clean = self._store.vacuum()
+        is_clean = compacting.vacuum(self._store)
         # Only now, when no search of the old state can be making an index. Workers have theirs in their parent.
         _delete_caches([target.path, target.path.resolve().parent] if "crawl" in self._store.notes() else [target.path])
         if not is_clean:

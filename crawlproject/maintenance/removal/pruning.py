@@ -90,7 +90,7 @@ class Prune:
         """The changes that the webhook has yet to post, with their diffs."""
         self._first_recent = min(self._value("SELECT max(rowid) FROM records") + 1, first_busy)
         """The records from this one on all stay."""
-        self._sizes = store.archives()
+        self._sizes = store.archive_index.file_sizes()
         self._used: set[int | None] = set()
         self._runs = {run for _, (run, _) in self._denials}
         self._sharers = Counter[int | None]()
@@ -215,7 +215,7 @@ class Prune:
         # The newest stays even if it is empty, so that its number is never used again.
         if self._target and not is_newest and self._is_empty(file, path):
             path.unlink(missing_ok=True)
-            self._store.remove_archive(path.name)
+            self._store.archive_index.remove_file(path.name)
             self._target.commit()
 
     def _is_empty(self, file: IndexedFile, path: Path) -> bool:

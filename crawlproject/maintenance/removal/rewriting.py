@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 from isal.isal_zlib import crc32
 
 from crawlproject.formats import warc
-from crawlproject.storage import archive, folder, scanning
+from crawlproject.storage import archive, disk, folder, scanning
 from crawlproject.storage.sqlite import SqliteStore
 
 Edit = Callable[[int | None, warc.Parsed, bytes], bytes]
@@ -40,7 +40,9 @@ class IndexedFile(NamedTuple):
 
 def indexed_files(store: SqliteStore) -> dict[str, IndexedFile]:
     rows = store.select("SELECT archive, min(rowid), max(rowid) FROM records GROUP BY archive")
-    return {name: IndexedFile(name) for name in store.archives()} | {row[0]: IndexedFile(*row) for row in rows}
+    return {name: IndexedFile(name) for name in store.archive_index.file_sizes()} | {
+        row[0]: IndexedFile(*row) for row in rows
+    }
 
 
 def numbers_by_start(store: SqliteStore, file: IndexedFile) -> dict[int, int]:
@@ -74,7 +76,7 @@ class Rewrite:
         """Write the copy, and yield after each record. Damaged parts become zeros, since they may hold anything."""
         numbers = numbers_by_start(self._target.store, self._file)
         starts = sorted(numbers, reverse=True)
-        size = max(self._old.stat().st_size, self._target.store.archives().get(self._file.name, 0))
+        size = max(self._old.stat().st_size, self._target.store.archive_index.file_sizes().get(self._file.name, 0))
         try:
             with (
                 self._old.open("rb") as old,
@@ -121,18 +123,18 @@ class Rewrite:
     def commit(self) -> None:
         store, name = self._target.store, self._new.name
         self._draft.replace(self._new)
-        archive.sync(self._new.parent)
+        disk.sync(self._new.parent)
         for number, moved in self._moved.items():
             if moved.size:
-                store.move_record(number, name, moved.start, None if moved.size < 0 else moved.size)
+                store.archive_index.move_record(number, name, moved.start, None if moved.size < 0 else moved.size)
             else:
-                store.remove_record(number, moved.digest)
+                store.archive_index.remove_record(number, moved.digest)
             if moved.edited and moved.digest is not None:
-                body = store.payload(moved.digest)
+                body = store.archive_index.payload(moved.digest)
                 if body and body.number == number:
-                    store.put_payload(moved.digest, number, *moved.edited)
-        store.remove_archive(self._file.name)
-        store.put_archive(name, self._new.stat().st_size)
+                    store.archive_index.put_payload(moved.digest, number, *moved.edited)
+        store.archive_index.remove_file(self._file.name)
+        store.archive_index.put_file(name, self._new.stat().st_size)
         self._target.commit()
         self._old.unlink()
-        archive.sync(self._old.parent)
+        disk.sync(self._old.parent)

@@ -16,7 +16,7 @@ from crawlproject.model import CrawlError
 from crawlproject.results.export import surt
 from crawlproject.results.source import Rewritten, Source
 from crawlproject.storage import folder
-from crawlproject.storage.sqlite import Record
+from crawlproject.storage.archive_index import Record
 
 HOW_TO_ARCHIVE = (
     'To archive pages, add "crawlproject.pipelines.PagePipeline" to ITEM_PIPELINES, and crawl into a new folder.'
@@ -39,7 +39,7 @@ def files(source: Source) -> dict[str, WarcFile]:
     found = {}
     with folder.explained(source.path):
         parent = os.path.commonpath([path.resolve() for path in source.folders])
-        for stored, size in source.store.archives().items():
+        for stored, size in source.store.archive_index.file_sizes().items():
             path = source.file(Record(stored, 0, size))
             if not path.is_file() and folder.is_replaced(path):
                 raise Rewritten(source.path)

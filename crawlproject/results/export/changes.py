@@ -96,6 +96,6 @@ def _repaired(source: Source, later: Later) -> Iterator[int]:
             AND old != {body("later.record")}
         ORDER BY +url"""
     for url_id, number in source.store.select(query, since=later.value):
-        record = source.store.record(number)
+        record = source.store.archive_index.record(number)
         if not archive.is_sound(source.file(record), record):
             yield url_id

@@ -17,7 +17,7 @@ from crawlproject.runtime.commits import Committer
 from crawlproject.runtime.delivery import files
 from crawlproject.runtime.delivery.ledger import Batch, Layout, Ledger, Output
 from crawlproject.runtime.guard import Guard
-from crawlproject.storage.archive import sync
+from crawlproject.storage.disk import sync
 
 _RECORDS = (
     exporters.JsonLinesItemExporter,

@@ -44,7 +44,7 @@ def build(path: Path, spans: list[unposted.Span], limit: int, most: int) -> Mess
     while True:
         with closing(Source([path], merges=False)) as source, folder.explained(path):
             changes = _changes(source, list(islice(unposted.visits(source.store, spans, limit), most)))
-            files = source.store.archives().keys()
+            files = source.store.archive_index.file_sizes().keys()
         listed = list(changes.values())
         if all(change["diff"] is not None for change in listed) or not _were_replaced(path, files):
             body = _encode({"text": summary(listed), "changes": listed})
@@ -67,7 +67,7 @@ def _changes(source: Source, visits: list[int]) -> dict[int, dict[str, Any]]:
 def _were_replaced(path: Path, files: Set[str]) -> bool:
     """Return whether a prune has rewritten any of these archive files, so that a new reading finds their records."""
     with folder.reading(path) as store:
-        return not files <= store.archives().keys()
+        return not files <= store.archive_index.file_sizes().keys()
 
 
 def _encode(value: object) -> bytes:
