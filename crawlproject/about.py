@@ -2,7 +2,7 @@
 
 import time
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 IMPORTED_AT = time.monotonic()
 """About when the process started."""

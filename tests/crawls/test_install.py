@@ -17,7 +17,7 @@ def test_the_wheel_is_complete_and_crawls_from_another_folder(serve, crawl, tmp_
     for package in PACKAGES:  # a copy, since building leaves files behind
         shutil.copytree(ROOT / package, source / package, ignore=shutil.ignore_patterns("__pycache__"))
     wanted = {file.relative_to(source).as_posix() for file in source.rglob("*") if file.is_file()}
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "PYPI.md"):
         shutil.copy(ROOT / name, source)
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=source, check=True)
     with ZipFile(next(source.glob("dist/*.whl"))) as wheel:
