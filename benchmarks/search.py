@@ -15,8 +15,8 @@ from pathlib import Path
 
 from benchmarks import folders, rig
 from crawlproject.results import contents, pages
-from crawlproject.results.search import documents, search
-from crawlproject.results.search.finding import FILE
+from crawlproject.results.search import entries, search
+from crawlproject.results.search.core import FILE
 from crawlproject.results.source import Source
 from tests.support.nginx import Nginx
 
@@ -91,9 +91,7 @@ def speed(folder: Path) -> None:
         with closing(Source([folder])) as source:
             present = list(pages.current(source))
             sample = random.Random(0).sample(present, min(len(present), 200))
-            texts = [
-                documents.text(contents.one(source, page.record, documents.WANTED)).lower().split() for page in sample
-            ]
+            texts = [entries.text(contents.one(source, page.record, entries.WANTED)).lower().split() for page in sample]
         words = [word for word, _ in Counter(word for text in texts for word in text if word.isalpha()).most_common()]
         print(
             f"{len(present):,} pages of {sum(map(len, texts)) // len(texts)} words; built in {timed(''):.1f} s", end=""

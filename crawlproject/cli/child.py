@@ -9,7 +9,7 @@ import sys
 
 from crawlproject import hints
 from crawlproject.cli.job import Job
-from crawlproject.formats.processes import follow_parent
+from crawlproject.processes import follow_parent
 
 
 def main() -> int:

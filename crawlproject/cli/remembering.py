@@ -14,9 +14,9 @@ from crawlproject.cli import paths, secrets
 from crawlproject.formats import seeds, urls
 from crawlproject.formats.printing import one_line
 from crawlproject.options import environment
-from crawlproject.results.wording import counted
 from crawlproject.storage import folder, remembered
 from crawlproject.storage.remembered import Remembered
+from crawlproject.wording import counted
 
 _HARMLESS = """
     CRAWL_PREVIOUS CRAWL_TOPIC CRAWL_COVERAGE CRAWL_MAX_PAGES CRAWL_MAX_PAGES_PER_HOST CRAWL_SCOPE CRAWL_ALLOW

@@ -127,7 +127,7 @@ def _rebuild(path: Path, settings: BaseSettings, opts: argparse.Namespace) -> No
 
 
 def _summary(path: Path, result: Rebuilt, spider: str) -> Iterator[str]:
-    from crawlproject.results.wording import counted
+    from crawlproject.wording import counted
 
     tally, info = result.tally, result.info
     yield f"Rebuilt  {path} from {counted(tally.visits, 'archived visit')}"

@@ -3,9 +3,6 @@
 Each question is a module in ``_results/`` with a ``SUMMARY`` and ``run(options)``, which raises ``CrawlError`` if it
 has no answer. It may define ``add_options(parser)``, and ``PRINTS_ROWS = False``. Answers go to standard output, and
 remarks about them to standard error.
-
-Scrapy imports this module and its sibling packages for every command. ``_results/`` has no ``__init__.py``, so that
-Scrapy passes over it and other commands start quickly.
 """
 
 import argparse

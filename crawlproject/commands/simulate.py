@@ -6,13 +6,14 @@ from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
 from crawlproject import hints
-from crawlproject.commands import _rows, _simulate_common, _simulate_order, _simulate_revisit
+from crawlproject.commands import _rows
+from crawlproject.commands._simulate import common, order, revisit
 from crawlproject.commands.crawl import FAILED, INTERRUPTED
 from crawlproject.formats.textfiles import FileError
 from crawlproject.model import CrawlError
 
 # Each has a SUMMARY, add_options(parser), and run(options), which returns whether all went well.
-SIMULATIONS = {"order": _simulate_order, "revisit": _simulate_revisit}
+SIMULATIONS = {"order": order, "revisit": revisit}
 
 
 class Command(ScrapyCommand):
@@ -32,7 +33,7 @@ class Command(ScrapyCommand):
         for name, module in SIMULATIONS.items():
             own = choices.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
             module.add_options(own)
-            _simulate_common.add_options(own)
+            common.add_options(own)
             super().add_options(own)
             own.set_defaults(parser=own)
 
@@ -47,7 +48,7 @@ class Command(ScrapyCommand):
                 raise UsageError(f"-s {setting} would have no effect, as the simulator takes options. {hint}")
         try:
             if opts.plot:
-                _simulate_common.check_plot(opts.plot)
+                common.check_plot(opts.plot)
             with _rows.quiet_pipe():
                 self.exitcode = 0 if SIMULATIONS[opts.simulation].run(opts) else FAILED
         except (CrawlError, FileError) as error:

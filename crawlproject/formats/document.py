@@ -132,11 +132,11 @@ class Document:
 
     def blocks(self, *, main: bool, markdown: bool) -> list[Block]:
         """Return an HTML body's text, or only its main text, in plain blocks or in Markdown."""
+        from crawlproject.formats.html.blocks import to_blocks
         from crawlproject.formats.html.main import main_content  # here, since a crawl needs neither
-        from crawlproject.formats.html.rendering import render
 
         root = main_content(self._tree) if main else self._tree.root
-        return render(root, self._tree, markdown=markdown)
+        return to_blocks(root, self._tree, markdown=markdown)
 
     @cached_property
     def canonical(self) -> str | None:

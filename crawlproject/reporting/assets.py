@@ -9,9 +9,9 @@ import numpy as np
 from crawlproject import hints
 from crawlproject.formats.printing import printable
 from crawlproject.model import Kind, Reason
-from crawlproject.results.wording import counted
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.wording import counted
 
 _ERRORS = """SELECT url, status FROM visits WHERE status >= 400
     AND id = (SELECT max(id) FROM visits AS own WHERE own.url = visits.url AND own.status IS NOT NULL)"""

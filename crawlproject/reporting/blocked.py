@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from scrapy.statscollectors import StatsCollector
 
-from crawlproject.results.wording import counted
 from crawlproject.runtime.rendering.blocks import Block
+from crawlproject.wording import counted
 
 
 def lines(stats: StatsCollector) -> Iterator[str]:

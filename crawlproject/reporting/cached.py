@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from crawlproject.results.wording import counted, duration
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.wording import counted, duration
 
 
 class CachedAnswers:

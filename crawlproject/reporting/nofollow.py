@@ -3,9 +3,9 @@
 from crawlproject.formats import urls
 from crawlproject.frontier.index import UNKNOWN
 from crawlproject.model import Flag, Kind, Reason, Via
-from crawlproject.results.wording import counted
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.wording import counted
 
 
 class Nofollow:

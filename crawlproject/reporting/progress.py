@@ -13,8 +13,8 @@ from scrapy.utils.asyncio import create_looping_call
 from crawlproject.formats.printing import printable
 from crawlproject.model import Mode
 from crawlproject.reporting.words import by_all, duration
-from crawlproject.results.wording import counted
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
 

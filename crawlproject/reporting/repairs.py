@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from crawlproject.model import Change, State
-from crawlproject.results.wording import counted
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.wording import counted
 
 
 class Repairs:

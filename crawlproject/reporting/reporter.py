@@ -14,8 +14,8 @@ from crawlproject.model import Mode, Render
 from crawlproject.reporting.progress import Progress
 from crawlproject.reporting.summary import Summary
 from crawlproject.reporting.words import queued, rate
-from crawlproject.results.wording import counted
 from crawlproject.runtime.assembly import crawl_of
+from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
 

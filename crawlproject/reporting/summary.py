@@ -18,7 +18,6 @@ from crawlproject.reporting.cached import CachedAnswers
 from crawlproject.reporting.nofollow import Nofollow
 from crawlproject.reporting.repairs import Repairs
 from crawlproject.reporting.words import by_all, duration, queued
-from crawlproject.results.wording import counted
 from crawlproject.revisit.retries import Retries
 from crawlproject.revisit.step import GONE
 from crawlproject.runtime import ending
@@ -26,6 +25,7 @@ from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.guard import ERROR
 from crawlproject.storage.folder import ARCHIVE
+from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
 

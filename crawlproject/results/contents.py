@@ -8,7 +8,7 @@ from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from crawlproject.formats import processes
+from crawlproject import processes
 from crawlproject.formats.document import Document
 from crawlproject.formats.documents import NEEDS_EXTRA
 from crawlproject.formats.extraction import Extracted, Wanted, extract, extract_each

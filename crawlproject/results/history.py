@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from crawlproject.model import Change, Reason
-from crawlproject.results.wording import moment
 from crawlproject.storage.sqlite import SqliteStore
+from crawlproject.wording import moment
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from crawlproject.frontier.hosts import politeness_key
 from crawlproject.model import Reason
 from crawlproject.results.survey import Survey
-from crawlproject.results.wording import moment
+from crawlproject.wording import moment
 from strategies import politeness
 
 

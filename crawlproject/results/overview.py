@@ -17,8 +17,8 @@ from crawlproject.linkcheck.folders import is_check
 from crawlproject.model import PASSING_REASONS, Mode, Reason, State
 from crawlproject.results import history, liveness
 from crawlproject.results.survey import Survey, tally
-from crawlproject.results.wording import counted, moment
 from crawlproject.storage import folder, remembered
+from crawlproject.wording import counted, moment
 
 _ENDINGS = {
     "finished": "nothing is left to fetch",

@@ -28,9 +28,9 @@ from crawlproject.model import (
     State,
 )
 from crawlproject.results.source import Rewritten, Source
-from crawlproject.results.wording import moment
 from crawlproject.storage import archive, denials, folder
 from crawlproject.storage.archive_index import Record
+from crawlproject.wording import moment
 
 # Conditions on a row of `visits`. A redirect that is no change only passes through a login, and leads back.
 _DONE = f"state IN ({State.DONE}, {State.AWAITING})"

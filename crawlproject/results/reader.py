@@ -15,7 +15,8 @@ from crawlproject.dedup.causes import Finding, findings
 from crawlproject.formats import urls
 from crawlproject.formats.extraction import Text, Wanted
 from crawlproject.results import diffs, history
-from crawlproject.results.export import documents, graph, marks, mirroring
+from crawlproject.results.export import graph, marks, mirroring
+from crawlproject.results.export.core import Export, Progress
 from crawlproject.results.export.rows import ExportedChunk, ExportedPage
 from crawlproject.results.export.selection import Selection, VisitedSince
 from crawlproject.results.history import PageChange, PageVersion, RunStatus
@@ -24,8 +25,8 @@ from crawlproject.results.nearest import nearest
 from crawlproject.results.pages import StoredPage, read
 from crawlproject.results.search import SearchHit, search
 from crawlproject.results.source import Source
-from crawlproject.results.wording import counted
 from crawlproject.storage import folder
+from crawlproject.wording import counted
 
 if TYPE_CHECKING:
     import networkx
@@ -41,7 +42,7 @@ def open_crawl(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> C
     return CrawlResults([Path(each).expanduser() for each in (path, *more)])
 
 
-def _warning_at_end(export: documents.Export) -> Iterator[ExportedChunk]:
+def _warning_at_end(export: Export) -> Iterator[ExportedChunk]:
     """Yield the chunks, and then log the pages that lack theirs. Unlike a page, a chunk has no ``detail`` for that."""
     yield from export.chunks()
     for cause, count in export.without_text.items():
@@ -103,7 +104,7 @@ class CrawlResults:
         visited_since: VisitedSince | None = None,
         metadata: bool = False,
         fields: Mapping[str, str] | None = None,
-        progress: documents.Progress | None = None,
+        progress: Progress | None = None,
     ) -> Iterator[ExportedPage]:
         """Stream the pages as they are now, with their ``main`` text, that in ``markdown``, ``all`` of it or ``none``.
 
@@ -116,7 +117,7 @@ class CrawlResults:
         ``progress`` is called now and then with how many pages have been read, and of how many.
         """
         selection, wanted = Selection(noindex, unique, visited_since), Wanted(text, metadata, dict(fields or {}))
-        export = documents.Export(self._source, self._folders_mark, since, selection, wanted, progress=progress)
+        export = Export(self._source, self._folders_mark, since, selection, wanted, progress=progress)
         self.mark = export.mark
         return export.pages()
 
@@ -131,7 +132,7 @@ class CrawlResults:
         visited_since: VisitedSince | None = None,
         metadata: bool = False,
         fields: Mapping[str, str] | None = None,
-        progress: documents.Progress | None = None,
+        progress: Progress | None = None,
     ) -> Iterator[ExportedChunk]:
         """Stream the pages' text in chunks of at most ``size`` characters. See :meth:`pages` for the other arguments.
 
@@ -141,9 +142,7 @@ class CrawlResults:
         if not isinstance(size, int) or size < 1:
             raise ValueError(f"size must be a whole number of at least 1, not {size!r}")
         selection, wanted = Selection(noindex, unique, visited_since), Wanted(text, metadata, dict(fields or {}))
-        export = documents.Export(
-            self._source, self._folders_mark, since, selection, wanted, chunk_size=size, progress=progress
-        )
+        export = Export(self._source, self._folders_mark, since, selection, wanted, chunk_size=size, progress=progress)
         self.mark = export.mark
         return _warning_at_end(export)
 
@@ -156,7 +155,7 @@ class CrawlResults:
         visited_since: VisitedSince | None = None,
         metadata: bool = False,
         fields: Mapping[str, str] | None = None,
-        progress: documents.Progress | None = None,
+        progress: Progress | None = None,
     ) -> Counter[str]:
         """Write a folder with a Markdown file for each page, or bring it up to date. See :meth:`pages` for the options.
 

@@ -16,9 +16,9 @@ from crawlproject.frontier.table import UrlTable
 from crawlproject.model import NO_PARENT, Reason, State
 from crawlproject.results.hosts import host_key
 from crawlproject.results.sites import StoredSites
-from crawlproject.results.wording import moment
 from crawlproject.storage import denials
 from crawlproject.storage.sqlite import SqliteStore
+from crawlproject.wording import moment
 
 _FORMS = {"prefix": "the seeds' folders", "host": "the seeds' hosts", "domain": "the seeds' domains"}
 _WAITING = (State.QUEUED, State.LEASED, State.DEFERRED)

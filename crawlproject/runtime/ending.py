@@ -9,7 +9,7 @@ from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.failures import FailurePolicy
 from crawlproject.frontier.queues import Wait
 from crawlproject.model import Mode
-from crawlproject.results.wording import counted
+from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from crawlproject.maintenance.removal.pruning import Prune
 from crawlproject.maintenance.removal.rewriting import Writable
 from crawlproject.maintenance.removal.versions import Keep
 from crawlproject.model import CrawlError, Mode
-from crawlproject.results.wording import counted, size
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.storage import compacting
+from crawlproject.wording import counted, size
 
 logger = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 from crawlproject.formats import urls
 from crawlproject.frontier.hosts import MAX_PAUSE
-from crawlproject.results.wording import counted
 from crawlproject.steering.controls import Controls, Refused
+from crawlproject.wording import counted
 
 MAX_SEEDS = 100_000
 

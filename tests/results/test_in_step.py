@@ -416,7 +416,7 @@ def test_a_damaged_file_counts_as_without_text_even_with_metadata(folder, capsys
 
 
 def test_progress_counts_the_pages(folder, monkeypatch):
-    monkeypatch.setattr("crawlproject.results.export.documents.PROGRESS_SECONDS", -1)
+    monkeypatch.setattr("crawlproject.results.export.core.PROGRESS_SECONDS", -1)
     calls = []
     Index(folder.path, 500, progress=lambda *counts: calls.append(counts)).update()
     assert calls == [(1, 2), (2, 2), (2, 2)]

@@ -16,7 +16,7 @@ from crawlproject.commands._progress import Progress
 from crawlproject.commands.results import Command
 from crawlproject.formats.documents import converter
 from crawlproject.results import CrawlError, open_crawl
-from crawlproject.results.search import documents, index, ranking, search
+from crawlproject.results.search import entries, index, ranking, search
 from crawlproject.results.source import Source
 from crawlproject.storage.folder import Folder
 from tests.documents import files
@@ -272,7 +272,7 @@ def test_a_running_crawl_is_searched_as_far_as_it_has_come(crawl, serve, monkeyp
     monkeypatch.setattr(index, "GROWTH", 100)
     run.wait_until(lambda: finds("bird", "/"))
     with monkeypatch.context() as patch:
-        patch.delattr(documents, "collect")  # a little growth does not make it read all links
+        patch.delattr(entries, "collect")  # a little growth does not make it read all links
         late.set()
         run.wait_until(lambda: finds("bird", "/", "/late"))
         assert finds("owl", "/", "/late") and finds("lark", "/late")

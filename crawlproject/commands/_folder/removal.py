@@ -11,9 +11,9 @@ from crawlproject.model import CrawlError
 from crawlproject.results import folders
 from crawlproject.results.known import KnownUrls
 from crawlproject.results.source import opened
-from crawlproject.results.wording import counted, size
 from crawlproject.storage import erasures
 from crawlproject.storage.erasures import Erasures
+from crawlproject.wording import counted, size
 
 MAX_LISTED = 10
 _DRY = "Nothing has been changed. To remove this for good, add --yes."

@@ -16,7 +16,7 @@ from crawlproject.options import ignored_links
 from crawlproject.results import CrawlError, broken
 from crawlproject.results.broken import BrokenLink
 from crawlproject.results.source import opened
-from crawlproject.results.wording import counted
+from crawlproject.wording import counted
 
 SUMMARY = "List the broken links, each with the pages that hold it."
 COLUMNS = [Column(name) for name in ("url", "verdict", "reason", "status", "sources")]

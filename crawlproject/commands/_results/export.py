@@ -24,11 +24,11 @@ from crawlproject.formats import html
 from crawlproject.formats.extraction import Text, Wanted
 from crawlproject.results import CrawlError, ExportedChunk, ExportedPage, contents, output, pages
 from crawlproject.results.export import cdxj, graph, marks, mirroring, rows, wacz
-from crawlproject.results.export.documents import Export
+from crawlproject.results.export.core import Export
 from crawlproject.results.export.marks import Since
 from crawlproject.results.export.selection import REFRESH, Selection, VisitedSince
 from crawlproject.results.source import Source, opened
-from crawlproject.results.wording import counted
+from crawlproject.wording import counted
 
 SUMMARY = "Export the pages (jsonl, csv, markdown), the link graph (graphml, edges) or the archive (cdxj, wacz)."
 PRINTS_ROWS = False

@@ -17,7 +17,7 @@ from crawlproject.results import CrawlError, markup, pages
 from crawlproject.results.known import KnownUrls
 from crawlproject.results.markup import Checked, Group
 from crawlproject.results.source import Source, opened
-from crawlproject.results.wording import counted
+from crawlproject.wording import counted
 
 SUMMARY = "List HTML errors, duplicate ids, and missing titles and alt texts, with line and column."
 NOT_CHECKED = (

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from crawlproject.commands import _rows
-from crawlproject.results.wording import counted
+from crawlproject.wording import counted
 
 SUMMARY = (
     "Propose seeds from different communities of a crawl's folder, a graph folder or an edge list. "

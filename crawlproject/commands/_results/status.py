@@ -9,7 +9,7 @@ from crawlproject.commands import _moments, _rows
 from crawlproject.results.overview import Overview, described, next_step, overview
 from crawlproject.results.source import opened
 from crawlproject.results.survey import Survey
-from crawlproject.results.wording import counted, duration, size
+from crawlproject.wording import counted, duration, size
 
 SUMMARY = "Tell whether a crawl is running, how far it has come, and what to do next."
 MAX_RUNS = 10

@@ -15,7 +15,7 @@ from crawlproject.results.known import KnownUrls
 from crawlproject.results.nearest import nearest
 from crawlproject.results.source import Source, opened
 from crawlproject.results.why import Explanation, UrlExplainer, names_site
-from crawlproject.results.wording import counted
+from crawlproject.wording import counted
 
 SUMMARY = "Tell what became of a URL, and why."
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 
-from crawlproject.formats import processes
+from crawlproject import processes
 from crawlproject.formats.documents import messages
 from crawlproject.formats.documents.converted import DAMAGED, TOO_LARGE, Converted
 from crawlproject.formats.documents.sniffing import Container, container_of

@@ -9,7 +9,7 @@ import threading
 from contextlib import suppress
 from importlib.util import find_spec
 
-from crawlproject.formats import processes
+from crawlproject import processes
 from crawlproject.formats.documents import messages
 from crawlproject.formats.documents.converted import DAMAGED, NOT_CONVERTED, TOO_LARGE, Converted
 

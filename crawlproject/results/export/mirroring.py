@@ -8,7 +8,7 @@ from crawlproject.formats import documents
 from crawlproject.formats.extraction import Wanted
 from crawlproject.model import CrawlError
 from crawlproject.results.export import mirror
-from crawlproject.results.export.documents import Export, Progress
+from crawlproject.results.export.core import Export, Progress
 from crawlproject.results.export.rows import ExportedPage
 from crawlproject.results.export.selection import Selection
 from crawlproject.results.source import Source

@@ -12,7 +12,7 @@ from crawlproject.formats import blocks, chunks
 from crawlproject.formats.extraction import Extracted, Wanted
 from crawlproject.results.pages import Latest
 from crawlproject.results.source import Source
-from crawlproject.results.wording import moment
+from crawlproject.wording import moment
 
 ADDED, CHANGED, REMOVED = "added", "changed", "removed"
 

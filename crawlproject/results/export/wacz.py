@@ -14,8 +14,8 @@ from crawlproject.model import CrawlError
 from crawlproject.results import pages
 from crawlproject.results.export import cdxj
 from crawlproject.results.source import Source
-from crawlproject.results.wording import moment
 from crawlproject.storage import folder
+from crawlproject.wording import moment
 
 BLOCK_LINES = 1000
 CHUNK = 1 << 20

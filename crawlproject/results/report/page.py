@@ -12,11 +12,10 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from crawlproject import hints
+from crawlproject import hints, wording
 from crawlproject.formats import printing, urls
 from crawlproject.linkcheck.folders import is_check
 from crawlproject.model import Flag
-from crawlproject.results import wording
 from crawlproject.results.overview import described, next_step, overview
 from crawlproject.results.report import charts, content, picture, sections, tables
 from crawlproject.results.survey import Survey

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 from crawlproject.formats.documents import NEEDS_EXTRA, is_installed
 from crawlproject.formats.extraction import Extracted
 from crawlproject.results import contents
-from crawlproject.results.search import documents
-from crawlproject.results.search.documents import Document
+from crawlproject.results.search import entries
+from crawlproject.results.search.entries import Entry
 from crawlproject.results.search.words import tokens, variants
 from crawlproject.results.source import Source
 from crawlproject.storage import denials, folder
@@ -96,14 +96,14 @@ def update(db: sqlite3.Connection, source: Source, progress: Progress) -> None:
         wanted, outdated = _compare_recent(db, source, before.visit)
         due = before.due
     else:
-        found = documents.collect(source)
+        found = entries.collect(source)
         wanted, outdated = _compare_all(db, found)
         due = now.visit + int(GROWTH * len(found))
-    jobs = ((document, document.record) for document in wanted.values())
-    for done, (document, extracted) in enumerate(contents.each(source, jobs, documents.WANTED)):
+    jobs = ((entry, entry.record) for entry in wanted.values())
+    for done, (entry, extracted) in enumerate(contents.each(source, jobs, entries.WANTED)):
         progress(done, len(wanted))
-        db.execute("DELETE FROM pages WHERE id = ?", (outdated.get(document.url),))
-        _add(db, document, extracted)
+        db.execute("DELETE FROM pages WHERE id = ?", (outdated.get(entry.url),))
+        _add(db, entry, extracted)
         if (done + 1) % BATCH == 0:
             db.commit()
     db.execute("INSERT INTO state VALUES (?, ?, ?, ?)", now._replace(due=due))
@@ -112,27 +112,27 @@ def update(db: sqlite3.Connection, source: Source, progress: Progress) -> None:
         progress(len(wanted), len(wanted))
 
 
-def _compare_all(db: sqlite3.Connection, found: list[Document]) -> tuple[dict[str, Document], dict[str, int]]:
-    """Drop and update rows. Return the documents to read, and the rows that they replace, both by URL."""
-    wanted, outdated = {document.url: document for document in found}, {}
+def _compare_all(db: sqlite3.Connection, found: list[Entry]) -> tuple[dict[str, Entry], dict[str, int]]:
+    """Drop and update rows. Return the entries to read, and the rows that they replace, both by URL."""
+    wanted, outdated = {entry.url: entry for entry in found}, {}
     for number, url, *versions in db.execute("SELECT id, url, sign, anchor_sign, unread FROM pages").fetchall():
-        document = wanted.get(url)
-        if document is None:
+        entry = wanted.get(url)
+        if entry is None:
             db.execute("DELETE FROM pages WHERE id = ?", (number,))
             continue
-        values = document.importance, document.record, number
+        values = entry.importance, entry.record, number
         db.execute("UPDATE pages SET importance = ?, record = ? WHERE id = ?", values)
-        if versions == [document.version, document.context_version, Unread.NO]:
+        if versions == [entry.version, entry.context_version, Unread.NO]:
             del wanted[url]
         else:
             outdated[url] = number
     return wanted, outdated
 
 
-def _compare_recent(db: sqlite3.Connection, source: Source, visit: int) -> tuple[dict[str, Document], dict[str, int]]:
+def _compare_recent(db: sqlite3.Connection, source: Source, visit: int) -> tuple[dict[str, Entry], dict[str, int]]:
     """Like :func:`_compare_all`, but only for the URLs visited since. Their rows keep their importance."""
-    visited, found = documents.recent(source, visit)
-    wanted, outdated = {document.url: document for document in found}, {}
+    visited, found = entries.recent(source, visit)
+    wanted, outdated = {entry.url: entry for entry in found}, {}
     query = "SELECT id, url, sign, importance FROM pages WHERE url IN (SELECT value FROM json_each(?))"
     for number, url, version, importance in db.execute(query, (json.dumps(visited),)).fetchall():
         if url not in wanted:
@@ -149,30 +149,30 @@ def _state(source: Source) -> _State:
         # With the archive's files and the converter, so that pages are read once what they lacked is there.
         files = [sorted(file.name for file in (path / folder.ARCHIVE).glob("*.gz")) for path in source.folders]
         # A merged copy numbers its visits and records anew each time.
-        era = documents.digest(
+        era = entries.digest(
             source.store.runs(), denials.read(source.store), files, is_installed(), source.is_merged and source.version
         )
         ((visit,),) = source.store.select("SELECT coalesce(max(id), 0) FROM visits")
         return _State(source.version, str(era), visit)
 
 
-def _add(db: sqlite3.Connection, document: Document, extracted: Extracted) -> None:
+def _add(db: sqlite3.Connection, entry: Entry, extracted: Extracted) -> None:
     if extracted.redirect:
         return
-    text, unread = documents.text(extracted), _why_unread(extracted)
-    document = document._replace(title=document.title or extracted.title)
-    words = tokens(document.title)
-    title = " ".join(words + variants(document.title, thorough=True))
-    anchors, body = (" ".join(tokens(part) + variants(part)) for part in (document.anchors, text))
+    text, unread = entries.text(extracted), _why_unread(extracted)
+    entry = entry._replace(title=entry.title or extracted.title)
+    words = tokens(entry.title)
+    title = " ".join(words + variants(entry.title, thorough=True))
+    anchors, body = (" ".join(tokens(part) + variants(part)) for part in (entry.anchors, text))
     if not (title or anchors or body or unread):
         return
-    content = documents.digest(document.title, text) if body else documents.digest(document.url)
-    versions = document.version, document.context_version
-    facts = document.importance, len(words), document.record, *versions, unread, content
+    content = entries.digest(entry.title, text) if body else entries.digest(entry.url)
+    versions = entry.version, entry.context_version
+    facts = entry.importance, len(words), entry.record, *versions, unread, content
     query = "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
     kept = text if extracted.is_converted else None  # for snippets
-    addresses = _addresses(document, extracted.canonical)
-    number = db.execute(query, (*facts, document.url, document.title, *addresses, kept)).lastrowid
+    addresses = _addresses(entry, extracted.canonical)
+    number = db.execute(query, (*facts, entry.url, entry.title, *addresses, kept)).lastrowid
     db.execute("INSERT INTO texts (rowid, title, anchors, body) VALUES (?, ?, ?, ?)", (number, title, anchors, body))
     db.execute("INSERT INTO titles (rowid, title) VALUES (?, ?)", (number, title))
 
@@ -183,13 +183,13 @@ def _why_unread(extracted: Extracted) -> Unread:
     return Unread.NO_CONVERTER if extracted.detail == NEEDS_EXTRA else Unread.NO
 
 
-def _addresses(document: Document, canonical: str | None) -> tuple[str, str | None]:
+def _addresses(entry: Entry, canonical: str | None) -> tuple[str, str | None]:
     """Return the URL by which to show a page, and that of another page which is to rank above it."""
-    if canonical is None or canonical == document.url:
-        return document.url, None
-    if canonical in document.duplicates:
+    if canonical is None or canonical == entry.url:
+        return entry.url, None
+    if canonical in entry.duplicates:
         return canonical, None
     # A common fault of templates has every page name the home page.
-    if urlsplit(canonical)[2:4] == ("/", "") and urlsplit(document.url).path != "/":
-        return document.url, None
-    return document.url, canonical
+    if urlsplit(canonical)[2:4] == ("/", "") and urlsplit(entry.url).path != "/":
+        return entry.url, None
+    return entry.url, canonical

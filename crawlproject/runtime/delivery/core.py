@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable
 from scrapy import signals
 
 from crawlproject._compat.feeds import find_exporter
-from crawlproject.results.wording import counted
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.delivery.callbacks import Callbacks
 from crawlproject.runtime.delivery.feeds import Feeds
 from crawlproject.runtime.delivery.ledger import Ledger
 from crawlproject.runtime.delivery.pipelines import Pipelines
+from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
 

@@ -12,11 +12,11 @@ from crawlproject._compat.feeds import Exporter
 from crawlproject.download.faults import describe
 from crawlproject.formats.passwords import redact_feed
 from crawlproject.model import CrawlError, Mode, Reason, State
-from crawlproject.results.wording import counted
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.delivery import files
 from crawlproject.runtime.delivery.feed import Feed, local_file, mend, overwrites
 from crawlproject.runtime.delivery.ledger import PIPELINE, Batch, Layout, Ledger
+from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
 

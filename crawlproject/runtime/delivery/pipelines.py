@@ -17,9 +17,9 @@ from crawlproject import signals
 from crawlproject._compat.pipelines import Call, caller, pipelines_of, wrap
 from crawlproject.download.faults import describe
 from crawlproject.model import CrawlError
-from crawlproject.results.wording import counted
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.delivery.ledger import PIPELINE, Batch, Ledger
+from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
 

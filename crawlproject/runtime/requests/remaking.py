@@ -11,10 +11,10 @@ from xxhash import xxh3_64_hexdigest
 
 from crawlproject._compat.loaders import collected_values
 from crawlproject.model import Change, Flag, Mode, Presence, Reason, State, Via
-from crawlproject.results.wording import counted
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.delivery import items
+from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
 

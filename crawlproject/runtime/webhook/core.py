@@ -15,13 +15,13 @@ from scrapy import signals
 from crawlproject._compat.backports import sleep
 from crawlproject._compat.hooks import spawn
 from crawlproject.model import Mode
-from crawlproject.results.wording import counted
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.delivery.core import Delivery
 from crawlproject.runtime.webhook import client, messages
 from crawlproject.runtime.webhook.backlog import Backlog
 from crawlproject.storage import unposted
 from crawlproject.storage.folder import Folder
+from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")

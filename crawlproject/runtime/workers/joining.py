@@ -33,8 +33,8 @@ from crawlproject.frontier.parts import LoadedState
 from crawlproject.frontier.run import steady_clock
 from crawlproject.model import CrawlError, Mode, Render
 from crawlproject.options import Options
-from crawlproject.results.wording import counted
 from crawlproject.storage import erasures, folder
+from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ import re
 
 from turbohtml import Element
 
-from crawlproject.formats.html.rendering import boundaries, tags
-from crawlproject.formats.html.rendering.parts import Line, Paragraph
+from crawlproject.formats.html.blocks import boundaries, tags
+from crawlproject.formats.html.blocks.parts import Line, Paragraph
 from crawlproject.formats.markdown.inline import Marks, Run
 
 _VISIBLE = re.compile(r"[^\s\u200b-\u200f\u2060]")  # Editors fill empty paragraphs with characters of no width.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from turbohtml import Element
 
-from crawlproject.formats.html.rendering.parts import Heading, Line, Listing, Part, Table, leaves
+from crawlproject.formats.html.blocks.parts import Heading, Line, Listing, Part, Table, leaves
 from crawlproject.formats.markdown.inline import CODE, STRONG, Run
 
 MAX_GROWTH = 20

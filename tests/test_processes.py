@@ -6,7 +6,7 @@ import sys
 # A new interpreter, since a pool's first start also starts multiprocessing's resource tracker.
 SCRIPT = """
 import signal, loky
-from crawlproject.formats import processes
+from crawlproject import processes
 
 with loky.ProcessPoolExecutor(1) as pool:
     with processes.interrupts_blocked():

@@ -4,7 +4,7 @@ import re
 
 from turbohtml import Element
 
-from crawlproject.formats.html.rendering.parts import Heading, ItemList, Listing, Paragraph, Part, Table
+from crawlproject.formats.html.blocks.parts import Heading, ItemList, Listing, Paragraph, Part, Table
 
 _START = re.compile(r"\s*+(\d{1,8})(?!\d)", re.ASCII)  # Markdown's numbers have at most nine digits.
 

@@ -6,11 +6,11 @@ from typing import TypeAlias
 from turbohtml import Element, Node, Text
 
 from crawlproject.formats.html import elements
-from crawlproject.formats.html.rendering import addresses, boundaries, listings, tags
-from crawlproject.formats.html.rendering.lists import OpenList
-from crawlproject.formats.html.rendering.paragraphs import OpenParagraph
-from crawlproject.formats.html.rendering.parts import Heading, Paragraph, Part, Quotation, words
-from crawlproject.formats.html.rendering.tables import OpenTable
+from crawlproject.formats.html.blocks import addresses, boundaries, listings, tags
+from crawlproject.formats.html.blocks.lists import OpenList
+from crawlproject.formats.html.blocks.paragraphs import OpenParagraph
+from crawlproject.formats.html.blocks.parts import Heading, Paragraph, Part, Quotation, words
+from crawlproject.formats.html.blocks.tables import OpenTable
 from crawlproject.formats.html.tree import Tree
 from crawlproject.formats.markdown.inline import CODE, EMPHASIS, STRONG, STRUCK, Marks, Run, is_link
 

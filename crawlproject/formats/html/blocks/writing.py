@@ -4,16 +4,7 @@ from itertools import pairwise
 
 from crawlproject.formats import markdown
 from crawlproject.formats.blocks import Block, BlockKind
-from crawlproject.formats.html.rendering.parts import (
-    Heading,
-    ItemList,
-    Listing,
-    Paragraph,
-    Part,
-    Quotation,
-    Table,
-    words,
-)
+from crawlproject.formats.html.blocks.parts import Heading, ItemList, Listing, Paragraph, Part, Quotation, Table, words
 
 
 def as_plain_text(part: Part) -> Block:

@@ -1,4 +1,4 @@
-"""Which of a crawl's pages can be found, and by what."""
+"""Lists the pages that belong in the index, each with its title, anchor text and importance."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ MAX_HOPS = 10
 WANTED = Wanted(text="main")
 
 
-class Document(NamedTuple):
+class Entry(NamedTuple):
     url: str
     title: str
     anchors: str
@@ -39,7 +39,7 @@ class Document(NamedTuple):
         return digest(self.anchors, self.duplicates)
 
 
-def collect(source: Source) -> list[Document]:
+def collect(source: Source) -> list[Entry]:
     """Return all searchable pages, without reading the archive."""
     with folder.explained(source.path):
         store = source.store
@@ -58,12 +58,12 @@ def collect(source: Source) -> list[Document]:
         ranks = Snapshot(store.load().table(), store).ranks()[[page.id for page in wanted]]
         weights = (ranks / (ranks.mean() or 1)).tolist()
         return [
-            _document(source, page, anchors.pop(page.id, []), weight, repeated_at.get(page.id, ()))
+            _entry(source, page, anchors.pop(page.id, []), weight, repeated_at.get(page.id, ()))
             for page, weight in zip(wanted, weights, strict=True)
         ]
 
 
-def recent(source: Source, visit: int) -> tuple[list[str], list[Document]]:
+def recent(source: Source, visit: int) -> tuple[list[str], list[Entry]]:
     """Return the URLs that were visited after this visit, and the searchable pages among them.
 
     To spare reading all links, a page has no importance, and only the text of the link that first led to it.
@@ -76,17 +76,17 @@ def recent(source: Source, visit: int) -> tuple[list[str], list[Document]]:
             if not page.noindex and page.original is None:
                 links = store.links(parents.item(page.id))
                 said = [texts[to.tolist().index(page.id)] for _, to, texts in links if texts and page.id in to]
-                found.append(_document(source, page, said, 0.0))
+                found.append(_entry(source, page, said, 0.0))
         return list(map(store.url, ids)), found
 
 
-def _document(
+def _entry(
     source: Source, page: pages.Latest, anchors: list[str], importance: float, duplicates: Sequence[str] = ()
-) -> Document:
+) -> Entry:
     # A visit's number would not do: merging folders changes it.
     (since,) = next(source.store.select("SELECT time FROM visits WHERE id = :id", id=page.visit))
     version = digest(since, page.title, page.record is None)
-    return Document(page.url, page.title, "\n".join(anchors), page.record, importance, version, tuple(duplicates))
+    return Entry(page.url, page.title, "\n".join(anchors), page.record, importance, version, tuple(duplicates))
 
 
 def text(extracted: Extracted) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from turbohtml import Element
 
-from crawlproject.formats.html.rendering.tags import names
+from crawlproject.formats.html.blocks.tags import names
 from crawlproject.formats.markdown.inline import UNSPACED
 
 CONTEXT = 4

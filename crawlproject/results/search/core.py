@@ -13,13 +13,13 @@ from crawlproject import hints
 from crawlproject.formats.documents import NEEDS_EXTRA
 from crawlproject.model import CrawlError
 from crawlproject.results import contents
-from crawlproject.results.search import documents, index
+from crawlproject.results.search import entries, index
 from crawlproject.results.search.query import Term, parse
 from crawlproject.results.search.ranking import Ranking
 from crawlproject.results.search.snippets import snippet
 from crawlproject.results.source import Source
-from crawlproject.results.wording import counted
 from crawlproject.storage import folder
+from crawlproject.wording import counted
 
 FILE = "search.sqlite"
 PATIENCE = 1.0
@@ -114,5 +114,5 @@ def _hits(db: sqlite3.Connection, source: Source, terms: list[Term], limit: int)
         if content not in shown:  # duplicates that the crawl did not look for
             shown.add(content)
             if text is None:
-                text = documents.text(contents.one(source, record, documents.WANTED))
+                text = entries.text(contents.one(source, record, entries.WANTED))
             yield SearchHit(url, round(match.score, 4), title, snippet(text, match.terms), match.missing)

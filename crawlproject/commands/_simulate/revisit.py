@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 from scrapy.exceptions import UsageError
 
 from crawlproject import hints
-from crawlproject.commands import _simulate_common as common
 from crawlproject.commands._rows import Column, number, say
+from crawlproject.commands._simulate import common
 from crawlproject.formats import durations
 from crawlproject.model import CrawlError
 

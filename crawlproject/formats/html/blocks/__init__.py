@@ -7,12 +7,12 @@ into one cell, runs buttons and custom elements together, and loses the text of 
 from turbohtml import Node
 
 from crawlproject.formats.blocks import Block
-from crawlproject.formats.html.rendering import writing
-from crawlproject.formats.html.rendering.reading import Reader
+from crawlproject.formats.html.blocks import writing
+from crawlproject.formats.html.blocks.reading import Reader
 from crawlproject.formats.html.tree import Tree
 
 
-def render(root: Node, tree: Tree, *, markdown: bool) -> list[Block]:
+def to_blocks(root: Node, tree: Tree, *, markdown: bool) -> list[Block]:
     """Return all the text of ``root``, hidden or not. Its links are resolved as on the page ``tree``."""
     parts = Reader(tree, markdown=markdown).read(root)
     write = writing.as_markdown if markdown else writing.as_plain_text

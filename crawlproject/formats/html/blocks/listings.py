@@ -5,8 +5,8 @@ from itertools import islice
 
 from turbohtml import Element, Node, Text
 
-from crawlproject.formats.html.rendering import tags
-from crawlproject.formats.html.rendering.parts import Listing
+from crawlproject.formats.html.blocks import tags
+from crawlproject.formats.html.blocks.parts import Listing
 
 _NUMBERS_CLASS = re.compile(r"(?<![^\s_-])(?:line-?(?:nos?|nums?|numbers?)|lnt?|gutter|nums|blob-num)(?![^\s_-])", re.I)
 _NUMBERS = re.compile(r"[\d\s]*+")
