@@ -27,7 +27,7 @@ OWN_MEMBERS = {"WebSpider": ("seeds", "request_meta", "parse")}
 
 def documented():
     """The names in the one table that lists them."""
-    table = (ROOT / "docs/design.md").read_text().partition("## The public API")[2].partition("\n## ")[0]
+    table = (ROOT / "docs/reference/commands.md").read_text().partition("## The public API")[2].partition("\n## ")[0]
     rows = [re.findall(r"`([\w.]+)`", line) for line in table.splitlines() if line.startswith("| `")]
     return [(module, name) for module, *names in rows for name in names]
 
