@@ -4,7 +4,7 @@ from scrapy import Field, Item
 
 
 class Page(Item):
-    """One fetched page. docs/crawling.md describes the fields."""
+    """One fetched page. docs/reference/fields.md describes the fields."""
 
     url = Field()
     status = Field()

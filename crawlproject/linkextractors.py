@@ -1,4 +1,8 @@
-"""Scrapy's link extractor, several times faster."""
+"""Scrapy's link extractor, several times faster.
+
+It reads the tree that the callback's selectors use, visits only the wanted tags, and resolves a link once for all the
+pages of a folder. Most of the gain is lost with ``process_value``, or with "*" in ``tags`` or ``attrs``.
+"""
 
 from crawlproject._compat.links import FastLinkExtractor
 

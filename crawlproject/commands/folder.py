@@ -32,6 +32,15 @@ class Command(ScrapyCommand):
     def short_desc(self) -> str:
         return "Verify a crawl's folder, rebuild its state, prune old versions, or erase pages"
 
+    def long_desc(self) -> str:
+        return (
+            "Verify a crawl's folder, rebuild its state from the archive, prune old versions, or erase pages. A "
+            "rebuild keeps the old state as state.sqlite.damaged-N. An erase deletes the pages' records, titles and "
+            "links, and the next export removes them. --site example.org takes that host with any scheme and port, "
+            "but not its subdomains. Pruning and erasing need room for one WARC file, and erasing also for two copies "
+            "of state.sqlite. After a kill, repeat the command."
+        )
+
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
         parser.add_argument("--force", action="store_true", help="rebuild even a state that is sound")

@@ -26,6 +26,9 @@ _HELP = """actions:
   list            show the orders that are in force or waiting
   lift NUMBER     take an order back
 
+Orders outlast a kill. A budget, and a delay below the settings', end with the run; the others hold
+until they are lifted. If no crawl is running, the order waits for the next one, and the status is 3.
+
 examples:
   DIR deny /calendar/
   DIR delay 10 --site example.org

@@ -1,5 +1,5 @@
 #!lua flags=no-cluster
--- All that a worker does to the shared state, in one atomic step. docs/workers.md lists the keys.
+-- All that a worker does to the shared state, in one atomic step. docs/reference/formats.md lists the keys.
 -- ARGV[1] is JSON. The other arguments belong to its `writes`, in order.
 -- With the first line, Redis refuses the whole script when it is out of memory, instead of failing halfway.
 

@@ -1,4 +1,9 @@
-"""Decides whether a response's body is whole, whichever handler has downloaded it."""
+"""Decides whether a response's body is whole, whichever handler has downloaded it.
+
+A response is used if its content is provably whole, or is not needed, as a redirect's is not. One complete compressed
+stream proves that even if the framing is wrong. A plain body of no stated length is believed after a clean close, since
+nothing could show a cut.
+"""
 
 import re
 import sys

@@ -1,4 +1,8 @@
-"""What a seed's redirect adds to the scope: the site that has moved, but not the platform that it has moved onto."""
+"""What a seed's redirect adds to the scope: the site that has moved, but not the platform that it has moved onto.
+
+A redirect to another home page, or to the seed's own path on another host, adds what a seed there would add. One to any
+other page adds only that page's folder, and one to a login, consent or parking page adds nothing.
+"""
 
 import re
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""Makes a folder's state anew from its archive, by taking each stored response through the steps of a crawl."""
+"""Makes a folder's state anew from its archive, by taking each stored response through the steps of a crawl.
+
+What the archive lacks is lost or begun anew: visits without a response, pauses, budgets, learned noise, scores, waiting
+items, export marks and other projects' requests. An archived soft 404 is taken for a page.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing

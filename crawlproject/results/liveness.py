@@ -1,4 +1,7 @@
-"""Tells whether a process is crawling into a folder, without taking its lock: that could turn a starting crawl away."""
+"""Tells whether a process is crawling into a folder, without taking its lock: that could turn a starting crawl away.
+
+A crawl on another machine, or in a container whose processes are hidden from the reader, shows as killed.
+"""
 
 import struct
 import sys

@@ -1,4 +1,9 @@
-"""Finds passwords, keys and a login's tokens in requests, so that they are never stored."""
+"""Finds passwords, keys and a login's tokens in requests, so that they are never stored.
+
+A value is a secret if its field, parameter or setting is named like a password or a key; if it looks random and has a
+name like ``token`` or ``session``; or if a login has returned it. A login is a request with a password, or a site's
+first POST. A URL that holds a secret is stored as a label that starts with ``redacted:``, and is never fetched.
+"""
 
 import json
 import re

@@ -217,7 +217,12 @@ class WebSpider(FrontierSpider):
                 logger.info("Sitemap %s: %s", attempt.document.url, attempt.sitemap.problem)
 
     def parse(self, response: Response, **kwargs: Any) -> Any:
-        """Override it to yield your own items from each page that was fetched whole. Links are followed anyway."""
+        """Override it to yield your own items from each page that was fetched whole. Links are followed anyway.
+
+        It may yield requests too, and each URL is still fetched once. A GET without a callback is a page like any
+        other. A request for one of the page's links goes to its callback in place of this method, and makes no page
+        item. Any other, such as a login, goes only to its callback, and its links are not followed.
+        """
 
     def _failed(self, failure: Failure) -> Iterator[Any]:
         attempt = self._crawl.attempts[failure.request]  # type: ignore[attr-defined]

@@ -1,4 +1,10 @@
-"""Decides when a URL rule is applied, and how often it is verified (after DUST: Bar-Yossef et al. 2007)."""
+"""Decides when a URL rule is applied, and how often it is verified (after DUST: Bar-Yossef et al. 2007).
+
+A rule says that a parameter makes no difference on one shape of path, or that two beginnings or endings of an address
+may be swapped. It is suspected when two pages turn out the same, and hides URLs once it has held on several different
+pages. From then on a falling share of its URLs is still fetched, and one pair that differs withdraws it for good. So a
+parameter that matters on only a few pages in a hundred can lose their variants.
+"""
 
 from dataclasses import dataclass, field
 from math import ceil, log

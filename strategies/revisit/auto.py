@@ -1,4 +1,9 @@
-"""The default policy. docs/revisit-policies.md says how its numbers were chosen."""
+"""The default policy.
+
+Its numbers were chosen with ``scrapy simulate revisit --every 7d``, on six generated histories and on every second host
+of a history of 602 legal pages (Open Terms Archive contributors, ODC-By 1.0). The other hosts were measured only
+afterwards.
+"""
 
 from strategies.contract import Floats
 from strategies.revisit import rates

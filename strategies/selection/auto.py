@@ -30,14 +30,14 @@ WEIGHTS = {
     "file": -0.67,
     "descents": -2.0,
 }
-"""Fitted by ``benchmarks/fit_auto.py``."""
+"""Fitted by ``benchmarks/fit_auto.py``. Those of ``voters_new`` and ``descents`` were chosen by trying a few values."""
 
 
 class Auto(Strategy):
     """Fetches the kinds of URL that yield content or items first, and among them the pages of the highest rank.
 
     It estimates a rank from the links seen so far and from the fetched pages that resemble the page: its logarithm is
-    a weighted sum of :class:`Features`. docs/auto.md explains each.
+    a weighted sum of :class:`Features`.
     """
 
     numbers: ClassVar[Mapping[str, str]] = {"inflow": "f4", "earlier": "f4", **URL_NUMBERS}

@@ -1,4 +1,14 @@
-"""Computes the features of unfetched URLs that :mod:`strategies.selection.auto` weighs."""
+"""Computes the features of unfetched URLs that :mod:`strategies.selection.auto` weighs.
+
+A URL's *siblings* were first seen on the same page, its *pattern* is its path with words and numbers masked, and its
+*word* is the last one in its name. Counts enter as logarithms, so their weights are exponents.
+
+- Links are votes: ``inflow`` is PageRank so far, and ``votes`` and ``proxy_votes`` are variants of it.
+- Try what is untried: ``*_fetched`` counts the fetched pages of a group, and ``siblings`` and ``pattern`` its URLs.
+- Similar URLs are alike: ``*_new`` is how many new URLs a group's pages have shown on average.
+
+Anchor text, a link's position and link depth did not help on sites outside the fit.
+"""
 
 import re
 from collections.abc import Iterator

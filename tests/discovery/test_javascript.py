@@ -1,4 +1,4 @@
-"""With scrapy-playwright and Chromium, as docs/javascript.md shows."""
+"""With scrapy-playwright and Chromium."""
 
 import json
 

@@ -24,6 +24,12 @@ MAX_SOURCES = 10
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "A link is broken if a visitor would fail too: an error such as 404, an unknown host, a redirect loop, a "
+        "missing #fragment, or a page that its site calls missing. It is unverified if the answer proves nothing: "
+        "401, 403, 429, another site's time-out, an untrusted certificate, or a robots.txt that forbids it. Only a "
+        "check, not a crawl, covers fragments and other sites."
+    )
     parser.add_argument("--unverified", action="store_true", help="also the links that could not be checked")
     parser.add_argument("--redirected", action="store_true", help="also the links that work through a redirect")
     parser.add_argument("--all", action="store_true", help="both of these, the ignored links, and every source")

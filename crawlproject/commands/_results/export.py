@@ -42,6 +42,12 @@ _EXTENSIONS |= {"jl": "jsonl", "ndjson": "jsonl", "tsv": "edges", "edgelist": "e
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "A selector is XPath if it starts with /, ./, (, a function or an axis, and otherwise CSS, with ::text and "
+        "::attr(NAME) as in Scrapy. To get only its first match, write it like (//h2)[1]. A mark file moves on once "
+        "the export is written, so keep the export until you have loaded it. To replay a wacz, crawl with -s "
+        "CRAWL_ASSETS=True."
+    )
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", help="write or replace this file; .gz compresses (default: stdout)")
     add("--format", choices=FORMATS, help="default: by the extension of FILE, else jsonl; markdown writes a folder")

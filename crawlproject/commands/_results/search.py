@@ -17,6 +17,11 @@ COLUMNS = [_rows.Column(name) for name in ("url", "score", "title", "snippet", "
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Only quotes are an operator. If no page has every word, it tries their beginnings, and then gives the pages "
+        "with some of them. Pages that are gone, denied or say noindex are left out. The first search builds an "
+        "index."
+    )
     parser.add_argument("words", metavar="WORDS", nargs="*", help="""what to find; '"a phrase"' keeps its order""")
     _rows.add_limit_option(parser, 10)
     parse_option = parser._parse_optional

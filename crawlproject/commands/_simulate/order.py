@@ -25,6 +25,15 @@ SUMMARY = "Compare how early each strategy fetches the pages with the most PageR
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Columns: 'average' is the PageRank gathered so far, averaged over all fetches. 'gap' puts that on a scale "
+        "from bfs (0%) to omniscient (100%), which knows the true ranks. 'PR@10%' is the PageRank gathered after a "
+        "tenth of the pages, and 'hot@10%' the share of the hot pages found by then. 'tau-order' is Kendall's tau "
+        "between the order of fetching and the true ranks, and 'tau-est' that between the ranks computed from the "
+        "first quarter of the pages and their true ranks. A graph's folder has edges.tsv, and may have urls.txt (line "
+        "1 is id 0), seeds.txt, and a file named page-order if links are in the order of their page. Failures, "
+        "robots.txt and sitemaps are not simulated."
+    )
     count = number(int, 1, 2**31 - 1, "a whole number, 1 or more")
     seconds = number(float, 0, 1e6, "a number of seconds, such as 15 or 0.5")
     parser.usage = "%(prog)s (GRAPH | --generate PAGES) [options]"

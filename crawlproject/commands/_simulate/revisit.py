@@ -36,6 +36,12 @@ COLUMNS = (
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Columns: 'freshness' is the share of time that a copy equals its page, and 'less stale' the share of "
+        "uniform's stale time that is saved. 'age' is the average time since the first change that a copy lacks. A "
+        "folder has changes.tsv or changes.csv, and may list all pages in urls.txt. Failures, politeness, sitemaps' "
+        "dates and new pages are not simulated."
+    )
     parser.usage = "%(prog)s (CHANGES | --generate PAGES) [--every TIME] [options]"
     add = parser.add_argument
     add("changes", nargs="?", type=Path, metavar="CHANGES", help="a file of page and time rows, or a folder with one")

@@ -2,6 +2,9 @@
 
 It gives no positions. But it reports errors in order, and names each forbidden character that it reads. So we put a
 comment with such a character before each token, and count these reports to know which token an error is about.
+
+Of the parsers that do give positions, justhtml 3.16 and turbohtml 1.16 miss an unclosed element, and html5lib is no
+longer maintained.
 """
 
 import time

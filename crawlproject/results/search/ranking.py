@@ -1,4 +1,8 @@
-"""Which pages answer a query, and in what order."""
+"""Which pages answer a query, and in what order.
+
+The first of these steps that finds a page gives the answer: every word; every word's beginning; every piece of a
+compound such as ``apt-get``; some of the words, of which rare ones count most.
+"""
 
 import json
 import sqlite3

@@ -1,4 +1,8 @@
-"""One feed: its files or uploads, and what makes each survive a crash."""
+"""One feed: its files or uploads, and what makes each survive a crash.
+
+A flush is enough for a local JSON Lines or CSV file. It is not for JSON, XML, a post-processed file or an upload, which
+are valid only once they are closed. So their items stay in the folder until then, which for a watch is long.
+"""
 
 import os
 from collections.abc import Callable, Iterator, Mapping

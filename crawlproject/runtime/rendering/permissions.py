@@ -1,4 +1,8 @@
-"""Decides which of a browser's requests may be sent. robots.txt and names' addresses are judged on the way out."""
+"""Decides which of a browser's requests may be sent. robots.txt and names' addresses are judged on the way out.
+
+The scope and ``CRAWL_ALLOW`` apply only to pages. A script's POST is sent, since applications ask for data that way. A
+form's POST, a GraphQL mutation and other methods that write are not.
+"""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""Gives each block its chance of being main text. ``benchmarks/fit_main_text.py`` fits the numbers in model.npz."""
+"""Gives each block its chance of being main text. ``benchmarks/fit_main_text.py`` fits the numbers in model.npz.
+
+They are fitted on the development split of WCXB (Murrough Foley, 2026, CC-BY-4.0), whose labels were drafted by a model
+and reviewed by people. Nearly all its pages are in English.
+"""
 
 import re
 from collections.abc import Mapping
