@@ -3,12 +3,13 @@
 import logging
 import os
 import sys
+import time
 from collections import deque
 from contextlib import suppress
 from itertools import islice
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
-from scrapy.utils.asyncio import create_looping_call
+from scrapy.settings import BaseSettings
 
 from crawlproject.formats.printing import printable
 from crawlproject.model import Mode
@@ -18,76 +19,100 @@ from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
 
+MAX_WAITS = 1000
+"""How many waiting hosts are counted. More would slow a broad crawl."""
+
+
+class Status(NamedTuple):
+    """How a run stands at one moment."""
+
+    pages: int
+    elsewhere: int | None
+    """The pages of the other workers, if there may be any."""
+    queued: int
+    budget: int
+    """The pages that the run is expected to end at, or 0."""
+    waiting: str
+    is_idle: bool
+    """Whether it is usual that no page comes, so that a log need not say so."""
+
+
+def status_of(crawl: Crawl) -> Status:
+    frontier, is_worker = crawl.frontier, bool(crawl.coordinator.shared_as)
+    return Status(
+        pages=frontier.budget.spent,
+        elsewhere=frontier.budget.elsewhere if is_worker else None,
+        queued=frontier.queues.pending,
+        # A check's budget is a safeguard, which it is not expected to reach.
+        budget=0 if crawl.options.profile.checks_links else frontier.budget.pages,
+        waiting=_waiting(crawl),
+        is_idle=frontier.run.mode == Mode.WATCH or (is_worker and not frontier.queues.pending),
+    )
+
+
+def _waiting(crawl: Crawl) -> str:
+    if not crawl.coordinator.may_send():
+        return "waiting for Redis"
+    now = crawl.frontier.clock()
+    waits = {wait.who: wait for wait in islice(crawl.frontier.queues.waits(), MAX_WAITS) if wait.until > now}
+    if not waits:
+        return ""
+    longest = max(waits.values(), key=lambda wait: (bool(wait.trouble), wait.until))
+    why = f"{duration(longest.until - now, exact=False)}: {longest.trouble}" if longest.trouble else "its gap"
+    if len(waits) == 1:
+        return f"waiting for {longest.who} ({why})"
+    count = f"{len(waits):,}{'+' * (len(waits) >= MAX_WAITS)} hosts"
+    return f"waiting for {count}" + (f", longest for {longest.who} ({why})" if longest.trouble else "")
+
 
 class Progress:
     DRAW_SECONDS = 0.5
     FIRST_SECONDS = 5.0
     MAX_SECONDS = 60.0
     RATE_SECONDS = 20.0
-    MAX_WAITS = 1000
-    """How many waiting hosts are counted. More would slow a broad crawl."""
 
-    def __init__(self, crawl: Crawl, *, may_draw: bool) -> None:
-        self._crawl = crawl
-        self._frontier = frontier = crawl.frontier
-        self._started = self._told_at = frontier.clock()
-        self._told_pages = frontier.budget.spent
+    def __init__(self, settings: BaseSettings, pages: int, *, may_draw: bool) -> None:
+        """``pages`` is how many the run has at the start."""
+        self._started = self._told_at = time.monotonic()
+        self._told_pages = pages
         self._samples = deque[tuple[float, int, int]]()
         """Times, with the pages of this worker and of all."""
-        feeds = map(str, crawl.crawler.settings.getdict("FEEDS"))
+        feeds = map(str, settings.getdict("FEEDS"))
         shares_terminal = any(uri.startswith("stdout:") for uri in feeds) and sys.stdout.isatty()
         self._line = StatusLine(sys.stderr) if may_draw and not shares_terminal and _is_terminal(sys.stderr) else None
-        self._logs = self._line is None or bool(crawl.crawler.settings["LOG_FILE"])
-        self._ticker = create_looping_call(self._tick)
-        self._ticker.start(self.DRAW_SECONDS if self._line else 1.0, now=False)
+        self._logs = self._line is None or bool(settings["LOG_FILE"])
+        self.period = self.DRAW_SECONDS if self._line else 1.0
+        """The seconds between two calls of :meth:`show`."""
 
-    def stop(self) -> None:
-        if self._ticker.running:
-            self._ticker.stop()
+    def close(self) -> None:
         if self._line:
             self._line.close()
 
-    def _tick(self) -> None:
-        frontier = self._frontier
-        now, budget = frontier.clock(), frontier.budget
-        self._samples.append((now, budget.spent, budget.spent + budget.elsewhere))
+    def show(self, status: Status) -> None:
+        now = time.monotonic()
+        self._samples.append((now, status.pages, status.pages + (status.elsewhere or 0)))
         while now - self._samples[0][0] > self.RATE_SECONDS:
             self._samples.popleft()
         if self._line:
-            self._line.draw(self._text())
+            self._line.draw(self._text(status))
         # Often at first, then once a minute.
         is_due = now - self._told_at >= min(max((now - self._started) / 5, self.FIRST_SECONDS), self.MAX_SECONDS)
-        is_idle = frontier.run.mode == Mode.WATCH or (self._crawl.coordinator.shared_as and not frontier.queues.pending)
-        if self._logs and is_due and not (is_idle and budget.spent == self._told_pages):
-            logger.info("%s.", self._text(), extra={"is_drawn": self._line is not None})
-            self._told_at, self._told_pages = now, budget.spent
+        if self._logs and is_due and not (status.is_idle and status.pages == self._told_pages):
+            logger.info("%s.", self._text(status), extra={"is_drawn": self._line is not None})
+            self._told_at, self._told_pages = now, status.pages
 
-    def _text(self) -> str:
-        frontier = self._frontier
+    def _text(self, status: Status) -> str:
         (then, own_then, all_then), (now, own, by_everyone) = self._samples[0], self._samples[-1]
         seconds = max(now - then, self.DRAW_SECONDS)
+        in_all = "" if status.elsewhere is None else by_all(by_everyone)
         parts = [
-            f"{counted(own, 'page')}{by_all(self._crawl)}, {(own - own_then) / seconds:.1f} a second",
-            f"{frontier.queues.pending:,} queued",
+            f"{counted(own, 'page')}{in_all}, {(own - own_then) / seconds:.1f} a second",
+            f"{status.queued:,} queued",
         ]
-        # A check's budget is a safeguard, which it is not expected to reach.
-        if frontier.budget.pages and by_everyone > all_then and not self._crawl.options.profile.checks_links:
-            left = (frontier.budget.pages - by_everyone) * seconds / (by_everyone - all_then)
+        if status.budget and by_everyone > all_then:
+            left = (status.budget - by_everyone) * seconds / (by_everyone - all_then)
             parts.append(f"{duration(max(left, 0), exact=False)} left of the budget")
-        return printable("; ".join(filter(None, [*parts, self._waiting(now)])))
-
-    def _waiting(self, now: float) -> str:
-        if not self._crawl.coordinator.may_send():
-            return "waiting for Redis"
-        waits = {wait.who: wait for wait in islice(self._frontier.queues.waits(), self.MAX_WAITS) if wait.until > now}
-        if not waits:
-            return ""
-        longest = max(waits.values(), key=lambda wait: (bool(wait.trouble), wait.until))
-        why = f"{duration(longest.until - now, exact=False)}: {longest.trouble}" if longest.trouble else "its gap"
-        if len(waits) == 1:
-            return f"waiting for {longest.who} ({why})"
-        count = f"{len(waits):,}{'+' * (len(waits) >= self.MAX_WAITS)} hosts"
-        return f"waiting for {count}" + (f", longest for {longest.who} ({why})" if longest.trouble else "")
+        return printable("; ".join(filter(None, [*parts, status.waiting])))
 
 
 class StatusLine:

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 
@@ -17,7 +16,8 @@ from crawlproject.reporting.assets import FailedAssets
 from crawlproject.reporting.cached import CachedAnswers
 from crawlproject.reporting.nofollow import Nofollow
 from crawlproject.reporting.repairs import Repairs
-from crawlproject.reporting.words import by_all, duration, queued
+from crawlproject.reporting.tally import Tally, by_reason, fetched
+from crawlproject.reporting.words import by_all
 from crawlproject.revisit.retries import Retries
 from crawlproject.revisit.step import GONE
 from crawlproject.runtime import ending
@@ -37,6 +37,11 @@ _ENDINGS = {
     "shutdown": "Interrupted",
     "closespider_timeout": "Stopped: the time limit is reached",
 }
+
+
+def usual_headline(reason: str) -> str:
+    """Return the summary's first line for a finish reason, when there is no more to say of it."""
+    return f"{_ENDINGS.get(reason, f'Stopped: {reason}')}."
 
 
 class Summary:
@@ -82,25 +87,38 @@ class Summary:
             yield f"Go on    {self._command()}"
 
     def _summary(self, reason: str) -> Iterator[str]:
+        yield self.headline(reason)
+        yield from self.tally().lines(self._folder)
+        yield from self.remarks(reason)
+        yield from self._results()
+        yield from (f"Waiting  {items}" for items in self._crawl.undelivered.waiting)
         frontier = self._crawl.frontier
-        doubted = frontier.hosts.doubted()
+        if check := self._crawl.totals.check:
+            yield from faults.lines(check, self._folder, frontier.scope.settings)
+        if not (check and frontier.run.ended):  # the same command would start a check over
+            yield from self.next_step(reason)
+
+    def headline(self, reason: str) -> str:
+        frontier = self._crawl.frontier
+        if reason == ending.INCOMPLETE and self._crawl.sessions.refused:
+            return "Incomplete: a login was refused."
+        if reason == ending.INCOMPLETE and frontier.hosts.doubted():
+            return "Incomplete: some sites gave one answer in place of their pages."
+        if reason == ending.INCOMPLETE and (pages := self._crawl.undelivered.pages):
+            return f"Incomplete: the spider has left {counted(pages, 'page')} for the next run."
+        if reason == ending.BUDGET_REACHED and frontier.scoring.satisfied:
+            return "Stopped: the strategy has reached its goal."
+        if reason == ending.FINISHED and self._retries:
+            return "Finished: nothing is left to retry."
+        if reason == ending.FINISHED and self._nofollow.finding():
+            return "Finished early: nofollow forbids the links that are left."
+        return usual_headline(reason)
+
+    def remarks(self, reason: str) -> Iterator[str]:
+        """Yield what the features have to say, and which hosts were not finished."""
+        frontier = self._crawl.frontier
+        doubted, refused = frontier.hosts.doubted(), self._crawl.sessions.refused
         nofollow = self._nofollow.finding() if reason == ending.FINISHED else ""
-        refused = self._crawl.sessions.refused
-        if reason == ending.INCOMPLETE and refused:
-            yield "Incomplete: a login was refused."
-        elif reason == ending.INCOMPLETE and doubted:
-            yield "Incomplete: some sites gave one answer in place of their pages."
-        elif reason == ending.BUDGET_REACHED and frontier.scoring.satisfied:
-            yield "Stopped: the strategy has reached its goal."
-        elif reason == ending.FINISHED and self._retries:
-            yield "Finished: nothing is left to retry."
-        elif nofollow:
-            yield "Finished early: nofollow forbids the links that are left."
-        elif reason == ending.INCOMPLETE and (pages := self._crawl.undelivered.pages):
-            yield f"Incomplete: the spider has left {counted(pages, 'page')} for the next run."
-        else:
-            yield f"{_ENDINGS.get(reason, f'Stopped: {reason}')}."
-        yield from self._counts()
         yield from self._assets.lines()
         yield from self._moved_seeds()
         yield from self._rendered()
@@ -120,12 +138,6 @@ class Summary:
             yield from (f"Deferred {ending.describe(wait, frontier.clock())}" for wait in waits[: self.MAX_HOSTS])
             if len(waits) > self.MAX_HOSTS:
                 yield f"         and {len(waits) - self.MAX_HOSTS:,} more hosts"
-        yield from self._results()
-        yield from (f"Waiting  {items}" for items in self._crawl.undelivered.waiting)
-        if check := self._crawl.totals.check:
-            yield from faults.lines(check, self._folder, frontier.scope.settings)
-        if not (check and frontier.run.ended):  # the same command would start a check over
-            yield from self._next_step(reason)
 
     def _moved_seeds(self) -> Iterator[str]:
         seeds = self._crawl.frontier.intake.seeds
@@ -167,46 +179,34 @@ class Summary:
         if len(stopped) > self.MAX_HOSTS:
             yield f"         and {len(stopped) - self.MAX_HOSTS:,} more sites"
 
-    def _counts(self) -> Iterator[str]:
-        frontier = self._crawl.frontier
-        table, worker = frontier.table, self._crawl.coordinator.shared_as
-        state, why = table.state[: table.size], table.reason[: table.size]
-        fetched = np.isin(state, (State.DONE, State.AWAITING, State.FAILED)) & (why != Reason.REDIRECTED)
-        fetched |= table.flagged(Flag.REVISIT) & table.flagged(Flag.LINKS_SCORED)  # queued, but not for the first time
-        total = int((fetched & (table.kind[: table.size] == Kind.PAGE)).sum())
-        in_all = by_all(self._crawl)
-        if frontier.run.resumed and not worker:
-            in_all = f" ({total:,} in all)"
-        pages = counted(frontier.budget.spent - self._spent_before, "page")
-        yield f"Fetched  {pages} in {duration(frontier.clock() - self._started)}{in_all}"
-        if self._repeats:  # such as those that a worker's folder has lost
-            yield f"Repeated {counted(self._repeats, 'page')} that had been counted already"
-        if retries := self._retries:
-            tried = counted(retries.recovered + retries.not_recovered, "URL")
-            yield f"Retried  {tried}: {retries.recovered:,} recovered, {retries.not_recovered:,} did not"
-        yield from self._changes()
-        if self._statuses:
-            yield "Errors   " + ", ".join(f"{n:,} HTTP {status}" for status, n in self._statuses.most_common())
-        postponed = retries.postponed if retries else 0
-        yield f"Left     {queued(self._crawl)}" + (f", and {postponed:,} queued for the next run" if postponed else "")
-        for title, which in (("Failed ", State.FAILED), ("Skipped", State.SKIPPED)):
-            if counts := Counter(
-                dict(zip(*np.unique(why[(state == which) & ~table.guesses()], return_counts=True), strict=True))
-            ):
-                yield f"{title}  " + ", ".join(f"{n:,} {Reason(r).label}" for r, n in counts.most_common())
-        if copies := np.count_nonzero(table.original[: table.size][fetched]):
-            yield f"Copies   {copies:,} of the fetched pages"
+    def tally(self) -> Tally:
+        frontier, retries = self._crawl.frontier, self._retries
+        table, budget, is_worker = frontier.table, frontier.budget, bool(self._crawl.coordinator.shared_as)
+        state, why, is_fetched = table.state[: table.size], table.reason[: table.size], fetched(table)
+        in_all = ""
+        if is_worker:
+            in_all = by_all(budget.spent + budget.elsewhere)
+        elif frontier.run.resumed:
+            in_all = f" ({np.count_nonzero(is_fetched & (table.kind[: table.size] == Kind.PAGE)):,} in all)"
+        return Tally(
+            mode=frontier.run.mode,
+            pages=budget.spent - self._spent_before,
+            seconds=frontier.clock() - self._started,
+            in_all=in_all,
+            repeats=self._repeats,
+            recovered=retries.recovered if retries else 0,
+            not_recovered=retries.not_recovered if retries else 0,
+            postponed=retries.postponed if retries else 0,
+            news=self._crawl.totals.news,
+            statuses=self._statuses,
+            queued=frontier.pending,
+            failed=by_reason(why[(state == State.FAILED) & ~table.guesses()]),
+            skipped=by_reason(why[(state == State.SKIPPED) & ~table.guesses()]),
+            copies=int(np.count_nonzero(table.original[: table.size][is_fetched])),
+            is_partial=is_worker,
+        )
 
-    def _changes(self) -> Iterator[str]:
-        news = self._crawl.totals.news
-        if self._crawl.frontier.run.revisits or news.gone:
-            where = "seen by this worker" if self._crawl.coordinator.shared_as else "in this run"
-            more = f": {hints.command('results')} changes {shlex.quote(str(self._folder))}" if self._folder else ""
-            yield f"Changes  {news.new:,} new, {news.changed:,} changed, {news.gone.total():,} gone {where}{more}"
-        if news.gone:
-            yield "Gone     " + ", ".join(f"{n:,} {cause}" for cause, n in sorted(news.gone.items()))
-
-    def _next_step(self, reason: str) -> Iterator[str]:
+    def next_step(self, reason: str) -> Iterator[str]:
         frontier, worker = self._crawl.frontier, self._crawl.coordinator.shared_as
         table = frontier.table
         failures = table.reason[: table.size][table.state[: table.size] == State.FAILED]

@@ -1,7 +1,6 @@
 """Formats the figures in progress lines and summaries."""
 
 from crawlproject.model import Mode
-from crawlproject.runtime.crawl import Crawl
 
 
 def rate(per_second: float) -> str:
@@ -16,11 +15,11 @@ def duration(seconds: float, *, exact: bool = True) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def queued(crawl: Crawl) -> str:
-    what = "to retry" if crawl.frontier.run.mode == Mode.RETRY else "queued"
-    return f"{crawl.frontier.pending:,} {what}" + (" on this worker's hosts" if crawl.coordinator.shared_as else "")
+def queued(count: int, mode: Mode, *, is_partial: bool) -> str:
+    """Return how many URLs wait. The count ``is_partial`` if it is that of one worker."""
+    what = "to retry" if mode == Mode.RETRY else "queued"
+    return f"{count:,} {what}" + (" on this worker's hosts" if is_partial else "")
 
 
-def by_all(crawl: Crawl) -> str:
-    budget = crawl.frontier.budget
-    return f" ({budget.spent + budget.elsewhere:,} by all workers in this run)" if crawl.coordinator.shared_as else ""
+def by_all(pages: int) -> str:
+    return f" ({pages:,} by all workers in this run)"
