@@ -86,10 +86,10 @@ def backwards(page: str) -> str:
 
 
 class Server(ThreadingHTTPServer):
-    """Listens on a free port, and keeps the paths that it was asked for."""
+    """Listens on this port or else a free one, and keeps the paths that it was asked for."""
 
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.pages = build()
         self.asked: list[str] = []

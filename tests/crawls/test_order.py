@@ -1,11 +1,9 @@
 """Strategies decide the order of a live crawl."""
 
-import re
-from pathlib import Path
-
 import pytest
 
 from tests.support import page
+from tests.support.examples import saved_file
 
 MINE = """
 from strategies import Add, Strategy
@@ -67,10 +65,7 @@ def test_a_faulty_strategy_is_named_and_loses_nothing(serve, crawl):
 
 
 def test_the_documented_strategy_runs_live_and_in_the_simulator(serve, crawl):
-    (example,) = re.findall(
-        r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/strategies.md").read_text(), re.S
-    )
-    (crawl.cwd / "manuals.py").write_text(example)
+    (crawl.cwd / "manuals.py").write_text(saved_file("how-to/adopt.md", "manuals.py"))
     crawl.env["PYTHONSAFEPATH"] = "1"
     links = [("/?page=2", "More"), ("/news", "News"), ("/start", "The Tutorial")]
     server = serve({"/": page(*links), **{href: page() for href, _ in links}})

@@ -1,18 +1,15 @@
 """The ``web`` spider as a base class, and what it says when a crawl is not what the user meant."""
 
-import re
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 from tests.support import Reply, page
+from tests.support.examples import saved_file
 
 
 def test_the_documented_subclass_yields_its_own_items(serve, crawl):
-    text = (Path(__file__).parents[2] / "docs/crawling.md").read_text()
-    (example,) = [code for code in re.findall(r"```python\n(.*?)```", text, re.S) if "class Prices" in code]
-    (crawl.cwd / "prices.py").write_text(example)
+    (crawl.cwd / "prices.py").write_text(saved_file("how-to/adopt.md", "prices.py"))
     price = '<b class="price">5 €</b>'
     server = serve({"/": page("/item", "/gone"), "/item": page(text=price), "/gone": Reply(404, body=price)})
     run = crawl.scrapy("runspider", "prices.py", "-a", f"seeds={server.url()}", "-sDOWNLOAD_DELAY=0", "-o", "-:jsonl")

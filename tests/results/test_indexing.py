@@ -1,8 +1,6 @@
-"""The script in docs/indexing.md keeps a real PostgreSQL in step."""
+"""The script in docs/how-to/index-feed.md keeps a real PostgreSQL in step."""
 
-import re
 from contextlib import closing
-from pathlib import Path
 
 import psycopg
 import pytest
@@ -10,10 +8,11 @@ import pytest
 from crawlproject import open_crawl
 from tests.conftest import need
 from tests.support import Reply, page
+from tests.support.examples import saved_file
 from tests.support.postgresql import PostgreSQL, find_programs
 from tests.support.server import prose
 
-(SCRIPT,) = re.findall("```python\n(.*?)```", (Path(__file__).parents[2] / "docs/indexing.md").read_text(), re.S)
+SCRIPT = saved_file("how-to/index-feed.md", "sync.py")
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Other projects' spiders as workers, and projects that come from scrapy-redis."""
 
 import json
-import re
 
 import pytest
 import scrapy
@@ -10,7 +9,7 @@ from scrapy.spiders import CrawlSpider, Rule
 from scrapy_redis.dupefilter import RFPDupeFilter
 from scrapy_redis.spiders import RedisCrawlSpider, RedisSpider
 
-from tests.support.crawls import ROOT
+from tests.support.examples import saved_file
 from tests.support.server import page, redirect
 from tests.workers.fleet import Web, members, shared, statuses
 
@@ -63,7 +62,7 @@ class OwnFilter(RFPDupeFilter):
 def documented_settings():
     """Those that the page on moving over tells to add."""
     settings = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/scrapy-redis.md").read_text(), re.DOTALL)[1], {}, settings)
+    exec(saved_file("how-to/machines.md", "settings.py"), {}, settings)
     return settings
 
 
