@@ -19,14 +19,8 @@ from crawlproject.options import is_shared
 from crawlproject.reporting.stats import CrawlStats
 from crawlproject.runtime.assembly import crawl_of, start_crawl
 from crawlproject.runtime.crawl import Crawl
-from crawlproject.runtime.delivery.core import CheckedDelivery, Delivery
-from crawlproject.runtime.dispatch import Dispatcher
-from crawlproject.runtime.logins.spiders import Logins, drop_repeated_items
-from crawlproject.runtime.monitor import Monitor
-from crawlproject.runtime.requests.admission import Admission, EnqueueResult
-from crawlproject.runtime.requests.store import RequestStore
-from crawlproject.runtime.steering import Steering
-from crawlproject.runtime.webhook.core import open_webhook
+from crawlproject.runtime.requests.admission import EnqueueResult
+from crawlproject.runtime.scheduling import start_scheduling
 from crawlproject.storage.folder import explained
 
 logger = logging.getLogger(__name__)
@@ -50,23 +44,19 @@ class StrategyQueue:
     ) -> None:
         """Take the arguments of Scrapy's priority queues. Our scheduler, which opens the crawl itself, gives one."""
         crawl = _start_under_scrapy(crawler, key, startprios) if downstream_queue_cls else crawl_of(crawler)
-        _check_middlewares(crawl)
+        try:
+            _check_middlewares(crawl)
+            with explained(crawl.options.folder):
+                scheduling = start_scheduling(crawl, is_our_scheduler=downstream_queue_cls is None)
+        except CrawlError:
+            crawl.resources.close()
+            abandon_start(crawler)
+            raise
         self._crawl = crawl
-        self._frontier = frontier = crawl.frontier
+        self._frontier = crawl.frontier
         self._disk_cls, self._key = downstream_queue_cls, key
-        repeats_logins = bool(crawl.folder) and not crawl.coordinator.shared_as
-        waits = repeats_logins and frontier.run.resumed and crawl.options.profile.may_be_slow
-        self._logins = Logins(frontier, are_repeated=repeats_logins, wait_for_start=waits)
-        if repeats_logins:
-            drop_repeated_items(crawl)
-        self._requests = RequestStore(crawl)
-        self._admission = Admission(crawl, self._requests, self._logins)
-        self._dispatcher = Dispatcher(crawl, self._requests, self._logins)
-        delivery = Delivery() if downstream_queue_cls or is_one_off_command(crawler) else _check_delivery(crawl)
-        webhook = Delivery() if is_one_off_command(crawler) else open_webhook(crawl, self._dispatcher.close)
-        self.monitor = Monitor(crawl, self._dispatcher, self._logins, [delivery, webhook])
+        self._logins, self._requests, self._admission, self._dispatcher, self.monitor = scheduling
         self.stats = CrawlStats(crawl)
-        self._steering = Steering(crawl) if crawl.folder and not crawl.coordinator.shared_as else None
         if downstream_queue_cls:
             crawler.signals.connect(self._request_dropped, signals.request_dropped)
             crawler.signals.connect(self.monitor.close, signals.spider_closed)
@@ -169,22 +159,10 @@ def _check_middlewares(crawl: Crawl) -> None:
     )
     for sites, keys_need, middleware in needs:
         if sites and crawl.crawler.get_downloader_middleware(middleware) is None:
-            crawl.resources.close()
-            abandon_start(crawl.crawler)
             raise CrawlError(
                 f"CRAWL_SITES, site {sites[0].name}: {keys_need} the add-on's {middleware.__name__}, "
                 "which this project does not have. Use crawlproject.Addon."
             )
-
-
-def _check_delivery(crawl: Crawl) -> Delivery:
-    try:
-        with explained(crawl.options.folder):
-            return CheckedDelivery(crawl)
-    except CrawlError:
-        crawl.resources.close()
-        abandon_start(crawl.crawler)
-        raise
 
 
 def _start_under_scrapy(crawler: Crawler, key: str, startprios: Any) -> Crawl:

@@ -1,12 +1,16 @@
 """What our downloader middlewares have in common."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
-from scrapy import signals
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
 
+from crawlproject.download.faults import HostPaused
 from crawlproject.runtime.assembly import crawl_of
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.side_requests import OURS
 
 
 class CrawlMiddleware:
@@ -31,3 +35,22 @@ class CrawlMiddleware:
 
     def _open(self, crawl: Crawl) -> None:
         raise NotImplementedError
+
+    @contextmanager
+    def _waiting(self, request: Request) -> Iterator[None]:
+        """Let other hosts use this request's place in ``CONCURRENT_REQUESTS`` meanwhile.
+
+        A leased request keeps its place, or the whole frontier could drain into the middlewares.
+        """
+        crawl = self._crawl
+        extra = int(request not in crawl.attempts)
+        crawl.engine.widen(extra)
+        crawl.engine.wake()
+        try:
+            yield
+        except HostPaused:
+            if extra and crawl.engine.closing and OURS not in request.meta:
+                crawl.cut_short = True
+            raise
+        finally:
+            crawl.engine.widen(-extra)

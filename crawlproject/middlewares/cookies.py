@@ -19,8 +19,8 @@ from crawlproject.middlewares.base import CrawlMiddleware
 from crawlproject.model import NO_PARENT, Flag
 from crawlproject.runtime.assembly import crawl_of
 from crawlproject.runtime.crawl import Crawl
-from crawlproject.runtime.probing import OURS
-from crawlproject.runtime.sessions import cookie_pairs, same_site
+from crawlproject.runtime.sessions import cookie_pairs, cookies_in, same_site
+from crawlproject.runtime.side_requests import OURS
 
 MAX_REMEMBERED = 10_000
 """Of so many of the latest responses, the cookies that were not kept can still go on to a redirect or a form."""
@@ -178,7 +178,7 @@ class DefaultCookieMiddleware(CrawlMiddleware):
         if origin not in self._origins and self._is_seed(request):
             self._origins |= same_site(origin)
         if origin in self._origins:
-            from_jar = cookie_pairs((request.headers.get(b"Cookie") or b"").decode(errors="replace"))
+            from_jar = cookies_in(request.headers)
             request.headers[b"Cookie"] = "; ".join(map("=".join, (self._cookies | from_jar).items()))
 
     def _is_seed(self, request: Request) -> bool:

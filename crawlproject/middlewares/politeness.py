@@ -16,11 +16,12 @@ from crawlproject.formats import retry_after, urls
 from crawlproject.frontier.hosts import Host, Site
 from crawlproject.frontier.leases import SitePreparation
 from crawlproject.middlewares.base import CrawlMiddleware
+from crawlproject.middlewares.probes import Probes
 from crawlproject.middlewares.site_health import SiteHealth, requeue_without_retry
 from crawlproject.middlewares.waiting import HostWaitQueue
 from crawlproject.runtime.attempt import Attempt, header
 from crawlproject.runtime.crawl import Crawl
-from crawlproject.runtime.probing import OURS
+from crawlproject.runtime.side_requests import OURS
 from crawlproject.runtime.slots import fill_slot, site_of
 from crawlproject.runtime.turns import TURN
 from strategies.politeness import backoff
@@ -61,14 +62,16 @@ class PolitenessMiddleware(CrawlMiddleware):
         )
 
     def _open(self, crawl: Crawl) -> None:
-        self._wait_queue = HostWaitQueue(crawl)
-        self._health = SiteHealth(crawl)
+        hosts, options = self._hosts, crawl.options
+        self._wait_queue = HostWaitQueue(crawl.engine, self._crawler, hosts, options.frontier.max_wait, self._waiting)
+        probes = Probes(crawl.side_requests, hosts, crawl.store, crawl.robots, crawl.failures, options.retry_codes)
+        self._health = SiteHealth(hosts, crawl.failures, probes, options.retries)
         crawl.components.keeps_gaps = True
         crawl.engine.neutralise_slots()
-        if any(site.delay is not None and site.delay < self._hosts.politeness.delay for site in crawl.options.sites):
+        if any(site.delay is not None and site.delay < hosts.politeness.delay for site in options.sites):
             crawl.engine.drop_slot_delays()
         # Without retries, a connection that the server closed just then would cost a page.
-        self._repeats_to_forbid = bool(crawl.options.retries)
+        self._repeats_to_forbid = bool(options.retries)
         crawl.components.recorders.append(self._attempt_ended)
         self._crawler.signals.connect(self._left_downloader, signals.request_left_downloader)
         if self._hosts.politeness.key == "ip":

@@ -3,27 +3,39 @@
 from scrapy import Request
 
 from crawlproject.download.faults import HostPaused
-from crawlproject.formats import caching
-from crawlproject.frontier.hosts import Site
+from crawlproject.frontier.failures import FailurePolicy
+from crawlproject.frontier.hosts import Hosts, Site
+from crawlproject.frontier.store import Store
 from crawlproject.middlewares.shared_downloads import SharedDownloads
-from crawlproject.runtime.crawl import Crawl
-from crawlproject.runtime.probing import OURS, PROBE
+from crawlproject.runtime.robots import RobotsCache
+from crawlproject.runtime.side_requests import SideRequests
 
 
 class Probes:
-    def __init__(self, crawl: Crawl) -> None:
-        self._crawl = crawl
-        self._hosts = crawl.frontier.hosts
+    def __init__(
+        self,
+        side_requests: SideRequests,
+        hosts: Hosts,
+        store: Store,
+        robots: RobotsCache,
+        failures: FailurePolicy,
+        retry_codes: frozenset[int],
+    ) -> None:
+        self._side_requests = side_requests
+        self._hosts = hosts
+        self._store = store
+        self._robots = robots
+        self._failures = failures
+        self._retry_codes = retry_codes
         self._downloads = SharedDownloads[Site, bool]()
 
     def target(self, site: Site) -> str | None:
         """Return the URL to probe. A page is best: robots.txt is static, and outlives the application behind it."""
-        crawl = self._crawl
         if site.good_page is not None:
-            url = crawl.store.url(site.good_page)
-            if crawl.robots.rules(site.origin, crawl.options.robots_agent).allows(url):
+            url = self._store.url(site.good_page)
+            if self._robots.allows(url):
                 return url
-        if crawl.failures.protects_unproven_sites or not crawl.robots.known(site.origin):
+        if self._failures.protects_unproven_sites or not self._robots.known(site.origin):
             return None
         return f"{site.origin}/robots.txt"
 
@@ -32,19 +44,17 @@ class Probes:
         return await self._downloads.share(site, lambda: self._ask(site, url, like))
 
     async def _ask(self, site: Site, url: str, like: Request) -> bool:
-        crawl, asked_at = self._crawl, self._hosts.clock()
-        probe = crawl.side_request(url, like, dont_cache=True, **{OURS: True, PROBE: True})
-        probe.headers[b"Cache-Control"] = caching.RELOAD  # a cached copy would show that the site once worked
+        asked_at = self._hosts.clock()
+        probe = self._side_requests.build_probe(url, like)
         if agent := like.headers.get(b"User-Agent"):
             probe.headers[b"User-Agent"] = agent
-        crawl.crawler.stats.inc_value("politeness/probes")
         try:
-            response = await crawl.crawler.engine.download_async(probe)
+            response = await self._side_requests.probe(probe, "politeness/probes")
         except HostPaused:
             raise
         except Exception:
             return False
-        if response.status in crawl.options.retry_codes:
+        if response.status in self._retry_codes:
             return False
         self._hosts.site_up(site, asked_at)
         return True

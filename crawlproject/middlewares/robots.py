@@ -14,7 +14,6 @@ from crawlproject.frontier.leases import SitePreparation
 from crawlproject.middlewares.base import CrawlMiddleware
 from crawlproject.middlewares.robots_fetch import Miss, RobotsFetcher
 from crawlproject.middlewares.site_health import requeue_without_retry
-from crawlproject.middlewares.waiting import waiting
 from crawlproject.runtime.attempt import Forbidden
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.slots import site_of
@@ -37,7 +36,16 @@ class RobotsMiddleware(CrawlMiddleware):
 
     def _open(self, crawl: Crawl) -> None:
         self._cache = crawl.robots
-        self._fetcher = RobotsFetcher(crawl)
+        self._fetcher = RobotsFetcher(
+            self._crawler,
+            crawl.side_requests,
+            self._hosts,
+            crawl.robots,
+            crawl.failures,
+            crawl.frontier.wait_limit,
+            crawl.guard,
+            revisits=crawl.frontier.run.revisits,
+        )
         crawl.components.preparers.append(self._prepare)
 
     async def _prepare(self, preparation: SitePreparation, request: Request | None) -> float:
@@ -59,7 +67,7 @@ class RobotsMiddleware(CrawlMiddleware):
             return None
         site, attempt = site_of(self._hosts, request), self._crawl.attempts.get(request)
         if not self._fetcher.is_fresh(site):
-            with waiting(self._crawl, request):
+            with self._waiting(request):
                 miss = await (self._fetcher.load(site, request) if attempt else self._load_with_retries(site, request))
             if miss and miss.final:
                 request.meta["dont_retry"] = True

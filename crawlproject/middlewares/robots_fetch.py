@@ -19,11 +19,14 @@ from crawlproject.download.faults import (
     trouble,
 )
 from crawlproject.formats import caching, robots, urls
-from crawlproject.frontier.hosts import Site
+from crawlproject.frontier.failures import FailurePolicy
+from crawlproject.frontier.hosts import Hosts, Site
+from crawlproject.frontier.run import WaitLimit
 from crawlproject.middlewares.shared_downloads import SharedDownloads
 from crawlproject.model import FaultKind
-from crawlproject.runtime.crawl import Crawl
-from crawlproject.runtime.probing import OURS
+from crawlproject.runtime.guard import Guard
+from crawlproject.runtime.robots import RobotsCache
+from crawlproject.runtime.side_requests import SideRequests
 
 MAX_REDIRECTS = 10  # 2.3.1.2 asks for at least five
 MAX_INFLATED = 128 * robots.MAX_SIZE
@@ -43,16 +46,32 @@ class Miss(NamedTuple):
 class RobotsFetcher:
     """Fills the crawl's cache. However many requests need a file, it is fetched once."""
 
-    def __init__(self, crawl: Crawl) -> None:
-        self._crawl = crawl
-        self._crawler = crawl.crawler
-        self._hosts = crawl.frontier.hosts
+    def __init__(
+        self,
+        crawler: Crawler,
+        side_requests: SideRequests,
+        hosts: Hosts,
+        cache: RobotsCache,
+        failures: FailurePolicy,
+        wait_limit: WaitLimit,
+        guard: Guard,
+        *,
+        revisits: bool,
+    ) -> None:
+        self._crawler = crawler
+        self._side_requests = side_requests
+        self._hosts = hosts
+        self._cache = cache
+        self._failures = failures
+        self._wait_limit = wait_limit
+        self._guard = guard
+        self._revisits = revisits
         self._downloads = SharedDownloads[str, Exception | None]()
         self._misses: dict[Site, Miss] = {}
         self._crawler.signals.connect(self._bytes_received, signals.bytes_received)
 
     def expires(self, site: Site) -> float:
-        return self._crawl.robots.expires(site.origin, self._hosts.of(site).gap)
+        return self._cache.expires(site.origin, self._hosts.of(site).gap)
 
     def is_fresh(self, site: Site) -> bool:
         return self.expires(site) > self._hosts.clock()
@@ -73,11 +92,11 @@ class RobotsFetcher:
         return miss
 
     def _judge(self, site: Site, error: Exception) -> Miss:
-        crawl, fault = self._crawl, fault_of(error)
+        fault = fault_of(error)
         is_untrusted = fault.kind == FaultKind.BAD_CERTIFICATE
         if isinstance(error, AddressRefused):
             return Miss(error, final=True)
-        if seconds := crawl.failures.fails_without_robots(site, fault, is_known=crawl.robots.known(site.origin)):
+        if seconds := self._failures.fails_without_robots(site, fault, is_known=self._cache.known(site.origin)):
             site.paused_until = 0.0
             if fault.kind == FaultKind.TIMEOUT:
                 error = RobotsTimeoutError(str(error))
@@ -86,20 +105,19 @@ class RobotsFetcher:
         if not isinstance(error, RobotsUnreachable) and not fault.is_unreachable:
             text = f"robots.txt cannot be read: {text}"
         lasting = is_untrusted or isinstance(error.__cause__, AddressRefused)
-        self._hosts.site_down(site, text, lasting=lasting and crawl.failures.waits_for(site))
+        self._hosts.site_down(site, text, lasting=lasting and self._failures.waits_for(site))
         return Miss(error, final=False)
 
     async def _refresh(self, site: Site, like: Request | None) -> Exception | None:
-        crawl = self._crawl
         try:
             body = await self._fetch(site, like)
         except Exception as error:
             self._crawler.stats.inc_value(f"robotstxt/exception_count/{type(error).__name__}")
             return error.with_traceback(None)
-        if not crawl.robots.known(site.origin):
-            crawl.frontier.wait_limit.restart()
-        with crawl.guard:
-            crawl.robots.put(site.origin, body)
+        if not self._cache.known(site.origin):
+            self._wait_limit.restart()
+        with self._guard:
+            self._cache.put(site.origin, body)
         await self._crawler.signals.send_catch_log_async(
             robots_parsed, robotparser=_Parser(body), request=like or Request(f"{site.origin}/")
         )
@@ -132,10 +150,10 @@ class RobotsFetcher:
 
     async def _download(self, url: str, site: Site, like: Request | None, hops: list[str]) -> Response | None:
         # Scrapy's size limit would refuse a large file at its headers, but its beginning must be obeyed (2.5).
-        meta = {"download_maxsize": 0, "download_warnsize": 0, _RECEIVED: 0, OURS: True, "redirect_urls": hops}
+        meta = {"download_maxsize": 0, "download_warnsize": 0, _RECEIVED: 0, "redirect_urls": hops}
         # Scrapy's HTTP cache may give a first crawl its first copy, so that it can be repeated offline.
-        is_asked_again = site.failures or self._crawl.robots.known(site.origin) or self._crawl.frontier.run.revisits
-        request = self._crawl.side_request(url, like, dont_cache=bool(is_asked_again), **meta)
+        is_asked_again = site.failures or self._cache.known(site.origin) or self._revisits
+        request = self._side_requests.build(url, like, dont_cache=bool(is_asked_again), **meta)
         request.headers[b"Cache-Control"] = caching.RELOAD  # a proxy's days would add to ours (2.4)
         request.meta["download_fail_on_dataloss"] = True  # the missing part may forbid anything
         stats = self._crawler.stats

@@ -19,14 +19,12 @@ from crawlproject.frontier.leases import SitePreparation
 from crawlproject.middlewares.base import CrawlMiddleware
 from crawlproject.middlewares.shared_downloads import SharedDownloads
 from crawlproject.middlewares.site_health import requeue_without_retry
-from crawlproject.middlewares.waiting import waiting
 from crawlproject.model import NO_PARENT
-from crawlproject.runtime.attempt import header
 from crawlproject.runtime.crawl import Crawl
-from crawlproject.runtime.logins.client import SENT_BY
+from crawlproject.runtime.logins.client import SENT_BY, LoginClient
 from crawlproject.runtime.logins.keeper import SessionKeeper
-from crawlproject.runtime.probing import OURS, PROBE
-from crawlproject.runtime.sessions import LoginRefused, LoginUnavailable, Session, cookie_pairs
+from crawlproject.runtime.sessions import LoginRefused, LoginUnavailable, Session, cookie_pairs, cookies_in
+from crawlproject.runtime.side_requests import OURS, PROBE, as_document
 from crawlproject.runtime.slots import site_of
 
 _REFUSED = "its login was refused"
@@ -53,7 +51,10 @@ class SessionMiddleware(CrawlMiddleware):
 
     def _open(self, crawl: Crawl) -> None:
         self._sessions = crawl.sessions
-        self._keepers = {session: SessionKeeper(crawl, session) for session in crawl.sessions}
+        self._keepers: dict[Session, SessionKeeper] = {}
+        for session in crawl.sessions:
+            client = LoginClient(session, crawl.sessions, crawl.side_requests, crawl.robots, crawl.erased)
+            self._keepers[session] = SessionKeeper(session, client, self._crawler.stats, self._hosts.clock)
         for site in self._hosts.sites:
             if site.trouble == _REFUSED:  # in an earlier run, whose password may have been corrected
                 site.paused_until = 0.0
@@ -144,11 +145,11 @@ class SessionMiddleware(CrawlMiddleware):
         if session is None:
             return None
         if _is_page(request) and not session.is_open:
-            with waiting(self._crawl, request):
+            with self._waiting(request):
                 if not await self._is_open(session, request):
                     return self._later(session, request)
         headers = session.headers_for(request.url)
-        others = cookie_pairs((request.headers.get(b"Cookie") or b"").decode(errors="replace"))
+        others = cookies_in(request.headers)
         if "Cookie" in headers:
             own = cookie_pairs(headers["Cookie"])
             headers["Cookie"] += "".join(f"; {name}={value}" for name, value in others.items() if name not in own)
@@ -229,7 +230,7 @@ class SessionMiddleware(CrawlMiddleware):
         is_suspicious = keeper.is_suspicious(_document(request, response))
         if not is_suspicious and not has_lost_cookie:
             return False
-        with waiting(self._crawl, request):
+        with self._waiting(request):
             has_ended = await self._tests.share(session, lambda: keeper.has_ended(request.url))
         # A site also deletes the cookie of a session that has expired, but then it asks for a login.
         if has_ended and not is_suspicious and keeper.is_loss_certain:
@@ -256,8 +257,7 @@ def _document(request: Request, response: Response) -> Document:
     body = b""
     with suppress(ValueError):  # Scrapy reports a body that cannot be decompressed
         body = warc.content(_exchange(response))
-    headers = dict(dict.items(response.headers))
-    return Document(urls.as_sent(request.url), body, header(response, b"Content-Type"), response.status, headers)
+    return as_document(urls.as_sent(request.url), response, body)
 
 
 def _masked(session: Session, response: Response, *, tokens: bool) -> Response:

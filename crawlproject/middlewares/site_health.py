@@ -9,11 +9,11 @@ from scrapy.http import Response
 from crawlproject._compat.hooks import has_own_proxy
 from crawlproject.download import faults
 from crawlproject.download.faults import HostPaused
-from crawlproject.frontier.hosts import Site
+from crawlproject.frontier.failures import FailurePolicy
+from crawlproject.frontier.hosts import Hosts, Site
 from crawlproject.middlewares.probes import Probes
 from crawlproject.model import Fault, FaultKind, Kind
 from crawlproject.runtime.attempt import Attempt
-from crawlproject.runtime.crawl import Crawl
 from strategies import politeness
 
 
@@ -47,11 +47,11 @@ class SiteHealth:
     MIN_REFUSALS = 5
     MAX_PROBE_SIZE = 1024 * 1024
 
-    def __init__(self, crawl: Crawl) -> None:
-        self._crawl = crawl
-        self._hosts = crawl.frontier.hosts
-        self._policy = crawl.failures
-        self._probes = Probes(crawl)
+    def __init__(self, hosts: Hosts, policy: FailurePolicy, probes: Probes, retries: int) -> None:
+        self._hosts = hosts
+        self._policy = policy
+        self._probes = probes
+        self._retries = retries
         self._records: dict[Site, _SiteFailures] = {}
         self._times_refused = Counter[int]()
 
@@ -123,7 +123,7 @@ class SiteHealth:
         return None
 
     def _retries_left(self, request: Request) -> int:
-        allowed: int = request.meta.get("max_retry_times", self._crawl.options.retries)
+        allowed: int = request.meta.get("max_retry_times", self._retries)
         return max(allowed - _failures(request), 0)
 
     async def _site_fails(self, site: Site, request: Request, tries_left: int) -> bool:

@@ -1,20 +1,20 @@
 """Makes a request wait until its host is ready, as one that has bypassed the frontier must."""
 
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from math import inf
 from typing import NamedTuple
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.utils.asyncio import CallLaterResult, call_later
 from scrapy.utils.defer import maybe_deferred_to_future
 from twisted.internet.defer import Deferred
 
+from crawlproject._compat.hooks import Engine
 from crawlproject.download.faults import HostPaused
-from crawlproject.frontier.hosts import Host
-from crawlproject.runtime.crawl import Crawl
-from crawlproject.runtime.probing import OURS
+from crawlproject.frontier.hosts import Host, Hosts
 from crawlproject.runtime.turns import Turn, turn_of
 
 _TURN_IS_OVER = "the page's time for requests is over"
@@ -25,34 +25,26 @@ class _Waiter(NamedTuple):
     turn: Turn | None
 
 
-@contextmanager
-def waiting(crawl: Crawl, request: Request) -> Iterator[None]:
-    """Let other hosts use this request's place in ``CONCURRENT_REQUESTS`` meanwhile.
-
-    A leased request keeps its place, or the whole frontier could drain into the middlewares.
-    """
-    extra = int(request not in crawl.attempts)
-    crawl.engine.widen(extra)
-    crawl.engine.wake()
-    try:
-        yield
-    except HostPaused:
-        if extra and crawl.engine.closing and OURS not in request.meta:
-            crawl.cut_short = True
-        raise
-    finally:
-        crawl.engine.widen(-extra)
-
-
 class HostWaitQueue:
     """Queues the requests for each host in order of arrival. The frontier leases nothing there meanwhile."""
 
     CHECK_SECONDS = 0.5
     WAIT_WHEN_STOPPING = 2.0
 
-    def __init__(self, crawl: Crawl) -> None:
-        self._crawl = crawl
-        self._hosts = crawl.frontier.hosts
+    def __init__(
+        self,
+        engine: Engine,
+        crawler: Crawler,
+        hosts: Hosts,
+        max_wait: float,
+        waiting: Callable[[Request], AbstractContextManager[None]],
+    ) -> None:
+        """A request spends its wait within the context that ``waiting`` returns."""
+        self._engine = engine
+        self._crawler = crawler
+        self._hosts = hosts
+        self._max_wait = max_wait
+        self._waiting = waiting
         self._queues: dict[Host, deque[_Waiter]] = {}
         self._timers: dict[Host, CallLaterResult] = {}
         self._stop_by = inf
@@ -73,7 +65,7 @@ class HostWaitQueue:
         self._queues.setdefault(host, deque()).append(waiter)
         host.waiting += 1
         self._turns += turn is not None
-        with waiting(self._crawl, request):
+        with self._waiting(request):
             self.advance(host)
             return await maybe_deferred_to_future(waiter.ticket)
 
@@ -114,7 +106,7 @@ class HostWaitQueue:
         return turn is not None and turn.skips_gap(host) and host.paused_until <= self._hosts.clock()
 
     def _is_over(self, turn: Turn) -> bool:
-        return turn.deadline < self._hosts.clock() or self._crawl.engine.closing
+        return turn.deadline < self._hosts.clock() or self._engine.closing
 
     def _is_decided(self, turn: Turn | None, host: Host) -> bool:
         return turn is not None and (self._is_over(turn) or self._goes_on(turn, host))
@@ -131,9 +123,8 @@ class HostWaitQueue:
 
     def _latest(self, host: Host) -> float:
         """Return the latest time worth waiting for. Our own delays are waited for, unless the user interrupts."""
-        crawl, now = self._crawl, self._hosts.clock()
-        closing = crawl.engine.closing
-        if closing and not crawl.crawler.engine.running:
+        now, closing = self._hosts.clock(), self._engine.closing
+        if closing and not self._crawler.engine.running:
             self._stop_by = min(self._stop_by, now + self.WAIT_WHEN_STOPPING)
-        max_wait = self.WAIT_WHEN_STOPPING if closing else crawl.options.frontier.max_wait
+        max_wait = self.WAIT_WHEN_STOPPING if closing else self._max_wait
         return min(self._stop_by, now + max_wait if host.complaint else inf)

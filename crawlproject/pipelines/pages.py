@@ -18,8 +18,8 @@ from crawlproject.model import Change, Reason, Visit
 from crawlproject.pipelines.base import RecordingPipeline
 from crawlproject.runtime.assembly import crawl_of
 from crawlproject.runtime.attempt import Attempt
-from crawlproject.runtime.probing import PROBE
 from crawlproject.runtime.secrets import Secrets, may_be_key
+from crawlproject.runtime.side_requests import PROBE
 from crawlproject.storage.archive import Archive, may_share_body
 
 logger = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from crawlproject.formats.printing import printable
 from crawlproject.frontier.scope import ScopeSettings
 from crawlproject.results import broken
 from crawlproject.results.link_status import NOT_LIVE
-from crawlproject.runtime.crawl import CheckTotals
+from crawlproject.runtime.totals import CheckTotals
 from crawlproject.wording import counted
 
 MAX_FAULTS = 10

@@ -6,12 +6,11 @@ import time
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from crawlproject.formats import caching
+from crawlproject.formats import caching, urls
 from crawlproject.formats.caching import Validators
 from crawlproject.formats.document import Document
 from crawlproject.formats.html import lines
 from crawlproject.formats.retry_after import http_date
-from crawlproject.frontier.hosts import Site
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import Change, Flag, Kind, PageState, Presence, Reason, State
 from crawlproject.revisit.conditions import Condition, Conditions
@@ -87,8 +86,8 @@ class ChangeDetector(ResponseStep):
         self._sent[url_id] = condition
         return RequestExtras(condition.headers)
 
-    def note_probe(self, site: Site, url: str) -> None:
-        self._trails.note_request(site.origin, url)
+    def note_probe(self, url: str) -> None:
+        self._trails.note_request(urls.origin(url), url)
 
     def _lost_from(self, state: PageState) -> str | None:
         """Return the name of the archive file that held a page's copy, if that can no longer be read."""

@@ -2,14 +2,12 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import Any
 
 import numpy as np
 from scrapy import signals
@@ -19,21 +17,24 @@ from crawlproject._compat.hooks import Engine, abandon_start, is_one_off_command
 from crawlproject.download import connecting
 from crawlproject.frontier.partitioning import Partitioning
 from crawlproject.frontier.parts import LoadedState, Parts
-from crawlproject.frontier.run import CurrentRun, steady_clock
+from crawlproject.frontier.run import steady_clock
 from crawlproject.linkcheck import folders as check_folders
 from crawlproject.linkcheck.scope import CheckScope
 from crawlproject.maintenance.removal import erasing
 from crawlproject.maintenance.removal.actions import writable
-from crawlproject.model import CrawlError, Mode, Render
+from crawlproject.model import CrawlError, Mode
 from crawlproject.options import Options, idle_names, unknown_names
 from crawlproject.results import ranks
 from crawlproject.runtime import features, warcinfo
 from crawlproject.runtime.commits import Committer
 from crawlproject.runtime.coordinator import Coordinator
 from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.credentials import SeedCredentials
 from crawlproject.runtime.guard import Guard
+from crawlproject.runtime.notes import record_settings
 from crawlproject.runtime.robots import RobotsCache
 from crawlproject.runtime.secrets import Secrets
+from crawlproject.runtime.side_requests import SideRequests
 from crawlproject.runtime.spider import profile_of
 from crawlproject.steering.receiving import denied_patterns
 from crawlproject.storage import denials, erasures
@@ -44,9 +45,7 @@ from strategies import Context, Strategy
 
 logger = logging.getLogger(__name__)
 
-_MAX_NAMED = 5
 _ATTRIBUTE = "_crawl_strategies"
-_SCOPE_SETTINGS = ("CRAWL_SCOPE", "CRAWL_ALLOW", "CRAWL_DENY", "DEPTH_LIMIT")
 
 
 def start_crawl(crawler: Crawler, *, durable: bool) -> Crawl:
@@ -57,8 +56,9 @@ def start_crawl(crawler: Crawler, *, durable: bool) -> Crawl:
         )
         for warning in unknown_names(crawler.settings) + idle_names(options):
             logger.warning("%s", warning)
-        with ExitStack() as resources, explained(options.folder):
-            crawl = _assemble(crawler, options, resources, durable=durable)
+        with ExitStack() as on_error, explained(options.folder):
+            crawl = _assemble(crawler, options, on_error.enter_context(ExitStack()), durable=durable)
+            on_error.pop_all()
     except Exception:
         abandon_start(crawler)
         raise
@@ -85,7 +85,11 @@ def crawl_of(crawler: Crawler) -> Crawl:
 
 
 def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durable: bool) -> Crawl:
-    add_rendering = _prepare_rendering(crawler, resources) if options.renders else None
+    browser = None
+    if options.renders:
+        from crawlproject.runtime.rendering import assembly as rendering  # only a crawl that renders pays for it
+
+        browser = rendering.open_browser(crawler, resources)  # it may raise, so before the folder is touched
     engine = Engine(crawler)
     connecting.set_up(crawler, options.authorities)
     guard = Guard(engine, options.folder)
@@ -113,16 +117,17 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
         settings = replace(settings, mode=Mode.CONTINUE)
     resources.callback(executor.shutdown, cancel_futures=True)  # before the store closes under its work
 
+    agent = options.robots_agent if options.obey_robots else None
     if is_worker and folder:
         shared = joining.join(crawler, options, folder, resources)
         options, state, sender = shared.options, shared.state, shared.sender
         parts = Parts(state, strategy, sender.scope, sender, executor, earlier)
-        robots = RobotsCache(store, state.run.number, state.hosts.clock, sender.keep_robots)
+        robots = RobotsCache(store, state.run.number, state.hosts.clock, sender.keep_robots, agent=agent)
     else:
         state = LoadedState(store, settings, steady_clock(time.time()))
         scope = CheckScope(settings.scope) if options.profile.checks_links else None
         parts = Parts(state, strategy, scope, Partitioning(state.table), executor, earlier)
-        robots = RobotsCache(store, state.run.number, state.hosts.clock)
+        robots = RobotsCache(store, state.run.number, state.hosts.clock, agent=agent)
     if folder:
         header = partial(warcinfo.record, options, state)
         archive = resources.enter_context(closing(Archive(folder.path / ARCHIVE, store, header)))
@@ -130,7 +135,7 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
         parts.scope.deny_also(denied_patterns(folder.path))
     built = features.plug_in(options, parts, store, archive, executor, erased)
     denials.record(state.run.notes, parts.scope.settings.deny, state.run.number, state.hosts.clock(), options.sites)
-    _record_settings(crawler, options, state.run)
+    record_settings(crawler, options, state.run)
     denials.note_ordered(state.run.notes, parts.scope.also_denied)
     committer = Committer(built.frontier, store, archive, guard)
 
@@ -138,6 +143,7 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
     if is_worker:
         coordinator = worker.Worker(crawler, shared, built, robots, committer, engine, guard)
         resources.callback(coordinator.close)
+    credentials = SeedCredentials()
     crawl = Crawl(
         crawler=crawler,
         options=options,
@@ -158,30 +164,11 @@ def _assemble(crawler: Crawler, options: Options, resources: ExitStack, *, durab
         coordinator=coordinator,
         earlier_seeds=earlier_seeds,
         secrets=Secrets(options.storing),
+        credentials=credentials,
+        side_requests=SideRequests(crawler, credentials, built.steps),
         resources=resources,
     )
-    if add_rendering:
-        add_rendering(crawl)
-    crawl.resources = resources.pop_all()
-    return crawl
-
-
-def _prepare_rendering(crawler: Crawler, resources: ExitStack) -> Callable[[Crawl], None]:
-    """Raise if there is no browser, before the folder is touched. Return what adds rendering to the crawl."""
-    from crawlproject.download.browser import Browser  # only a crawl that renders pays for these
-    from crawlproject.runtime.rendering.step import RenderStep
-
-    browser = Browser(
-        user_agent=crawler.settings["USER_AGENT"] or "", wants_assets=crawler.settings.getbool("CRAWL_ASSETS")
-    )
-    browser.check()
-    resources.callback(browser.close)
-
-    def add_to(crawl: Crawl) -> None:
-        step = RenderStep(crawl, browser)
-        crawl.steps, crawl.components.render_probe = [step, *crawl.steps], step.render_probe
-
-    return add_to
+    return rendering.with_rendering(crawl, parts, browser) if browser else crawl
 
 
 def _finish_erase(folder: Folder) -> erasures.Erasures:
@@ -213,46 +200,6 @@ def _claim(folder: Folder, crawler: Crawler, options: Options) -> list[str]:
     if "crawl" in notes and not options.worker:
         raise CrawlError(f"{options.folder} is one worker's part of a crawl that is shared through Redis.")
     return check_folders.start_over(folder) if options.profile.checks_links and meta.get("ended") else []
-
-
-def _record_settings(crawler: Crawler, options: Options, run: CurrentRun) -> None:
-    """Record in the folder the settings that its readers need, and warn of what a resumed crawl loses."""
-    assert crawler.spider is not None
-    _warn_of_unlisted(run.notes.get("settings", {}).get("sites", ()), options)
-    _warn_of_rendering(run.notes.get("settings"), options)
-    run.notes |= {"spider": crawler.spider.name, "ignore": options.revisits.ignore, "settings": options.summary()}
-    if options.profile.checks_links:
-        run.notes |= {"ignored_links": options.ignored_links, "checks_offsite": options.frontier.scope.checks_off_site}
-    scope = {name: str(crawler.settings[name] or "") for name in _SCOPE_SETTINGS}
-    if run.mode == Mode.RETRY:
-        scope["CRAWL_ALLOW"] = run.notes.get("scope", {}).get("CRAWL_ALLOW", "")
-    for setting, before in run.notes.get("scope", scope).items():
-        if before and not scope[setting]:
-            logger.warning("%s was %s last time. It is not given now, so it no longer applies.", setting, before)
-    run.notes["scope"] = scope
-
-
-def _warn_of_rendering(before: Mapping[str, Any] | None, options: Options) -> None:
-    if not before:
-        return
-    modes = [before.get("render"), *(site.get("render") for site in before.get("sites", ()))]
-    has_rendered = Render.AUTO in modes or Render.ALWAYS in modes
-    if has_rendered and not options.renders:
-        logger.warning(
-            "Pages were rendered last time, and CRAWL_RENDER is not given now. One that is empty without its scripts "
-            "keeps its rendered copy. Any other that is visited again loses what its scripts had added."
-        )
-    elif options.renders and not has_rendered and options.frontier.mode == Mode.CONTINUE:
-        logger.warning("The pages that were fetched without CRAWL_RENDER are rendered only by a refresh.")
-
-
-def _warn_of_unlisted(before: Iterable[Mapping[str, Any]], options: Options) -> None:
-    if unlisted := [site["seeds"][0] for site in before if not options.sites.of(site["seeds"][0])]:
-        logger.warning(
-            "CRAWL_SITES no longer lists %s%s. The folder keeps the seeds, which now have the crawl-wide settings.",
-            ", ".join(unlisted[:_MAX_NAMED]),
-            f" and {len(unlisted) - _MAX_NAMED:,} more" if len(unlisted) > _MAX_NAMED else "",
-        )
 
 
 def _start_strategy(options: Options, earlier: ranks.Ranks | None) -> Strategy:

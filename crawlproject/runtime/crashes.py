@@ -1,6 +1,7 @@
 """Keeps a page that kills the process from doing so for ever."""
 
-from crawlproject.frontier.core import Frontier
+from crawlproject.frontier.run import CurrentRun
+from crawlproject.frontier.table import UrlTable
 from crawlproject.storage.folder import Folder
 
 MAX_CRASHES = 3
@@ -12,12 +13,12 @@ class Crashes:
     Pages with a count are then fetched one at a time, so that only the one at fault is given up.
     """
 
-    def __init__(self, frontier: Frontier, folder: Folder | None) -> None:
-        self._table = frontier.table
+    def __init__(self, table: UrlTable, run: CurrentRun, folder: Folder | None) -> None:
+        self._table = table
         self._folder = folder
-        self._counts: dict[str, int] = frontier.run.notes.setdefault("strikes", {})
+        self._counts: dict[str, int] = run.notes.setdefault("strikes", {})
         self._parsing: set[int] = set()
-        if folder and frontier.run.crashed:
+        if folder and run.crashed:
             for key in map(str, folder.were_parsing()):
                 self._counts[key] = self._counts.get(key, 0) + 1
         self._note()

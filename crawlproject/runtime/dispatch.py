@@ -46,7 +46,7 @@ class Dispatcher:
         self._engine = crawl.engine
         self._requests = requests
         self._logins = logins
-        self._crashes = Crashes(crawl.frontier, crawl.folder)
+        self._crashes = Crashes(crawl.frontier.table, crawl.frontier.run, crawl.folder)
         crawl.committer.commit()  # else a page that kills the process at once would never have its crashes counted
         self._in_flight: set[Attempt | SitePreparation] = set()
         self._held: set[Attempt] = set()
@@ -140,7 +140,8 @@ class Dispatcher:
             for prepare in crawl.components.preparers:
                 if min(times):
                     times.append(await prepare(preparation, like))
-            if min(times) and await crawl.holder.prepare_site(site, url, SiteProber(crawl, site, like)):
+            prober = SiteProber(crawl.side_requests, crawl.robots, crawl.options, crawl.render_probe, site, like)
+            if min(times) and await crawl.holder.prepare_site(site, url, prober):
                 until = min(times)
         self._frontier.end_preparation(preparation, until)
         self._in_flight.discard(preparation)

@@ -14,8 +14,9 @@ from scrapy.spidermiddlewares.referer import (
 )
 
 from crawlproject.formats import accept, urls
-from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.leases import Lease
+from crawlproject.frontier.store import Store
+from crawlproject.frontier.table import UrlTable
 from crawlproject.model import Flag, Kind
 from crawlproject.steps.referring import Referrers
 
@@ -35,9 +36,9 @@ Policy = Callable[[str, str], str | None]
 
 
 class BrowserHeaders:
-    def __init__(self, frontier: Frontier, settings: BaseSettings) -> None:
-        self._table = frontier.table
-        self._referrers = Referrers(frontier.table, frontier.store)
+    def __init__(self, table: UrlTable, store: Store, settings: BaseSettings) -> None:
+        self._table = table
+        self._referrers = Referrers(table, store)
         defaults = Headers(settings.getdict("DEFAULT_REQUEST_HEADERS"))
         # One that leaves out HTML is the user's choice for every request.
         self._chooses_accept = b"text/html" in (defaults.get(b"Accept") or b"text/html")

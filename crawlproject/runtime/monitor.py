@@ -14,7 +14,7 @@ from crawlproject.runtime.delivery.core import Delivery
 from crawlproject.runtime.dispatch import Dispatcher
 from crawlproject.runtime.guard import ERROR
 from crawlproject.runtime.logins.spiders import Logins
-from crawlproject.runtime.retention import retention_of
+from crawlproject.runtime.retention import Retention
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +22,9 @@ logger = logging.getLogger(__name__)
 class Monitor:
     TICK = 0.25
 
-    def __init__(self, crawl: Crawl, dispatcher: Dispatcher, logins: Logins, deliveries: Sequence[Delivery]) -> None:
+    def __init__(
+        self, crawl: Crawl, dispatcher: Dispatcher, logins: Logins, deliveries: Sequence[Delivery], retention: Retention
+    ) -> None:
         self._crawl = crawl
         self._frontier = crawl.frontier
         self._engine = crawl.engine
@@ -30,7 +32,7 @@ class Monitor:
         self._logins = logins
         self._deliveries = deliveries
         self._ending = ending.Ending(crawl.frontier, crawl.failures, crawl.engine.wake)
-        self._retention = retention_of(crawl)
+        self._retention = retention
         self._reason = ending.FINISHED
         self._alarm: CallLaterResult | None = None
         self._alarm_at = inf

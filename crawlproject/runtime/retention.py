@@ -3,15 +3,23 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Mapping
 from math import inf
 
+from scrapy import Request
+
+from crawlproject.frontier.run import CurrentRun
+from crawlproject.frontier.table import UrlTable
 from crawlproject.maintenance.removal.pruning import Prune
 from crawlproject.maintenance.removal.rewriting import Writable
 from crawlproject.maintenance.removal.versions import Keep
 from crawlproject.model import CrawlError, Mode
-from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.attempt import Attempt
+from crawlproject.runtime.commits import Committer
+from crawlproject.runtime.guard import Guard
 from crawlproject.storage import compacting
+from crawlproject.storage.archive import Archive
+from crawlproject.storage.folder import Folder
 from crawlproject.wording import counted, size
 
 logger = logging.getLogger(__name__)
@@ -36,22 +44,39 @@ class Pruner(Retention):
     MIN_SHARE = 0.2
     """A file is rewritten once that frees this share of it. Else one old page would cost a gigabyte of writing."""
 
-    def __init__(self, crawl: Crawl, keep: Keep) -> None:
-        self._crawl = crawl
+    def __init__(
+        self,
+        keep: Keep,
+        folder: Folder,
+        archive: Archive,
+        table: UrlTable,
+        run: CurrentRun,
+        clock: Callable[[], float],
+        attempts: Mapping[Request, Attempt],
+        committer: Committer,
+        guard: Guard,
+    ) -> None:
         self._keep = keep
+        self._folder = folder
+        self._archive = archive
+        self._table = table
+        self._run = run
+        self._clock = clock
+        self._attempts = attempts
+        self._committer = committer
+        self._guard = guard
         self._pass: Generator[None, None, None] | None = None
         self._due_visit = 0
         self._due_time = 0.0
 
     def _value(self, query: str) -> int:
-        return int(next(self._crawl.store.select(query))[0] or 0)
+        return int(next(self._folder.store.select(query))[0] or 0)
 
     def tick(self) -> None:
-        frontier = self._crawl.frontier
-        if frontier.run.mode != Mode.WATCH:
+        if self._run.mode != Mode.WATCH:
             return
         if self._pass is None:
-            if self._value("SELECT max(id) FROM visits") < self._due_visit and frontier.clock() < self._due_time:
+            if self._value("SELECT max(id) FROM visits") < self._due_visit and self._clock() < self._due_time:
                 return
             self._pass = self._prune(is_last=False)
         end = time.monotonic() + self.SLICE_SECONDS
@@ -61,38 +86,31 @@ class Pruner(Retention):
         self._pass = None
         growth = max(int(self.GROWTH * self._value("SELECT count(*) FROM visits")), self.MIN_VISITS)
         self._due_visit = self._value("SELECT max(id) FROM visits") + growth
-        self._due_time = frontier.clock() + self.MAX_PAUSE
+        self._due_time = self._clock() + self.MAX_PAUSE
 
     def close(self) -> None:
         if self._pass:
             self._pass.close()
-        if self._crawl.frontier.run.ended:  # whoever interrupts a run wants it to stop
+        if self._run.ended:  # whoever interrupts a run wants it to stop
             deque(self._prune(is_last=True), 0)
 
     def _prune(self, *, is_last: bool) -> Generator[None, None, None]:
-        crawl = self._crawl
-        folder, archive, store, table = crawl.folder, crawl.archive, crawl.store, crawl.frontier.table
-        assert folder is not None and archive is not None
+        folder, archive, store, table = self._folder, self._archive, self._folder.store, self._table
 
         def commit() -> None:
-            crawl.committer.commit(closing=is_last)
-            if crawl.guard.error:
-                raise CrawlError(crawl.guard.error)
+            self._committer.commit(closing=is_last)
+            if self._guard.error:
+                raise CrawlError(self._guard.error)
             folder.sync_commits()
 
         if compacting.has_long_log(store, table):  # short runs never finish a sweep of their own
             table.ask_for_sweep()
         commit()
         archive.close()  # the next response starts a new file, so no file that is rewritten is still growing
-        busy = min((attempt.visit.record or inf for attempt in crawl.attempts.values()), default=inf)
+        busy = min((attempt.visit.record or inf for attempt in self._attempts.values()), default=inf)
         target = Writable(folder.path, store, commit)
         job = Prune(folder.path, store, self._keep, time.time(), target, min_share=self.MIN_SHARE, first_busy=busy)
         yield from job.steps()
         if is_last and (job.result.visits or job.result.records):
             visits, freed = counted(job.result.visits, "old visit"), size(job.result.size)
             logger.info("Pruned %s, and %s of the archive.", visits, freed)
-
-
-def retention_of(crawl: Crawl) -> Retention:
-    keep = crawl.options.keep
-    return Pruner(crawl, keep) if keep and crawl.folder else Retention()

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable
 from functools import lru_cache
 
-from crawlproject.formats import robots
+from crawlproject.formats import robots, urls
 from crawlproject.storage.sqlite import SqliteStore, StoredRobots
 
 LIFETIME = 86_400.0  # RFC 9309, 2.4
@@ -26,7 +26,11 @@ class RobotsCache:
         run: int,
         clock: Callable[[], float],
         on_change: Callable[[str, StoredRobots], None] = lambda origin, file: None,
+        *,
+        agent: str | None = None,
     ) -> None:
+        """``agent`` is the crawl's own name in these files, or ``None`` if it does not obey them."""
+        self._agent = agent
         self._store = store
         self._run = run
         self._clock = clock
@@ -58,6 +62,10 @@ class RobotsCache:
     def rules(self, origin: str, agent: str) -> robots.Rules:
         file = self._file(origin)
         return _parse(file.body, agent) if file else robots.Rules()
+
+    def allows(self, url: str) -> bool:
+        """Return whether the crawl may ask for a URL, as far as is known without fetching its site's file."""
+        return self._agent is None or self.rules(urls.origin(url), self._agent).allows(url)
 
     def put(self, origin: str, body: bytes) -> None:
         # Packed, since a broad crawl holds one for each site. One byte more tells the parser that it was cut.

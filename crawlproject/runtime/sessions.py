@@ -9,7 +9,7 @@ from typing import Any
 
 from scrapy import Request
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
-from scrapy.http import Response
+from scrapy.http import Headers, Response
 
 from crawlproject.detect.logins import is_logout
 from crawlproject.formats import cookie_files, credentials, urls, warc
@@ -180,11 +180,6 @@ class Sessions(UrlFilter):
         """Return whether several sites have seeds at an origin."""
         return self._sites_at[origin] > 1
 
-    def headers_for(self, url: str) -> dict[str, str]:
-        """Return the headers, with ``Cookie``, that carry a URL's session. Ask again for each redirect's target."""
-        session = self.of(url)
-        return session.headers_for(url) if session else {}
-
     def check(self, url_id: int, url: str) -> Withhold | None:
         if not self._sessions:
             return None
@@ -217,6 +212,11 @@ def same_site(origin: str) -> set[str]:
     if "." in server and not urls.hostname(origin)[-1:].isdigit():
         servers |= {server.removeprefix("www."), f"www.{server.removeprefix('www.')}"}
     return {f"{one}://{name}" for one in {scheme, "https"} for name in servers}
+
+
+def cookies_in(headers: Headers) -> dict[str, str]:
+    """Return the cookies that a request's headers send."""
+    return cookie_pairs((headers.get(b"Cookie") or b"").decode(errors="replace"))
 
 
 def cookie_pairs(header: str) -> dict[str, str]:

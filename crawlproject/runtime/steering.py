@@ -4,10 +4,14 @@ import logging
 from collections.abc import Sequence
 
 from scrapy import Request, signals
+from scrapy.crawler import Crawler
 from scrapy.utils.asyncio import create_looping_call
 
-from crawlproject._compat.hooks import has_default_callback
-from crawlproject.runtime.crawl import Crawl
+from crawlproject._compat.hooks import Engine, has_default_callback
+from crawlproject.frontier.core import Frontier
+from crawlproject.runtime.commits import Committer
+from crawlproject.runtime.components import Components
+from crawlproject.runtime.guard import Guard
 from crawlproject.runtime.spider import FrontierSpider
 from crawlproject.steering.controls import Controls, Refused
 from crawlproject.steering.files import OrderFiles
@@ -21,37 +25,45 @@ class Steering:
 
     SECONDS = 0.25
 
-    def __init__(self, crawl: Crawl) -> None:
-        assert crawl.folder is not None
-        self._crawl = crawl
+    def __init__(
+        self,
+        crawler: Crawler,
+        engine: Engine,
+        files: OrderFiles,
+        frontier: Frontier,
+        components: Components,
+        committer: Committer,
+        guard: Guard,
+    ) -> None:
+        self._crawler = crawler
+        self._engine = engine
+        self._components = components
+        self._committer = committer
+        self._guard = guard
         self._has_warned = False
         self._ticker = create_looping_call(self._tick)
-        files = OrderFiles(crawl.folder.path)
-        self._controls = Controls(crawl.frontier, self._add_seeds, self._take_over_delays)
-        self._receiver = Receiver(files, self._controls, crawl.frontier.run.started, self._commit)
-        crawl.committer.before_commit(self._controls.before_commit)
-        crawl.resources.enter_context(files.listening())
-        crawl.resources.callback(self._stop)
-        crawl.crawler.signals.connect(self._start, signals.spider_opened)
+        self._controls = Controls(frontier, self._add_seeds, self._take_over_delays)
+        self._receiver = Receiver(files, self._controls, frontier.run.started, self._commit)
+        committer.before_commit(self._controls.before_commit)
+        crawler.signals.connect(self._start, signals.spider_opened)
 
     def _start(self) -> None:
-        with self._crawl.guard:  # a crawl must not start without its orders
+        with self._guard:  # a crawl must not start without its orders
             self._receiver.poll()
             self._controls.lift_unconfirmed()
         self._ticker.start(self.SECONDS, now=False)
 
-    def _stop(self) -> None:
+    def close(self) -> None:
         if self._ticker.running:
             self._ticker.stop()
 
     def _tick(self) -> None:
-        crawl = self._crawl
-        if crawl.engine.closing or crawl.guard.error:
+        if self._engine.closing or self._guard.error:
             return
-        with crawl.guard:
+        with self._guard:
             has_changed = self._poll()
             if self._controls.skip_denied() or has_changed:
-                crawl.engine.wake()
+                self._engine.wake()
 
     def _poll(self) -> bool:
         try:
@@ -63,16 +75,16 @@ class Steering:
             return False
 
     def _commit(self) -> bool:
-        self._crawl.committer.commit()
-        return self._crawl.guard.error is None
+        self._committer.commit()
+        return self._guard.error is None
 
     def _take_over_delays(self) -> None:
-        if not self._crawl.components.keeps_gaps:
+        if not self._components.keeps_gaps:
             raise Refused("This project has removed PolitenessMiddleware, so Scrapy's download slots keep its delays.")
-        self._crawl.engine.drop_slot_delays()
+        self._engine.drop_slot_delays()
 
     def _add_seeds(self, seeds: Sequence[str]) -> None:
-        crawler = self._crawl.crawler
+        crawler = self._crawler
         assert crawler.spider is not None
         if isinstance(crawler.spider, FrontierSpider):
             for seed in seeds:

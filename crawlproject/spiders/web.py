@@ -18,7 +18,6 @@ from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.asyncio import run_in_thread
 from scrapy.utils.spider import iterate_spider_output
 from twisted.python.failure import Failure
-from w3lib.http import basic_auth_header
 
 from crawlproject._compat import speedups
 from crawlproject._compat.backports import sleep
@@ -103,7 +102,7 @@ class WebSpider(FrontierSpider):
             if (links := self.crawler.get_item_pipeline(LinkGraphPipeline)) is None:
                 raise CrawlError(f"The {self.name} spider cannot follow links without LinkGraphPipeline.")
             links.attach(crawl)
-            self._browser_headers = BrowserHeaders(crawl.frontier, self.settings)
+            self._browser_headers = BrowserHeaders(crawl.frontier.table, crawl.store, self.settings)
             addresses.guard(self.crawler, crawl.engine, crawl.frontier.scope.may_connect)
             speedups.take(self.crawler, self._yields_only_items)
 
@@ -137,10 +136,7 @@ class WebSpider(FrontierSpider):
 
     def _add_seed(self, seed: str) -> None:
         url = self._crawl.reader.address_of(seed)
-        if credentials := urls.credentials(seed):
-            origin = urls.origin(url)
-            for same in {origin, origin.replace("http://", "https://", 1)}:
-                self._crawl.credentials[same] = basic_auth_header(*credentials, encoding="utf-8")
+        self._crawl.credentials.add(seed, urls.origin(url))
         self._crawl.frontier.intake.add_seed(url)
 
     def _is_read(self, request: Request) -> bool:
@@ -169,7 +165,7 @@ class WebSpider(FrontierSpider):
         url = self._crawl.frontier.redirects.spelling(lease.id) or lease.url.partition("#")[0]
         request = Request(url, self._fetched, errback=self._failed, meta=meta | own)
         self._browser_headers.add(request, lease)
-        self._crawl.authorise(request)
+        self._crawl.credentials.authorise(request)
         return request
 
     def _found_on(self, lease: Lease) -> str | None:

@@ -106,7 +106,7 @@ class ResponseStep:
         """Return what to add to a request that is about to leave."""
         return None
 
-    def note_probe(self, site: Site, url: str) -> None:
+    def note_probe(self, url: str) -> None:
         """See a request that leaves outside the queue, and whose response no step inspects."""
 
     def inspect(self, fetch: Fetch, document: Document) -> Answer:

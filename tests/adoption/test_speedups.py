@@ -3,7 +3,6 @@
 import asyncio
 from contextvars import ContextVar
 from types import SimpleNamespace
-from unittest.mock import MagicMock
 
 import pytest
 from scrapy import Request
@@ -14,9 +13,8 @@ from scrapy.utils.request import RequestFingerprinter, fingerprint
 from xxhash import xxh3_64_intdigest
 
 from crawlproject._compat.speedups import in_parallel
-from crawlproject.options.profile import OTHER
-from crawlproject.options.storing import StoringSettings
-from crawlproject.runtime.requests import admission
+from crawlproject.frontier.table import UrlTable
+from crawlproject.runtime.requests.keys import RequestKeys
 
 
 @pytest.mark.parametrize("run", [_parallel_asyncio, in_parallel], ids=["Scrapy's", "ours"])
@@ -63,12 +61,11 @@ class WithFragments(RequestFingerprinter):
 @pytest.mark.parametrize("fingerprinter", [RequestFingerprinter(), WithFragments()], ids=["default", "custom"])
 @pytest.mark.parametrize("room", [3, 1000])
 def test_a_cached_key_is_the_fingerprint(monkeypatch, fingerprinter, room):
-    monkeypatch.setattr(admission, "CACHED_KEYS", room)
-    crawl = MagicMock(folder=None, options=SimpleNamespace(profile=OTHER, storing=StoringSettings()))
-    crawl.crawler = SimpleNamespace(request_fingerprinter=fingerprinter, settings=Settings())
-    door = admission.Admission(crawl, MagicMock(), MagicMock())
+    monkeypatch.setattr("crawlproject.runtime.requests.keys.CACHED_KEYS", room)
+    crawler = SimpleNamespace(request_fingerprinter=fingerprinter, settings=Settings())
+    keys = RequestKeys(crawler, UrlTable(), (), b"", by_address=False)
     paths = ["", "/", "/a", "/a#", "/a#b", "/a#c", "/a #b", "/a?", "/a?b=1&a=2#c", "/a%23b", "/é", "/" + "a" * 600]
     kinds = [{}, {"method": "HEAD"}, {"body": "x"}, {"meta": {"verbatim_url": True}}, {"encoding": "cp1252"}]
     for request in [Request(f"http://a.test{path}", **kind) for kind in kinds for path in paths] * 2:
-        assert door._key(request) == xxh3_64_intdigest(fingerprinter.fingerprint(request))
-        assert len(door._keys) <= room
+        assert keys.of(request) == xxh3_64_intdigest(fingerprinter.fingerprint(request))
+        assert len(keys._cache) <= room

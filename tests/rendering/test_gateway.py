@@ -13,7 +13,8 @@ from scrapy.http import Response
 from crawlproject.download.browser import BrowserRequest
 from crawlproject.runtime.assembly import crawl_of
 from crawlproject.runtime.rendering import cache
-from crawlproject.runtime.rendering.gateway import MAX_AT_ONCE, MAX_REQUESTS, Gateway
+from crawlproject.runtime.rendering.assembly import build_gateway
+from crawlproject.runtime.rendering.gateway import MAX_AT_ONCE, MAX_REQUESTS
 from tests.support.server import Reply, page, prose, redirect
 
 
@@ -30,7 +31,7 @@ class StandIn:
 
     def opened(self):
         self.crawl = crawl_of(self.crawler)
-        self.gateway = Gateway(self.crawl)
+        self.gateway = build_gateway(self.crawl)
 
     async def process_response(self, request, response):
         attempt = self.crawl.attempts.get(request)

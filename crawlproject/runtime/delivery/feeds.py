@@ -11,11 +11,14 @@ from crawlproject._compat.backports import sleep
 from crawlproject._compat.feeds import Exporter
 from crawlproject.download.faults import describe
 from crawlproject.formats.passwords import redact_feed
+from crawlproject.frontier.run import CurrentRun
 from crawlproject.model import CrawlError, Mode, Reason, State
-from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.attempt import Attempt
+from crawlproject.runtime.commits import Committer
 from crawlproject.runtime.delivery import files
 from crawlproject.runtime.delivery.feed import Feed, local_file, mend, overwrites
 from crawlproject.runtime.delivery.ledger import PIPELINE, Batch, Layout, Ledger
+from crawlproject.runtime.guard import Guard
 from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
@@ -25,14 +28,22 @@ class Feeds:
     ITEMS_BETWEEN_PAUSES = 100
     """While waiting items are sent again, full batches are closed and uploaded in the pauses."""
 
-    def __init__(self, crawl: Crawl, exporter: FeedExporter, ledger: Ledger, fail: Callable[[str], None]) -> None:
-        self._crawl = crawl
+    def __init__(
+        self,
+        exporter: FeedExporter,
+        ledger: Ledger,
+        run: CurrentRun,
+        committer: Committer,
+        guard: Guard,
+        fail: Callable[[str], None],
+        attempt_behind: Callable[[Any], Attempt | None],
+    ) -> None:
         self._ledger = ledger
-        run = crawl.frontier.run.number
+        self._run = run
+        self._guard = guard
+        self._attempt_behind = attempt_behind
         by_uri = {
-            uri: Feed(
-                ledger.output(redact_feed(uri), options["format"]), ledger, run, crawl.committer, crawl.guard, fail
-            )
+            uri: Feed(ledger.output(redact_feed(uri), options["format"]), ledger, run.number, committer, guard, fail)
             for uri, options in exporter.feeds.items()
         }
         self._feeds = list(by_uri.values())
@@ -43,7 +54,7 @@ class Feeds:
             try:
                 self._export(place, item)
             except _Refused as error:
-                attempt = self._crawl.attempt_behind(response)
+                attempt = self._attempt_behind(response)
                 if attempt and attempt.visit.state == State.DONE:
                     attempt.failed(Reason.SPIDER_ERROR, str(error))
 
@@ -55,14 +66,14 @@ class Feeds:
         try:
             is_written = self._exporter.export(place, item, is_accepted=is_accepted)
         except (OSError, CrawlError) as error:
-            with self._crawl.guard:
+            with self._guard:
                 raise feed.broken(error) from None
             return False
         except Exception as error:
             logger.exception("The feed %s cannot take an item", feed.output.name)
             raise _Refused(describe(error)) from error
         if is_written and feed.keeps_items:
-            with self._crawl.guard:
+            with self._guard:
                 feed.keep(slot, item)
         return is_written
 
@@ -114,7 +125,7 @@ class Feeds:
 
     def _continues(self, batch: Batch, slot: FeedSlot) -> bool:
         """Return whether a slot goes on with the very file or upload that this run was writing when it stopped."""
-        return batch.run in (self._crawl.frontier.run.number, None) and batch.uri == redact_feed(slot.uri)
+        return batch.run in (self._run.number, None) and batch.uri == redact_feed(slot.uri)
 
     def _new_feeds_for(self, batch: Batch) -> list[int]:
         """Return the feeds that stand in for one that this command lacks: the new ones, of its format if any is."""
@@ -128,7 +139,7 @@ class Feeds:
                 written = [self._export(place, item, is_accepted=is_own) for place in places]
             except _Refused:
                 continue
-            if self._crawl.guard.error:
+            if self._guard.error:
                 return
             if any(written):
                 self._ledger.release(batch, number)
@@ -144,10 +155,9 @@ class Feeds:
 
     def _warn_of_loss(self, feed: Feed, slot: FeedSlot) -> None:
         """Warn if a resumed crawl will erase or break a feed that holds the items of its earlier runs."""
-        run, path = self._crawl.frontier.run, local_file(slot)
-        if not run.resumed or (
-            run.is_new and run.mode in (Mode.REFRESH, Mode.WATCH)
-        ):  # whose feed is of that run alone
+        run, path = self._run, local_file(slot)
+        has_own_feed = run.is_new and run.mode in (Mode.REFRESH, Mode.WATCH)  # it is of that run alone
+        if not run.resumed or has_own_feed:
             return
         name = redact_feed(slot.uri)
         if path is None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from pydispatch.dispatcher import getAllReceivers, liveReceivers
 from pydispatch.robustapply import robustApply
+from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 from scrapy.utils.python import global_object_name
 
@@ -17,8 +18,9 @@ from crawlproject import signals
 from crawlproject._compat.pipelines import Call, caller, pipelines_of, wrap
 from crawlproject.download.faults import describe
 from crawlproject.model import CrawlError
-from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.commits import Committer
 from crawlproject.runtime.delivery.ledger import PIPELINE, Batch, Ledger
+from crawlproject.runtime.guard import Guard
 from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
@@ -30,11 +32,23 @@ class Pipelines:
     After a kill these items are not sent again: most such pipelines wrote each at once, and would get all twice.
     """
 
-    def __init__(self, crawl: Crawl, ledger: Ledger, fail: Callable[[str], None]) -> None:
-        self._crawl = crawl
-        self._crawler = crawl.crawler
+    def __init__(
+        self,
+        crawler: Crawler,
+        ledger: Ledger,
+        run: int,
+        committer: Committer,
+        guard: Guard,
+        fail: Callable[[str], None],
+        folder: Path | None,
+    ) -> None:
+        self._crawler = crawler
         self._ledger = ledger
+        self._run = run
+        self._committer = committer
+        self._guard = guard
         self._fail = fail
+        self._folder = folder
         self._is_open = False
         self._batches: dict[str, Batch] = {}
         theirs = [one for one in pipelines_of(self._crawler) if not _name(one).startswith(("scrapy.", "crawlproject."))]
@@ -55,15 +69,15 @@ class Pipelines:
         for name, pipeline in self._pipelines.items():
             may_hold_items = hasattr(pipeline, "close_spider") and hasattr(pipeline, "process_item")
             if may_hold_items and id(pipeline) not in listening:
-                batch = Batch(name, PIPELINE, self._crawl.frontier.run.number, is_due=False)
+                batch = Batch(name, PIPELINE, self._run, is_due=False)
                 self._batches[name] = self._ledger.add(batch)
                 wrap(self._crawler, pipeline, "process_item", partial(self._process, batch))
         for batch in (batch for batch in self._ledger.earlier if batch.format == PIPELINE):
             if (mark := self._mark(batch)) and mark.exists():
                 batch.is_due = True
                 self._ledger.save(batch)
-                self._crawl.committer.commit()
-                if not self._crawl.guard.error:
+                self._committer.commit()
+                if not self._guard.error:
                     mark.unlink()
             if not batch.is_due or not self._ledger.count(batch):
                 self._ledger.remove(batch)
@@ -104,7 +118,7 @@ class Pipelines:
         return result
 
     def _keep(self, batch: Batch, snapshot: str) -> None:
-        with self._crawl.guard:
+        with self._guard:
             self._ledger.keep(batch, snapshot)
 
     def flush(self) -> None:
@@ -123,20 +137,20 @@ class Pipelines:
 
     def prepare_to_close(self) -> None:
         """Make a last commit while the pipelines are open. If the process dies as they close, their items wait."""
-        with self._crawl.guard:
+        with self._guard:
             for batch in self._batches.values():
                 batch.is_due = True
                 self._ledger.save(batch)
-        self._crawl.committer.commit()
+        self._committer.commit()
         self._is_open = False
-        for batch in self._batches.values() if self._crawl.guard.error else ():
+        for batch in self._batches.values() if self._guard.error else ():
             if mark := self._mark(batch):
                 with suppress(OSError):
                     mark.touch()
 
     def _mark(self, batch: Batch) -> Path | None:
         """Return the empty file that says that a batch is due when no commit can say so, as on a full disk."""
-        return self._crawl.folder.path / f"undelivered-{batch.id}" if self._crawl.folder else None
+        return self._folder / f"undelivered-{batch.id}" if self._folder else None
 
     async def _close(self, name: str, close: Call) -> None:
         try:
@@ -146,7 +160,7 @@ class Pipelines:
             self._fail(f"The pipeline {name} failed as it closed: {describe(error)}.")
         else:
             if batch := self._batches.pop(name, None):
-                with self._crawl.guard:
+                with self._guard:
                     if mark := self._mark(batch):
                         mark.unlink(missing_ok=True)
                     self._ledger.remove(batch)

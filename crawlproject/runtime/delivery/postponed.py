@@ -1,26 +1,27 @@
 """Fetches last the pages that have closed the spider. Each may do so again, and no run would get beyond it."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.filters import Demote, UrlFilter
 from crawlproject.frontier.leases import Lease
 from crawlproject.frontier.parts import Parts
 from crawlproject.frontier.store import StoredLinks
+from crawlproject.frontier.table import UrlTable
+from crawlproject.frontier.transitions import Transitions
 from crawlproject.model import NO_PARENT, Flag, Reason, State, Tier, Visit
 
 _NOTE = "postponed"
 
 
-def postpone(frontier: Frontier, url_id: int) -> None:
+def postpone(table: UrlTable, transitions: Transitions, notes: dict[str, Any], url_id: int) -> None:
     """Have later runs fetch a page last. A redirect's target follows its source at once, so that is what waits."""
-    table = frontier.table
     while table.has(url_id, Flag.MEMORY_REQUEST) and (parent := table.parent.item(url_id)) != NO_PARENT:
         if table.reason.item(parent) != Reason.REDIRECTED:
             break
         url_id = parent
-    frontier.run.notes.setdefault(_NOTE, {})[str(table.key.item(url_id))] = True
-    frontier.transitions.lower_priority(url_id)  # so that several such pages take turns
+    notes.setdefault(_NOTE, {})[str(table.key.item(url_id))] = True
+    transitions.lower_priority(url_id)  # so that several such pages take turns
 
 
 def postponed_pages(parts: Parts) -> UrlFilter | None:

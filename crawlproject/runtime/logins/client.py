@@ -8,10 +8,10 @@ from crawlproject.formats import credentials, urls
 from crawlproject.formats.document import Document
 from crawlproject.formats.html.forms import Form, Submission
 from crawlproject.options.logins import FormLogin
-from crawlproject.runtime.attempt import header
-from crawlproject.runtime.crawl import Crawl
-from crawlproject.runtime.probing import OURS, PROBE
-from crawlproject.runtime.sessions import LoginRefused, LoginUnavailable, Session
+from crawlproject.runtime.robots import RobotsCache
+from crawlproject.runtime.sessions import LoginRefused, LoginUnavailable, Session, Sessions
+from crawlproject.runtime.side_requests import SideRequests, as_document
+from crawlproject.storage.erasures import Erasures
 
 SENT_BY = "_crawl_sent_by"
 """In the ``meta`` of these requests: their session, or ``None`` for one that is to be sent without."""
@@ -21,9 +21,14 @@ MAX_REDIRECTS = 20
 class LoginClient:
     """Its methods raise :class:`LoginUnavailable` if a server fails, and :class:`LoginRefused`."""
 
-    def __init__(self, crawl: Crawl, session: Session) -> None:
-        self._crawl = crawl
+    def __init__(
+        self, session: Session, sessions: Sessions, side_requests: SideRequests, robots: RobotsCache, erased: Erasures
+    ) -> None:
         self._session = session
+        self._sessions = sessions
+        self._side_requests = side_requests
+        self._robots = robots
+        self._erased = erased
         self.like: Request | None = None
         """The request whose proxy and download slot to use."""
 
@@ -32,7 +37,7 @@ class LoginClient:
         for _ in range(MAX_REDIRECTS):
             document = await self._send(Submission("GET", url), anonymous=anonymous)
             target = logins.redirect_of(document)
-            if target is None or self._crawl.sessions.of(target) is not self._session:
+            if target is None or self._sessions.of(target) is not self._session:
                 break
             if self._session.logs_out(target) or not self.may_fetch(target):
                 break
@@ -41,10 +46,7 @@ class LoginClient:
 
     def may_fetch(self, url: str) -> bool:
         """Return whether a page may be asked for as a test: it is not erased, and robots.txt allows it."""
-        options = self._crawl.options
-        if self._crawl.erased.covers(url):
-            return False
-        return not options.obey_robots or self._crawl.robots.rules(urls.origin(url), options.robots_agent).allows(url)
+        return not self._erased.covers(url) and self._robots.allows(url)
 
     async def submit(self, login: FormLogin) -> None:
         """Fill in the login form and send it. robots.txt is not asked, since the user has named the page."""
@@ -90,29 +92,23 @@ class LoginClient:
         raise LoginRefused(f"it redirects more than {MAX_REDIRECTS} times")
 
     async def _send(self, submission: Submission, *, referer: str | None = None, anonymous: bool = False) -> Document:
-        crawl, (method, url, content_type, body) = self._crawl, submission
-        meta = {OURS: True, PROBE: True, SENT_BY: None if anonymous else self._session, "dont_merge_cookies": True}
-        request = crawl.side_request(url, self.like, dont_cache=True, **meta).replace(method=method, body=body)
-        request.headers[b"Cache-Control"] = b"no-cache"
+        method, url, content_type, body = submission
+        meta = {SENT_BY: None if anonymous else self._session, "dont_merge_cookies": True}
+        request = self._side_requests.build_probe(url, self.like, **meta).replace(method=method, body=body)
         if content_type:
             request.headers[b"Content-Type"] = content_type
         if referer:  # protections against request forgery ask for both
             request.headers.update({b"Referer": referer, b"Origin": urls.origin(referer)})
-        crawl.crawler.stats.inc_value("login/requests")
-        site = crawl.frontier.hosts.site_of(url)
-        for step in crawl.steps:
-            step.note_probe(site, url)
         shown = url.partition("?")[0]
         try:
-            response = await crawl.crawler.engine.download_async(request)
+            response = await self._side_requests.probe(request, "login/requests")
         except AddressRefused as error:
             raise LoginRefused(str(error)) from None
         except Exception as error:
             raise LoginUnavailable(f"{shown}: {trouble(fault_of(error))}") from None
         if response.status >= 500 or response.status in (408, 429):
             raise LoginUnavailable(f"{shown} answers HTTP {response.status}")
-        headers = dict(dict.items(response.headers))
-        return Document(url, response.body, header(response, b"Content-Type"), response.status, headers)
+        return as_document(url, response)
 
 
 def _takes(form: Form, login: FormLogin) -> bool:

@@ -1,12 +1,14 @@
 """Opens a site's session, and tells a session that has ended from a page that is merely forbidden."""
 
 import logging
+from collections.abc import Callable
 from math import inf
+
+from scrapy.statscollectors import StatsCollector
 
 from crawlproject.detect import logins
 from crawlproject.formats.document import Document
 from crawlproject.formats.printing import printable
-from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.logins.client import LoginClient
 from crawlproject.runtime.sessions import LoginRefused, Session
 
@@ -24,12 +26,14 @@ class SessionKeeper:
     MAX_LOSSES = 5
     """A session that ends this often without a good answer between is of no use."""
 
-    def __init__(self, crawl: Crawl, session: Session) -> None:
+    def __init__(
+        self, session: Session, client: LoginClient, stats: StatsCollector, clock: Callable[[], float]
+    ) -> None:
         self.session = session
-        self.client = LoginClient(crawl, session)
+        self.client = client
         self.retry_at = 0.0
-        self._stats = crawl.crawler.stats
-        self._clock = crawl.frontier.clock
+        self._stats = stats
+        self._clock = clock
         self._control: str | None = None
         self._seed: str | None = None
         self._good: list[str] = []

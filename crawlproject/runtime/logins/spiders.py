@@ -2,15 +2,19 @@
 
 import logging
 from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 from scrapy import Request
 
-from crawlproject.frontier.core import Frontier
+from crawlproject._compat.hooks import Engine
 from crawlproject.frontier.leases import Lease
-from crawlproject.model import NO_PARENT, Flag, Mode, State, Tier, Visit
+from crawlproject.frontier.queues import Queues
+from crawlproject.frontier.table import UrlTable
+from crawlproject.frontier.transitions import Transitions
+from crawlproject.model import NO_PARENT, Flag, State, Tier, Visit
 from crawlproject.runtime.attempt import Attempt
-from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.secrets import has_password_box
 
 logger = logging.getLogger(__name__)
@@ -29,18 +33,30 @@ class Logins:
     MAX_PER_SITE = 20  # more than that is no login, but a site where every request carries the password
     MAX_WAIT_SECONDS = 30.0
 
-    def __init__(self, frontier: Frontier, *, are_repeated: bool, wait_for_start: bool) -> None:
+    def __init__(
+        self,
+        table: UrlTable,
+        queues: Queues,
+        transitions: Transitions,
+        notes: dict[str, Any],
+        clock: Callable[[], float],
+        *,
+        are_repeated: bool,
+        wait_for_start: bool,
+    ) -> None:
         """Unless logins ``are_repeated``, nothing is flagged: a crawl without a folder never resumes, and a worker's
         session is its own. ``wait_for_start`` is for a ``start()`` that may log in before it yields any request."""
+        self._table = table
+        self._queues = queues
+        self._transitions = transitions
+        self._clock = clock
         self._are_repeated = are_repeated
-        self._frontier = frontier
-        table = self._table = frontier.table
         flagged = np.flatnonzero(table.flagged(Flag.LOGIN))
         self._per_site = Counter(table.site[flagged].tolist())
         self._missing = Counter(zip(table.site[flagged].tolist(), table.depth[flagged].tolist(), strict=True))
         """How many steps have yet to come again, by site and depth."""
         self._firsts: set[tuple[str, int, str]] = set()
-        self._sure: dict[str, bool] = frontier.run.notes.setdefault("logins", {})  # ids, as JSON has no sets
+        self._sure: dict[str, bool] = notes.setdefault("logins", {})  # ids, as JSON has no sets
         self._to_repeat = set(flagged.tolist())
         self._roots = {url_id for url_id in self._to_repeat if table.parent.item(url_id) == NO_PARENT}
         self._wait_for_start = wait_for_start
@@ -50,7 +66,7 @@ class Logins:
         self.failed = False
 
     def min_tier(self, *, starting: bool) -> int:
-        now = self._frontier.clock()
+        now = self._clock()
         self._progress_at = self._progress_at or now
         has_timed_out = now > self._progress_at + self.MAX_WAIT_SECONDS
         if has_timed_out or not starting:
@@ -91,7 +107,7 @@ class Logins:
             self._running.add(url_id)
             if password or str(url_id) in self._sure or (hop and source in self._required):
                 self._required.add(url_id)
-            self._frontier.queues.set_tier(url_id, Tier.LOGIN)
+            self._queues.set_tier(url_id, Tier.LOGIN)
 
         if password or (hop and self.is_step(source)):
             self._flag(url_id, sure=password)
@@ -108,7 +124,7 @@ class Logins:
         self._to_repeat.discard(lease.id)
         if lease.id in self._running:
             self._running.remove(lease.id)
-            self._progress_at = self._frontier.clock()
+            self._progress_at = self._clock()
         if lease.id in self._required:
             self._required.remove(lease.id)
             # Without a session, the queued pages would be answered by the login form, and count as done.
@@ -129,26 +145,23 @@ class Logins:
             return False
         while url_id != NO_PARENT:
             self._per_site[table.site.item(url_id)] += not self.is_step(url_id)
-            self._frontier.transitions.mark_login_step(url_id)
+            self._transitions.mark_login_step(url_id)
             if sure:
                 self._sure[str(url_id)] = True
             url_id = table.parent.item(url_id)
         return True
 
 
-def drop_repeated_items(crawl: Crawl) -> None:
-    """With ``CRAWL_STORE_BODIES``, take only requests from the login steps whose items an earlier run has delivered.
+def drop_repeated_items(engine: Engine, table: UrlTable, attempts: Mapping[Request, Attempt]) -> None:
+    """Take only requests from the login steps whose items an earlier run has delivered.
 
     An API's first POST is often given a cookie, as by a load balancer. Its later ones may need that, so it is repeated.
     """
-    table = crawl.frontier.table
-    if not crawl.options.storing.bodies or crawl.frontier.run.mode != Mode.CONTINUE:
-        return
     done = set(np.flatnonzero(table.flagged(Flag.LOGIN) & (table.state[: table.size] == State.DONE)).tolist())
 
     def is_taken(request: Request, output: object) -> bool:
-        attempt = crawl.attempts.get(request)
+        attempt = attempts.get(request)
         return isinstance(output, Request) or attempt is None or attempt.lease.id not in done
 
     if done:
-        crawl.engine.filter_output(is_taken)
+        engine.filter_output(is_taken)

@@ -2,23 +2,26 @@
 
 import logging
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.utils.defer import maybe_deferred_to_future
 from twisted.internet.defer import DeferredSemaphore
 
+from crawlproject._compat.hooks import Engine
 from crawlproject.download.browser import BrowserRequest, BrowserResponse, header_pairs
 from crawlproject.download.faults import HostPaused, fault_of, trouble
 from crawlproject.formats import urls
 from crawlproject.formats.printing import printable
+from crawlproject.frontier.hosts import Hosts
 from crawlproject.model import REDIRECTS, FaultKind
 from crawlproject.runtime.attempt import Attempt, Forbidden
-from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.rendering.blocks import Block
 from crawlproject.runtime.rendering.cache import ResourceCache
 from crawlproject.runtime.rendering.identity import PageIdentity
@@ -70,35 +73,39 @@ class _Blocked(Exception):
         self.why = why
 
 
+@dataclass(frozen=True, kw_only=True)
 class Gateway:
     """What the rendered pages of one crawl share."""
 
-    def __init__(self, crawl: Crawl) -> None:
-        self._crawl = crawl
-        self._permissions = Permissions(crawl)
-        self._cache = ResourceCache(crawl.frontier.clock)
+    crawler: Crawler
+    engine: Engine
+    hosts: Hosts
+    permissions: Permissions
+    cache: ResourceCache
+    identity_of: Callable[[Attempt], PageIdentity]
+    may_send: Callable[[Attempt], bool]
+    """Whether a page is still this process's to fetch."""
 
     def open(self, attempt: Attempt) -> "PageRequests":
         """Begin a page's turn. The attempt keeps its lease until that is closed, so its host's other pages wait."""
-        self._permissions.note_page(attempt)
-        return PageRequests(self._crawl, attempt, self._permissions, self._cache)
+        self.permissions.note_page(attempt)
+        return PageRequests(self, attempt)
 
 
 class PageRequests:
     """The requests of one rendering."""
 
-    def __init__(self, crawl: Crawl, attempt: Attempt, permissions: Permissions, cache: ResourceCache) -> None:
-        self._crawl = crawl
-        self._stats = crawl.crawler.stats
+    def __init__(self, gateway: Gateway, attempt: Attempt) -> None:
+        self._gateway = gateway
+        self._stats = gateway.crawler.stats
         self._attempt = attempt
-        self._permissions = permissions
-        self._cache = cache
-        self._identity = PageIdentity(crawl, attempt)
+        self._permissions = gateway.permissions
+        self._identity = gateway.identity_of(attempt)
         self._places = DeferredSemaphore(MAX_AT_ONCE)
         self._requests = self._bytes = 0
         self._outcome = Outcome()
         self._is_closed = False
-        hosts = crawl.frontier.hosts
+        hosts = gateway.hosts
         self._turn = Turn(inf)
         if attempt.lease.holds_host:
             self._turn.hosts.add(hosts.of(site_of(hosts, attempt.request)))
@@ -136,29 +143,28 @@ class PageRequests:
         if asked.method != "GET" or b"Range" in request.headers:
             return await download()
         key = self._identity.cache_key(asked, request)
-        return await self._cache.get(key, download, is_file=asked.kind in CODE | MEDIA)
+        return await self._gateway.cache.get(key, download, is_file=asked.kind in CODE | MEDIA)
 
     async def _download(self, request: Request, kind: str) -> Response:
-        crawl = self._crawl
+        gateway = self._gateway
         share = 0.5 if kind in MEDIA else 1  # pictures must leave room for the data that comes after them
         if self._requests >= share * MAX_REQUESTS:
             raise _Blocked(Block.NOT_NEEDED if kind in MEDIA else Block.TOO_MANY)
         self._requests += 1
         # The time counts from the first request, since the page may have had to wait for the browser.
-        self._turn.deadline = min(self._turn.deadline, crawl.frontier.clock() + MAX_SECONDS)
-        lease = self._attempt.lease if self._attempt.request in crawl.attempts else None  # a probe has none
+        self._turn.deadline = min(self._turn.deadline, gateway.hosts.clock() + MAX_SECONDS)
         await maybe_deferred_to_future(self._places.acquire())
         try:
-            if crawl.engine.closing or not crawl.coordinator.may_send(lease):
+            if gateway.engine.closing or not gateway.may_send(self._attempt):
                 raise HostPaused("the crawl is stopping, or the page is another worker's by now")
-            if crawl.frontier.clock() > self._turn.deadline:
+            if gateway.hosts.clock() > self._turn.deadline:
                 raise HostPaused(f"the page's requests have taken over {MAX_SECONDS:.0f} s")
             if (room := int(share * MAX_BYTES) - self._bytes) <= 0:
                 raise _Blocked(Block.TOO_LARGE)
-            limit = min(crawl.crawler.settings.getint("DOWNLOAD_MAXSIZE") or room, room)
+            limit = min(gateway.crawler.settings.getint("DOWNLOAD_MAXSIZE") or room, room)
             request.meta.update({TURN: self._turn, "download_maxsize": limit})
             try:
-                response = await crawl.crawler.engine.download_async(request)
+                response = await gateway.crawler.engine.download_async(request)
             except Exception as error:
                 if fault_of(error).kind == FaultKind.TOO_LARGE:
                     self._bytes += limit // 2  # it may have been refused by its headers, or only at the limit
@@ -202,7 +208,7 @@ class PageRequests:
         return printable(self._masked(urls.redact(url.partition("?")[0])))[:MAX_SHOWN_URL]
 
     def _masked(self, text: str) -> str:
-        session = self._crawl.sessions.of(self._attempt.request.url)
+        session = self._identity.session
         return session.masks.apply_to_text(text) if session else text
 
 

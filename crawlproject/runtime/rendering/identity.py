@@ -3,18 +3,19 @@
 from collections.abc import Hashable
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http import Headers, Response
 
 from crawlproject._compat.hooks import has_own_proxy
 from crawlproject.download.browser import BrowserRequest
 from crawlproject.formats import caching, urls
+from crawlproject.frontier.sites import Sites
 from crawlproject.runtime.attempt import Attempt
-from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.logins.client import SENT_BY
-from crawlproject.runtime.probing import OURS, PROBE
 from crawlproject.runtime.secrets import may_be_key
-from crawlproject.runtime.sessions import cookie_pairs, same_site
+from crawlproject.runtime.sessions import Sessions, cookies_in, same_site
+from crawlproject.runtime.side_requests import SideRequests
 from crawlproject.runtime.turns import FOR_BROWSER
 
 # Those of the connection and of the agent are Scrapy's to set. A 304 would be of no use to a browser without a cache.
@@ -28,12 +29,17 @@ _NOT_PASSED_ON_PREFIXES = (":", "proxy-", "sec-ch-")
 class PageIdentity:
     """What one page's requests say about who asks. The cookies that they are given end with the page."""
 
-    def __init__(self, crawl: Crawl, attempt: Attempt) -> None:
-        self._crawl = crawl
+    def __init__(
+        self, crawler: Crawler, side_requests: SideRequests, sites: Sites, sessions: Sessions, attempt: Attempt
+    ) -> None:
+        self._settings = crawler.settings
+        self._side_requests = side_requests
+        self._sites = sites
+        self._sessions = sessions
         self._page = page = attempt.request
         self._origin = urls.origin(page.url)
-        self._session = crawl.sessions.of(page.url)
-        self._crawl_cookies = crawl.crawler.get_downloader_middleware(CookiesMiddleware)
+        self.session = sessions.of(page.url)
+        self._crawl_cookies = crawler.get_downloader_middleware(CookiesMiddleware)
         self._must_be_fresh = bool(attempt.cache_control) or b"Cache-Control" in page.headers
         self._own_cookies = CookiesMiddleware()
         if attempt.response is not None:
@@ -41,10 +47,10 @@ class PageIdentity:
 
     def request(self, asked: BrowserRequest) -> Request:
         """Return the request for what the browser, or a redirect, asks for."""
-        crawl, page, url = self._crawl, self._page, asked.url
-        meta = {OURS: True, PROBE: True, FOR_BROWSER: True, "dont_cache": True, "dont_merge_cookies": True}
+        page, url = self._page, asked.url
+        meta = {FOR_BROWSER: True, "dont_merge_cookies": True}
         meta["dont_obey_robotstxt"] = bool(page.meta.get("dont_obey_robotstxt"))
-        request = crawl.side_request(url, page, **meta).replace(method=asked.method, body=asked.body)
+        request = self._side_requests.build_probe(url, page, **meta).replace(method=asked.method, body=asked.body)
         if not has_own_proxy(page):  # the environment's proxy depends on the URL, and is chosen anew
             request.meta.pop("proxy", None)
             request.headers.pop(b"Proxy-Authorization", None)
@@ -67,7 +73,7 @@ class PageIdentity:
     def cache_key(self, asked: BrowserRequest, request: Request) -> Hashable:
         """Return a key that two requests share only if they go with the same login."""
         url, headers = request.url, request.headers
-        session = request.meta.get(SENT_BY, self._session)
+        session = request.meta.get(SENT_BY, self.session)
         is_from_page = self._is_from_page(asked)
         cookies = is_from_page and self.is_same_site(url), self._page.meta.get("cookiejar")
         has_credentials = is_from_page and self._shares_credentials(url)
@@ -90,17 +96,17 @@ class PageIdentity:
         return origin is None or self.is_same_site(origin.decode("latin-1"))
 
     def _shares_session(self, url: str) -> bool:
-        return self._session is not None and self._crawl.sessions.of(url) is self._session
+        return self.session is not None and self._sessions.of(url) is self.session
 
     def _shares_credentials(self, url: str) -> bool:
-        if site := self._crawl.options.sites.of(self._page.url):
-            return self._crawl.options.sites.of(url) is site or urls.origin(url) == self._origin
+        if site := self._sites.of(self._page.url):
+            return self._sites.of(url) is site or urls.origin(url) == self._origin
         return urls.origin(url) in same_site(self._origin)
 
     def _withhold_credentials(self, headers: Headers) -> None:
         """Keep the seeds' passwords and the settings' keys off a request. Scrapy fills in no header that is None."""
         headers[b"Authorization"] = None
-        for name, values in Headers(self._crawl.crawler.settings.getdict("DEFAULT_REQUEST_HEADERS")).items():
+        for name, values in Headers(self._settings.getdict("DEFAULT_REQUEST_HEADERS")).items():
             if name == b"Cookie" or any(may_be_key((name, value)) for value in values):
                 headers[name] = None
 
@@ -110,21 +116,17 @@ class PageIdentity:
         if self._crawl_cookies is None or page.meta.get("dont_merge_cookies"):
             return cookies
         if urls.origin(url) == self._origin:
-            cookies |= _pairs(page.headers)
+            cookies |= cookies_in(page.headers)
         if self.is_same_site(url):
             cookies |= _from_jar(self._crawl_cookies, url, page.meta.get("cookiejar"))
-            cookies |= _pairs(Headers(asked.headers))  # those that scripts have set
+            cookies |= cookies_in(Headers(asked.headers))  # those that scripts have set
         return cookies | _from_jar(self._own_cookies, url, None)
 
 
 def _from_jar(cookies: CookiesMiddleware, url: str, name: Hashable) -> dict[str, str]:
     request = Request(url, meta={"verbatim_url": True})
     cookies.jars[name].add_cookie_header(request)
-    return _pairs(request.headers)
-
-
-def _pairs(headers: Headers) -> dict[str, str]:
-    return cookie_pairs((headers.get(b"Cookie") or b"").decode(errors="replace"))
+    return cookies_in(request.headers)
 
 
 def _domain(url: str) -> str:

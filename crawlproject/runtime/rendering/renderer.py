@@ -4,13 +4,15 @@ import html
 import re
 from typing import NamedTuple
 
+from scrapy.statscollectors import StatsCollector
+
 from crawlproject.download.browser import Browser, BrowserResponse, Rendered, RenderError, header_pairs
 from crawlproject.formats import urls
 from crawlproject.formats.document import Document
 from crawlproject.formats.printing import printable
 from crawlproject.runtime.attempt import Attempt
-from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.rendering.gateway import Gateway
+from crawlproject.runtime.sessions import Sessions
 
 _BASE = re.compile(rb"<base\s[^>]*\bhref=")
 _HEAD_START = re.compile(rb"(?:<!DOCTYPE html>)?(?:<html[^>]*>)?(?:<head(?: [^>]*)?>)?(?:<meta charset[^>]*>)?")
@@ -27,15 +29,16 @@ class Rendering(NamedTuple):
 
 
 class Renderer:
-    def __init__(self, crawl: Crawl, browser: Browser) -> None:
-        self._crawl = crawl
+    def __init__(self, browser: Browser, gateway: Gateway, sessions: Sessions, stats: StatsCollector) -> None:
         self._browser = browser
-        self._gateway = Gateway(crawl)
+        self._gateway = gateway
+        self._sessions = sessions
+        self._stats = stats
 
     async def render(self, attempt: Attempt, url: str, plain: Document) -> Rendering:
         """Render a response at ``url``, which may have a fragment. Raise ``RenderError`` if the page is not whole."""
         page = BrowserResponse(plain.url, plain.status, header_pairs(plain.headers), plain.body)
-        self._crawl.crawler.stats.inc_value("render/renderings")
+        self._stats.inc_value("render/renderings")
         requests = self._gateway.open(attempt)
         try:
             rendered = await self._browser.render(url, page, requests.fetch)
@@ -44,7 +47,7 @@ class Renderer:
         if outcome.failure:
             raise RenderError(f"a request failed: {outcome.failure}")
         body, target = _with_base(rendered, url), rendered.navigated_to
-        if session := self._crawl.sessions.of(url):  # scripts may have put into the page what the response lacked
+        if session := self._sessions.of(url):  # scripts may have put into the page what the response lacked
             body = session.masks.apply(body, tokens=attempt.is_read)
             target = target and session.masks.apply_to_text(target)
         cut_short = outcome.detail if outcome.has_met_limit else printable(rendered.detail)

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from scrapy import Request
 from scrapy.http import Response
+from scrapy.statscollectors import StatsCollector
 from scrapy.utils.defer import maybe_deferred_to_future
 from twisted.internet.defer import Deferred
 
+from crawlproject._compat.hooks import Engine
 from crawlproject.detect.challenges import is_challenge
-from crawlproject.download.browser import Browser, RenderError
+from crawlproject.download.browser import RenderError
 from crawlproject.download.faults import MAX_DETAIL
 from crawlproject.formats import sitemaps, urls
 from crawlproject.formats.document import Document
@@ -18,6 +20,7 @@ from crawlproject.formats.printing import printable
 from crawlproject.frontier.hosts import Site
 from crawlproject.frontier.index import UNKNOWN
 from crawlproject.frontier.leases import Lease
+from crawlproject.frontier.parts import Parts
 from crawlproject.model import (
     NO_PARENT,
     NOT_RENDERED,
@@ -30,10 +33,15 @@ from crawlproject.model import (
     Render,
     State,
 )
+from crawlproject.options import Options
 from crawlproject.runtime.attempt import Attempt
-from crawlproject.runtime.crawl import Crawl
+from crawlproject.runtime.components import Components
 from crawlproject.runtime.rendering.renderer import Renderer, Rendering
+from crawlproject.runtime.secrets import Secrets
+from crawlproject.runtime.sessions import Sessions
 from crawlproject.steps import Answer, Await, Fetch, ResponseStep, Retry, Stop
+from crawlproject.storage.archive import Archive
+from crawlproject.storage.sqlite import SqliteStore
 from strategies.rendering import RenderPolicy, gains
 
 logger = logging.getLogger(__name__)
@@ -52,11 +60,33 @@ class _Result(NamedTuple):
 class RenderStep(ResponseStep):
     """Renders the pages that ``CRAWL_RENDER`` asks for. The later steps and the spider see only the result."""
 
-    def __init__(self, crawl: Crawl, browser: Browser) -> None:
-        self._crawl = crawl
-        self._stats = crawl.crawler.stats
-        self._renderer = Renderer(crawl, browser)
-        self._policy = RenderPolicy(crawl.frontier.run.notes.setdefault("rendering", {}))
+    def __init__(
+        self,
+        renderer: Renderer,
+        options: Options,
+        parts: Parts,
+        store: SqliteStore,
+        archive: Archive | None,
+        sessions: Sessions,
+        components: Components,
+        secrets: Secrets,
+        engine: Engine,
+        stats: StatsCollector,
+    ) -> None:
+        self._renderer = renderer
+        self._options = options
+        self._store = store
+        self._archive = archive
+        self._sessions = sessions
+        self._components = components
+        self._secrets = secrets
+        self._engine = engine
+        self._stats = stats
+        self._table = parts.state.table
+        self._hosts = parts.state.hosts
+        self._index = parts.intake.index
+        self._is_retry = parts.state.run.mode == Mode.RETRY
+        self._policy = RenderPolicy(parts.state.run.notes.setdefault("rendering", {}))
         self._results: dict[Fetch, _Result] = {}
         self._chosen: set[int] = set()
         """The URLs to render until their visits end, so that a retry or a second look treats them like the first."""
@@ -67,8 +97,8 @@ class RenderStep(ResponseStep):
         """Have a page sent whole if it is to be rendered now, although it was taken plainly before."""
         if not self._may_render(fetch) or fetch.needs_body:
             return
-        state, archive = self._crawl.store.page_states.get(fetch.lease.id), self._crawl.archive
-        if self._crawl.frontier.run.mode == Mode.RETRY and self._has_failed_before(fetch):  # whatever has been learned
+        state, archive = self._store.page_states.get(fetch.lease.id), self._archive
+        if self._is_retry and self._has_failed_before(fetch):  # whatever has been learned
             self._chosen.add(fetch.lease.id)
         if state is None or state.is_rendered or not (state.etag or state.modified):
             return  # it is not asked for conditionally
@@ -99,15 +129,15 @@ class RenderStep(ResponseStep):
 
     async def render_probe(self, site: Site, request: Request, response: Response, plain: Document) -> Document | None:
         """Return a probe's answer in the form that the site's pages are compared in, or ``None`` if that fails."""
-        crawl, url = self._crawl, plain.url
-        mode = crawl.options.render_at(crawl.options.sites.of(url))
+        url = plain.url
+        mode = self._options.render_at(self._options.sites.of(url))
         if mode == Render.NEVER or not self._is_page(plain):
             return plain
-        url_id = crawl.frontier.intake.index.get(urls.key(urls.address(url)))
+        url_id = self._index.get(urls.key(urls.address(url)))
         if mode == Render.AUTO and not plain.needs_scripts and not self._was_rendered(url_id):
             return plain
-        lease = Lease(NO_PARENT, url, Kind.PAGE, site, crawl.frontier.hosts.of(site))
-        probe = Attempt(lease=lease, request=request, response=response, is_read=crawl.options.profile.follows_links)
+        lease = Lease(NO_PARENT, url, Kind.PAGE, site, self._hosts.of(site))
+        probe = Attempt(lease=lease, request=request, response=response, is_read=self._options.profile.follows_links)
         try:
             rendering = await self._renderer.render(probe, url, plain)
         except RenderError:
@@ -118,10 +148,10 @@ class RenderStep(ResponseStep):
     # Which pages are rendered.
 
     def _mode(self, fetch: Fetch) -> Render:
-        return self._crawl.options.render_at(fetch.lease.owner)
+        return self._options.render_at(fetch.lease.owner)
 
     def _may_render(self, fetch: Fetch) -> bool:
-        is_login = self._crawl.frontier.table.has(fetch.lease.id, Flag.LOGIN)
+        is_login = self._table.has(fetch.lease.id, Flag.LOGIN)
         is_page = fetch.is_plain_get and fetch.lease.kind == Kind.PAGE and not is_login
         return is_page and self._mode(fetch) != Render.NEVER
 
@@ -132,7 +162,7 @@ class RenderStep(ResponseStep):
             return False
         if document.is_convertible or sitemaps.is_sitemap(document.body, document.url, document.content_type):
             return False
-        noindex = "noindex" in document.directives(self._crawl.options.robots_agent)
+        noindex = "noindex" in document.directives(self._options.robots_agent)
         return not document.redirect and not is_challenge(document, noindex=noindex)
 
     def _is_required(self, fetch: Fetch) -> bool:
@@ -145,11 +175,11 @@ class RenderStep(ResponseStep):
         return self._is_required(fetch) or plain.needs_scripts or self._was_rendered(fetch.lease.id)
 
     def _was_rendered(self, url_id: int) -> bool:
-        state = self._crawl.store.page_states.get(url_id)
+        state = self._store.page_states.get(url_id)
         return state is not None and state.is_rendered and state.standing != Presence.ABSENT
 
     def _has_failed_before(self, fetch: Fetch) -> bool:
-        visit = next(self._crawl.store.latest_visits(fetch.lease.id), None)
+        visit = next(self._store.latest_visits(fetch.lease.id), None)
         return visit is not None and (
             visit["reason"] == Reason.NOT_RENDERED or visit["detail"].startswith(NOT_RENDERED)
         )
@@ -179,16 +209,16 @@ class RenderStep(ResponseStep):
     async def _render(self, attempt: Attempt, plain: Document) -> None:
         """Try to render a page. A rendering is put in place here, before the response is handed over again."""
         url = attempt.lease.url if attempt.is_read else plain.url
-        session = self._crawl.sessions.of(url)
+        session = self._sessions.of(url)
         login, failure = session.number if session else 0, ""
         rendering: Rendering | None = None
         try:
             rendering = await self._render_whole(attempt, url, plain)
         except RenderError as error:
             failure = printable(str(error))[:MAX_DETAIL]
-        if self._crawl.engine.closing:  # it is fetched again next time
+        if self._engine.closing:  # it is fetched again next time
             return
-        has_lost_session = self._crawl.components.has_lost_session
+        has_lost_session = self._components.has_lost_session
         page = rendering.document if rendering else None
         if session and has_lost_session and await has_lost_session(attempt.request, page, login):
             self._results[attempt] = _Result(has_lost_session=True)
@@ -212,12 +242,11 @@ class RenderStep(ResponseStep):
         return (plain.needs_scripts or has_gained_before) and not self._gains(plain, rendered)
 
     def _gains(self, plain: Document, rendered: Document) -> bool:
-        index = self._crawl.frontier.intake.index
         return gains(
             plain.shown(),
             rendered.shown(),
             needs_scripts=plain.needs_scripts,
-            is_known=lambda url: index.get(urls.key(url)) != UNKNOWN,
+            is_known=lambda url: self._index.get(urls.key(url)) != UNKNOWN,
         )
 
     def _learn(self, fetch: Fetch, plain: Document, *, has_gained: bool) -> None:
@@ -227,7 +256,7 @@ class RenderStep(ResponseStep):
 
     def _has_tries_left(self, attempt: Attempt) -> bool:
         meta = attempt.request.meta
-        allowed = 0 if meta.get("dont_retry") else meta.get("max_retry_times", self._crawl.options.retries)
+        allowed = 0 if meta.get("dont_retry") else meta.get("max_retry_times", self._options.retries)
         return bool(meta.get("retry_times", 0) < allowed)
 
     # What becomes of the page.
@@ -247,7 +276,7 @@ class RenderStep(ResponseStep):
 
     def _take(self, attempt: Attempt, plain: Document, rendering: Rendering, *, has_gained: bool) -> None:
         """Put a rendering in the page's place. A sample that gained nothing is dropped: its page stays cheap."""
-        checks_links = self._crawl.options.profile.checks_links  # scripts may have added only a link's target
+        checks_links = self._options.profile.checks_links  # scripts may have added only a link's target
         if not (has_gained or checks_links or self._is_kept_anyway(attempt, plain)):
             return
         self._chosen.add(attempt.lease.id)
@@ -260,7 +289,7 @@ class RenderStep(ResponseStep):
 
     def _give_up(self, attempt: Attempt, plain: Document, why: str) -> Stop | None:
         """End a page whose tries have run out. Its plain text stands in, unless there is none or a better copy."""
-        logger.warning("Cannot render %s: %s", attempt.lease.url, self._crawl.secrets.scrub(why))
+        logger.warning("Cannot render %s: %s", attempt.lease.url, self._secrets.scrub(why))
         self._stats.inc_value("render/not_rendered")
         if self._was_rendered(attempt.lease.id):
             attempt.discard(Reason.NOT_RENDERED, why)

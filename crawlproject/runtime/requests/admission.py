@@ -1,30 +1,21 @@
 """Sorts scheduled requests into retries, duplicates, deliberate repeats and new requests, and queues them."""
 
-import logging
-from collections import Counter
 from enum import Enum, auto
 from typing import Any
 
 from scrapy import Request
-from scrapy.http import Headers
-from scrapy.utils.request import RequestFingerprinter
 from xxhash import xxh3_64_intdigest
 
-from crawlproject.download.faults import describe
-from crawlproject.formats import urls
 from crawlproject.formats.html import MAX_ANCHOR
 from crawlproject.frontier.index import UNKNOWN
 from crawlproject.model import NO_PARENT, Flag, Reason, State
 from crawlproject.runtime.attempt import Attempt
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.logins.spiders import Logins
+from crawlproject.runtime.requests.keys import RequestKeys
 from crawlproject.runtime.requests.store import RequestStore
 from crawlproject.runtime.slots import explicit_slot
 
-logger = logging.getLogger(__name__)
-
-CACHED_KEYS = 32_768
-MAX_CACHED_URL = 512
 MAX_REPLACEMENTS = 20
 _REPLACED = "_crawl_replaced"
 
@@ -36,21 +27,17 @@ class EnqueueResult(Enum):
 
 
 class Admission:
-    def __init__(self, crawl: Crawl, requests: RequestStore, logins: Logins) -> None:
+    """The scheduler's way in. The dispatcher is its way out."""
+
+    def __init__(self, crawl: Crawl, keys: RequestKeys, requests: RequestStore, logins: Logins) -> None:
         self._crawl = crawl
         self._table = crawl.frontier.table
         self._intake = crawl.frontier.intake
         self._requests = requests
         self._logins = logins
         self._secrets = crawl.secrets
-        self._starts = Counter[int]()
-        self._keys: dict[str, int] = {}
-        self._has_stock_fingerprints = type(crawl.crawler.request_fingerprinter) is RequestFingerprinter
+        self._keys = keys
         self._first_id = self._table.size
-        self._salt = crawl.coordinator.worker_id
-        self._keys_by_address = crawl.options.profile.follows_links
-        self._named_headers = crawl.options.storing.headers
-        self._default_headers = Headers(crawl.crawler.settings.getdict("DEFAULT_REQUEST_HEADERS"))
         if crawl.folder:
             settings = crawl.crawler.settings
             crawl.secrets.learn_named({name: settings[name] for name in settings if settings.getpriority(name)})
@@ -98,14 +85,14 @@ class Admission:
         intake, table = self._intake, self._table
         start = parent is None and bool(request.meta.get("is_start_request"))
         self._logins.offered(None if parent and self._is_query(parent) else parent, start=start)
-        key = self._key(request)
-        if headers := self._distinguishing_headers(request):
+        key = self._keys.of(request)
+        if headers := self._keys.distinguishing_headers(request):
             key = xxh3_64_intdigest(repr((key, headers)).encode())
         # Another filter may have forgotten the earlier runs, so it is believed only about this one.
         is_repeat = request.dont_filter or (seen is False and intake.index.get(key) >= self._first_id)
         is_seed = start and self._requests.is_read(request)  # the same page as a link to it, even with dont_filter
         if is_repeat and not is_seed:
-            key = self._repeat_key(key, parent, start=start)
+            key = self._keys.of_repeat(key, parent, start=start)
         priority = parent.request.priority if parent and hop else request.priority
 
         url_id = intake.index.get(key)
@@ -137,11 +124,6 @@ class Admission:
         is_stored = bool(attempt.request.body) and self._table.has(attempt.lease.id, Flag.STORED_REQUEST)
         return is_stored and not self._secrets.is_login(attempt.request)
 
-    def _distinguishing_headers(self, request: Request) -> list[tuple[str, list[bytes]]]:
-        """Return a request's headers of ``CRAWL_STORE_HEADERS``. Defaults don't count: only a redirect has them."""
-        found = [(name, request.headers.getlist(name)) for name in self._named_headers]
-        return [(name, values) for name, values in found if values and values != self._default_headers.getlist(name)]
-
     def _is_wanted_again(self, url_id: int) -> bool:
         if self._table.reason.item(url_id) in (Reason.REQUEST_NOT_STORED, Reason.REQUEST_UNREADABLE, Reason.DOUBTED):
             return True
@@ -161,37 +143,6 @@ class Admission:
             if from_login or self._table.size == self._first_id:  # the spider's arguments, or a token that it keeps
                 self._secrets.learn_named(_attributes(self._crawl.crawler.spider))
             self._secrets.learn_request(request, parent.request if parent else None)
-
-    def _key(self, request: Request) -> int:
-        url, is_get = request.url, request.method == "GET"
-        if self._keys_by_address and is_get and (address := urls.link(url)):
-            return urls.key(address)  # the same page as a link to it
-        is_plain = is_get and not request.body and not request.meta.get("verbatim_url")
-        if not (self._has_stock_fingerprints and is_plain and len(url) <= MAX_CACHED_URL and url.isascii()):
-            return self._fingerprint(request)
-        # Most requests are duplicates, and Scrapy's fingerprint of this one depends only on its URL up to the "#".
-        url = url[: url.find("#") + 1] or url
-        if (key := self._keys.get(url)) is None:
-            if len(self._keys) >= CACHED_KEYS:
-                self._keys.clear()
-            key = self._keys[url] = self._fingerprint(request)
-        return key
-
-    def _fingerprint(self, request: Request) -> int:
-        try:
-            return xxh3_64_intdigest(self._crawl.crawler.request_fingerprinter.fingerprint(request))
-        except Exception as error:  # as for some malformed URLs, which then fail in the downloader
-            logger.warning("A request has no fingerprint, and is known by its URL and body: %s", describe(error))
-            return xxh3_64_intdigest(repr((request.method, request.url, request.body)).encode())
-
-    def _repeat_key(self, key: int, parent: Attempt | None, *, start: bool) -> int:
-        """Return a new key for a deliberate repeat: the same one when its parent page is parsed again after a stop."""
-        if parent is None and not start:
-            return xxh3_64_intdigest(b"%d at %d%b" % (key, self._table.size, self._salt))
-        counts = parent.repeats if parent else self._starts
-        counts[key] += 1
-        parent_id = self._table.key.item(parent.lease.id) if parent else 0
-        return xxh3_64_intdigest(b"%d from %d, %d" % (key, parent_id, counts[key]))
 
 
 def _attributes(spider: object) -> dict[str, Any]:

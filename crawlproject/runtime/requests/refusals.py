@@ -5,8 +5,9 @@ import logging
 from scrapy import Request
 
 from crawlproject.formats.printing import printable
-from crawlproject.options.storing import is_secret_header
-from crawlproject.runtime.crawl import Crawl
+from crawlproject.frontier.store import Store
+from crawlproject.options.storing import StoringSettings, is_secret_header
+from crawlproject.runtime.secrets import Secrets
 
 logger = logging.getLogger(__name__)
 
@@ -23,33 +24,35 @@ _NOT_STORED = (
 class Refusals:
     MAX_MESSAGES = 5
 
-    def __init__(self, crawl: Crawl) -> None:
-        self._crawl = crawl
+    def __init__(self, store: Store, secrets: Secrets, storing: StoringSettings, *, is_shared: bool) -> None:
+        self._store = store
+        self._secrets = secrets
+        self._storing = storing
+        self._is_shared = is_shared
         self._told: set[str] = set()
 
     def unserialisable(self, url_id: int, why: str, *, has_parent: bool) -> None:
         """Report a request that is more than data. One without a parent costs nothing: ``start()`` makes it again."""
-        if has_parent or self._crawl.coordinator.shared_as:
+        if has_parent or self._is_shared:
             advice = " A request is stored if it has a method of the spider as its callback, and carries plain data."
             self._tell(logging.WARNING, url_id, why, advice)
 
     def secret(self, url_id: int, request: Request, why: str, *, has_parent: bool) -> None:
         """Report a request that may hold a secret. That is no surprise in a login, so it gets no warning."""
-        crawl = self._crawl
         if len(self._told) >= self.MAX_MESSAGES:
             return
-        if crawl.secrets.has_password(request):
+        if self._secrets.has_password(request):
             level, advice = logging.INFO, ""
         else:
             advice = self._advice(request)
             level = logging.WARNING if advice else logging.INFO
-        if crawl.coordinator.shared_as:
+        if self._is_shared:
             self._tell(logging.WARNING, url_id, why, advice)
         elif has_parent or advice:
             self._tell(level, url_id, why, advice)
 
     def _advice(self, request: Request) -> str:
-        storing, headers = self._crawl.options.storing, self._crawl.secrets.unnamed_headers(request)
+        storing, headers = self._storing, self._secrets.unnamed_headers(request)
         if request.cookies or any(map(is_secret_header, headers)):
             return " Add credentials in DEFAULT_REQUEST_HEADERS or a downloader middleware instead."
         settings = []
@@ -66,5 +69,5 @@ class Refusals:
     def _tell(self, level: int, url_id: int, why: str, advice: str) -> None:
         if advice not in self._told and len(self._told) < self.MAX_MESSAGES:
             self._told.add(advice)
-            message = _NOT_SHARED if self._crawl.coordinator.shared_as else _NOT_STORED
-            logger.log(level, message, self._crawl.store.url(url_id), printable(why), printable(advice))
+            message = _NOT_SHARED if self._is_shared else _NOT_STORED
+            logger.log(level, message, self._store.url(url_id), printable(why), printable(advice))

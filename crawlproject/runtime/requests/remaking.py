@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from scrapy import Request
 from xxhash import xxh3_64_hexdigest
 
 from crawlproject._compat.loaders import collected_values
+from crawlproject.frontier.revisits import RevisitPlan
+from crawlproject.frontier.table import UrlTable
 from crawlproject.model import Change, Flag, Mode, Presence, Reason, State, Via
 from crawlproject.runtime.attempt import Attempt
-from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.delivery import items
+from crawlproject.storage.sqlite import SqliteStore
 from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
@@ -28,18 +31,24 @@ class Remaking:
     In place of a request that carries an item, the store keeps a hash of that item.
     """
 
-    def __init__(self, crawl: Crawl) -> None:
-        self._crawl = crawl
-        self._table = crawl.frontier.table
-        self._store = crawl.store
-        self._revisits = crawl.frontier.revisits
-        self._is_on = crawl.frontier.run.mode in (Mode.REFRESH, Mode.WATCH)
+    def __init__(
+        self,
+        table: UrlTable,
+        store: SqliteStore,
+        revisits: RevisitPlan,
+        attempts: Mapping[Request, Attempt],
+        mode: Mode,
+    ) -> None:
+        self._table = table
+        self._store = store
+        self._revisits = revisits
+        self._attempts = attempts
+        self._mode = mode
+        self.is_on = mode in (Mode.REFRESH, Mode.WATCH)
         self._new_items: dict[int, str] = {}
         """The hashes that differ from the stored ones, by the ids of the unfinished requests that carry those items."""
-        if self._is_on:
+        if self.is_on:
             self._warn_of_posts()
-            if not crawl.options.profile.follows_links:
-                crawl.engine.filter_output(self._is_taken)
 
     def made(self, url_id: int, request: Request, parent: Attempt | None) -> None:
         """Note the items that a request in memory carries."""
@@ -59,7 +68,7 @@ class Remaking:
     def prepare(self, attempt: Attempt) -> None:
         """Have a page fetched whole, if its callback may have to run although it is unchanged."""
         url_id = attempt.lease.id
-        if self._is_on and not attempt.is_read and self._table.has(url_id, Flag.REVISIT):
+        if self.is_on and not attempt.is_read and self._table.has(url_id, Flag.REVISIT):
             attempt.is_needed_unchanged = self._differs(url_id) or self._leads_to_due_requests(url_id)
             attempt.needs_body |= attempt.is_needed_unchanged
 
@@ -87,8 +96,9 @@ class Remaking:
         attempt.is_only_for_requests = not self._differs(attempt.lease.id)
         return True
 
-    def _is_taken(self, request: Request, output: object) -> bool:
-        attempt = self._crawl.attempts.get(request)
+    def is_taken(self, request: Request, output: object) -> bool:
+        """Return whether to keep something that the callback for a request has yielded."""
+        attempt = self._attempts.get(request)
         if attempt is None or not attempt.is_only_for_requests:
             return True
         return isinstance(output, Request) and output.method == "GET" and not output.body
@@ -106,7 +116,7 @@ class Remaking:
 
     def warn_of_missed(self) -> None:
         """Say which pages a finished refresh has not visited, because nothing has made their requests again."""
-        if self._crawl.frontier.run.mode != Mode.REFRESH:
+        if self._mode != Mode.REFRESH:
             return
         ids = self._in_memory(np.flatnonzero(self._table.flagged(Flag.MEMORY_REQUEST))).tolist()
         if missed := [url_id for url_id in ids if self._revisits.is_stale(url_id) and self._is_page(url_id)]:

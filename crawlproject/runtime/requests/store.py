@@ -1,34 +1,57 @@
 """Keeps queued requests: in the store as JSON, or else in memory."""
 
+from collections.abc import Container
+
 from scrapy import Request
+from scrapy.crawler import Crawler
 
 from crawlproject.formats import urls
 from crawlproject.frontier.leases import Lease
+from crawlproject.frontier.queues import Queues
+from crawlproject.frontier.table import UrlTable
+from crawlproject.frontier.transitions import Transitions
 from crawlproject.model import Flag, State
 from crawlproject.runtime.attempt import Attempt
-from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.requests.parents import RequestParents
 from crawlproject.runtime.requests.refusals import Refusals
 from crawlproject.runtime.requests.remaking import Remaking
 from crawlproject.runtime.requests.serialiser import Serialiser
+from crawlproject.runtime.secrets import Secrets
 from crawlproject.runtime.spider import FrontierSpider
+from crawlproject.storage.sqlite import SqliteStore
 
 _IS_LINK = "_crawl_is_link"
 _FILLED_IN = (b"Cookie", b"Authorization", b"Proxy-Authorization")
 
 
 class RequestStore:
-    def __init__(self, crawl: Crawl) -> None:
-        assert crawl.crawler.spider is not None
-        self._crawl = crawl
-        self._table = crawl.frontier.table
-        self._secrets = crawl.secrets
-        self._serialiser = Serialiser(crawl.crawler.spider)
+    def __init__(
+        self,
+        crawler: Crawler,
+        table: UrlTable,
+        queues: Queues,
+        transitions: Transitions,
+        store: SqliteStore | None,
+        attempts: Container[Request],
+        secrets: Secrets,
+        refusals: Refusals,
+        remaking: Remaking,
+    ) -> None:
+        """Without a ``store``, all requests stay in memory."""
+        self._table = table
+        self._queues = queues
+        self._transitions = transitions
+        self._store = store
+        self._attempts = attempts
+        self._secrets = secrets
+        self._refusals = refusals
+        assert crawler.spider is not None
+        self.remaking = remaking
+        self._stats = crawler.stats
+        self._serialiser = Serialiser(crawler.spider)
+        self._our_spider = crawler.spider if isinstance(crawler.spider, FrontierSpider) else None
+        self._parents = RequestParents(table, transitions)
         self._memory: dict[int, Request] = {}
-        self._parents = RequestParents(self._table, crawl.frontier.transitions)
-        self._our_spider = crawl.crawler.spider if isinstance(crawl.crawler.spider, FrontierSpider) else None
-        self._refusals = Refusals(crawl)
-        self.remaking = Remaking(crawl)
 
     def keep(self, url_id: int, request: Request, parent: Attempt | None, *, hop: bool) -> None:
         if parent and _is_link(request, parent):  # it takes the link's place, so its page is read whatever its callback
@@ -37,19 +60,19 @@ class RequestStore:
         if hop and is_elsewhere:  # its owner's middlewares fill these in again
             request = request.replace(headers={k: v for k, v in request.headers.items() if k not in _FILLED_IN})
         # A redirect arrives with cookies and proxy credentials filled in.
-        text = self._serialise(url_id, request, parent) if self._crawl.folder and (is_elsewhere or not hop) else None
-        self._crawl.frontier.transitions.attach_request(url_id, is_stored=text is not None)
-        if text is not None:
-            self._crawl.store.put_request(url_id, text)
+        text = self._serialise(url_id, request, parent) if self._store and (is_elsewhere or not hop) else None
+        self._transitions.attach_request(url_id, is_stored=text is not None)
+        if self._store and text is not None:
+            self._store.put_request(url_id, text)
         if self._table.state.item(url_id) == State.SKIPPED:
             return
         if is_elsewhere:
             if text is not None:
                 return
-            self._crawl.frontier.queues.add(url_id)  # it cannot be sent, so it is fetched from here
+            self._queues.add(url_id)  # it cannot be sent, so it is fetched from here
         if text is None or _may_share_data(request):
             self._memory[url_id] = request
-        if text is None and self._crawl.folder:
+        if text is None and self._store:
             self.remaking.made(url_id, request, parent)
             if parent:
                 self._parents.add(url_id, parent.lease.id)
@@ -62,7 +85,7 @@ class RequestStore:
                 return self._serialiser.dumps(request)
             except ValueError as error:
                 self._refusals.unserialisable(url_id, str(error), has_parent=parent is not None)
-        self._crawl.crawler.stats.inc_value("scheduler/unserializable")
+        self._stats.inc_value("scheduler/unserializable")
         return None
 
     def made_again(self, url_id: int, parent: Attempt | None) -> None:
@@ -77,15 +100,15 @@ class RequestStore:
 
     def peek(self, url_id: int) -> Request | None:
         """Return the request kept for a URL, if there is one. Raise ``ValueError`` if it cannot be read."""
-        if url_id in self._memory or not self._table.has(url_id, Flag.STORED_REQUEST):
+        if url_id in self._memory or not self._store or not self._table.has(url_id, Flag.STORED_REQUEST):
             return self._memory.get(url_id)
-        return self._serialiser.loads(self._crawl.store.request(url_id))
+        return self._serialiser.loads(self._store.request(url_id))
 
     def request(self, lease: Lease) -> Request | None:
         """Return the request to send for a lease, or ``None`` if it was lost with an earlier process."""
         request = self.peek(lease.id)
         if request is not None:
-            if request in self._crawl.attempts:  # a spider yielded one object twice
+            if request in self._attempts:  # a spider yielded one object twice
                 request = request.copy()
             request.priority = self._table.priority.item(lease.id)
         elif self._table.has(lease.id, Flag.MEMORY_REQUEST):

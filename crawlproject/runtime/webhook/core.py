@@ -10,15 +10,18 @@ from http import HTTPStatus
 from math import inf
 from typing import TypeVar
 
-from scrapy import signals
+from scrapy.crawler import Crawler
 
 from crawlproject._compat.backports import sleep
 from crawlproject._compat.hooks import spawn
-from crawlproject.model import Mode
-from crawlproject.runtime.crawl import Crawl
+from crawlproject.options.webhook import WebhookSettings
+from crawlproject.runtime.commits import Committer
 from crawlproject.runtime.delivery.core import Delivery
+from crawlproject.runtime.delivery.undelivered import Undelivered
+from crawlproject.runtime.guard import Guard
 from crawlproject.runtime.webhook import client, messages
 from crawlproject.runtime.webhook.backlog import Backlog
+from crawlproject.steps import HoldingStep
 from crawlproject.storage import unposted
 from crawlproject.storage.folder import Folder
 from crawlproject.wording import counted
@@ -27,17 +30,9 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-def open_webhook(crawl: Crawl, release_held: Callable[[], None]) -> Delivery:
-    """Return the delivery to a crawl's webhook. Without one, say what still waits for it."""
-    settings, frontier = crawl.options.webhook, crawl.frontier
-    if crawl.folder is None:
-        if settings.origin:
-            logger.warning("CRAWL_WEBHOOK has no effect without CRAWL_DIR, and crawlproject's add-on or scheduler.")
-        return Delivery()
-    backlog = Backlog(crawl.store, frontier.run, frontier.table, takes_more=bool(settings.origin))
-    if settings.origin:
-        return Webhook(crawl, crawl.folder, backlog, release_held)
-    if (count := backlog.count()) and settings.discards:
+def settle_without_webhook(backlog: Backlog, *, discards: bool) -> None:
+    """Say what waits for a webhook that this command lacks, or discard it."""
+    if (count := backlog.count()) and discards:
         backlog.remove(unposted.NO_END)
         logger.warning("Discarded: %s that waited for a webhook.", counted(count, "change"))
     elif count:
@@ -46,7 +41,6 @@ def open_webhook(crawl: Crawl, release_held: Callable[[], None]) -> Delivery:
             "This run's changes will not be posted.",
             counted(count, "change"),
         )
-    return Delivery()
 
 
 class Webhook(Delivery):
@@ -63,13 +57,28 @@ class Webhook(Delivery):
     """A crawl that has ended waits this long for the next message to be accepted."""
     INTERRUPTED_SECONDS = 3.0
 
-    def __init__(self, crawl: Crawl, folder: Folder, backlog: Backlog, release_held: Callable[[], None]) -> None:
-        """``release_held`` stores the visits that a step has held back until the end."""
-        self._crawl = crawl
+    def __init__(
+        self,
+        settings: WebhookSettings,
+        crawler: Crawler,
+        folder: Folder,
+        backlog: Backlog,
+        holder: HoldingStep,
+        release_held: Callable[[], None],
+        committer: Committer,
+        guard: Guard,
+        undelivered: Undelivered,
+    ) -> None:
+        """``release_held`` stores the visits that the ``holder`` has held back until the end."""
+        self._settings = settings
+        self._crawler = crawler
         self._folder = folder
-        self._settings = crawl.options.webhook
         self._backlog = backlog
+        self._holder = holder
         self._release_held = release_held
+        self._committer = committer
+        self._guard = guard
+        self._undelivered = undelivered
         self._limit = 0
         """The visits up to this one are committed, and will not be taken back."""
         self._message: messages.Message | None = None
@@ -81,30 +90,24 @@ class Webhook(Delivery):
         """When to post next, by our own pace and by the receiver's ``Retry-After``."""
         self._posted = 0
         self._is_busy = self._is_ending = self._is_over = False
-        crawl.committer.before_commit(self._move_limit)
-        crawl.engine.around_closing(self._close)
-        crawl.crawler.signals.connect(self._start, signals.engine_started)
-        if crawl.frontier.run.mode == Mode.WATCH:
-            crawl.components.recorders.append(backlog.note_attempt)
 
-    def _start(self) -> None:
+    def start(self) -> None:
         spawn(self._run())
 
-    def _move_limit(self) -> None:
+    def move_limit(self) -> None:
         self._limit = self._backlog.last_visit()
-        for url_id in () if self._is_ending else self._crawl.holder.unsettled():
-            for (visit,) in self._crawl.store.select("SELECT id FROM visits WHERE url = :id", id=url_id):
+        for url_id in () if self._is_ending else self._holder.unsettled():
+            for (visit,) in self._folder.store.select("SELECT id FROM visits WHERE url = :id", id=url_id):
                 self._limit = min(self._limit, visit - 1)
 
     async def _run(self) -> None:
-        guard = self._crawl.guard
-        with guard:
-            while not self._is_over and not guard.error:
+        with self._guard:
+            while not self._is_over and not self._guard.error:
                 if time.monotonic() < max(self._due_at, self._allowed_at):
                     await sleep(self.TICK)
                     continue
-                if not self._crawl.store.has_changes:  # time alone may have settled a visit
-                    self._move_limit()
+                if not self._folder.store.has_changes:  # time alone may have settled a visit
+                    self.move_limit()
                 if self._backlog.has_any(self._limit):
                     await self._post_next()
                 else:
@@ -154,10 +157,10 @@ class Webhook(Delivery):
             logger.info("The webhook at %s takes changes again.", self._settings.origin)
         self._message, self._failure, self._failures = None, None, 0
         self._posted += message.changes
-        self._crawl.crawler.stats.set_value("crawl/webhook_posted", self._posted)
+        self._crawler.stats.set_value("crawl/webhook_posted", self._posted)
         self._backlog.remove(message.last_visit)
         has_more = self._backlog.has_any(self._limit)
-        self._crawl.committer.commit()
+        self._committer.commit()
         self._due_at = 0.0 if has_more or self._is_ending else time.monotonic() + self.GAP
 
     def _failed(self, message: messages.Message, failure: client.Failure) -> None:
@@ -167,19 +170,19 @@ class Webhook(Delivery):
         if self._failure is None:
             origin = self._settings.origin
             logger.warning("Cannot post to the webhook at %s (%s). Its changes wait.", origin, failure.why)
-        self._crawl.crawler.stats.inc_value("crawl/webhook_failures")
+        self._crawler.stats.inc_value("crawl/webhook_failures")
         now, back_off = time.monotonic(), min(self.GAP * 2 ** min(self._failures, 20), self.MAX_BACK_OFF)
         self._failure, self._failures = failure, self._failures + 1
         self._due_at, self._allowed_at = now + back_off, now + failure.retry_after
 
-    async def _close(self, close_pipelines: Callable[[], Awaitable[None]]) -> None:
+    async def close(self, close_pipelines: Callable[[], Awaitable[None]]) -> None:
         try:
             await close_pipelines()
         finally:
-            with self._crawl.guard:
+            with self._guard:
                 self._release_held()
                 self._is_ending = True
-                self._crawl.committer.commit()
+                self._committer.commit()
                 await self._wait_for_the_rest()
             self._is_over = True
 
@@ -187,11 +190,11 @@ class Webhook(Delivery):
         """Wait while messages are accepted, and for a few tries if they are not."""
         self._due_at, self._failures = 0.0, 0
         posted, deadline, stop_at = self._posted, time.monotonic() + self.LAST_SECONDS, inf
-        while not self._crawl.guard.error and self._failures < self.LAST_TRIES:
+        while not self._guard.error and self._failures < self.LAST_TRIES:
             if not self._is_busy and not self._backlog.has_any(self._limit):
                 return
             now = time.monotonic()
-            if not self._crawl.crawler.crawling:  # Ctrl-C
+            if not self._crawler.crawling:  # Ctrl-C
                 stop_at = min(stop_at, now + self.INTERRUPTED_SECONDS)
             if self._posted > posted or self._message is None:  # the time that diffs take is not the receiver's
                 posted, deadline = self._posted, now + self.LAST_SECONDS
@@ -200,11 +203,11 @@ class Webhook(Delivery):
             await sleep(self.TICK)
 
     def end(self) -> None:
-        crawl, origin, count = self._crawl, self._settings.origin, 0
+        origin, count = self._settings.origin, 0
         self._is_over = True
-        if crawl.guard.error:
+        if self._guard.error:
             return
-        with crawl.guard:
+        with self._guard:
             self._backlog.close()
             count = self._backlog.count()
         if self._posted:
@@ -212,6 +215,5 @@ class Webhook(Delivery):
         if count:
             changes, why = counted(count, "change"), self._failure.why if self._failure else "no answer in time"
             message = f"Not posted to the webhook at {origin}: {changes} ({why}). The next run with it posts them."
-            crawl.undelivered.waiting.append(f"{changes} for {origin}, in {self._folder.path}")
-            crawl.undelivered.failures.append(message)
-            logger.error("%s", message)
+            self._undelivered.waiting.append(f"{changes} for {origin}, in {self._folder.path}")
+            self._undelivered.fail(message)
