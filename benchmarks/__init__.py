@@ -1,1 +1,1 @@
-"""Speed, memory and quality, each beside a peer in the same run. docs/benchmarks.md has the current figures."""
+"""Speed, memory and quality, each beside a peer in the same run. docs/figures.md has the current figures."""
