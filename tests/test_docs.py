@@ -41,6 +41,8 @@ NOT_RUN = {
     "wayback -b 127.0.0.1": REPLAYS,
 }
 
+NO_DELAY = ["-s", "DOWNLOAD_DELAY=0", "-s", "CRAWL_DELAY_FACTOR=0"]
+
 SHOP_SPIDER = """
 from crawlproject.linkextractors import LinkExtractor
 from scrapy.spiders import CrawlSpider, Rule
@@ -134,7 +136,7 @@ def shop(reader, serve):
     routes["/logo.svg"] = Reply(headers={"Content-Type": "image/svg+xml"}, body="<svg/>")
     server = serve(routes | {"/widget": widget("$19.99")})
     reader.addresses["https://example.org"] = server.url("")
-    reader.options = ["-s", "DOWNLOAD_DELAY=0"]
+    reader.options = NO_DELAY
     return server
 
 
@@ -155,8 +157,8 @@ def fetched(reader, folder):
         return {one.url for one in results.pages(text="none")}
 
 
-@pytest.mark.slow
-def test_the_readme(reader, serve):
+def test_the_readme(reader, serve, monkeypatch):
+    monkeypatch.setattr(demo, "FAMILIES", "Owl")  # the tutorial's test crawls the whole guide
     pages = demo.build()
     site = serve(lambda request: demo.ROBOTS if request.path == "/robots.txt" else pages.get(request.path))
     reader.addresses["http://127.0.0.1:8000"] = site.url("")
@@ -236,7 +238,7 @@ def test_logging_in(reader, serve):
     wiki, intranet, api = (server.url("", f"{name}.example.test") for name in ("wiki", "intranet", "api"))
     reader.addresses = {"https://wiki.example.org": wiki, "https://intranet.example.org": intranet}
     reader.addresses["https://api.example.org"] = api
-    reader.options = ["-s", "DOWNLOAD_DELAY=0"]
+    reader.options = NO_DELAY
     (reader.crawl.cwd / "cookies.txt").write_text("intranet.example.test\tFALSE\t/\tFALSE\t0\tsession\tk3J9x7Qw2m\n")
     follow(reader, "docs/how-to/login.md")
     assert f"{wiki}/private/plans" in fetched(reader, "wiki")
@@ -250,7 +252,7 @@ def test_several_workers(reader, serve, free_port):
     seeds = [server.url("/", f"{name}.test") for name in "abc"]
     (reader.crawl.cwd / "seeds.txt").write_text("\n".join(seeds))
     reader.addresses = {"10.0.0.5": "127.0.0.1", "6379": free_port}
-    reader.options = ["-s", "DOWNLOAD_DELAY=0"]
+    reader.options = NO_DELAY
     follow(reader, "docs/how-to/machines.md")  # workers/test_other_spiders.py crawls with its settings.py
     expected = {seed + path for seed in seeds for path in ("", "a")}
     assert {row["url"] for row in rows(reader, "pages.jsonl")} == expected
