@@ -34,8 +34,6 @@ NOT_RUN = {
     "make demo": "results/test_report.py runs the demo",
     "make test": "it is what runs this test",
     "python sync.py site postgresql://localhost/mine": "results/test_indexing.py runs the script against PostgreSQL",
-    "crawlproject crawl seeds.txt --dir many --workers 2": "the tests in workers/ run it",
-    "crawlproject status many": "it reads the folder of the command before",
     "wb-manager init site": REPLAYS,
     "wb-manager add --unpack-wacz site site.wacz": REPLAYS,
     "wayback -b 127.0.0.1": REPLAYS,
@@ -255,7 +253,7 @@ def test_several_workers(reader, serve, free_port):
     reader.options = NO_DELAY
     follow(reader, "docs/how-to/machines.md")  # workers/test_other_spiders.py crawls with its settings.py
     expected = {seed + path for seed in seeds for path in ("", "a")}
-    assert {row["url"] for row in rows(reader, "pages.jsonl")} == expected
+    assert fetched(reader, "many") == {row["url"] for row in rows(reader, "pages.jsonl")} == expected
 
 
 @pytest.mark.slow
