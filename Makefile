@@ -9,7 +9,7 @@ help:
 	@echo "make demo    crawl a small bundled web on 127.0.0.1, refresh it, and write a report"
 	@echo "make test    run the tests, and some again on the oldest Scrapy (ARGS='-k warc' runs only those, once)"
 	@echo "make check   lint, formatting, types and import rules"
-	@echo "make bench   run the benchmarks"
+	@echo "make bench   measure all that docs/figures.md quotes (ARGS=--write updates it; ARGS=--help says more)"
 	@echo "Each installs what it needs into .venv. PYTHON=python3.12 chooses the Python that makes it."
 
 demo: .venv/product-installed
@@ -29,6 +29,8 @@ check: .venv/dev-installed
 	$(BIN)/lint-imports
 
 bench: .venv/bench-installed
+	@sh tests/support/system-packages.sh
+	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory -s .venv/applications/built; fi
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/product-installed: pyproject.toml constraints.txt | $(BIN)/pip

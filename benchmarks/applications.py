@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks import rig
+from benchmarks import figures, rig
 from benchmarks.sites import articles, cgit, dokuwiki, mediawiki
 from benchmarks.stock import Stock
 from tests.support.crawls import Crawls, Run
@@ -21,8 +21,7 @@ from tests.support.shop import Shop
 from tests.support.shop_spider import Products
 
 PACKAGED = {"mediawiki": mediawiki, "dokuwiki": dokuwiki, "cgit": cgit}
-APPLICATIONS = [*PACKAGED, "shop", "shop-web"]
-CRAWLERS = ["default", "bfs", "stock"]
+APPLICATIONS = {"mediawiki": "MediaWiki", "dokuwiki": "DokuWiki", "cgit": "cgit", "shop": "Shop"}
 SHARE = 0.9
 BUDGET = 400
 STALL_TIMEOUT = 300
@@ -50,7 +49,7 @@ def build(name: str, options: argparse.Namespace) -> Iterator[Site]:
     if name not in PACKAGED:
         shop = Shop(options.products)
         content = {product.path: product.id for product in shop.products.values()}
-        yield Site(shop, "/", content, Products, uses_addon=name == "shop")
+        yield Site(shop, "/", content, Products, uses_addon=True)
         return
     application, written = PACKAGED[name], articles.make_articles(options.articles)
     content = {path: number for number, article in enumerate(written) for path in application.paths(article)}
@@ -63,8 +62,7 @@ def start(crawls: Crawls, seed: str, site: Site, crawler: str, connections: int)
     settings = site.settings | {"CONCURRENT_REQUESTS_PER_DOMAIN": connections, "DOWNLOAD_DELAY": 0}
     if crawler == "stock":
         return crawls.start(seed, spider=site.stock_spider, **settings)
-    if crawler != "default":
-        settings["CRAWL_STRATEGY"] = crawler
+    settings["CRAWL_STRATEGY"] = crawler
     if site.uses_addon:
         return crawls.start(seed, spider=site.stock_spider, addon=True, CRAWL_DELAY_FACTOR=0, **settings)
     return crawls.start(seed, **settings)
@@ -99,15 +97,18 @@ def first_fetches(requests: list[Request], content: dict[str, int]) -> list[int]
     return list(firsts.values())
 
 
-def figures(requests: list[Request], site: Site, cap: int) -> list[str]:
-    """Return the cells of a crawl's row."""
+def found(requests: list[Request], site: Site) -> int:
+    """Return how many articles the first requests got."""
+    return len(first_fetches(requests[:BUDGET], site.content))
+
+
+def needed(requests: list[Request], site: Site, cap: int) -> list[str]:
+    """Return how many requests it took to get most of the articles, and to end."""
     firsts = first_fetches(requests[:cap], site.content)
-    needed, never = math.ceil(SHARE * site.size), f"not by {cap:,}"
+    most, never = math.ceil(SHARE * site.size), f">{cap:,}"
     return [
-        f"{firsts[needed - 1]:,}" if len(firsts) >= needed else never,
+        f"{firsts[most - 1]:,}" if len(firsts) >= most else never,
         f"{len(requests):,}" if len(requests) <= cap else never,
-        f"{sum(count <= BUDGET for count in firsts):,}",
-        f"{len(firsts):,} of {site.size:,}",
     ]
 
 
@@ -128,35 +129,27 @@ def positive(text: str) -> int:
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="python -m benchmarks.applications",
-        epilog="default and bfs are orders of the web spider. On shop they steer the stock CrawlSpider through the "
-        "add-on; shop-web is the same site with the web spider.",
-    )
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.applications")
     add = parser.add_argument
-    add("--applications", nargs="+", choices=APPLICATIONS, default=APPLICATIONS, help="default: all")
-    add("--crawlers", nargs="+", choices=CRAWLERS, default=CRAWLERS, help="default: all")
+    add("--applications", nargs="+", choices=APPLICATIONS, default=list(APPLICATIONS), help="default: all")
     add("--articles", type=positive, default=250, help="in each wiki and in cgit (default: %(default)s)")
     add("--products", type=positive, default=500, help="in the shop (default: %(default)s)")
-    add("--cap", type=positive, default=3000, help="stop a crawl after this many requests (default: %(default)s)")
+    add("--cap", type=positive, default=600, help="stop our default order after this many requests (default: %(default)s)")
     add("--connections", type=positive, default=1, help="of each crawler (default: %(default)s)")
     return parser.parse_args()
 
 
-def row(application: str, crawler: str, cells: list[str]) -> None:
-    print(f"{application:10} {crawler:8}", *(f"{cell:>15}" for cell in cells), flush=True)
-
-
 def main() -> None:
-    options = parse_options()
+    options, rows = parse_options(), []
     check_packages(options.applications)
-    print(f"Requests of any kind, and the articles or products that they found. Connections: {options.connections}")
-    row("", "", [f"To {SHARE:.0%}", "Until the end", f"Found in {min(BUDGET, options.cap)}", "Found in all"])
     for name in options.applications:
+        figures.progress(f"building and crawling {name}")
         with build(name, options) as site:
-            for crawler in options.crawlers:
-                requests = crawl(site, crawler, options.cap, options.connections)
-                row(name, crawler, figures(requests, site, options.cap))
+            ours = crawl(site, "auto", max(options.cap, BUDGET), options.connections)
+            others = [crawl(site, crawler, BUDGET, options.connections) for crawler in ("bfs", "stock")]
+        counts = [found(requests, site) for requests in (ours, *others)]
+        rows.append([f"{APPLICATIONS[name]}, {site.size}", *counts, *needed(ours, site, options.cap)])
+    figures.show([f"Found in {BUDGET} requests", "`auto`", "`bfs`", "Stock", f"{SHARE:.0%} after", "Ends after"], rows)
 
 
 if __name__ == "__main__":

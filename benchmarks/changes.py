@@ -1,21 +1,24 @@
-"""Plant edits, clocks and noise in real pages, and count what change detection reports.
-
-python benchmarks/changes.py /usr/share/doc/postgresql-doc-15/html
-"""
+"""Plants edits and noise in the pages of PostgreSQL's manual, and counts what change detection reports."""
 
 import argparse
 import random
 import re
 import time
 from collections import Counter
-from pathlib import Path
 
+from benchmarks import figures, rig
 from crawlproject.formats.document import Document
-from strategies.revisit.changes import Version, confirm, differs, fingerprint
+from strategies.revisit.changes import Version, confirm, differs
 
 START, DAY = 1_800_000_000, 86_400
 WORD = re.compile(r"<p>[^<]*? ([a-z]{4,}) ")
 ADVERTS = "warm socks cheap flights fresh bread fast cars good books fine wine green tea new shoes".split()  # noqa: SIM905
+#: The table's rows, and their kinds of noise.
+ROWS = {
+    "None, clock, token, shuffled list": ("none", "clock", "token", "shuffle"),
+    "Rotating advert": ("advert",),
+    "Eight random links": ("selection",),
+}
 
 
 def noise(kind, rng, at):
@@ -31,8 +34,8 @@ def noise(kind, rng, at):
     return ""
 
 
-def trial(markup, kind, rng, counts):
-    """The noise stands right after the price: a clock or token in the same paragraph."""
+def trial(markup, kind, rng):
+    """Return the edits that are reported. The noise stands right after the price, in its paragraph if it can."""
     word = rng.choice(list(WORD.finditer(markup)))
 
     def fetch(at, price="3.50", text=word[1]):
@@ -42,37 +45,25 @@ def trial(markup, kind, rng, counts):
 
     original, at = fetch(START), START + rng.uniform(1, 3) * DAY
     edits = {"nothing": {}, "price": {"price": "3.60"}, "word": {"text": "edited"}}
-    fetches = {name: (fetch(at, **edit), fetch(at + 1, **edit)) for name, edit in edits.items()}
-    for kept, old in (("text", original), ("fingerprint", fingerprint(original))):
-        for name, (first, second) in fetches.items():
-            changed, learned = confirm(old, first, second) if differs(old, first) else (False, b"")
-            counts[kind, kept, name] += changed
-            if name == "nothing":
-                counts[kind, kept, "again"] += differs(old, fetch(at + DAY), learned)
+    reported = []
+    for name, edit in edits.items():
+        first, second = fetch(at, **edit), fetch(at + 1, **edit)
+        if differs(original, first) and confirm(original, first, second)[0]:
+            reported.append(name)
+    return reported
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--pages", type=int, default=200)
-    options = parser.parse_args()
-    bodies = [file.read_bytes() for file in sorted(options.folder.rglob("*.html"))]
-    started = time.process_time()
-    sizes = [
-        len(fingerprint(Version(Document("http://docs.test/", body, "text/html").lines(), START))) for body in bodies
-    ]
-    each = (time.process_time() - started) / len(bodies)
-    print(f"{len(bodies)} pages of {sum(map(len, bodies)) // len(bodies)} B:", end=" ")
-    print(f"{each * 1000:.2f} ms for lines and a fingerprint of {sum(sizes) // len(sizes)} B")
-
-    rng, counts = random.Random(0), Counter()
-    pages = rng.sample([text for body in bodies if WORD.search(text := body.decode())], options.pages)
-    print(f"Of {len(pages)}: reported after an edit of a price, of a word, of nothing; confirmed again the next day")
-    for kind in ("none", "clock", "token", "advert", "shuffle", "selection"):
-        for markup in pages:
-            trial(markup, kind, rng, counts)
-        for kept in ("text", "fingerprint"):
-            print(f"{kind:10}{kept:12}", *(f"{counts[kind, kept, n]:4}" for n in ("price", "word", "nothing", "again")))
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.changes", description=__doc__)
+    parser.add_argument("--pages", type=int, default=200, help="default: %(default)s")
+    texts = [file.read_text("utf-8") for file in sorted(rig.manual("light").glob("*.html"))]
+    rng, rows = random.Random(0), []
+    pages = rng.sample([text for text in texts if WORD.search(text)], parser.parse_args().pages)
+    for name, kinds in ROWS.items():
+        counts = Counter(edit for kind in kinds for markup in pages for edit in trial(markup, kind, rng))
+        shares = (counts[edit] / len(kinds) / len(pages) for edit in ("price", "word", "nothing"))
+        rows.append([name, *(f"{share:.1%}" for share in shares)])
+    figures.show(["Noise", "Price", "Word", "No edit"], rows)
 
 
 if __name__ == "__main__":

@@ -49,8 +49,8 @@ def linkchecker(seed: str) -> set[str]:
 
 
 def main() -> None:
-    for folder in rig.MANUALS.values():
-        print(Path(folder).parent.name)
+    for folder in map(rig.manual, rig.MANUALS):
+        print(folder.parent.name)
         found = {}
         with rig.nginx(folder, UNTHROTTLED) as server:
             for name, checker in (("check", ours), ("linkchecker", linkchecker)):
@@ -60,3 +60,7 @@ def main() -> None:
                 print(f"  {name:12} {wall:6.1f} s  {cpu:6.1f} s of CPU  {len(found[name]):4} broken", flush=True)
         for name, other in (("linkchecker", "check"), ("check", "linkchecker")):
             print(f"  only {name}: {', '.join(sorted(found[name] - found[other])) or 'none'}")
+
+
+if __name__ == "__main__":
+    main()

@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from benchmarks import figures, rig
 from crawlproject.formats import urls
 from crawlproject.formats.directives import directives
 from crawlproject.formats.document import Document
@@ -29,7 +30,7 @@ PACKAGES = """
     qtbase5-doc-html qtdeclarative5-doc-html cppreference-doc-en-html fp-docs-3.2.2 crystal-doc pike8.0-doc
     libocamlnet-ocaml-doc rt5-doc-html cargo-doc nim-doc libmongoc-doc
 """.split()  # noqa: SIM905
-SIX_GRAPHS = ("hollins", "uic", "wikispeedia", "polblogs", "pydocs", "cnr-2000")
+PUBLIC_GRAPHS = ("hollins", "uic", "wikispeedia", "polblogs", "pydocs")
 TURNS = ("fit", "test", "fit", "validation", "test", "fit", "validation")
 MIN_PAGES = 100  # a tenth of fewer says nothing
 PREFIX = "/docs/"
@@ -39,16 +40,19 @@ FOLDER = Path(os.environ.get("CRAWL_CORPUS") or Path(tempfile.gettempdir(), "cra
 def sites(part: str) -> list[Path]:
     """The graph folders of one part, built if need be. Each has a link ``site`` to the pages."""
     names = [name for n, name in enumerate(PACKAGES) if TURNS[n % len(TURNS)] == part]
-    for name in names:
-        if not (FOLDER / name / "built").exists():
-            _build(FOLDER / name)
-    return [FOLDER / name for name in names if (FOLDER / name / "seeds.txt").exists()]
+    return [folder for folder in map(built, names) if (folder / "seeds.txt").exists()]
 
 
-def six_graphs() -> list[Path]:
-    """The public graphs under ``CRAWL_TEST_DATA``; none if that is not set."""
-    data = os.environ.get("CRAWL_TEST_DATA")
-    return [Path(data, "graphs", name) for name in SIX_GRAPHS] if data else []
+def built(package: str) -> Path:
+    """Return a package's folder, which is downloaded and built if need be."""
+    if not (FOLDER / package / "built").exists():
+        figures.progress(f"unpacking {package} into {FOLDER}")
+        _build(FOLDER / package)
+    return FOLDER / package
+
+
+def public_graphs() -> list[Path]:
+    return [rig.data() / "graphs" / name for name in PUBLIC_GRAPHS]
 
 
 def file_at(root: Path, url: str) -> Path | None:
@@ -67,7 +71,9 @@ def content_type(file: Path) -> str:
 def _build(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if not any(folder.glob("*.deb")):
-        subprocess.run(["apt-get", "download", "-qq", folder.name], cwd=folder, check=True, capture_output=True)
+        command = [rig.need("apt-get", "apt"), "download", "-qq", folder.name]
+        if (done := subprocess.run(command, cwd=folder, capture_output=True, text=True)).returncode:
+            raise SystemExit(f"This needs Debian 12's {folder.name}, which apt-get could not download:\n{done.stderr}")
     subprocess.run(["dpkg", "-x", next(folder.glob("*.deb")), folder / "files"], check=True)
     root, graph = _largest_site(folder / "files")
     if len(graph) >= MIN_PAGES:

@@ -27,7 +27,6 @@ FIXED = {"descents", "voters_new"}
 NOISE = 0.2
 RATE = 0.025
 SHRINK = 0.01  # takes a weight that earns nothing to zero
-MAX_NODES = 30_000
 # The search inflates all weights together, which drowns the fixed ones and the scores that new URLs inherit.
 # So the result is scaled until these have a set sum.
 VOTES, VOTES_SUM = ("votes", "inflow", "proxy_votes"), 1.54
@@ -123,7 +122,7 @@ def fit(trials: list[Trial], start: Mapping[str, float], rounds: int) -> Iterato
 def main() -> None:
     rounds = int(sys.argv[1]) if sys.argv[1:] else 40
     sites, unseen = ([Trial(graphs.load(f), 0.2) for f in corpus.sites(part)] for part in ("fit", "validation"))
-    public = [Trial(web, 0.9) for web in map(graphs.load, corpus.six_graphs()) if len(web) <= MAX_NODES]
+    public = [Trial(web, 0.9) for web in map(graphs.load, corpus.public_graphs())]
 
     def report(done: int, weights: Mapping[str, float]) -> None:
         parts = {"public": public, "fit": sites, "validation": unseen}

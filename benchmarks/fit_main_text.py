@@ -1,11 +1,10 @@
 """Fits the model that chooses a page's main text, on the labelled pages in ``CRAWL_TEST_DATA``.
 
-``python -m benchmarks.fit_main_text`` writes model.npz, and needs ``pip install lightgbm``. With ``--cross-validate``
+``python -m benchmarks.fit_main_text`` writes model.npz, and needs the ``bench`` extra. With ``--cross-validate``
 it writes nothing, and scores each page with a model that was fitted without any page of its domain.
 """
 
 import argparse
-import os
 import zlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ import numpy as np
 import tldextract
 from scipy import optimize, sparse, special
 
-from benchmarks import labelled_pages
+from benchmarks import labelled_pages, rig
 from benchmarks.labelled_pages import LabelledPage, words
 from crawlproject.formats.html.main import features, model, page, roles
 from crawlproject.formats.html.main.model import Model, Trees, Vocabulary
@@ -244,9 +243,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.fit_main_text", description=__doc__)
     parser.add_argument("--cross-validate", action="store_true")
     options = parser.parse_args()
-    if not os.environ.get("CRAWL_TEST_DATA"):
-        parser.error("this needs the labelled pages in CRAWL_TEST_DATA")
-    data = Path(os.environ["CRAWL_TEST_DATA"])
+    data = rig.data()
     examples = [found for source in labelled_pages.read(data) if (found := example(source))]
     signs, openings = Terms(examples, name_terms), Terms(examples, text_terms)
     if options.cross_validate:

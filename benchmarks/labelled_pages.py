@@ -29,6 +29,9 @@ class LabelledPage(NamedTuple):
     type: str
     body: bytes
     main_text: str
+    author: str
+    day: str
+    """Of publication, as in 2024-01-31. Like the author, it is empty if the page has none."""
 
 
 def read(data: Path, every: int = 1) -> Iterator[LabelledPage]:
@@ -39,7 +42,8 @@ def read(data: Path, every: int = 1) -> Iterator[LabelledPage]:
                 if number % every == 0:
                     row = json.loads(line)
                     body = row["html"].encode(errors="replace")
-                    yield LabelledPage(row["url"], row["type"], body, row["main_content"] or "")
+                    text, author, date = (row[label] or "" for label in ("main_content", "author", "publish_date"))
+                    yield LabelledPage(row["url"], row["type"], body, text, author, date[:10])
 
 
 def our_text(page: LabelledPage) -> str:

@@ -1,65 +1,53 @@
-"""How well and how fast the main text is found, by page type, beside trafilatura.
+"""How well and how fast main text is found on domains that the model has not seen, beside trafilatura.
 
-The shipped model was fitted on these pages. ``python -m benchmarks.fit_main_text --cross-validate`` scores it on
-domains that it has not seen.
+The shipped model was fitted on all the labelled pages, so this fits one in the same way without a fifth of the domains,
+and scores it on those. ``python -m benchmarks.fit_main_text --cross-validate`` does so for each fifth, by page type.
 """
 
-import os
+import argparse
 import time
-from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
 from statistics import mean
-from typing import NamedTuple
+from unittest.mock import patch
 
 import trafilatura
 
-from benchmarks import labelled_pages
-from benchmarks.labelled_pages import LabelledPage, f1, our_text, words
-
-NEARLY_EMPTY = 0.1  # of the labelled text's words
-
-
-class Result(NamedTuple):
-    f1: float
-    milliseconds: float
-    is_nearly_empty: bool
+from benchmarks import figures, labelled_pages, rig
+from benchmarks import fit_main_text as fitting
+from benchmarks.labelled_pages import LabelledPage, f1, our_text
+from crawlproject.formats.html.main import model
 
 
 def trafilatura_text(page: LabelledPage) -> str:
     return trafilatura.extract(page.body.decode()) or ""
 
 
-def measure(find_text: Callable[[LabelledPage], str], page: LabelledPage) -> Result:
+def measure(find_text: Callable[[LabelledPage], str], pages: list[LabelledPage]) -> list[str]:
+    """Return the F1 of all pages and of the articles, and the milliseconds for a page."""
     start = time.process_time()
-    text = find_text(page)
-    milliseconds = (time.process_time() - start) * 1000
-    is_nearly_empty = len(words(text)) < len(words(page.main_text)) * NEARLY_EMPTY
-    return Result(f1(text, page.main_text), milliseconds, is_nearly_empty)
-
-
-def summary(results: list[Result]) -> str:
-    score, milliseconds, nearly_empty = (mean(column) for column in zip(*results, strict=True))
-    return f"{score:8.3f} {milliseconds:6.1f} {nearly_empty:13.1%}"
+    texts = list(map(find_text, pages))
+    milliseconds = (time.process_time() - start) / len(pages) * 1000
+    scores = [f1(text, page.main_text) for text, page in zip(texts, pages, strict=True)]
+    of_articles = [score for score, page in zip(scores, pages, strict=True) if page.type == "article"]
+    return [f"{mean(scores):.3f}", f"{mean(of_articles):.3f}", f"{milliseconds:.0f}"]
 
 
 def main() -> None:
-    if not (data := os.environ.get("CRAWL_TEST_DATA")):
-        print("This needs the labelled pages in CRAWL_TEST_DATA.")
-        return
-    ours, theirs = defaultdict(list), defaultdict(list)
-    for page in labelled_pages.read(Path(data)):
-        for results, find_text in ((ours, our_text), (theirs, trafilatura_text)):
-            result = measure(find_text, page)
-            results[page.type].append(result)
-            results["all"].append(result)
-    columns = f"{'F1':>8} {'ms':>6} {'nearly empty':>13}"
-    print(f"{'':20} {'ours':>29} {f'trafilatura {trafilatura.__version__}':>29}")
-    print(f"{'type':14} {'pages':>5} {columns} {columns}")
-    for kind in [*sorted(set(ours) - {"all"}), "all"]:
-        print(f"{kind:14} {len(ours[kind]):5} {summary(ours[kind])} {summary(theirs[kind])}")
-    our_time, their_time = (sum(result.milliseconds for result in results["all"]) for results in (ours, theirs))
-    print(f"{their_time / our_time:.1f} times trafilatura's speed, in CPU time with parsing")
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.main_text", description=__doc__)
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="take only one page in N")
+    unseen, examples = [], []
+    for page in labelled_pages.read(rig.data(), parser.parse_args().every):
+        if fitting.fold_of(fitting.domain_of(page), fitting.OUTER_FOLDS) == 0:
+            unseen.append(page)
+        elif example := fitting.example(page):
+            examples.append(example)
+    signs, openings = fitting.Terms(examples, fitting.name_terms), fitting.Terms(examples, fitting.text_terms)
+    fitted = fitting.fit(examples, signs, openings)
+    del examples, signs, openings  # or the garbage collector would walk them while pages are timed
+    with patch.object(model, "shipped", lambda: fitted):
+        ours = measure(our_text, unseen)
+    rows = [["Ours", *ours], [f"trafilatura {trafilatura.__version__}", *measure(trafilatura_text, unseen)]]
+    figures.show([f"{len(unseen)} pages", "F1", "F1, articles", "CPU ms"], rows)
 
 
 if __name__ == "__main__":

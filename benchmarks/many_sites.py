@@ -39,3 +39,7 @@ def main() -> None:
         rounds = [[microseconds(seed, scope, count) for count in (0, 1, 1000)] for _ in range(ROUNDS)]
         none, one, thousand = map(min, zip(*rounds, strict=True))
         print(f"  {name:26} {none:8.1f} {one:6.1f} {thousand:6.1f} {thousand / one:6.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

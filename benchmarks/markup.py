@@ -14,10 +14,10 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks import rig
 from crawlproject.formats.markup import check
 from tests.formats.test_markup import FAULTY, HEAD, VALID
 
-MANUALS = [Path("/usr/share/doc/postgresql-doc-15/html"), Path("/usr/share/doc/python3.11/html")]
 SAMPLE = 150  # pages of each manual
 MUTANTS = 400
 
@@ -83,8 +83,7 @@ def compare(name: str, files: list[Path], errors: dict[Path, list[dict]]) -> Non
 
 def main() -> None:
     if "VNU_JAR" not in os.environ:
-        print("Skipped: set VNU_JAR to the vnu.jar of `npm install vnu-jar`.")
-        return
+        raise SystemExit("This needs Java, and VNU_JAR set to the vnu.jar of `npm install vnu-jar`.")
     snippets = {
         "valid snippets": [HEAD + text for text in VALID],
         "faulty snippets": [HEAD + text.replace("§", "") for text, _ in FAULTY],
@@ -101,7 +100,8 @@ def main() -> None:
         errors, _ = validate([file for files in sets.values() for file in files])
         for name, files in sets.items():
             compare(name, files, errors)
-    samples = {path.parent.name: random.Random(0).sample(sorted(path.rglob("*.html")), SAMPLE) for path in MANUALS}
+    manuals = map(rig.manual, rig.MANUALS)
+    samples = {path.parent.name: random.Random(0).sample(sorted(path.rglob("*.html")), SAMPLE) for path in manuals}
     errors, seconds = validate([file for files in samples.values() for file in files])
     for name, files in samples.items():
         compare(name, files, errors)

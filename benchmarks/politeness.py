@@ -1,21 +1,18 @@
 """A crawl of 200 uneven hosts, beside the least time that politeness allows and beside stock Scrapy."""
 
-import tempfile
+import argparse
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
 from scrapy import Spider
 
-from tests.support import Reply, page
-from tests.support.crawls import Crawls
-from tests.support.server import Server
+from benchmarks import figures, rig
+from tests.support.server import Reply, Server, page
 
 HOSTS = 200
 GAP = 0.5
 CONNECTIONS = 64
-TARGET = 1.10
 SETTINGS = {
     "CONCURRENT_REQUESTS": CONNECTIONS,
     "CONCURRENT_REQUESTS_PER_DOMAIN": 1,
@@ -59,21 +56,24 @@ def routes(plan: Plan) -> dict[str, Reply]:
     return {path: Reply(body=body, delay=plan.response_time) for path, body in bodies.items()}
 
 
-def measure(hosts: list[Plan], servers: list[Server], **project) -> tuple[float, list[float], list[float]]:
-    """From the servers' record: the crawl's length, the gaps after responses, and those between requests."""
+def measure(hosts: list[Plan], servers: list[Server], **project) -> tuple[float, list[float]]:
+    """From the servers' record: the crawl's length, and the gaps from each response to its host's next request."""
     for server in servers:
         server.requests.clear()
-    with tempfile.TemporaryDirectory() as folder:
-        run = Crawls(Path(folder))(*(server.url("/0") for server in servers), timeout=300, **SETTINGS, **project)
+    with rig.crawls() as crawl:
+        run = crawl(*(server.url("/0") for server in servers), timeout=300, **SETTINGS, **project)
         if run.status or [len(server.pages) for server in servers] != [plan.pages for plan in hosts]:
             raise SystemExit(f"The crawl did not fetch each page once:\n{run.output[-2000:]}")
     requests = [request for server in servers for request in server.requests]
     seconds = max(request.finished for request in requests) - min(request.arrived for request in requests)
-    return seconds, *([gap for s in servers for gap in s.gaps(since=since)] for since in ("finished", "arrived"))
+    return seconds, [gap for server in servers for gap in server.gaps(since="finished")]
 
 
-def compare(stretch: float) -> None:
-    """`stretch` multiplies the gap and the response times, for a machine whose CPU would be the limit."""
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.politeness", description=__doc__)
+    explained = "multiplies the delay and the response times, for a machine whose CPU would be the limit"
+    parser.add_argument("--stretch", type=float, default=1, help=explained)
+    stretch = parser.parse_args().stretch
     hosts, delay = plans(stretch), stretch * GAP
     least = least_time(hosts, delay)
     servers = [Server(routes(plan), f"127.0.0.{number}") for number, plan in enumerate(hosts, 1)]
@@ -86,16 +86,14 @@ def compare(stretch: float) -> None:
         with ThreadPoolExecutor(64) as pool:
             list(pool.map(Server.close, servers))
 
-    print(f"{HOSTS} hosts, {sum(plan.pages for plan in hosts):,} pages, {delay:g} s between requests to a host")
-    print(f"  {'':14} {'seconds':>7}  {'of least':>8}  {'short gaps after a response':>27}  {'after a request':>15}")
-    print(f"  {'least possible':14} {least:7.1f}")
-    for name, (seconds, *kinds) in {"ours": ours, "stock Scrapy": stock}.items():
-        after_response, after_request = (f"{sum(gap < delay for gap in gaps)} of {len(gaps)}" for gaps in kinds)
-        print(f"  {name:14} {seconds:7.1f}  {seconds / least:7.2f}x  {after_response:>27}  {after_request:>15}")
-    print(f"The target of {TARGET:.2f}x is {'met' if ours[0] <= TARGET * least else 'missed'}.")
+    rows = [
+        [name, f"{seconds / least:.2f}×", f"{sum(gap < delay for gap in gaps)} of {len(gaps)}"]
+        for name, (seconds, gaps) in {"Ours": ours, "Stock Scrapy": stock}.items()
+    ]
+    figures.show(["Crawler", "Time against the least", "Gaps too short"], rows)
     if min(ours[1]) < delay:
         raise SystemExit(f"One of our gaps was only {min(ours[1]):.4f} s.")
 
 
-def main() -> None:
-    compare(1)
+if __name__ == "__main__":
+    main()

@@ -1,62 +1,56 @@
-"""The questions about a large crawl: ``python -m benchmarks.results [DIR]``. Without DIR it builds two folders."""
+"""The CPU time and peak memory of searches, exports and questions about a made-up crawl, each as a whole command."""
 
+import argparse
 import os
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
-from benchmarks.folders import build
-from crawlproject.storage import folder
+from benchmarks import figures
 
-CRAWLS = ((100_000, 30, 300_000), (20_000, 280, 5_000_000))
-"""Pages, links on each, and the size of their web. The second comes to know a million URLs."""
-
-
-def cost(*words: object) -> tuple[float, int]:
-    """The CPU seconds and the megabytes of one ``scrapy results``."""
-    env = os.environ | {"SCRAPY_SETTINGS_MODULE": "crawlproject.settings", "OPENBLAS_NUM_THREADS": "1"}
-    command = [sys.executable, "-m", "scrapy", "results", *map(str, words)]
-    process = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"This failed: {' '.join(command)}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10
-
-
-def measure(path: Path, scratch: Path) -> None:
-    with closing(folder.read(path)) as store:
-        size = store.meta()["urls"]
-        url = store.url(size - 1)
-    build(tiny := Path(tempfile.mkdtemp(dir=scratch)), 10)
-    start_up, report = min(cost("status", tiny)[0] for _ in range(2)), scratch / "report.html"
-    print(f"{size:,} known URLs; CPU seconds beyond a start-up of {start_up:.2f}")
-    questions = {
-        "status": ["status", path],
-        "hosts": ["hosts", path],
-        "why": ["why", path, url],
-        "why, unknown": ["why", path, f"{url}x"],
-        "top": ["top", path],
-        "report": ["report", path, "-o", report],
-    }
-    for name, words in questions.items():
-        seconds, memory = cost(*words)
-        print(f"{name:>14} {seconds - start_up:6.2f} s {memory:5} MB", flush=True)
-    print(f"The report has {report.stat().st_size // 1000} kB.")
+URL = "http://h0.example.test/no-such-page"
+#: Each row's name, and what follows ``crawlproject COMMAND DIR``.
+COMMANDS = {
+    "`search`, building its index": ["search", "the"],
+    "`search`, five commonest words": ["search", "the", "of", "and", "to", "in"],
+    "`export`, with main text": ["export", "-o", "pages.jsonl"],
+    "`export`, WACZ": ["export", "-o", "crawl.wacz"],
+    "`report`": ["report"],
+}
+OTHER_COMMANDS = {
+    **{f"`export`, {form}": ["export", "-o", f"export.{form}"] for form in ("csv", "graphml", "edges", "cdxj")},
+    **{f"`{name}`": [name] for name in ("status", "hosts", "top")},
+    "`why`, of an unknown URL": ["why", URL],
+}
 
 
-def main(given: Path | None = None) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        if given:
-            measure(given, scratch)
-        for pages, links, known in () if given else CRAWLS:
-            with ProcessPoolExecutor(1) as process:  # a child's peak of memory would start from the builder's
-                process.submit(build, scratch / str(known), pages, links, known).result()
-            measure(scratch / str(known), scratch)
+def cost(folder: Path, command: str, *words: str) -> list[str]:
+    """Run a command beside the folder, and return its CPU seconds and megabytes."""
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "OPENBLAS_NUM_THREADS": "1"}
+    line = [sys.executable, "-m", "crawlproject", command, folder.name, *words]
+    with tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(line, cwd=folder.parent, env=env, stdout=subprocess.DEVNULL, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            errors.seek(0)
+            raise SystemExit(f"This failed: {' '.join(line)}\n{errors.read()[-3000:]}")
+    return [f"{usage.ru_utime + usage.ru_stime:.1f}", f"{usage.ru_maxrss >> 10:,}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.results", description=__doc__)
+    parser.add_argument("--pages", type=int, default=10_000, help="default: %(default)s")
+    parser.add_argument("--all", action="store_true", help="the other formats and questions too")
+    options = parser.parse_args()
+    commands = COMMANDS | OTHER_COMMANDS if options.all else COMMANDS
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "crawl")
+        # In a process of its own, since a child's peak of memory starts at its parent's.
+        subprocess.run([sys.executable, "-m", "benchmarks.folders", folder, str(options.pages)], check=True)
+        rows = [[name, *cost(folder, *words)] for name, words in commands.items()]
+    figures.show([f"{options.pages:,} pages", "CPU seconds", "Peak MB"], rows)
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:2]))
+    main()

@@ -7,7 +7,6 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 
 from benchmarks import labelled_pages
@@ -17,13 +16,22 @@ from tests.support.nginx import Nginx
 from tests.support.redis import RedisServer
 from tests.support.server import Server
 
-MANUALS = {"light": "/usr/share/doc/postgresql-doc-15/html", "link-heavy": "/usr/share/doc/python3.11/html"}
+MANUALS = {"light": "postgresql-doc-15", "link-heavy": "python3.11-doc"}
 
 
 def need(program: str, package: str) -> str:
     if found := shutil.which(program) or shutil.which(program, path="/usr/sbin"):
         return found
     raise SystemExit(f"This needs: apt-get install {package}")
+
+
+def manual(kind: str) -> Path:
+    """Return the folder of one of the ``MANUALS``."""
+    package = MANUALS[kind]
+    folder = Path("/usr/share/doc", package.removesuffix("-doc"), "html")
+    if not folder.is_dir():
+        raise SystemExit(f"This needs: apt-get install {package}")
+    return folder
 
 
 def data() -> Path:
@@ -42,9 +50,7 @@ def crawls() -> Iterator[Crawls]:
 
 
 @contextmanager
-def nginx(folder: str, directives: str = "") -> Iterator[Nginx]:
-    if not Path(folder).is_dir():
-        raise SystemExit("This needs: apt-get install postgresql-doc-15 python3.11-doc")
+def nginx(folder: Path | str, directives: str = "") -> Iterator[Nginx]:
     with (
         tempfile.TemporaryDirectory() as home,
         closing(Nginx(need("nginx", "nginx-light"), Path(home), folder, directives)) as made,
@@ -62,7 +68,7 @@ def real_site(every: int = 4) -> Iterator[Nginx]:
 
 
 #: The workloads: ``with SITES[name]() as site``.
-SITES = {name: partial(nginx, folder) for name, folder in MANUALS.items()} | {"real": real_site}
+SITES = {"light": lambda: nginx(manual("light")), "link-heavy": lambda: nginx(manual("link-heavy")), "real": real_site}
 
 
 @contextmanager

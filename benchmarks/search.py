@@ -1,22 +1,13 @@
-"""Search: whether a typed title finds its page in 26 languages, and the time at 100,000 pages.
+"""Whether a typed title finds its page, in the 26 languages of the Debian Administrator's Handbook."""
 
-``python -m benchmarks.search [DIR]`` times the search of DIR, or else of a made-up crawl.
-"""
-
-import random
-import sqlite3
-import sys
-import tempfile
-import time
 import unicodedata
 from collections import Counter, defaultdict
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks import folders, rig
-from crawlproject.results import contents, pages
-from crawlproject.results.search import entries, search
-from crawlproject.results.search.core import FILE
+from benchmarks import rig
+from crawlproject.results import pages
+from crawlproject.results.search import search
 from crawlproject.results.source import Source
 from tests.support.nginx import Nginx
 
@@ -46,7 +37,7 @@ def ask(server: Nginx, languages: list[str], marks: tuple[str, ...]) -> tuple[di
             return present, {query: [hit.url for hit in search(source, query, 3)] for query in queries}
 
 
-def titles() -> None:
+def main() -> None:
     """Untranslated pages share their title with up to 25 others, of which only three can be in the first three."""
     if not HANDBOOK.is_dir():
         raise SystemExit("This needs: apt-get install debian-handbook")
@@ -77,55 +68,5 @@ def titles() -> None:
     print(f"\nTogether, shared titles allow at most {possible:.1%}.\n", flush=True)
 
 
-def speed(folder: Path) -> None:
-    """CPU seconds, with a new index in a temporary folder."""
-    with tempfile.TemporaryDirectory() as cache:
-
-        def timed(query: str) -> float:
-            start = time.process_time()
-            with closing(Source([folder])) as source:
-                source.cache = Path(cache)
-                search(source, query)
-            return time.process_time() - start
-
-        with closing(Source([folder])) as source:
-            present = list(pages.current(source))
-            sample = random.Random(0).sample(present, min(len(present), 200))
-            texts = [entries.text(contents.one(source, page.record, entries.WANTED)).lower().split() for page in sample]
-        words = [word for word, _ in Counter(word for text in texts for word in text if word.isalpha()).most_common()]
-        print(
-            f"{len(present):,} pages of {sum(map(len, texts)) // len(texts)} words; built in {timed(''):.1f} s", end=""
-        )
-        print(f" into {Path(cache, FILE).stat().st_size >> 20} MB", flush=True)
-        queries = {
-            "a rare word": words[-1],
-            "a title": sample[0].title,
-            "the commonest word": words[0],
-            "the five commonest": " ".join(words[:5]),
-            "a phrase of the two commonest": f'"{words[0]} {words[1]}"',
-            "five common words and an unknown one": " ".join([*words[:5], "xyzzyx"]),
-            "the 31 commonest and an unknown one": " ".join([*words[:31], "xyzzyx"]),
-            "the 32 commonest": " ".join(words[:32]),
-            "a whole page": " ".join(texts[0]),
-        }
-        for name, query in queries.items():
-            print(f"{name:>38} {timed(query):6.2f} s", flush=True)
-        updates = {
-            "an update after 1,000 visits": "UPDATE state SET version = '', visit = visit - 1000",
-            "an update that reads all links": "DELETE FROM state",
-        }
-        for name, setback in updates.items():
-            with closing(sqlite3.connect(Path(cache, FILE))) as db, db:
-                db.execute(setback)
-            print(f"{name:>38} {timed(''):6.2f} s")
-
-
-def main() -> None:
-    titles()
-    with tempfile.TemporaryDirectory() as folder:
-        folders.build(Path(folder), 100_000)
-        speed(Path(folder))
-
-
 if __name__ == "__main__":
-    speed(Path(sys.argv[1])) if sys.argv[1:] else main()
+    main()

@@ -1,6 +1,7 @@
 """Pages per CPU-second of whole crawls from nginx, beside our peers, with start-up taken off.
 
-``python -m benchmarks.speed [NAME ...]`` runs only the crawlers and sites that are named.
+``python -m benchmarks.speed [NAME ...]`` runs only the crawlers and sites that are named, including those that
+docs/figures.md leaves out.
 """
 
 import argparse
@@ -9,12 +10,11 @@ import shutil
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import rig
+from benchmarks import figures, rig
 from benchmarks.stock import Stock
 from benchmarks.stock_with_extractor import WithOurExtractor
 from tests.support.crawls import ROOT
@@ -22,7 +22,7 @@ from tests.support.nginx import Nginx
 
 CONNECTIONS = 8
 ROUNDS = 3
-ENOUGH_SECONDS = 15  # a crawler that has taken this long on a site gets no further round
+REPEATED = ("stock", "web")  # the others run once
 PEERS = Path(__file__).parent / "peers"
 CRAWLEE = ROOT / ".venv" / "crawlee"
 SCRAPY_REDIS = {
@@ -61,37 +61,40 @@ def aiohttp(urls: list[str]) -> float:
 
 
 CRAWLERS: dict[str, tuple[str, Crawler]] = {
-    "stock": ("a stock CrawlSpider", partial(scrapy, spider=Stock)),
-    "addon": ("the same with the add-on", partial(scrapy, spider=Stock, addon=True, CRAWL_DIR=None)),
-    "addon-dir": ("with the add-on and CRAWL_DIR", partial(scrapy, spider=Stock, addon=True)),
+    "stock": ("Stock CrawlSpider", partial(scrapy, spider=Stock)),
+    "web": ("**Ours**", partial(scrapy, CRAWL_SCOPE="host")),
+    "worker": ("Our worker", partial(scrapy_on_redis, CRAWL_SCOPE="host", CRAWL_BACKEND="redis")),
+    "addon": ("Stock with our add-on", partial(scrapy, spider=Stock, addon=True, CRAWL_DIR=None)),
+    "addon-dir": ("Stock with our add-on and `CRAWL_DIR`", partial(scrapy, spider=Stock, addon=True)),
     "extractor": (
-        "with the add-on and our extractor",
+        "Stock with our add-on and link extractor",
         partial(scrapy, spider=WithOurExtractor, addon=True, CRAWL_DIR=None),
     ),
-    "scrapy-redis": ("with scrapy-redis, and its Redis", partial(scrapy_on_redis, spider=Stock, **SCRAPY_REDIS)),
-    "crawlee": ("Crawlee's ParselCrawler", crawlee),
-    "wget": ("wget -r", wget),
-    "aiohttp": ("bare aiohttp on known URLs", aiohttp),
-    "web": ("ours, storing everything", partial(scrapy, CRAWL_SCOPE="host")),
-    "worker": ("one worker, and its Redis", partial(scrapy_on_redis, CRAWL_SCOPE="host", CRAWL_BACKEND="redis")),
+    "scrapy-redis": ("Stock with scrapy-redis", partial(scrapy_on_redis, spider=Stock, **SCRAPY_REDIS)),
+    "crawlee": ("Crawlee", crawlee),
+    "wget": ("`wget -r`", wget),
+    "aiohttp": ("aiohttp on known URLs", aiohttp),
 }
-RATIOS = [("web", "crawlee"), ("worker", "web"), ("worker", "scrapy-redis")]
+#: The crawlers that run by default on each site. The slowest get only the site that is quickest to crawl.
+QUOTED = {
+    "light": ["stock", "web", "worker", "addon", "scrapy-redis", "crawlee", "wget"],
+    "link-heavy": ["stock", "web", "worker", "addon", "crawlee", "wget"],
+    "real": ["stock", "web", "worker", "addon", "crawlee", "wget"],
+}
 
 
-def install_crawlee() -> bool:
+def install_crawlee() -> None:
     """Into an environment of its own, since it is no dependency of ours."""
     pins, installed = PEERS / "crawlee-constraints.txt", CRAWLEE / "installed"
     if installed.exists() and installed.read_text() == pins.read_text():
-        return True
-    print(f"Installing Crawlee into {CRAWLEE}", flush=True)
+        return
+    figures.progress(f"installing Crawlee into {CRAWLEE}")
     subprocess.run([sys.executable, "-m", "venv", "--clear", "--without-pip", CRAWLEE], check=True)
     pip = [sys.executable, "-m", "pip", "--python", CRAWLEE / "bin" / "python", "--disable-pip-version-check"]
     done = subprocess.run([*pip, "install", "--quiet", "--no-deps", "-r", pins], capture_output=True, text=True)
     if done.returncode:
-        print(f"Crawlee is left out, since it could not be installed:\n{done.stderr[-1000:]}")
-        return False
+        raise SystemExit(f"Crawlee could not be installed:\n{done.stderr[-1000:]}")
     shutil.copy(pins, installed)
-    return True
 
 
 def measure(name: str, site: Nginx) -> tuple[int, float]:
@@ -108,47 +111,47 @@ def measure(name: str, site: Nginx) -> tuple[int, float]:
     return pages, pages / seconds
 
 
-def compare(kind: str, names: list[str]) -> None:
-    runs: dict[str, list[tuple[int, float]]] = {name: [] for name in names}
-    spent = dict.fromkeys(names, 0.0)
-    print(f"{kind + ' pages':51} {'pages':>5}  {'runs':>4}  {'per CPU-second':>14}  {'of stock':>8}", flush=True)
+def compare(kind: str, names: list[str]) -> dict[str, str]:
+    """Return each crawler's cell for one site."""
+    runs: dict[str, list[float]] = {name: [] for name in names}
+    again = [name for name in names if name in REPEATED] * (ROUNDS - 1)
     with rig.SITES[kind]() as site:
-        for name in names * ROUNDS:  # in turns, so that a change in the machine's speed falls on all
-            if spent[name] < ENOUGH_SECONDS:
-                if sys.stdout.isatty():
-                    print(f"  running {name:20}", end="\r", flush=True)
-                started = time.monotonic()
-                runs[name].append(measure(name, site))
-                spent[name] += time.monotonic() - started
-    rates = {name: statistics.median(rate for _, rate in runs[name]) for name in names}
-    for name, rate in rates.items():
-        ratio = f"{rate / rates['stock']:7.2f}x" if "stock" in rates else ""
-        print(f"  {name:13} {CRAWLERS[name][0]:35} {runs[name][0][0]:5}  {len(runs[name]):4}  {rate:14.1f}  {ratio}")
-    for ours, other in RATIOS:
-        if ours in rates and other in rates:
-            print(f"  {ours} is {rates[ours] / rates[other]:.2f}x {other}")
-    print(flush=True)
+        for name in names + again:  # in turns, so that a change in the machine's speed falls on all
+            pages, rate = measure(name, site)
+            figures.progress(f"{kind}, {name}: {pages:,} pages at {rate:.1f}")
+            runs[name].append(rate)
+    rates = {name: statistics.median(runs[name]) for name in names}
+    cells = {name: f"{rate:,.0f}" for name, rate in rates.items()}
+    if "stock" in rates:
+        for name in rates.keys() - {"stock"}:
+            cells[name] += f" ({rates[name] / rates['stock']:.1f}×)"
+    return cells
 
 
 def main(chosen=()) -> None:
-    names = [name for name in CRAWLERS if name in chosen] or list(CRAWLERS)
+    named = [name for name in CRAWLERS if name in chosen]
+    kinds = [kind for kind in rig.SITES if kind in chosen] or rig.SITES
+    plan = {kind: named or QUOTED[kind] for kind in kinds}
+    names = [name for name in CRAWLERS if any(name in planned for planned in plan.values())]
+    if "real" in plan:
+        rig.data()
     if "wget" in names:
         rig.need("wget", "wget")
     if {"scrapy-redis", "worker"} & set(names):
         rig.need("redis-server", "redis-server")
-    if "crawlee" in names and not install_crawlee():
-        names.remove("crawlee")
+    if "crawlee" in names:
+        install_crawlee()
     for package in ("crawlproject", "strategies"):  # else the first start-up would be too long, and its rate too high
         compileall.compile_dir(ROOT / package, quiet=1)
-    print(f"Whole sites. The median of up to {ROUNDS} runs; none starts once a crawler has had {ENOUGH_SECONDS} s.\n")
-    for kind in [kind for kind in rig.SITES if kind in chosen] or rig.SITES:
-        compare(kind, names)
+    columns = [compare(kind, planned) for kind, planned in plan.items()]
+    rows = [[CRAWLERS[name][0], *(cells.get(name, "") for cells in columns)] for name in names]
+    figures.show(["Pages per CPU-second", *map(str.capitalize, plan)], rows)
 
 
 if __name__ == "__main__":
     known = [*CRAWLERS, *rig.SITES]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(known)}; by default all")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(known)}; by default those of the page")
     given = parser.parse_args().names
     if unknown := set(given) - set(known):
         parser.error(f"no crawler or site is called {', '.join(unknown)}")

@@ -44,3 +44,7 @@ def main() -> None:
             rounds = [[measure(crawl, ours=ours) for ours in (False, True)] for _ in range(ROUNDS + 1)]
             theirs, ours = map(statistics.median, zip(*rounds[1:], strict=True))  # the first round compiles
             print(f"  {name:26} {theirs:6.3f} {ours:6.3f}  {ours / theirs:5.2f}x", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -13,15 +13,15 @@ CONTENT = {f"/{number}{view}": number for number in range(10) for view in ("", "
 @pytest.mark.parametrize(
     ("cap", "cells"),
     [
-        (13, ["12", "13", "10", "10 of 10"]),
-        (12, ["12", "not by 12", "9", "9 of 10"]),
-        (11, ["not by 11", "not by 11", "8", "8 of 10"]),
+        (13, ["12", "13"]),
+        (12, ["12", ">12"]),
+        (11, [">11", ">11"]),
     ],
 )
 def test_every_request_counts_and_an_article_counts_once_if_it_was_served(cap, cells):
     record = [("/robots.txt", 404), ("/9", 503), ("/0?raw", 200), *((f"/{number}", 200) for number in range(10))]
     requests = [SimpleNamespace(path=path, status=status) for path, status in record]
-    assert applications.figures(requests, applications.Site(None, "/", CONTENT), cap) == cells
+    assert applications.needed(requests, applications.Site(None, "/", CONTENT), cap) == cells
 
 
 def test_missing_packages_are_named_in_one_line(monkeypatch, tmp_path):
