@@ -134,7 +134,12 @@ def parse_options() -> argparse.Namespace:
     add("--applications", nargs="+", choices=APPLICATIONS, default=list(APPLICATIONS), help="default: all")
     add("--articles", type=positive, default=250, help="in each wiki and in cgit (default: %(default)s)")
     add("--products", type=positive, default=500, help="in the shop (default: %(default)s)")
-    add("--cap", type=positive, default=600, help="stop our default order after this many requests (default: %(default)s)")
+    add(
+        "--cap",
+        type=positive,
+        default=600,
+        help="stop our default order after this many requests (default: %(default)s)",
+    )
     add("--connections", type=positive, default=1, help="of each crawler (default: %(default)s)")
     return parser.parse_args()
 

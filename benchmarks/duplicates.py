@@ -11,7 +11,7 @@ from tests.duplicates.support import Crawl
 LAYOUTS = range(3)
 CONNECTIONS = (1, 8)
 LIMIT = 1000  # fetches, after which a crawl counts as caught in a trap
-PARAMETER_SEEDS = range(1000, 1030)
+PARAMETER_SEEDS = range(1000, 1012)
 MANUALS = [
     "apache2-doc",
     "sqlite3-doc",
@@ -39,7 +39,7 @@ def gallery() -> list[str]:
     runs = list(crawls(sites.Gallery))
     total = sum(site.count for site, _ in runs)
     found = sum(len(set(map(site.content, fetched)) - {None}) for site, fetched in runs)
-    return ["40 albums at 1,920 addresses", span([len(fetched) for _, fetched in runs]), f"{1 - found / total:.0%}"]
+    return ["40 albums at 1,920 addresses", span([len(fetched) for _, fetched in runs]), f"{total - found} of {total}"]
 
 
 def traps() -> list[str]:
@@ -60,7 +60,7 @@ def parameters(share: float) -> list[str]:
         counts.append(len(fetched))
         lost += len(site.variants() - set(map(site.content, fetched)))
         total += len(site.variants())
-    return [f"A parameter matters on {share:.0%}", span(counts), f"{lost / total:.0%}"]
+    return [f"A parameter matters on {share:.0%}", span(counts), f"{lost} of {total}"]
 
 
 def manual(name: str) -> list[str]:

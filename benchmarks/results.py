@@ -40,7 +40,7 @@ def cost(folder: Path, command: str, *words: str) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.results", description=__doc__)
-    parser.add_argument("--pages", type=int, default=10_000, help="default: %(default)s")
+    parser.add_argument("--pages", type=int, default=5_000, help="default: %(default)s")
     parser.add_argument("--all", action="store_true", help="the other formats and questions too")
     options = parser.parse_args()
     commands = COMMANDS | OTHER_COMMANDS if options.all else COMMANDS
