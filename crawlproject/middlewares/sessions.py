@@ -26,6 +26,7 @@ from crawlproject.runtime.logins.keeper import SessionKeeper
 from crawlproject.runtime.sessions import LoginRefused, LoginUnavailable, Session, cookie_pairs, cookies_in
 from crawlproject.runtime.side_requests import OURS, PROBE, as_document
 from crawlproject.runtime.slots import site_of
+from crawlproject.runtime.turns import FOR_BROWSER
 
 _REFUSED = "its login was refused"
 _UNAVAILABLE = "its login does not answer"
@@ -189,9 +190,18 @@ class SessionMiddleware(CrawlMiddleware):
                 session.is_open, has_ended = False, True
             if has_ended or number != session.number:
                 return self._later(session, request)
-        # A spider's own callback may need the tokens, to send a form.
+        return self._without_secrets(session, request, response)
+
+    def _without_secrets(self, session: Session, request: Request, response: Response) -> Response:
+        """Mask a response. A spider's own callback and a page's scripts keep the tokens, which they send back."""
         attempt = self._crawl.attempts.get(request)
-        return _masked(session, response, tokens=attempt.is_read if attempt else OURS in request.meta)
+        is_ours = attempt.is_read if attempt else OURS in request.meta
+        if not is_ours or FOR_BROWSER in request.meta:  # the renderer masks what the scripts make of it
+            return _masked(session, response, tokens=False)
+        masked = _masked(session, response, tokens=True)
+        if masked is not response and self._crawl.options.renders:
+            session.bodies_with_tokens[request] = session.masks.apply(_document(request, response).body, tokens=False)
+        return masked
 
     async def _has_lost_session(self, request: Request, page: Document | None, number: int) -> bool:
         """Judge a rendered page as its response was judged, since a shell is the same with a session and without.

@@ -1,11 +1,13 @@
 """The sessions of the sites that have a login: their cookies and headers, and who may be sent them."""
 
 import logging
+import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
@@ -23,6 +25,7 @@ from crawlproject.runtime.masking import Masks
 logger = logging.getLogger(__name__)
 
 MAX_LOGOUTS = 1000
+_FORGERY_TOKEN = re.compile(r"[cx]srf", re.IGNORECASE)
 
 
 class LoginRefused(Exception):
@@ -45,6 +48,8 @@ class Session:
         named = [url for url in (form.url, form.action) if url] if form else []
         self.form_origins = {same for url in named for same in same_site(urls.origin(url))}
         self.masks = Masks()
+        self.bodies_with_tokens = WeakKeyDictionary[Request, bytes]()
+        """The pages whose tokens have been masked, as the browser needs them: their scripts send the tokens back."""
         self.number = 0
         """Counts the logins, so that a late answer to an earlier session is not held against this one."""
         self.is_open = False
@@ -106,6 +111,11 @@ class Session:
 
     def cookies_for(self, url: str) -> dict[str, str]:
         return cookie_pairs(self._cookie_header(url))
+
+    def script_cookies(self, url: str) -> list[str]:
+        """Return ``Set-Cookie`` values for the tokens against request forgery, which scripts copy into a header."""
+        cookies = self.cookies_for(url).items()
+        return [f"{name}={value}; Path=/" for name, value in cookies if _FORGERY_TOKEN.search(name)]
 
     def _cookie_header(self, url: str) -> str:
         self._jars.process_request(request := self._request(url))

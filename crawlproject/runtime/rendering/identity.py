@@ -119,8 +119,13 @@ class PageIdentity:
             cookies |= cookies_in(page.headers)
         if self.is_same_site(url):
             cookies |= _from_jar(self._crawl_cookies, url, page.meta.get("cookiejar"))
-            cookies |= cookies_in(Headers(asked.headers))  # those that scripts have set
+            cookies |= self._script_cookies(asked)
         return cookies | _from_jar(self._own_cookies, url, None)
+
+    def _script_cookies(self, asked: BrowserRequest) -> dict[str, str]:
+        """Return the cookies that scripts have set. The browser would also send the session's to any other port."""
+        of_session = self.session.cookies_for(self._page.url) if self.session else {}
+        return {name: value for name, value in cookies_in(Headers(asked.headers)).items() if name not in of_session}
 
 
 def _from_jar(cookies: CookiesMiddleware, url: str, name: Hashable) -> dict[str, str]:

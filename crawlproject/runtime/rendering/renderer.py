@@ -37,7 +37,12 @@ class Renderer:
 
     async def render(self, attempt: Attempt, url: str, plain: Document) -> Rendering:
         """Render a response at ``url``, which may have a fragment. Raise ``RenderError`` if the page is not whole."""
-        page = BrowserResponse(plain.url, plain.status, header_pairs(plain.headers), plain.body)
+        session = self._sessions.of(url)
+        headers, sent = header_pairs(plain.headers), plain.body
+        if session:
+            headers += [("Set-Cookie", cookie) for cookie in session.script_cookies(url)]
+            sent = session.bodies_with_tokens.get(attempt.request, sent)
+        page = BrowserResponse(plain.url, plain.status, headers, sent)
         self._stats.inc_value("render/renderings")
         requests = self._gateway.open(attempt)
         try:
@@ -47,7 +52,7 @@ class Renderer:
         if outcome.failure:
             raise RenderError(f"a request failed: {outcome.failure}")
         body, target = _with_base(rendered, url), rendered.navigated_to
-        if session := self._sessions.of(url):  # scripts may have put into the page what the response lacked
+        if session:  # scripts may have put into the page what the response lacked
             body = session.masks.apply(body, tokens=attempt.is_read)
             target = target and session.masks.apply_to_text(target)
         cut_short = outcome.detail if outcome.has_met_limit else printable(rendered.detail)

@@ -1,4 +1,4 @@
-"""The features in pairs."""
+"""Refreshes and watches together with strategies, workers and questions."""
 
 import json
 import signal
