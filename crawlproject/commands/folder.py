@@ -120,6 +120,7 @@ def _rebuild(path: Path, settings: BaseSettings, opts: argparse.Namespace) -> No
     from crawlproject.results import folders
     from crawlproject.runtime.rebuilding import build_crawler
     from crawlproject.runtime.spider import profile_of
+    from crawlproject.steering.receiving import denied_patterns
 
     if (members := folders.find_even_damaged(path)) != [path]:
         raise CrawlError(f"{path} holds workers' folders. Name the one that is damaged, such as {members[-1]}.")
@@ -127,7 +128,7 @@ def _rebuild(path: Path, settings: BaseSettings, opts: argparse.Namespace) -> No
         profile = profile_of(get_spider_loader(settings).load(opts.spider)) if opts.spider else WEB
     except KeyError:
         raise CrawlError(f"This project has no spider {opts.spider!r}.") from None
-    result = rebuild(path, partial(build_crawler, settings, profile), force=opts.force)
+    result = rebuild(path, partial(build_crawler, settings, profile, denied=denied_patterns(path)), force=opts.force)
     if result is None:
         print(_rows.printable(f"The state of {path} is sound. Only its crawl.json was damaged, and is written anew."))
         return

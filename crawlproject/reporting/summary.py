@@ -106,6 +106,8 @@ class Summary:
             return "Incomplete: some sites gave one answer in place of their pages."
         if reason == ending.INCOMPLETE and (pages := self._crawl.undelivered.pages):
             return f"Incomplete: the spider has left {counted(pages, 'page')} for the next run."
+        if reason == ending.INCOMPLETE and self._crawl.options.worker and not frontier.pending:
+            return "Incomplete: another worker has pages left, and its summary says why."
         if reason == ending.BUDGET_REACHED and frontier.scoring.satisfied:
             return "Stopped: the strategy has reached its goal."
         if reason == ending.FINISHED and self._retries:

@@ -1,5 +1,7 @@
 """Builds the frontier and the steps of a crawl without Scrapy's engine, for a rebuild."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
@@ -18,6 +20,7 @@ from crawlproject.options.profile import OTHER, WEB, SpiderProfile
 from crawlproject.runtime import features, warcinfo
 from crawlproject.runtime.robots import RobotsCache
 from crawlproject.steps.links import LinkRecorder
+from crawlproject.storage import denials
 from strategies import Context
 
 # The archive gives the order. The next crawl scores the graph anew with its own strategy.
@@ -32,8 +35,13 @@ _FIXED = {
 }
 
 
-def build_crawler(settings: BaseSettings, profile: SpiderProfile, session: Session) -> Crawler:
-    """``profile`` and the project's ``settings`` stand in for what the archive doesn't say. ``-s`` outranks both."""
+def build_crawler(
+    settings: BaseSettings, profile: SpiderProfile, session: Session, *, denied: Sequence[re.Pattern[str]] = ()
+) -> Crawler:
+    """``profile`` and the project's ``settings`` stand in for what the archive doesn't say. ``-s`` outranks both.
+
+    ``denied`` are the patterns of the folder's orders, which are not in the archive.
+    """
     info, store = session.info, session.store
     if info:
         profile = WEB if info.follows_links else OTHER
@@ -50,6 +58,7 @@ def build_crawler(settings: BaseSettings, profile: SpiderProfile, session: Sessi
 
     state = LoadedState(store, replace(options.frontier, mode=session.mode), session.clock, session.run)
     state.run.notes |= info.notes if info else {"ignore": options.revisits.ignore}
+    denials.note_ordered(state.run.notes, denied)
     parts = Parts(state, options.strategy(Context(random=Random(0))))
     built = features.plug_in(options, parts, store, session.archive, None)
     robots = RobotsCache(store, session.run, session.clock)

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from crawlproject import hints
 from crawlproject.frontier.store import Batch
 from crawlproject.linkcheck.folders import is_check
 from crawlproject.maintenance.removal import erasing
@@ -50,7 +51,14 @@ def _reading(path: Path) -> Iterator[SqliteStore]:
 def _writing(path: Path) -> Iterator[Writable]:
     with _reading(path):  # before anything is upgraded
         pass
-    with closing(folder.Folder(path)) as opened, folder.explained(path):
+    try:
+        opened = folder.Folder(path)
+    except folder.InUse:
+        raise folder.InUse(
+            f"{path} is in use. Stop its crawl first. A running watch prunes by itself if it has CRAWL_KEEP, and "
+            f"`{hints.command('steer')} DIR deny PATTERN` keeps pages out of its exports."
+        ) from None
+    with closing(opened), folder.explained(path):
         yield writable(opened)
 
 
