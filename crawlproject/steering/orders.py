@@ -1,6 +1,5 @@
 """The kinds of order. To add one, subclass :class:`Order` and put it into ``KINDS``."""
 
-import json
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass
@@ -9,8 +8,10 @@ from typing import Any, ClassVar
 from crawlproject.formats import urls
 from crawlproject.frontier.hosts import MAX_PAUSE
 from crawlproject.steering.controls import Controls, Refused
+from crawlproject.storage import versions
 from crawlproject.wording import counted
 
+FORMAT = 1
 MAX_SEEDS = 100_000
 
 
@@ -41,7 +42,7 @@ class Order:
         return False
 
     def values(self) -> dict[str, Any]:
-        return {"kind": self.kind, **asdict(self)}
+        return versions.stamped({"kind": self.kind, **asdict(self)}, FORMAT)
 
 
 @dataclass(frozen=True)
@@ -152,9 +153,9 @@ KINDS: dict[str, type[Order]] = {kind.kind: kind for kind in (AddSeeds, Deny, Se
 
 
 def load(data: bytes) -> Order:
-    """Return the order in a file's JSON. Raise :class:`Refused` if there is no valid one."""
+    """Return the order in a file's JSON. Raise :class:`Refused` if there is no valid one, or ``NewerFormat``."""
     try:
-        values = dict(json.loads(data))
+        values = versions.load_json("An order", data, FORMAT)
         if (kind := values.pop("kind")) not in KINDS:
             raise Refused(f"This version knows no order {kind!r}.")
         return KINDS[kind](**values)

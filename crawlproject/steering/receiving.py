@@ -11,6 +11,7 @@ from crawlproject.formats.printing import one_line
 from crawlproject.steering import orders
 from crawlproject.steering.controls import Controls, Refused
 from crawlproject.steering.files import Answer, OrderFiles
+from crawlproject.storage import versions
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +22,10 @@ class _Standing(NamedTuple):
 
 
 def denied_patterns(folder: Path) -> list[re.Pattern[str]]:
-    """Return the patterns that a folder's orders deny. A frontier needs them before it judges its stored URLs."""
+    """Return the patterns that a folder's orders deny. A frontier needs them before it judges its stored URLs.
+
+    Raise for an order of a newer format: a crawl must not start without one that may be in force.
+    """
     files, patterns = OrderFiles(folder), []
     for data in filter(None, map(files.read, files.numbers())):
         with suppress(Refused):  # the receiver reports it
@@ -55,7 +59,7 @@ class Receiver:
                 continue
             try:
                 self._take(number, orders.load(data))
-            except Refused as error:
+            except (Refused, versions.NewerFormat) as error:  # its sender is waiting for the answer
                 logger.warning("%s", one_line(f"Order {number} is refused. {error}"))
                 self._files.put_answer(number, Answer(False, str(error), self._run))
                 self._files.remove(number)

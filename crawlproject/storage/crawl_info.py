@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 from crawlproject.model import Mode
+from crawlproject.storage import versions
 
+FORMAT = 1
 _FIELD = "crawl"
 
 
@@ -21,12 +23,13 @@ class CrawlInfo(NamedTuple):
     """Those of the run's notes that readers need."""
 
     def fields(self) -> dict[str, str]:
-        return {_FIELD: json.dumps(self._asdict())}
+        return {_FIELD: json.dumps(versions.stamped(self._asdict(), FORMAT))}
 
     @classmethod
     def load(cls, fields: Mapping[str, str]) -> Self | None:
-        """Return the information in a ``warcinfo`` record's fields. Format 1 wrote none."""
+        """Return the information in a ``warcinfo`` record's fields. A folder of format 1 has none."""
         if _FIELD not in fields:
             return None
-        values = json.loads(fields[_FIELD])
-        return cls(**values | {"mode": Mode(values["mode"])})
+        values = versions.load_json("The archive's description of its crawl", fields[_FIELD], FORMAT)
+        values["mode"] = Mode(values["mode"])
+        return cls(**values)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from crawlproject.formats import urls
 from crawlproject.model import CrawlError
-from crawlproject.storage import disk
+from crawlproject.storage import disk, versions
 
 FILE = "erased.json"
+FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def address(url: str) -> str:
 
 def read(path: Path) -> Erasures:
     try:
-        values = json.loads((path / FILE).read_bytes())
+        values = versions.load_json(path / FILE, (path / FILE).read_bytes(), FORMAT)
         return Erasures(frozenset(values["urls"]), frozenset(values["sites"]), values["pending"])
     except FileNotFoundError:
         return Erasures()
@@ -50,5 +51,5 @@ def read(path: Path) -> Erasures:
 def write(path: Path, erasures: Erasures) -> None:
     values = {"urls": sorted(erasures.addresses), "sites": sorted(erasures.sites), "pending": erasures.is_pending}
     with disk.replacing(path / FILE, path / f"{FILE}.new") as draft:
-        draft.write_text(json.dumps(values, indent=1) + "\n")
+        draft.write_text(json.dumps(versions.stamped(values, FORMAT), indent=1) + "\n")
     disk.sync(path)

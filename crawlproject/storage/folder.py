@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from crawlproject import hints
 from crawlproject.model import CrawlError
-from crawlproject.storage import archive, disk
+from crawlproject.storage import archive, disk, versions
 from crawlproject.storage.migrations import FORMAT as FORMAT
 from crawlproject.storage.sqlite import SqliteStore
 
@@ -75,7 +75,7 @@ def check(path: Path) -> bool:
         if state.exists() or archive.files(path / ARCHIVE):
             raise Damaged(path / MARKER, "it is missing")
         return False
-    _refuse_newer(path, _format(path))
+    versions.refuse_newer(path, _format(path), FORMAT)
     if not state.exists() and not (path / ARCHIVE).exists() and _draft(state).exists():
         return False  # the process that was making the folder was killed
     _check_size(state)
@@ -95,15 +95,7 @@ def _check_size(state: Path) -> None:
 def refuse_newer(path: Path) -> None:
     """Raise if a folder's ``crawl.json`` can be read, and names a format that this version doesn't know."""
     with suppress(Damaged, FileNotFoundError):
-        _refuse_newer(path, _format(path))
-
-
-def _refuse_newer(path: Path, version: int) -> None:
-    if version > FORMAT:
-        raise CrawlError(
-            f"{path} has format {version}, which is newer than this version reads ({FORMAT}). "
-            "Upgrade scrapy-crawl-strategies to open it."
-        )
+        versions.refuse_newer(path, _format(path), FORMAT)
 
 
 def _format(path: Path) -> int:

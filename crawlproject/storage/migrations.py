@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crawlproject.model import FaultKind, Reason
-from crawlproject.storage import delivery_tables, inherited
+from crawlproject.storage import delivery_tables, inherited, versions
 
 
 class Column(NamedTuple):
@@ -87,7 +87,8 @@ def overlay(db: sqlite3.Connection) -> None:
 def _pending(db: sqlite3.Connection) -> Sequence[Migration]:
     """Return the migrations that a database lacks, and define the SQL functions that they call."""
     db.create_function("format_1_fault", 2, _format_1_fault, deterministic=True)
-    version = db.execute("PRAGMA user_version").fetchone()[0] or 1  # format 1 did not set it
+    version = versions.of_database(db) or 1  # format 1 did not set it
+    versions.refuse_newer("The crawl's state", version, 1 + len(MIGRATIONS))
     return MIGRATIONS[version - 1 :]
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from crawlproject.model import CrawlError
-from crawlproject.storage import disk, folder
+from crawlproject.storage import disk, folder, versions
 
 FILE = "settings.json"
+FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def read(path: Path) -> Remembered | None:
             return None
         data = (path / FILE).read_bytes()
     try:
-        found = Remembered(**json.loads(data))
+        found = Remembered(**versions.load_json(path / FILE, data, FORMAT))
         has_tables = isinstance(found.settings, dict) and isinstance(found.left_out, dict)
         if has_tables and all(isinstance(host, str) for host in found.private_seeds):
             return found
@@ -48,6 +49,6 @@ def write(path: Path, remembered: Remembered) -> None:
     with folder.explained(path):
         draft.unlink(missing_ok=True)
         with disk.replacing(path / FILE, draft), draft.open("x", encoding="ascii") as file:
-            json.dump(asdict(remembered), file, indent=2)
+            json.dump(versions.stamped(asdict(remembered), FORMAT), file, indent=2)
             file.write("\n")
         disk.sync(path)

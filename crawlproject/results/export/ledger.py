@@ -19,7 +19,10 @@ from typing import NamedTuple, Self
 
 from crawlproject.model import CrawlError
 from crawlproject.results.source import SENT, Source
+from crawlproject.storage import versions
 
+FORMAT = 1
+"""Of a ledger, and of the marks that name it."""
 UNUSED_DAYS = 60
 """A ledger whose first mark has never been used is deleted after this long. Many a whole export has no sequel."""
 MAX_WAITING = 200
@@ -79,11 +82,13 @@ class Ledger:
     """One ledger, open for one export. It tells what is held as of the export that it goes on from, if any."""
 
     def __init__(self, source: Source, name: str) -> None:
-        self._db = sqlite3.connect(_file(source, name), timeout=60, check_same_thread=False)
+        file = _file(source, name)
+        self._db = sqlite3.connect(file, timeout=60, check_same_thread=False)
         self._parent: int | None = None
         self._export = 0
         self._waiting: list[tuple[int, int, str, int, bytes]] = []
         try:
+            versions.stamp_database(file, self._db, FORMAT)
             self._db.executescript(_SCHEMA)
         except BaseException:
             self._db.close()
@@ -179,6 +184,8 @@ def _delete_unused(place: Path) -> None:
         with suppress(OSError, sqlite3.Error):
             if time.time() - file.stat().st_mtime > UNUSED_DAYS * 86_400:
                 with closing(sqlite3.connect(file)) as db:
+                    if versions.of_database(db) > FORMAT:
+                        continue
                     is_used = db.execute("SELECT count(*) FROM exports").fetchone()[0] > 1
                 if not is_used:
                     file.unlink()

@@ -9,8 +9,11 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from crawlproject.model import CrawlError
+from crawlproject.storage import versions
 
 FOLDER = ".crawlproject"
+FORMAT = 1
+"""Of the state, and of the files' names and checksums."""
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS export (mark TEXT, options TEXT);
@@ -90,6 +93,7 @@ def opened(root: Path) -> Iterator[State]:
             if not _is_sound(path):
                 path.unlink()
             with closing(sqlite3.connect(path)) as database:
+                versions.stamp_database(root, database, FORMAT)
                 database.executescript(_SCHEMA)
                 yield State(database, draft)
     except Timeout:
