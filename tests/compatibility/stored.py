@@ -85,7 +85,7 @@ def write(target, **settings):
     ):
         server.start()
         crawl.fresh, crawl.env["http_proxy"] = True, server.url("")
-        settings |= {"CRAWL_STRATEGY": "auto", "CONCURRENT_REQUESTS": 1}
+        settings |= {"CRAWL_STRATEGY": "auto", "CONCURRENT_REQUESTS": 1, "feed": False}  # its path would be stored
         assert crawl(f"{HOME}/", CRAWL_MAX_PAGES=5, **settings).status == 0, crawl.runs
         pages.update(web(price=4))
         assert crawl(CRAWL_MODE="refresh", CRAWL_MAX_PAGES=10, **settings).status == 0, crawl.runs

@@ -4,6 +4,8 @@ import argparse
 import dataclasses
 import inspect
 import re
+import tempfile
+from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 
@@ -11,17 +13,31 @@ from scrapy import Item
 from scrapy.commands import ScrapyCommand
 from scrapy.settings import Settings
 
+import crawlproject
+from crawlproject import cli
 from crawlproject.cli import arguments as console
-from crawlproject.options import DEFAULTS, sites
-from crawlproject.steering.orders import KINDS
+from crawlproject.cli import tomlfile
+from crawlproject.commands import crawl
+from crawlproject.download.browser import installation
+from crawlproject.formats.markup.wording import MESSAGES
+from crawlproject.model import Mode, Reason, Render
+from crawlproject.options import DEFAULTS, logins, sites
+from crawlproject.options.values import FORMS
+from crawlproject.results import broken
+from crawlproject.runtime import ending
+from crawlproject.runtime.guard import ERROR
+from crawlproject.runtime.rendering.blocks import Block
 from strategies.revisit import POLICIES
 from strategies.selection import STRATEGIES
+from tests.compatibility.outputs import command_and_parser, outputs
+from tests.support.redis import RedisServer
 
 ROOT = Path(__file__).parents[2]
 PROMISED = Path(__file__).with_name("surface.txt")
 COMMANDS = ("folder", "results", "simulate", "steer", "workers")
 # Users name these in settings, and only Scrapy calls them.
 COMPONENTS = re.compile(r"Addon|Scheduler|StrategyQueue|\w+Middleware|\w+Pipeline")
+STAT = re.compile(r'"((?:crawl|render|login)/[a-z_]+)(?:"|/\{)')
 OWN_MEMBERS = {"WebSpider": ("seeds", "request_meta", "parse")}
 
 
@@ -52,14 +68,6 @@ def members(name, cls):
     return lines
 
 
-def parser_of(command):
-    made = import_module(f"crawlproject.commands.{command}").Command()
-    made.settings = Settings()
-    parser = argparse.ArgumentParser(prog=f"scrapy {command}", conflict_handler="resolve")
-    made.add_options(parser)
-    return parser
-
-
 def flags(words, parser, inherited):
     yield words
     for action in parser._actions:
@@ -71,8 +79,8 @@ def flags(words, parser, inherited):
             yield from (f"{words} {flag} {choice}" for choice in action.choices or ())
 
 
-def surface():
-    lines = set()
+def python_names():
+    lines = {f"crawlproject.{name}" for name in vars(crawlproject) if name == "__version__"}
     for module, name in documented():
         value, name = getattr(import_module(module), name), f"{module}.{name}"
         lines.add(name)
@@ -80,19 +88,50 @@ def surface():
             lines.update(arguments(name, value))
         elif inspect.isclass(value) and not COMPONENTS.fullmatch(value.__name__):
             lines.update(members(name, value))
-    lines.update(f"setting {name}" for name in DEFAULTS)
-    lines.update(f"setting CRAWL_STRATEGY={name}" for name in STRATEGIES)
-    lines.update(f"setting CRAWL_REVISIT={name}" for name in POLICIES)
+    return lines
+
+
+def settings():
+    yield from (f"setting {name}" for name in DEFAULTS)
+    choices = {"STRATEGY": STRATEGIES, "REVISIT": POLICIES, "MODE": Mode, "RENDER": Render, "SCOPE": FORMS}
+    yield from (f"setting CRAWL_{name}={value}" for name, values in choices.items() for value in values)
+    yield from (f"site key {key}" for key in sites.KEYS)
+    yield from (f"site key login.{key}" for key in logins._LOGIN_KEYS)
+    yield from (f"TOML key {key}" for key in tomlfile._TOP)
+    yield f"environment variable {installation.VARIABLE}"
+
+
+def commands():
     scrapys = argparse.ArgumentParser()
     ScrapyCommand.add_options(argparse.Namespace(settings=Settings()), scrapys)
     inherited = {flag for action in scrapys._actions for flag in action.option_strings}
-    for command in COMMANDS:
-        lines.update(flags(f"scrapy {command}", parser_of(command), inherited))
+    for name in COMMANDS:
+        command, parser = command_and_parser(name)
+        yield from flags(f"scrapy {name}", parser, inherited)
+        yield from (f"scrapy {name} {action}" for action in re.findall(r"(?:^|DIR | \| )([a-z]+)", command.syntax()))
     for verb in console.VERBS:
-        lines.update(flags(f"crawlproject {verb}", console.parser_of(verb), {"-h", "--help"}))
-    lines.update(f"scrapy steer {kind}" for kind in KINDS)
-    lines.update(f"site key {key}" for key in sites.KEYS)
-    return lines
+        yield from flags(f"crawlproject {verb}", console.parser_of(verb), {"-h", "--help"})
+    yield from (f"crawlproject {name}" for name in (*cli._questions(), *cli._tools()))
+    for name in ("DONE", "FAILED", "INCOMPLETE", "FAULTS", "INTERRUPTED"):
+        yield f"exit status {getattr(crawl, name)} {name.lower()}"
+
+
+def values():
+    """The words in output that programs compare with."""
+    reasons = [reason for reason in Reason if reason]
+    yield from (f"reason {reason.label}" for reason in reasons)
+    yield from (f"verdict {verdict}" for verdict in (*broken.VERDICTS, broken.IGNORED))
+    yield from (f"markup code {code}" for code in MESSAGES)
+    yield from (
+        f"finish reason {reason}" for reason in (ending.FINISHED, ending.BUDGET_REACHED, ending.INCOMPLETE, ERROR)
+    )
+    yield from (f"stat {block.stat}" for block in Block)
+    for file in (ROOT / "crawlproject").rglob("*.py"):  # no one crawl has them all
+        yield from (f"stat {key}" for key in STAT.findall(file.read_text()))
+
+
+def surface(scratch, redis):
+    return {*python_names(), *settings(), *commands(), *values(), *outputs(scratch, redis)}
 
 
 def promised():
@@ -100,4 +139,5 @@ def promised():
 
 
 if __name__ == "__main__":
-    PROMISED.write_text("".join(f"{line}\n" for line in sorted(promised() | surface())))
+    with tempfile.TemporaryDirectory() as home, closing(RedisServer("redis-server", Path(home))) as redis:
+        PROMISED.write_text("".join(f"{line}\n" for line in sorted(promised() | surface(home, redis.start()))))

@@ -11,7 +11,7 @@ from crawlproject.storage import folder
 from tests.compatibility import stored
 from tests.compatibility.stored import BLOG, HERE, HOME
 
-FIXTURES = sorted(path.name for path in HERE.glob("*-[0-9]*"))
+FIXTURES = sorted(path.name for path in HERE.iterdir() if path.name.startswith(("folder-", "redis-")))
 
 
 def test_the_present_formats_have_fixtures():

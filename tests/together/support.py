@@ -60,12 +60,11 @@ def posted(hook, server):
 class Chunks:
     """A user's index of chunks, kept in step by marks."""
 
-    def __init__(self):
-        self.texts, self.mark = {}, None
+    def __init__(self, size=200):
+        self.size, self.texts, self.mark = size, {}, None
 
     def update(self, results):
-        export = results.chunks(200, since=self.mark)
-        for chunk in export:
+        for chunk in results.chunks(self.size, since=self.mark):
             if chunk.change == "removed":
                 self.texts.pop(chunk.id, None)
             else:
