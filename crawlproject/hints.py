@@ -26,6 +26,11 @@ def command(words: str) -> str:
     return f"{_program} {words}"
 
 
+def question(name: str, *arguments: Path | str) -> str:
+    """Return the line that asks one of the questions of ``results``, with its arguments quoted for a shell."""
+    return command(shlex.join(["results", name, *map(str, arguments)]))
+
+
 def new_crawl(spider: str = "web", folder: Path | str | None = None) -> str:
     """Return the line that starts one of our spiders on a URL."""
     if is_console():

@@ -4,10 +4,17 @@ from datetime import UTC, datetime
 
 
 def moment(time: float) -> datetime:
+    """Return a Unix time as a datetime in UTC."""
     return datetime.fromtimestamp(time, UTC)
 
 
+def timestamp(at: datetime) -> str:
+    """Format a time in UTC and whole seconds, as all our rows have it: 2027-01-31T18:00:00Z."""
+    return f"{at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as "1 page" or "1,200 pages"."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 

@@ -12,6 +12,7 @@ from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcess
 from scrapy.exceptions import UsageError
 from scrapy.settings import Settings, default_settings
 
+from crawlproject.commands._exits import FAILED
 from crawlproject import hints
 from crawlproject.cli.arguments import USAGE_ERROR
 from crawlproject.cli.job import Job
@@ -42,7 +43,7 @@ def run_job(job: Job) -> Outcome:
         command.start(settings)
     except (CrawlError, UsageError) as error:
         print(f"Error: {error}", file=sys.stderr)
-        return Outcome(USAGE_ERROR if isinstance(error, UsageError) else crawl.FAILED, report=str(error))
+        return Outcome(USAGE_ERROR if isinstance(error, UsageError) else FAILED, report=str(error))
     return Outcome(command.exitcode, command.folder, command.report)
 
 

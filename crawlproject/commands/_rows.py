@@ -10,11 +10,12 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import chain, islice
 from typing import Any, NamedTuple, TextIO
 
 from crawlproject.formats import printing
+from crawlproject.wording import timestamp
 
 FORMATS = ("text", "jsonl", "csv")
 SIZING_ROWS = 1000
@@ -97,11 +98,6 @@ def write_lines(lines: Iterable[str]) -> None:
 def say(text: str) -> None:
     """Print a remark about the answer, on standard error."""
     print(printable(text), file=sys.stderr)
-
-
-def timestamp(at: datetime) -> str:
-    """Format a time as a crawl's feed does."""
-    return f"{at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def without_formula(text: str) -> str:

@@ -19,12 +19,10 @@ from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings, default_settings
 
 from crawlproject._compat.backports import create_crawler
+from crawlproject.commands._exits import DONE, FAILED, FAULTS, INCOMPLETE, INTERRUPTED
 from crawlproject.model import CrawlError
 
 logger = logging.getLogger(__name__)
-
-# Scrapy has 2 for a command line that it cannot parse.
-DONE, FAILED, INCOMPLETE, FAULTS, INTERRUPTED = 0, 1, 3, 4, 130
 
 # At Python's 700, the requests in flight alone set off collection after collection.
 GC_THRESHOLD = 10_000
@@ -102,7 +100,9 @@ class Command(crawl.Command):
         check = state.totals.check
         if check and status in (DONE, INCOMPLETE) and check.faults:
             return FAULTS
-        return FAILED if check and status == DONE and not check.has_read else status
+        if check and status == DONE and not check.has_read:
+            return FAILED
+        return status
 
 
 def _tune_process() -> None:
@@ -159,8 +159,9 @@ def _check_types(settings: BaseSettings) -> None:
         default = getattr(default_settings, name, None)
         if isinstance(value, str) and isinstance(default, int | float):
             is_flag = isinstance(default, bool)
+            read = settings.getbool if is_flag else settings.getfloat
             try:
-                settings.getbool(name) if is_flag else settings.getfloat(name)
+                read(name)
             except ValueError:
                 wanted = "True or False" if is_flag else f"a number, such as {default}"
                 raise CrawlError(f"{name} is {value!r}, but must be {wanted}.") from None
@@ -191,4 +192,9 @@ def _when_failed(task: Any, report: Callable[[BaseException], None]) -> None:
     if hasattr(task, "addErrback"):
         task.addErrback(lambda failure: report(failure.value))
     else:
-        task.add_done_callback(lambda done: None if done.cancelled() or not (e := done.exception()) else report(e))
+
+        def on_done(done: Any) -> None:
+            if not done.cancelled() and (error := done.exception()):
+                report(error)
+
+        task.add_done_callback(on_done)

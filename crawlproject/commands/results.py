@@ -16,9 +16,7 @@ from scrapy.exceptions import UsageError
 
 from crawlproject import hints
 from crawlproject.commands import _results, _rows
-from crawlproject.commands.crawl import FAILED, INTERRUPTED
-from crawlproject.formats.textfiles import FileError
-from crawlproject.model import CrawlError
+from crawlproject.commands._exits import fail, reporting_errors
 
 
 def _all_questions() -> dict[str, ModuleType]:
@@ -61,17 +59,11 @@ class Command(ScrapyCommand):
             )
         _sort_words(opts, args)
         try:
-            with _rows.quiet_pipe():
+            with reporting_errors(self):
                 _all_questions()[opts.question].run(opts)
-        except (CrawlError, FileError) as error:
-            _rows.say(f"Error: {error}")
-            self.exitcode = FAILED
         except OSError as error:  # those of folders and named files have been explained
             _rows.drop_output()
-            _rows.say(f"Error: Cannot write the answer: {error}.")
-            self.exitcode = FAILED
-        except KeyboardInterrupt:
-            self.exitcode = INTERRUPTED
+            fail(self, f"Cannot write the answer: {error}.")
 
 
 def _sort_words(opts: argparse.Namespace, rest: list[str]) -> None:
@@ -83,7 +75,9 @@ def _sort_words(opts: argparse.Namespace, rest: list[str]) -> None:
         opts.folders, opts.words = words[:count], words[count:]
         return
     url = getattr(opts, "url", None)
-    opts.folders = words = [*opts.folders, *([] if url is None else [url]), *rest]
+    if url is not None:
+        rest = [url, *rest]
+    opts.folders = words = [*opts.folders, *rest]
     if hasattr(opts, "url"):
         opts.url = words.pop() if len(words) > 1 and not _is_folder(words[-1]) else None
         if url is not None and opts.url is None:

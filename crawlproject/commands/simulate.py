@@ -1,26 +1,28 @@
 """``scrapy simulate``, in any project or none. Every ``scrapy`` command loads this module, so it imports little."""
 
 import argparse
+from types import ModuleType
 
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
 from crawlproject import hints
-from crawlproject.commands import _rows
-from crawlproject.commands._simulate import common, order, revisit
-from crawlproject.commands.crawl import FAILED, INTERRUPTED
-from crawlproject.formats.textfiles import FileError
-from crawlproject.model import CrawlError
+from crawlproject.commands._exits import DONE, FAILED, fail, reporting_errors
+from crawlproject.commands._simulate import common
 
-# Each has a SUMMARY, add_options(parser), and run(options), which returns whether all went well.
-SIMULATIONS = {"order": order, "revisit": revisit}
+
+def _simulations() -> dict[str, ModuleType]:
+    """Return the modules by name. Each has a ``SUMMARY``, ``add_options``, and ``run``, which says if all went well."""
+    from crawlproject.commands._simulate import order, revisit
+
+    return {"order": order, "revisit": revisit}
 
 
 class Command(ScrapyCommand):
     requires_crawler_process = False
 
     def syntax(self) -> str:
-        return f"{'|'.join(SIMULATIONS)} [options]"
+        return f"{'|'.join(_simulations())} [options]"
 
     def short_desc(self) -> str:
         return "Compare crawl strategies or revisit policies on a recorded or generated web"
@@ -30,7 +32,7 @@ class Command(ScrapyCommand):
         choices = parser.add_subparsers(
             title="simulations", dest="simulation", prog=hints.command("simulate"), parser_class=argparse.ArgumentParser
         )
-        for name, module in SIMULATIONS.items():
+        for name, module in _simulations().items():
             own = choices.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
             module.add_options(own)
             common.add_options(own)
@@ -47,15 +49,9 @@ class Command(ScrapyCommand):
             if setting.startswith(("CRAWL_", "CONCURRENT_", "DOWNLOAD_", "DEPTH_")):
                 raise UsageError(f"-s {setting} would have no effect, as the simulator takes options. {hint}")
         try:
-            if opts.plot:
-                common.check_plot(opts.plot)
-            with _rows.quiet_pipe():
-                self.exitcode = 0 if SIMULATIONS[opts.simulation].run(opts) else FAILED
-        except (CrawlError, FileError) as error:
-            _rows.say(f"Error: {error}")
-            self.exitcode = FAILED
+            with reporting_errors(self):
+                if opts.plot:
+                    common.check_plot(opts.plot)
+                self.exitcode = DONE if _simulations()[opts.simulation].run(opts) else FAILED
         except MemoryError:
-            _rows.say("Error: There is not enough memory for this simulation.")
-            self.exitcode = FAILED
-        except KeyboardInterrupt:
-            self.exitcode = INTERRUPTED
+            fail(self, "There is not enough memory for this simulation.")

@@ -11,7 +11,7 @@ from scrapy.commands import ScrapyCommand, ScrapyHelpFormatter
 from scrapy.exceptions import UsageError
 
 from crawlproject.commands import _rows
-from crawlproject.commands.crawl import DONE, FAILED, INCOMPLETE, INTERRUPTED
+from crawlproject.commands._exits import DONE, INCOMPLETE, reporting_errors
 from crawlproject.model import CrawlError
 
 if TYPE_CHECKING:
@@ -67,21 +67,15 @@ class Command(ScrapyCommand):
         path, words = Path(args[0]).expanduser(), args[1:]
         if opts.site is not None and words[:1] not in (["delay"], ["budget"]):
             raise UsageError("--site is for delay and budget.", print_help=False)
-        try:
-            with _rows.quiet_pipe(), explained(path):
-                match words:
-                    case [] | ["list"]:
-                        _list(Sender(path), opts.format)
-                    case ["lift", number] if re.fullmatch("[0-9]{1,18}", number):
-                        self.exitcode = _lift(Sender(path), int(number))
-                    case _:
-                        order = _order(words, opts.site)
-                        self.exitcode = _send(Sender(path), order)
-        except CrawlError as error:
-            _rows.say(f"Error: {error}")
-            self.exitcode = FAILED
-        except KeyboardInterrupt:
-            self.exitcode = INTERRUPTED
+        with reporting_errors(self), explained(path):
+            match words:
+                case [] | ["list"]:
+                    _list(Sender(path), opts.format)
+                case ["lift", number] if re.fullmatch("[0-9]{1,18}", number):
+                    self.exitcode = _lift(Sender(path), int(number))
+                case _:
+                    order = _order(words, opts.site)
+                    self.exitcode = _send(Sender(path), order)
 
 
 def _order(words: list[str], site: str | None) -> Order:

@@ -9,7 +9,7 @@ from crawlproject import hints
 from crawlproject.formats.printing import printable
 from crawlproject.frontier.scope import ScopeSettings
 from crawlproject.results import broken
-from crawlproject.results.link_status import NOT_LIVE
+from crawlproject.results.link_status import BROKEN, NOT_LIVE
 from crawlproject.runtime.totals import CheckTotals
 from crawlproject.wording import counted
 
@@ -30,7 +30,7 @@ def lines(outcome: CheckTotals, folder: Path | None, scope: ScopeSettings) -> It
             yield printable(f"           on {fault.sources[0].url}{more}")
     if len(outcome.faults) > MAX_FAULTS:
         yield f"         and {len(outcome.faults) - MAX_FAULTS:,} more"
-    if others := broken.others(outcome.counts, [broken.BROKEN]):
+    if others := broken.others(outcome.counts, [BROKEN]):
         yield f"Also     {others}"
     if outcome.counts:
         option = "" if outcome.faults else " --all"

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from crawlproject.results.export.rows import ExportedChunk, ExportedPage
     from crawlproject.results.history import PageChange, PageVersion, RunStatus
     from crawlproject.results.known import UrlStatus
-    from crawlproject.results.pages import StoredPage
     from crawlproject.results.reader import CrawlResults, open_crawl
+    from crawlproject.results.responses import StoredPage
     from crawlproject.results.search import SearchHit
 
 __all__ = [
@@ -38,7 +38,7 @@ _MODULES = {
     "PageVersion": "results.history",
     "RunStatus": "results.history",
     "SearchHit": "results.search",
-    "StoredPage": "results.pages",
+    "StoredPage": "results.responses",
     "UrlStatus": "results.known",
     "open_crawl": "results.reader",
 }

@@ -13,8 +13,8 @@ from crawlproject.formats.ignores import IgnoreList
 from crawlproject.frontier.index import UNKNOWN, KeyIndex
 from crawlproject.linkcheck.folders import is_check
 from crawlproject.model import NO_PARENT, Flag, Kind, Reason, State, Via
-from crawlproject.results.link_status import BROKEN as BROKEN
 from crawlproject.results.link_status import (
+    BROKEN,
     MAY_BE_MISSING,
     NOT_LIVE,
     REASONS_WITH_STATUS,
@@ -148,8 +148,10 @@ class _LinkFinder:
 
     def _map(self, given: url_map.UrlMap) -> dict[int, int]:
         """Return the build's URL for each live one that it was asked in place of. The others become unverified."""
+        if not given:
+            return {}
         table, mapped = self._table, {}
-        for url_id in np.flatnonzero(table.reason[: table.size] == Reason.OUT_OF_SCOPE).tolist() if given else ():
+        for url_id in np.flatnonzero(table.reason[: table.size] == Reason.OUT_OF_SCOPE).tolist():
             if (url := given.get(self._url(url_id))) is None:
                 continue
             target = self._id(url)
@@ -203,7 +205,9 @@ class _LinkFinder:
         (url, found), written = row, self._url(url_id)
         if asked != url_id and url == self._url(asked):
             return written, found._replace(reason=f"{found.reason} (asked as {url})")
-        for live in map(self._url, self._chain(url_id)) if found.verdict == BROKEN else ():
+        if found.verdict != BROKEN:
+            return row
+        for live in map(self._url, self._chain(url_id)):
             if built := self._working_in_build(live):
                 reason = f"{NOT_LIVE}: {found.reason}, but the build has it as {built}"
                 return live, LinkStatus(UNVERIFIED, reason, found.status)
@@ -275,7 +279,9 @@ class _LinkFinder:
             return
         names_of = lru_cache(4096)(fragments.names)
         for page in pages:
-            for address, uses in {} if page in self._next else fragments.uses(page).items():
+            if page in self._next:
+                continue
+            for address, uses in fragments.uses(page).items():
                 if (target := self._id(address)) == UNKNOWN:
                     continue
                 *hops, end = self._chain(self._mapped.get(target, target))

@@ -3,17 +3,18 @@
 import os
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Generic, TypeVar
 
 from crawlproject import processes
 from crawlproject.formats.document import Document
-from crawlproject.formats.documents import NEEDS_EXTRA
+from crawlproject.formats.documents import NEEDS_EXTRA, NOT_STARTED
 from crawlproject.formats.extraction import Extracted, Wanted, extract, extract_each
 from crawlproject.model import CrawlError
-from crawlproject.results import pages
+from crawlproject.results import responses
 from crawlproject.results.source import Rewritten, Source
 
 NOT_ARCHIVED = "not archived"
@@ -27,6 +28,20 @@ BATCHES_PER_PROCESS = 2
 """How far reading runs ahead of the caller. It bounds the memory."""
 
 T = TypeVar("T")
+Progress = Callable[[int, int], None]
+"""Is called with how many pages have been read, and of how many."""
+
+
+class Unread(IntEnum):
+    """Why a page's text cannot be read now, although it may be later. The search index stores these numbers."""
+
+    NO = 0
+    NO_RECORD = 1
+    NO_CONVERTER = 2
+    NOT_STARTED = 3
+
+
+_UNREAD = {UNREADABLE: Unread.NO_RECORD, NEEDS_EXTRA: Unread.NO_CONVERTER, NOT_STARTED: Unread.NOT_STARTED}
 
 
 def one(source: Source, record: int | None, wanted: Wanted) -> Extracted:
@@ -53,9 +68,9 @@ def each(source: Source, jobs: Iterable[tuple[T, int | None]], wanted: Wanted) -
         yield from ((value, one(source, record, wanted)) for value, record in jobs)
 
 
-def may_be_read_later(extracted: Extracted) -> bool:
-    """Return whether a page lacks its text only until the archive's file is back, or the converter is installed."""
-    return extracted.detail.startswith((UNREADABLE, NEEDS_EXTRA))
+def why_unread(extracted: Extracted) -> Unread:
+    """Return why a page lacks its text for now. That is false if it has its text, or never will."""
+    return next((cause for start, cause in _UNREAD.items() if extracted.detail.startswith(start)), Unread.NO)
 
 
 def _cores() -> int:
@@ -69,7 +84,7 @@ def _load(source: Source, record: int | None) -> Document | Extracted:
     if record is None:
         return Extracted(detail=NOT_ARCHIVED)
     try:
-        return pages.as_document(pages.stored(source, record))
+        return responses.as_document(responses.stored(source, record))
     except Rewritten:
         raise
     except CrawlError as error:  # a finished file may have been moved away

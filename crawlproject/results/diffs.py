@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from crawlproject.formats.document import Document
 from crawlproject.model import ERASED, PRUNED, CrawlError
 from crawlproject.results.history import PageVersion
-from crawlproject.results.pages import StoredPage, stored
+from crawlproject.results.responses import StoredPage, stored
 from crawlproject.results.source import Source
 from crawlproject.storage import folder
 from strategies.revisit.alignment import Hunk, hunks

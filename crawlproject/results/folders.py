@@ -33,9 +33,11 @@ def find_even_damaged(path: Path) -> list[Path]:
 
 
 def _has_remains(path: Path) -> bool:
-    return any((path / name).exists() for name in (folder.MARKER, folder.STATE)) or bool(
-        archive.files(path / folder.ARCHIVE)
-    )
+    return _has_state(path) or bool(archive.files(path / folder.ARCHIVE))
+
+
+def _has_state(path: Path) -> bool:
+    return (path / folder.MARKER).exists() or (path / folder.STATE).exists()
 
 
 def _instead(path: Path) -> str:
@@ -47,7 +49,7 @@ def _instead(path: Path) -> str:
 
 def holds_crawl(path: Path) -> bool:
     """Return whether a path is a crawl's folder or a parent of workers' folders, even if they are damaged."""
-    return any((member / name).exists() for member in (path, *_workers(path)) for name in (folder.MARKER, folder.STATE))
+    return any(map(_has_state, (path, *_workers(path))))
 
 
 def listed(path: Path) -> list[Path]:

@@ -43,8 +43,9 @@ class KnownUrls:
         typed = [url] if "://" in url else [url, f"https://{url}", f"http://{url}"]
         addresses = [*map(urls.link_with_route, typed), *(urls.link(text) or text for text in typed)]
         for address in addresses:
-            for url_id in np.flatnonzero(self.table.key[: self.table.size] == np.uint64(urls.key(address))).tolist():
-                return int(url_id)
+            ids = np.flatnonzero(self.table.key[: self.table.size] == np.uint64(urls.key(address)))
+            if len(ids):
+                return ids.item(0)
         # Another project's URLs are keyed by their requests.
         query = "SELECT id FROM urls WHERE url IN (SELECT value FROM json_each(:texts)) ORDER BY id LIMIT 1"
         return next((url_id for (url_id,) in self._store.select(query, texts=json.dumps(typed + addresses))), None)

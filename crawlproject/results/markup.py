@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from crawlproject.formats import html
 from crawlproject.formats.markup import Fault, check
 from crawlproject.model import CrawlError
-from crawlproject.results import pages
+from crawlproject.results import pages, responses
 from crawlproject.results.source import Source
 
 MAX_GROUPS = 50_000  # Beyond these, faults are told apart only by their code.
@@ -39,7 +39,7 @@ def checked(source: Source, wanted: Iterable[pages.Latest], ignored: Collection[
             continue
         try:
             # A browser has mended the markup of a page that it rendered.
-            response = pages.stored(source, source.store.archive_index.rendered_from(page.record) or page.record)
+            response = responses.stored(source, source.store.archive_index.rendered_from(page.record) or page.record)
         except CrawlError as error:  # One damaged record must not hide the other pages.
             faults = [Fault("not-checked", f"The page was not checked. {error}", 1, 1, "", "", "unreadable")]
         else:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from crawlproject.model import Change, Reason
-from crawlproject.results.pages import ENDS_PAGE, SHOWS_PAGE
 from crawlproject.storage.sqlite import SqliteStore
+from crawlproject.storage.visits import ENDS_PAGE, SHOWS_PAGE
 
 MISSING, REDIRECTS, NOINDEX = "missing", "redirecting", "noindex"
 
@@ -37,7 +37,8 @@ def count_news(store: SqliteStore, run: int) -> News:
             if its_run < run:
                 was_in = is_in
             elif was_in is None:  # its earlier visits, if any, are in another worker's folder
-                was_in = is_in or (detail == "now says noindex" if shows_page else change != Change.UNCHANGED)
+                has_just_left = detail == "now says noindex" if shows_page else change != Change.UNCHANGED
+                was_in = is_in or has_just_left
             else:
                 was_in |= is_in
             cause = "" if is_in else _cause(shows_page, redirects)

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import IO
 
 from crawlproject.model import CrawlError
-from crawlproject.results.source import CACHE, SENT
-from crawlproject.storage import disk, folder
+from crawlproject.results.source import SENT
+from crawlproject.storage import disk, erasures, folder, remembered
 
-_OWN = (folder.MARKER, folder.ARCHIVE, CACHE, SENT, "lock", "parsing")
+_OWN = (folder.MARKER, folder.ARCHIVE, folder.CACHE, folder.ORDERS, SENT, erasures.FILE, remembered.FILE)
+_LOCKS = ("lock", f"{folder.ORDERS}.lock", "parsing")
 
 
 @contextmanager
@@ -47,5 +48,5 @@ def refuse_own(path: Path) -> None:
     """Raise if a path is one of a crawl's own files, or within one of its folders."""
     for part in (path, *path.parents):
         name = part.name.lower()  # as some file systems compare them
-        if (name in _OWN or name.startswith(folder.STATE)) and (part.parent / folder.MARKER).exists():
+        if (name in _OWN + _LOCKS or name.startswith(folder.STATE)) and (part.parent / folder.MARKER).exists():
             raise CrawlError(f"{part} is part of a crawl, and is left as it is. Choose another name or folder.")

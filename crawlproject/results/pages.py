@@ -1,17 +1,13 @@
-"""The pages that a crawl has now, and their stored responses."""
+"""Lists the pages that a crawl has now, and those that it has lost."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproject.formats import html, warc
-from crawlproject.formats.document import PLAIN_BODY_HEADERS, Document
 from crawlproject.frontier import scope
 from crawlproject.frontier.owners import from_summary
 from crawlproject.frontier.sites import Sites
@@ -21,22 +17,14 @@ from crawlproject.model import (
     NOT_RENDERED,
     PARTLY_RENDERED,
     Change,
-    CrawlError,
     Flag,
     Kind,
     Reason,
-    State,
 )
-from crawlproject.results.source import Rewritten, Source
-from crawlproject.storage import archive, denials, folder
-from crawlproject.storage.archive_index import Record
-from crawlproject.wording import moment
+from crawlproject.results.source import Source
+from crawlproject.storage import denials, folder
+from crawlproject.storage.visits import ENDS_PAGE, SHOWS_PAGE
 
-# Conditions on a row of `visits`. A redirect that is no change only passes through a login, and leads back.
-_DONE = f"state IN ({State.DONE}, {State.AWAITING})"
-SHOWS_PAGE = f"({_DONE} AND status BETWEEN 200 AND 299 AND reason != {Reason.REDIRECTED})"
-_HAS_MOVED = f"reason = {Reason.REDIRECTED} AND change = {Change.CHANGED}"
-ENDS_PAGE = f"({_DONE} AND (status IN (404, 410) OR {_HAS_MOVED}) OR reason = {Reason.ERASED})"
 _MAY_DIFFER = f"(change BETWEEN 1 AND 2 OR change = {Change.NONE} AND {SHOWS_PAGE})"
 FACTS = "run, time, status, title, content_type, size, robots, record, reason, detail"
 
@@ -60,41 +48,11 @@ class Latest(NamedTuple):
     original: int | None
     """The id of the page that it duplicates."""
     record: int | None
-    """Its number for :func:`stored`; ``None`` if it was not archived."""
+    """Its number for ``responses.stored``; ``None`` if it was not archived."""
     absence: str = ""
     """Why it is no page now, if it is none."""
     lack: str = ""
     """Why it may lack what its scripts would add."""
-
-
-@dataclass(frozen=True)
-class StoredPage:
-    """A response from the archive."""
-
-    url: str
-    status: int
-    headers: dict[str, str]
-    """By lower-case name. Repeats are joined with commas."""
-    body: bytes
-    """Decompressed."""
-    fetched_at: datetime
-    rendered: bool = False
-    """Whether the body is the page as a browser rendered it. The status and the other headers are the server's."""
-
-    @property
-    def text(self) -> str:
-        """The body, decoded as a browser would."""
-        return html.decode(self.body, self.headers.get("content-type", ""))[0]
-
-
-def as_document(page: StoredPage) -> Document:
-    """Return a stored response as the crawl saw it."""
-    headers = {name.encode("latin-1").title(): [value.encode("latin-1")] for name, value in page.headers.items()}
-    content_type = page.headers.get("content-type", "")
-    when = page.fetched_at.timestamp()
-    return Document(
-        page.url, page.body, content_type, page.status, headers, received_at=when, is_rendered=page.rendered
-    )
 
 
 class DeniedPages:
@@ -181,6 +139,12 @@ def latest(row: Sequence[Any], originals: NDArray[Any]) -> Latest:
     return page
 
 
+def first_seen(source: Source, page: Latest) -> float:
+    """Return when a page's content was first seen. Unlike a visit's number, that stays when folders are merged."""
+    ((time,),) = source.store.select("SELECT time FROM visits WHERE id = :id", id=page.visit)
+    return float(time)
+
+
 def redirecting(target: str) -> str:
     """Return the ``absence`` of a page that redirects."""
     return f"now redirects to {target}"
@@ -195,77 +159,3 @@ def columns(source: Source, *names: str) -> list[NDArray[Any]]:
             if name in (rows.dtype.names or ()):
                 column[rows["id"]] = rows[name]
     return found
-
-
-def stored(source: Source, record: int) -> StoredPage:
-    """Read a response for its body, by its number in the archive. Raise :class:`CrawlError` if that fails.
-
-    If only a revisit record is lost, the response that it referred to stands in for it.
-    """
-    with folder.explained(source.path):
-        own = source.store.archive_index.record(record)
-        try:
-            return read(source, record)
-        except Rewritten:
-            if (later := source.following(record)) is None:
-                raise
-            return stored(later, record)
-        except CrawlError:
-            if own.payload is None:
-                raise
-        return read(source, own.payload)
-
-
-def read(source: Source, number: int) -> StoredPage:
-    """Read a response or a rendered page. Raise :class:`CrawlError`, naming the file at fault, if that fails."""
-    with folder.explained(source.path):
-        page = _read(source, source.store.archive_index.record(number))
-        if (response := source.store.archive_index.rendered_from(number)) is None:
-            return page
-        record = source.store.archive_index.record(response)
-    try:
-        head = warc.exchange_in(warc.unpack(_member(source, record)))  # its body may be in another file
-    except ValueError as error:
-        raise _unreadable(source, record, error) from error
-    headers = _joined(pair for pair in head.headers if pair[0].title() not in PLAIN_BODY_HEADERS)
-    return replace(page, status=head.status, headers=headers | page.headers, rendered=True)
-
-
-def _read(source: Source, record: Record) -> StoredPage:
-    with folder.explained(source.path):
-        payload = None if record.payload is None else source.store.archive_index.record(record.payload)
-    own = _member(source, record)
-    first = _member(source, payload) if payload else None
-    try:
-        exchange = warc.read(own, first)
-    except ValueError as error:
-        is_payloads_fault = payload is not None and not archive.is_sound(source.file(payload), payload)
-        raise _unreadable(source, payload if payload and is_payloads_fault else record, error) from error
-    try:
-        body = warc.content(exchange)
-    except ValueError as error:
-        raise _unreadable(source, payload or record, error) from error
-    return StoredPage(exchange.url, exchange.status, _joined(exchange.headers), body, moment(exchange.time))
-
-
-def _joined(pairs: Iterable[warc.Header]) -> dict[str, str]:
-    headers: dict[str, str] = {}
-    for raw_name, raw_value in pairs:
-        header, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1")
-        headers[header] = f"{headers[header]}, {value}" if header in headers else value
-    return headers
-
-
-def _member(source: Source, record: Record) -> bytes:
-    try:
-        return archive.member(source.file(record), record)
-    except FileNotFoundError:
-        if folder.is_replaced(source.file(record)):
-            raise Rewritten(source.path) from None
-        raise CrawlError(f"{source.file(record)} is missing.") from None
-    except OSError as error:
-        raise _unreadable(source, record, error) from error
-
-
-def _unreadable(source: Source, record: Record, error: Exception) -> CrawlError:
-    return CrawlError(f"The record at byte {record.start:,} of {source.file(record)} cannot be read: {error}.")

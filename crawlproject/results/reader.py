@@ -15,14 +15,15 @@ from crawlproject.dedup.causes import Finding, findings
 from crawlproject.formats import urls
 from crawlproject.formats.extraction import Text, Wanted
 from crawlproject.results import diffs, history
-from crawlproject.results.export import graph, marks, mirroring
-from crawlproject.results.export.core import Export, Progress
+from crawlproject.results.contents import Progress
+from crawlproject.results.export import graph, marks, mirror
+from crawlproject.results.export.core import Export
 from crawlproject.results.export.rows import ExportedChunk, ExportedPage
 from crawlproject.results.export.selection import Selection, VisitedSince
 from crawlproject.results.history import PageChange, PageVersion, RunStatus
 from crawlproject.results.known import KnownUrls, UrlStatus
 from crawlproject.results.nearest import nearest
-from crawlproject.results.pages import StoredPage, read
+from crawlproject.results.responses import StoredPage, read
 from crawlproject.results.search import SearchHit, search
 from crawlproject.results.source import Source
 from crawlproject.storage import folder
@@ -45,10 +46,8 @@ def open_crawl(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> C
 def _warning_at_end(export: Export) -> Iterator[ExportedChunk]:
     """Yield the chunks, and then log the pages that lack theirs. Unlike a page, a chunk has no ``detail`` for that."""
     yield from export.chunks()
-    for cause, count in export.without_text.items():
-        logger.warning("No text for %s (%s).", counted(count, "page"), cause)
-    for cause, count in export.incomplete.items():
-        logger.warning("Not all of %s (%s).", counted(count, "page"), cause)
+    for lack, cause, count in export.extractor.gaps():
+        logger.warning("%s %s (%s).", lack.capitalize(), counted(count, "page"), cause)
 
 
 class CrawlResults:
@@ -164,7 +163,7 @@ class CrawlResults:
         """
         selection, wanted = Selection(noindex, unique, visited_since), Wanted("markdown", metadata, dict(fields or {}))
         path = Path(folder).expanduser()
-        return mirroring.write(self._source, self._folders_mark, path, selection, wanted, progress)[0]
+        return mirror.write(self._source, self._folders_mark, path, selection, wanted, progress)[0]
 
     def runs(self) -> list[RunStatus]:
         """Return the crawl's runs, oldest first."""

@@ -19,7 +19,6 @@ from crawlproject.storage import disk, folder
 from crawlproject.storage.archive_index import Record
 from crawlproject.storage.sqlite import SqliteStore
 
-CACHE = folder.CACHE
 SENT = "sent"
 """The folder that remembers what exports have sent. Unlike the cache, it cannot be made again."""
 
@@ -102,7 +101,7 @@ class Source:
         It is with the crawl if that can be written to, else in the user's cache, else it lasts until :meth:`close`.
         """
         name = _digest([path.resolve() for path in self.folders])
-        own = self.folders[0] / CACHE / name if self._is_list else self.path / CACHE
+        own = self.folders[0] / folder.CACHE / name if self._is_list else self.path / folder.CACHE
         users = folder.user_cache()
         for path, mode in ((own, 0o777), (users / name, 0o700)):
             with suppress(OSError, RuntimeError):  # the latter for a user without a home

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from crawlproject.results.link_status import BROKEN
 from crawlproject.dedup.causes import Finding, findings
 from crawlproject.results import broken
 from crawlproject.results.link_status import UNVERIFIED
@@ -41,7 +42,7 @@ def read_totals(store: SqliteStore, run: int, *, is_check: bool) -> Totals:
 
 def _check_totals(store: SqliteStore) -> CheckTotals:
     rows = broken.broken(store, (*broken.VERDICTS, broken.IGNORED))
-    faults = [row for row in rows if row.verdict == broken.BROKEN]
+    faults = [row for row in rows if row.verdict == BROKEN]
     has_read = any(store.select("SELECT 1 FROM visits WHERE status BETWEEN 200 AND 299 LIMIT 1"))
     unverified = [row for row in rows if row.verdict == UNVERIFIED]
     counts, suggested_map = Counter(row.verdict for row in rows), store.notes().get("suggested_map", "")

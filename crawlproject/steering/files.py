@@ -15,8 +15,8 @@ from filelock import FileLock, Timeout
 
 from crawlproject.model import CrawlError
 from crawlproject.storage import disk
+from crawlproject.storage.folder import ORDERS
 
-ORDERS = "orders"
 LOCK_SECONDS = 30
 
 

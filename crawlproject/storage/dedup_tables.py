@@ -3,6 +3,7 @@
 An *entry* is something that the crawl has learned, such as a URL rule. Entries are JSON rows in the table ``lessons``.
 """
 
+import dataclasses
 import json
 import sqlite3
 from base64 import b64decode, b64encode
@@ -164,4 +165,4 @@ class DedupTables:
 
 
 def _fields(entry: Any) -> dict[str, Any]:
-    return {name: getattr(entry, name) for name in entry.__slots__}
+    return {field.name: getattr(entry, field.name) for field in dataclasses.fields(entry)}

@@ -21,6 +21,7 @@ MARKER = "crawl.json"
 STATE = "state.sqlite"
 ARCHIVE = "archive"
 CACHE = "cache"
+ORDERS = "orders"
 WORKER = "worker-"
 
 _DATABASE_FILES = ("", "-wal", "-shm")

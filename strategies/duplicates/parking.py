@@ -11,7 +11,7 @@ from xxhash import xxh3_64_intdigest
 
 from strategies.duplicates.novelty import without_time_stamp
 from strategies.duplicates.signatures import Content, digest
-from strategies.duplicates.traps import is_sample
+from strategies.duplicates.traps import FetchCounts
 
 BUDGET = 8
 """Fetches in a row that yield nothing. Samples add about log₂ of the number of URLs."""
@@ -31,22 +31,16 @@ MAX_NAMES = 4
 
 
 @dataclass(slots=True)
-class Tally:
-    """What the fetches of one kind of URL have yielded. The field names are stored."""
+class Tally(FetchCounts):
+    """What the fetches of one kind of URL have yielded."""
 
     template: str
     pages: int = 0
     """Indexable pages with content of their own, counted until the kind is proven."""
     yields: int = 0
     """Fetches that showed content, or led to some."""
-    barren: int = 0
-    """Fetches that yielded nothing."""
-    streak: int = 0
-    """Those of them since the last yield."""
     sign: str = ""
-    """What was wrong with the latest of them, in words."""
-    refused: int = 0
-    """URLs that were over budget since the last yield."""
+    """What was wrong with the latest fetch that yielded nothing, in words."""
     names: list[str] = field(default_factory=list)
     """How the paths ended that yielded nothing, up to ``MAX_NAMES``."""
 
@@ -64,17 +58,14 @@ class Tally:
         return name in self.names or len(self.names) >= MAX_NAMES
 
     def record_yield(self) -> None:
-        self.yields, self.streak, self.refused = self.yields + 1, 0, 0
+        self.yields += 1
+        self._end_streak()
 
     def record_nothing(self, sign: str, name: str) -> None:
-        self.barren, self.streak, self.sign = self.barren + 1, self.streak + 1, sign
+        self.sign = sign
+        self._extend_streak()
         if not self.applies_to(name):
             self.names.append(name)
-
-    def wants_sample(self) -> bool:
-        """Count a URL that is over budget, and return whether to fetch it anyway."""
-        self.refused += 1
-        return is_sample(self.refused)
 
 
 def sketch(content: Content) -> bytes:

@@ -24,34 +24,44 @@ FREE_PAGES = 30
 SHARE_MARGIN = 2
 
 
+@dataclass(slots=True, kw_only=True)
+class FetchCounts:
+    """Counts the fetches of a group of URLs that brought nothing. The field names are stored, also in subclasses."""
+
+    barren: int = 0
+    """Fetches that brought nothing."""
+    streak: int = 0
+    """Those of them since the last fetch that brought something."""
+    refused: int = 0
+    """URLs that were over budget since then."""
+
+    def _extend_streak(self) -> None:
+        self.barren += 1
+        self.streak += 1
+
+    def _end_streak(self) -> None:
+        self.streak = self.refused = 0
+
+    def wants_sample(self) -> bool:
+        """Count a URL that is over budget, and return whether to fetch it anyway: the 4th, 8th, 16th and so on."""
+        self.refused += 1
+        return self.refused >= 4 and self.refused.bit_count() == 1
+
+
 @dataclass(slots=True)
-class Family:
-    """The fetch counts of one shape or one lineage. The field names are stored."""
+class Family(FetchCounts):
+    """The fetches of one shape or one lineage. Only new content counts as something."""
 
     text: str
-    streak: int = 0
-    """Fetches since the last one with new content."""
-    barren: int = 0
-    """Fetches with no new content."""
     novel: int = 0
-    refused: int = 0
-    """URLs that were over budget since the last fetch with new content."""
+    """Fetches with new content."""
 
     def record(self, *, novel: bool) -> None:
         if novel:
-            self.streak, self.refused, self.novel = 0, 0, self.novel + 1
+            self.novel += 1
+            self._end_streak()
         else:
-            self.streak, self.barren = self.streak + 1, self.barren + 1
-
-    def wants_sample(self) -> bool:
-        """Count a URL that is over budget, and return whether to fetch it anyway."""
-        self.refused += 1
-        return is_sample(self.refused)
-
-
-def is_sample(number: int) -> bool:
-    """Return whether to fetch this one of the URLs that are over a budget: the 4th, 8th, 16th and so on."""
-    return number >= 4 and number.bit_count() == 1
+            self._extend_streak()
 
 
 def may_descend(lineage: Family, ancestors: int) -> bool:

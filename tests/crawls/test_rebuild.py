@@ -13,7 +13,7 @@ from scrapy.settings import Settings
 from warcio import WARCWriter
 
 from crawlproject import CrawlError, open_crawl
-from crawlproject.commands.crawl import FAULTS
+from crawlproject.commands._exits import FAULTS
 from crawlproject.commands.folder import Command
 from crawlproject.storage import folder, scanning
 from tests.compatibility.stored import HERE

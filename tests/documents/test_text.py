@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+from crawlproject import open_crawl
+from tests.support import Reply
 from crawlproject.formats import blocks, documents
 from crawlproject.formats.document import Document
 from crawlproject.formats.documents import converter
@@ -167,6 +169,21 @@ def test_without_the_extra_the_detail_says_what_to_install(monkeypatch):
     monkeypatch.setattr(converter, "_converters", {})
     found = read(HELLO)
     assert (found.blocks, found.detail) == (None, converter.NEEDS_EXTRA)
+
+
+def test_search_and_chunks_get_the_text_once_the_converter_starts_again(serve, crawl, monkeypatch):
+    def refuse(*args):
+        raise OSError("Cannot allocate memory")
+
+    server = serve({"/": Reply(headers={"Content-Type": "application/pdf"}, body=HELLO)})
+    assert crawl(server.url()).status == 0
+    with open_crawl(crawl.folder) as results:
+        with monkeypatch.context() as patch:
+            patch.setattr(converter, "_converters", {})
+            patch.setattr(converter.processes, "start_helper", refuse)
+            assert (results.search("hello"), list(results.chunks(100))) == ([], [])
+        assert [hit.snippet for hit in results.search("hello")] == ["Hello"]
+        assert [chunk.text for chunk in results.chunks(100, since=results.mark)] == ["Hello"]
 
 
 @pytest.mark.parametrize(

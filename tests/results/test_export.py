@@ -209,7 +209,12 @@ def test_only_a_get_answers_for_its_url(tmp_path, capsys):
     assert keys == ["test,a)/", "test,a)/?__wb_method=post"]
 
 
-@pytest.mark.parametrize("name", ["state.sqlite", "state.sqlite-wal", "crawl.json", "archive/00009.warc.gz", "lock"])
+OWN_FILES = (
+    "state.sqlite state.sqlite-wal crawl.json archive/00009.warc.gz lock erased.json settings.json orders/1.json"
+)
+
+
+@pytest.mark.parametrize("name", OWN_FILES.split())
 def test_a_crawls_files_are_never_replaced(shop, tmp_path, capsys, name):
     (tmp_path / "link").symlink_to(shop.folder / name)
     for target in (shop.folder / name, tmp_path / "link"):

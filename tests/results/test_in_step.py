@@ -18,7 +18,7 @@ from crawlproject.formats import chunks, urls, warc
 from crawlproject.formats.document import Document
 from crawlproject.formats.documents import converter
 from crawlproject.model import Change, State, Visit
-from crawlproject.results import CrawlError, open_crawl, pages
+from crawlproject.results import CrawlError, open_crawl, responses
 from crawlproject.storage import denials
 from tests.documents import files as samples
 from tests.results.exporting import ask, export
@@ -259,8 +259,8 @@ def test_a_document_is_sent_once_the_converter_is_installed(folder, index, tmp_p
 
 
 def test_a_header_with_any_letters_stops_no_export():
-    stored = pages.StoredPage(A, 200, {"\xffx": "1"}, b"", datetime.now(UTC))
-    assert list(pages.as_document(stored).headers.values()) == [[b"1"]]
+    stored = responses.StoredPage(A, 200, {"\xffx": "1"}, b"", datetime.now(UTC))
+    assert list(responses.as_document(stored).headers.values()) == [[b"1"]]
 
 
 def test_a_better_extractor_resends_nothing_until_a_page_changes(folder, index, monkeypatch):
@@ -416,7 +416,7 @@ def test_a_damaged_file_counts_as_without_text_even_with_metadata(folder, capsys
 
 
 def test_progress_counts_the_pages(folder, monkeypatch):
-    monkeypatch.setattr("crawlproject.results.export.core.PROGRESS_SECONDS", -1)
+    monkeypatch.setattr("crawlproject.results.export.extractor.PROGRESS_SECONDS", -1)
     calls = []
     Index(folder.path, 500, progress=lambda *counts: calls.append(counts)).update()
     assert calls == [(1, 2), (2, 2), (2, 2)]

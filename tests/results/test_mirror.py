@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 from crawlproject.model import CrawlError
-from crawlproject.results.export import mirror
 from crawlproject.results.export.mirror.names import path_of
+from crawlproject.results.export.mirror.updating import sync
 
 SITE = "https://a.test"
 
@@ -38,7 +38,7 @@ class Crawl:
         yield from (row for row in latest.values() if since or row.change != "removed")
 
     def sync(self, folder, options=""):
-        return mirror.sync(self.pages, lambda: str(len(self.log)), options, folder)
+        return sync(self.pages, lambda: str(len(self.log)), options, folder)
 
 
 def listing(folder):
@@ -149,7 +149,7 @@ def test_a_page_that_cannot_be_read_keeps_its_file_and_is_tried_again(tmp_path):
 
 def test_two_exports_do_not_share_a_folder(tmp_path):
     with pytest.raises(CrawlError, match="Another export"):
-        mirror.sync(lambda since: Crawl().sync(tmp_path), lambda: "0", "", tmp_path)
+        sync(lambda since: Crawl().sync(tmp_path), lambda: "0", "", tmp_path)
 
 
 def interrupted(crawl, folder, rows):
@@ -158,7 +158,7 @@ def interrupted(crawl, folder, rows):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        mirror.sync(pages, lambda: str(len(crawl.log)), "", folder)
+        sync(pages, lambda: str(len(crawl.log)), "", folder)
 
 
 def test_the_folder_equals_a_fresh_export_whatever_happened(tmp_path):

@@ -10,7 +10,8 @@ from crawlproject.formats.document import Document
 from crawlproject.formats.extraction import Wanted, extract
 from crawlproject.model import Change, Flag, Kind, State
 from crawlproject.results import open_crawl
-from crawlproject.results.pages import current, stored
+from crawlproject.results.pages import current
+from crawlproject.results.responses import stored
 from crawlproject.results.source import Source
 from tests.results.test_workers import A1, A2, B1, A, B, Worker
 

@@ -3,11 +3,15 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from scrapy.exceptions import UsageError
+from scrapy.settings import BaseSettings
+
 from crawlproject.formats import urls
 from crawlproject.maintenance.removal import actions
 from crawlproject.maintenance.removal.erasing import Erase
 from crawlproject.maintenance.removal.versions import Keep
 from crawlproject.model import CrawlError
+from crawlproject.options.values import parsed
 from crawlproject.results import folders
 from crawlproject.results.known import KnownUrls
 from crawlproject.results.source import opened
@@ -17,6 +21,14 @@ from crawlproject.wording import counted, size
 
 MAX_LISTED = 10
 _DRY = "Nothing has been changed. To remove this for good, add --yes."
+
+
+def keep(option: str | None, settings: BaseSettings) -> Keep:
+    """Return what a prune keeps, by ``--keep`` or else by ``CRAWL_KEEP``."""
+    name, value = ("--keep", option) if option else ("CRAWL_KEEP", settings.get("CRAWL_KEEP"))
+    if value in (None, ""):
+        raise UsageError("Say what to keep: --keep 90d, or --keep 3 for three versions.", print_help=False)
+    return parsed(name, value, Keep.parse)
 
 
 def prune(path: Path, keep: Keep, *, is_dry: bool) -> Iterator[str]:

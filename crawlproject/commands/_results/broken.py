@@ -1,7 +1,6 @@
 """``scrapy results broken``."""
 
 import argparse
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -15,6 +14,7 @@ from crawlproject.linkcheck.folders import is_check
 from crawlproject.options import ignored_links
 from crawlproject.results import CrawlError, broken
 from crawlproject.results.broken import BrokenLink
+from crawlproject.results.link_status import BROKEN
 from crawlproject.results.source import opened
 from crawlproject.wording import counted
 
@@ -40,19 +40,17 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(opts: argparse.Namespace) -> None:
     own = Settings({"CRAWL_CHECK_IGNORE": opts.ignore, "CRAWL_CHECK_IGNORE_FILE": opts.ignore_file})
     every = (*broken.VERDICTS, broken.IGNORED)
-    shown = [verdict for verdict in every if opts.all or verdict == broken.BROKEN or getattr(opts, verdict, False)]
+    shown = [verdict for verdict in every if opts.all or verdict == BROKEN or getattr(opts, verdict, False)]
     with opened(opts.folders) as source:
         rows = broken.broken(source.store, every if opts.format == "text" else shown, ignored_links(own))
         if not rows and not any(source.store.select("SELECT 1 FROM visits LIMIT 1")):
-            raise CrawlError(
-                f"This crawl has tried no link yet. See: {hints.command('results')} status {shlex.join(opts.folders)}"
-            )
+            raise CrawlError(f"This crawl has tried no link yet. See: {hints.question('status', *opts.folders)}")
         has_ended, was_check = source.store.meta().get("ended"), is_check(source.store)
     if opts.format == "text":
         _rows.print_lines(line for row in rows if row.verdict in shown for line in _lines(row, opts.all))
         counts = Counter(row.verdict for row in rows)
-        if counts[broken.BROKEN]:
-            _rows.say(f"{counted(counts[broken.BROKEN], 'broken link')}.")
+        if counts[BROKEN]:
+            _rows.say(f"{counted(counts[BROKEN], 'broken link')}.")
         else:
             _rows.say(f"{broken.none_broken(rows, 'No broken links')}.")
         if others := broken.others(counts, shown):

@@ -14,6 +14,7 @@ from crawlproject.commands import _moments, _rows
 from crawlproject.commands._rows import Column
 from crawlproject.formats.urls import redact
 from crawlproject.results import CrawlError, CrawlResults, PageChange, PageVersion, open_crawl
+from crawlproject.wording import timestamp
 from strategies.revisit.alignment import hunks
 
 SUMMARY = "List the pages that are new, changed or gone, or show how one page changed."
@@ -36,7 +37,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     choice("--run", type=int, metavar="N", help="in this run, counted from 1 (default: the latest)")
     choice("--versions", action="store_true", help="list the versions of URL")
     choice("--between", type=int, nargs=2, metavar=("OLD", "NEW"), help="compare these two versions of URL")
-    choice("--show", type=int, metavar="N", help="print this version of URL as the server sent it")
+    choice("--show", type=int, metavar="N", help="print this version of URL as it is archived")
 
 
 def run(opts: argparse.Namespace) -> None:
@@ -86,7 +87,7 @@ def _period(crawl: CrawlResults, opts: argparse.Namespace) -> str:
 
 
 def _row(found: PageChange | PageVersion, form: str) -> _rows.Row:
-    write = _moments.shown if form == "text" else _rows.timestamp
+    write = _moments.shown if form == "text" else timestamp
     row: dict[str, Any] = {name: write(v) if isinstance(v, datetime) else v for name, v in vars(found).items()}
     if "record" in row:
         row["archived"] = row.pop("record") is not None

@@ -9,8 +9,9 @@ import shlex
 import signal
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO, get_args
@@ -23,7 +24,7 @@ from crawlproject.commands._progress import Progress
 from crawlproject.formats import html
 from crawlproject.formats.extraction import Text, Wanted
 from crawlproject.results import CrawlError, ExportedChunk, ExportedPage, contents, output, pages
-from crawlproject.results.export import cdxj, graph, marks, mirroring, rows, wacz
+from crawlproject.results.export import cdxj, graph, marks, mirror, rows, wacz
 from crawlproject.results.export.core import Export
 from crawlproject.results.export.marks import Since
 from crawlproject.results.export.selection import REFRESH, Selection, VisitedSince
@@ -84,15 +85,16 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _since(text: str) -> Since:
-    if re.fullmatch(r"[0-9]{1,7}", text):  # more digits are a date, or Unix time
-        return int(text)
-    return text if text.startswith("mark") else _moments.moment(text)
+    return text if text.startswith("mark") else _run_or_moment(text)
 
 
 def _visited_since(text: str) -> VisitedSince:
-    if text.lower() == REFRESH:
-        return REFRESH
-    return int(text) if re.fullmatch(r"[0-9]{1,7}", text) else _moments.moment(text)
+    return REFRESH if text.lower() == REFRESH else _run_or_moment(text)
+
+
+def _run_or_moment(text: str) -> int | datetime:
+    is_run = re.fullmatch(r"[0-9]{1,7}", text)  # more digits are a date, or Unix time
+    return int(text) if is_run else _moments.moment(text)
 
 
 def _field(text: str) -> tuple[str, str]:
@@ -114,20 +116,10 @@ def run(opts: argparse.Namespace) -> None:
     with _tidy_exit():
         if form == "markdown" and target:
             _export_markdown(opts, target)
-            return
-        if form in PAGE_FORMATS:
+        elif form in PAGE_FORMATS:
             _export_pages(opts, form, target)
-            return
-        with opened(opts.folders) as source:
-            if form == "wacz" and target:
-                with output.whole(target) as file:
-                    wacz.write(source, file)
-            else:
-                lines = {"graphml": graph.graphml, "edges": graph.edge_list}
-                with _text_output(target) as out:
-                    out.writelines(lines[form](source) if form in lines else cdxj.lines(source, cdxj.files(source)))
-    if target:
-        _rows.say(f"Wrote {target}.")
+        else:
+            _export_file(opts, form, target)
 
 
 def _format(opts: argparse.Namespace, target: Path | None) -> str:
@@ -208,6 +200,25 @@ def _text_output(target: Path | None) -> Iterator[TextIO]:
             yield text
 
 
+def _export_file(opts: argparse.Namespace, form: str, target: Path | None) -> None:
+    """Export the link graph or the archive."""
+    with opened(opts.folders) as source:
+        if form == "wacz" and target:
+            with output.whole(target) as file:
+                wacz.write(source, file)
+        else:
+            with _text_output(target) as out:
+                out.writelines(_lines(source, form))
+    if target:
+        _rows.say(f"Wrote {target}.")
+
+
+def _lines(source: Source, form: str) -> Iterable[str]:
+    if form == "cdxj":
+        return cdxj.lines(source, cdxj.files(source))
+    return graph.graphml(source) if form == "graphml" else graph.edge_list(source)
+
+
 def _export_pages(opts: argparse.Namespace, form: str, target: Path | None) -> None:
     counts, progress = Counter[str](), Progress()
     selection = Selection(opts.noindex, opts.unique, opts.visited_since)
@@ -236,13 +247,13 @@ def _export_pages(opts: argparse.Namespace, form: str, target: Path | None) -> N
                 _rows.write_csv(found, columns, out, _cell)
             else:
                 _rows.print_rows(found, form, out=out)
-            if since is None and not export.pages_read:
+            if since is None and not export.extractor.pages_read:
                 raise _nothing_to_export(source, opts)
     _warn_without_text(export, opts)
-    told = ", ".join(f"{counts[change]:,} {change}" for change in ("added", "changed", "removed"))
     following = "" if mark_file else f" For what comes after: --since {export.mark}"
     exported = counted(counts.total(), "chunk" if opts.chunks else "page")
-    _rows.say(f"Exported {exported}{'' if since is None else f': {told}'}.{following}")
+    changes = "" if since is None else f": {_changes(counts)}"
+    _rows.say(f"Exported {exported}{changes}.{following}")
 
 
 def _export_markdown(opts: argparse.Namespace, target: Path) -> None:
@@ -252,12 +263,15 @@ def _export_markdown(opts: argparse.Namespace, target: Path) -> None:
     mark = marks.take([Path(path).expanduser() for path in opts.folders])
     with opened(opts.folders) as source, ExitStack() as stack:
         stack.callback(progress.clear)
-        counts, export = mirroring.write(source, mark, target, selection, wanted, partial(_show, progress))
+        counts, export = mirror.write(source, mark, target, selection, wanted, partial(_show, progress))
     _warn_without_text(export, opts)
-    told = ", ".join(f"{counts[change]:,} {change}" for change in ("added", "changed", "removed"))
-    _rows.say(f"Markdown files in {target}: {told}.")
+    _rows.say(f"Markdown files in {target}: {_changes(counts)}.")
     if counts["blocked"]:
         raise CrawlError(f"No file was written for {counted(counts['blocked'], 'page')}: one of yours is in the way.")
+
+
+def _changes(counts: Counter[str]) -> str:
+    return ", ".join(f"{counts[change]:,} {change}" for change in (rows.ADDED, rows.CHANGED, rows.REMOVED))
 
 
 def _show(progress: Progress, done: int, total: int) -> None:
@@ -267,19 +281,19 @@ def _show(progress: Progress, done: int, total: int) -> None:
 def _nothing_to_export(source: Source, opts: argparse.Namespace) -> CrawlError:
     if not opts.noindex and {page.noindex for page in pages.current(source)} == {True}:
         return CrawlError("Every page of this crawl says noindex. Add --noindex to export them.")
-    return CrawlError(f"This crawl has no pages yet. See: {hints.command('results')} status {shlex.join(opts.folders)}")
+    return CrawlError(f"This crawl has no pages yet. See: {hints.question('status', *opts.folders)}")
 
 
 def _warn_without_text(export: Export, opts: argparse.Namespace) -> None:
-    for lack, counts in (("no text for", export.without_text), ("not all of", export.incomplete)):
-        for cause, count in counts.items():
-            warning = f"Warning: {lack} {counted(count, 'page')} ({cause})."
-            if cause == contents.NOT_ARCHIVED:
-                warning += f" {cdxj.HOW_TO_ARCHIVE}"
-            elif example := export.examples[cause]:
-                warning += f" {'For example' if count > 1 else 'Detail'}: {example}"
-            _rows.say(warning)
-    if export.without_text[contents.UNREADABLE]:
+    extractor = export.extractor
+    for lack, cause, count in extractor.gaps():
+        warning = f"Warning: {lack} {counted(count, 'page')} ({cause})."
+        if cause == contents.NOT_ARCHIVED:
+            warning += f" {cdxj.HOW_TO_ARCHIVE}"
+        elif example := extractor.examples[cause]:
+            warning += f" {'For example' if count > 1 else 'Detail'}: {example}"
+        _rows.say(warning)
+    if extractor.without_text[contents.UNREADABLE]:
         verify = f"{hints.command('folder')} verify {shlex.join(opts.folders)}"
         _rows.say(f"A refresh archives them again, and the next export has their text. To list the damage: {verify}")
 

@@ -1,7 +1,6 @@
 """``scrapy results hosts``."""
 
 import argparse
-import shlex
 
 from crawlproject import hints
 from crawlproject.commands import _moments, _rows
@@ -32,7 +31,7 @@ def run(opts: argparse.Namespace) -> None:
         (_row(host, opts.format) for host in found), opts.format, COLUMNS, fields=HostStatus.__annotations__
     )
     if not count:
-        _rows.say(f"The crawl has no host to ask. See: {hints.command('results')} status {shlex.join(opts.folders)}")
+        _rows.say(f"The crawl has no host to ask. See: {hints.question('status', *opts.folders)}")
 
 
 def _row(host: HostStatus, form: str) -> _rows.Row:

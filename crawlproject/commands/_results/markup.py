@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 
 from crawlproject import hints
 from crawlproject.commands import _rows
+from crawlproject.commands._exits import FAULTS
 from crawlproject.commands._progress import Progress
 from crawlproject.commands._rows import Column
-from crawlproject.commands.crawl import FAULTS
 from crawlproject.formats.markup import Fault
 from crawlproject.formats.markup.wording import MESSAGES
 from crawlproject.formats.urls import redact
@@ -45,8 +45,9 @@ def _codes(text: str) -> list[str]:
 
 
 def run(opts: argparse.Namespace) -> None:
-    # A page that was not checked to its end may have the wanted fault too.
-    ignored = {*opts.ignore, *(MESSAGES.keys() - {*opts.only, "not-checked"} if opts.only else ())}
+    ignored = set(opts.ignore)
+    if opts.only:  # A page that was not checked to its end may have the wanted fault too.
+        ignored |= MESSAGES.keys() - {*opts.only, "not-checked"}
     counts: Counter[str] = Counter()
     with opened(opts.folders) as source:
         wanted = pages.current(source, [_url_id(source, opts.url)] if opts.url else None)
@@ -63,7 +64,7 @@ def run(opts: argparse.Namespace) -> None:
 def _url_id(source: Source, url: str) -> int:
     if (url_id := KnownUrls(source).find(url)) is None:
         raise CrawlError(
-            f"The crawl has never met {redact(url)}. For similar ones: {hints.command('results')} why DIR URL"
+            f"The crawl has never met {redact(url)}. For similar ones: {hints.question('why', 'DIR', 'URL')}"
         )
     return url_id
 
@@ -79,14 +80,14 @@ def _tallied(found: Iterable[Checked], counts: Counter[str], opts: argparse.Name
             progress.show(f"Checked {counted(counts['pages'], 'page')}: {counted(counts['faults'], 'fault')}")
     finally:
         progress.clear()
-    if not counts["pages"]:
-        raise CrawlError(
-            f"The crawl has archived no HTML page at that URL. See: {hints.command('results')} why DIR URL"
-            if opts.url
-            else "This crawl has archived no HTML page. "
-            f"See what it has with `{hints.command('results')} status DIR`, or crawl "
-            f"with `{hints.new_crawl()}`. Another project's pages are archived only if it asks."
-        )
+    if counts["pages"]:
+        return
+    if opts.url:
+        raise CrawlError(f"The crawl has archived no HTML page at that URL. See: {hints.question('why', 'DIR', 'URL')}")
+    raise CrawlError(
+        f"This crawl has archived no HTML page. See what it has with `{hints.question('status', 'DIR')}`, or crawl "
+        f"with `{hints.new_crawl()}`. Another project's pages are archived only if it asks."
+    )
 
 
 def _row(url: str, fault: Fault) -> _rows.Row:
@@ -110,7 +111,8 @@ def _print(rows: Iterable[_rows.Row], form: str, fields: Iterable[str]) -> None:
             lines = [f"{count}: {'(and the like) ' * row['varies']}{message}", f"    {place}"]
         else:
             lines = [f"{place}: {message}"]
-        lines += [f"    {row['excerpt']}"] if row["excerpt"] else []
+        if row["excerpt"]:
+            lines.append(f"    {row['excerpt']}")
         _rows.print_lines(lines)
 
 

@@ -38,5 +38,7 @@ def run(opts: argparse.Namespace) -> None:
         with output.whole(target) as file:
             file.write(page)
     except CrawlError as error:
-        raise error if opts.output else CrawlError(f"{error} Name another file with -o.") from None
+        if opts.output:
+            raise
+        raise CrawlError(f"{error} Name another file with -o.") from None
     _rows.say(f"The report is in {target}. Open it in a browser.")

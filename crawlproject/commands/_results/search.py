@@ -52,7 +52,7 @@ def run(opts: argparse.Namespace) -> None:
             raise
     if not parse(query):
         _rows.say(
-            f"There is no word to search for. Put some after the folder: {hints.command('results')} search DIR WORDS"
+            f"There is no word to search for. Put some after the folder: {hints.question('search', 'DIR', 'WORDS')}"
         )
     elif not hits:
         _rows.say("No page matches.")
@@ -69,4 +69,6 @@ def _print(hits: list[SearchHit]) -> None:
     for number, hit in enumerate(hits, 1):
         lines = (hit.title, hit.url, hit.snippet, f"Without: {', '.join(hit.missing)}" if hit.missing else "")
         first, *rest = filter(None, lines)
-        _rows.print_lines([*[""] * (number > 1), f"{number:>2}. {first}", *(f"    {line}" for line in rest)])
+        if number > 1:
+            print()
+        _rows.print_lines([f"{number:>2}. {first}", *(f"    {line}" for line in rest)])

@@ -6,7 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from crawlproject.commands import _moments, _rows
-from crawlproject.results.overview import Overview, described, next_step, overview
+from crawlproject.results.advice import next_step
+from crawlproject.results.overview import Overview, described, overview
 from crawlproject.results.source import opened
 from crawlproject.results.survey import Survey
 from crawlproject.wording import counted, duration, size

@@ -1,7 +1,6 @@
 """``scrapy results top``."""
 
 import argparse
-import shlex
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -35,4 +34,4 @@ def run(opts: argparse.Namespace) -> None:
     _rows.print_rows(chain(first, pages), opts.format, columns, fields=RankedPage.__annotations__)
     if not first:
         lack = "No page is queued" if opts.queued else "No page has been fetched without an error"
-        _rows.say(f"{lack}. See: {hints.command('results')} status {shlex.join(opts.folders)}")
+        _rows.say(f"{lack}. See: {hints.question('status', *opts.folders)}")

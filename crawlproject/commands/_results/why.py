@@ -58,7 +58,8 @@ def run(opts: argparse.Namespace) -> None:
             near = nearest(url, store.urls(), 5)
             row = {"url": url, "state": "unknown", "nearest": near}
             lines = [("URL", url), ("State", "unknown: it is no seed, and no fetched page links to it")]
-            lines += [("Besides", denial)] if (denial := explainer.denial(url)) else []
+            if denial := explainer.denial(url):
+                lines.append(("Besides", denial))
             lines += [("" if n else "Nearest", text) for n, text in enumerate(near)]
     if opts.format == "text":
         _rows.print_lines(f"{title:<10} {value}" for title, value in lines)

@@ -1,25 +1,24 @@
-"""``scrapy simulate order``. numpy and the frontier are imported only once it runs."""
-
-from __future__ import annotations
+"""``scrapy simulate order``."""
 
 import argparse
 import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from scrapy.exceptions import UsageError
 
 from crawlproject import hints
 from crawlproject.commands._rows import Column, number, say
 from crawlproject.commands._simulate import common
-
-if TYPE_CHECKING:
-    from crawlproject.results.ranks import Ranks
-    from crawlproject.simulation.order import Crawled
-    from crawlproject.simulation.web import WebGraph
-    from strategies import Strategy
+from crawlproject.frontier.scoring import StrategyError
+from crawlproject.results.ranks import Ranks
+from crawlproject.simulation import graphs, order, synthetic
+from crawlproject.simulation.measures import CHECKPOINTS, compare
+from crawlproject.simulation.order import SIMULATED, Crawled
+from crawlproject.simulation.web import WebGraph
+from strategies import Strategy
+from strategies.selection import DEFAULT
 
 SUMMARY = "Compare how early each strategy fetches the pages with the most PageRank."
 
@@ -69,8 +68,6 @@ _share = number(
 
 
 def run(options: argparse.Namespace) -> bool:
-    from crawlproject.frontier.scoring import StrategyError
-    from crawlproject.simulation import order
 
     if (options.graph is None) == (options.generate is None):
         raise UsageError(f"Give either a GRAPH or --generate PAGES. See: {hints.command('simulate')} order -h")
@@ -91,9 +88,6 @@ def run(options: argparse.Namespace) -> bool:
 
 
 def _strategies(options: argparse.Namespace) -> dict[str, type[Strategy]]:
-    from crawlproject.simulation.order import SIMULATED
-    from strategies import Strategy
-    from strategies.selection import DEFAULT
 
     has_earlier = options.earlier is not None or options.earlier_lacks is not None
     asked_for = {"historical": has_earlier, "focused": options.topic, "rankmass": options.coverage}
@@ -106,7 +100,6 @@ def _strategies(options: argparse.Namespace) -> dict[str, type[Strategy]]:
 
 
 def _graph(options: argparse.Namespace) -> WebGraph:
-    from crawlproject.simulation import graphs, synthetic
 
     if options.generate:
         graph = synthetic.generate(options.generate, options.sites, options.random_seed)
@@ -125,7 +118,6 @@ def _graph(options: argparse.Namespace) -> WebGraph:
 
 
 def _earlier(options: argparse.Namespace, graph: WebGraph) -> Ranks | None:
-    from crawlproject.simulation import graphs
 
     if options.earlier_lacks is not None:
         return graph.earlier(options.earlier_lacks, options.random_seed)
@@ -133,7 +125,6 @@ def _earlier(options: argparse.Namespace, graph: WebGraph) -> Ranks | None:
 
 
 def _table(options: argparse.Namespace, graph: WebGraph, crawls: dict[str, Crawled]) -> common.Table:
-    from crawlproject.simulation.measures import CHECKPOINTS, compare
 
     rows = compare(graph, crawls, options.hot)
     columns = [

@@ -1,13 +1,11 @@
-"""``scrapy simulate revisit``. numpy and the policies are imported only once it runs."""
-
-from __future__ import annotations
+"""``scrapy simulate revisit``."""
 
 import argparse
 import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from scrapy.exceptions import UsageError
 
@@ -16,10 +14,11 @@ from crawlproject.commands._rows import Column, number, say
 from crawlproject.commands._simulate import common
 from crawlproject.formats import durations
 from crawlproject.model import CrawlError
-
-if TYPE_CHECKING:
-    from crawlproject.simulation.changes import Changes
-    from crawlproject.simulation.revisit import Revisited
+from crawlproject.simulation import changefiles, revisit
+from crawlproject.simulation.changes import SPREAD, Changes, generate
+from crawlproject.simulation.revisit import Revisited
+from strategies import RevisitPolicy
+from strategies.revisit import POLICIES
 
 SUMMARY = "Compare how fresh each revisit policy keeps the copies of pages that change."
 MAX_EVENTS = 10**8
@@ -71,9 +70,6 @@ def _days(text: str) -> float:
 
 
 def run(options: argparse.Namespace) -> bool:
-    from crawlproject.simulation import changefiles, revisit
-    from strategies import RevisitPolicy
-    from strategies.revisit import POLICIES
 
     _check(options)
     policies = common.classes("policy", options.policies, POLICIES, POLICIES, RevisitPolicy)
@@ -99,8 +95,6 @@ def _check(options: argparse.Namespace) -> None:
 
 
 def _changes(options: argparse.Namespace) -> Changes:
-    from crawlproject.simulation import changefiles
-    from crawlproject.simulation.changes import SPREAD, generate
 
     if options.generate:
         days, gap = options.period or 100 * options.every, options.change_every or 10 * options.every

@@ -7,12 +7,13 @@ annotations. A spreadsheet's cell gives its saved value, not its formula.
 """
 
 from crawlproject.formats.documents.converted import DAMAGED, Converted
-from crawlproject.formats.documents.converter import NEEDS_EXTRA, convert, is_installed
+from crawlproject.formats.documents.converter import NEEDS_EXTRA, NOT_STARTED, convert, is_installed
 from crawlproject.formats.documents.sniffing import has_document_name, is_document, is_document_type
 
 __all__ = [
     "DAMAGED",
     "NEEDS_EXTRA",
+    "NOT_STARTED",
     "Converted",
     "convert",
     "has_document_name",

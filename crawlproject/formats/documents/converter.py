@@ -18,6 +18,7 @@ MAX_MEMORY = 2 << 30
 START_SECONDS = 60.0
 
 NEEDS_EXTRA = f'{NOT_CONVERTED}: it needs pip install "scrapy-crawl-strategies[documents]"'
+NOT_STARTED = f"{NOT_CONVERTED}: the converter does not start"
 _LIBRARIES = ("pypdfium2", "office_oxide")
 
 
@@ -77,7 +78,7 @@ class Converter:
         if not problem:
             return ""
         self.close()
-        return f"{NOT_CONVERTED}: the converter does not start: {problem}"
+        return f"{NOT_STARTED}: {problem}"
 
     def _ask(self, message: bytes, seconds: float) -> bytes:
         """Return the answer to a message. Raise ``TimeoutError`` if it is late, and ``EOFError`` if the child dies."""

@@ -23,12 +23,13 @@ from crawlproject.maintenance.removal.versions import Keep, StoredVisit, choose
 from crawlproject.model import PRUNED, Mode, Reason
 from crawlproject.storage import archive, denials, folder, scanning, unposted
 from crawlproject.storage.sqlite import SqliteStore
+from crawlproject.storage.visits import ENDS_PAGE, SHOWS_PAGE
 
 URLS_A_STEP = 50
 RECORDS_A_STEP = 2_000
 
-_VISITS = """SELECT url, id, run, time, state, reason, status, robots, change, detail, record,
-    (SELECT coalesce(payload, rowid) FROM records WHERE rowid = record)
+_VISITS = f"""SELECT url, id, run, time, reason, robots, change, detail, record,
+    (SELECT coalesce(payload, rowid) FROM records WHERE rowid = record), {SHOWS_PAGE} IS TRUE, {ENDS_PAGE} IS TRUE
     FROM visits WHERE url >= :start AND url < :end ORDER BY url, id"""
 _IN_USE = """SELECT visit FROM copies WHERE url >= :start AND url < :end
     UNION ALL SELECT visit FROM links WHERE source >= :start AND source < :end AND current"""

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 from crawlproject.formats import durations
-from crawlproject.model import Change, Reason, State
+from crawlproject.model import Change, Reason
 
 
 @dataclass(frozen=True)
@@ -38,26 +38,15 @@ class StoredVisit(NamedTuple):
     id: int
     run: int
     time: float
-    state: int
     reason: int
-    status: int | None
     robots: str
     change: int
     detail: str
     record: int | None
     body: int | None
     """The number of the record that holds its body."""
-
-    @property
-    def shows_page(self) -> bool:
-        is_done = self.state in (State.DONE, State.AWAITING)
-        return is_done and 200 <= (self.status or 0) < 300 and self.reason != Reason.REDIRECTED
-
-    @property
-    def ends_page(self) -> bool:
-        has_moved = self.reason == Reason.REDIRECTED and self.change == Change.CHANGED
-        is_over = self.state in (State.DONE, State.AWAITING) and (has_moved or self.status in (404, 410))
-        return is_over or self.reason == Reason.ERASED
+    shows_page: bool
+    ends_page: bool
 
     @property
     def is_change(self) -> bool:

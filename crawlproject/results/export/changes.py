@@ -13,6 +13,7 @@ from crawlproject.results.export.selection import Selection
 from crawlproject.results.pages import DeniedPages, Latest
 from crawlproject.results.source import Source
 from crawlproject.storage import archive
+from crawlproject.storage.visits import ENDS_PAGE, SHOWS_PAGE
 
 
 class Changed(NamedTuple):
@@ -27,7 +28,7 @@ def since(source: Source, later: Later, selection: Selection, *, reads_archive: 
     kinds, flags, originals = pages.columns(source, "kind", "flags", "original")
     denied = DeniedPages(source)
     history = f"""SELECT {later.condition}, id, {pages.FACTS}
-        FROM visits WHERE url = :url AND ({pages.SHOWS_PAGE} OR {pages.ENDS_PAGE}) ORDER BY id"""
+        FROM visits WHERE url = :url AND ({SHOWS_PAGE} OR {ENDS_PAGE}) ORDER BY id"""
     for url_id, has_changed in _candidates(source, later, denied, reads_archive=reads_archive):
         if kinds.item(url_id) != Kind.PAGE or flags.item(url_id) & Flag.LISTING:
             continue
@@ -70,12 +71,12 @@ def _candidates(
 ) -> Iterator[tuple[int, bool]]:
     """Yield in order the URLs that may need a row, each with whether its content has changed."""
     # A request that is never repeated, such as a POST, is not compared with anything.
-    is_change = f"(change BETWEEN 1 AND 3 OR change = {Change.NONE} AND {pages.SHOWS_PAGE})"
+    is_change = f"(change BETWEEN 1 AND 3 OR change = {Change.NONE} AND {SHOWS_PAGE})"
     changed = _urls(source, later, is_change)
     repaired = _repaired(source, later) if reads_archive else ()
     streams = [((url_id, True) for url_id in merge(changed, repaired))]
     if denied.denials:
-        visited = _urls(source, later._replace(condition="1") if later.denials else later, pages.SHOWS_PAGE)
+        visited = _urls(source, later._replace(condition="1") if later.denials else later, SHOWS_PAGE)
         streams.append((url_id, False) for url_id in visited if denied.matching(url_id, source.store.url(url_id)))
     for url_id, found in groupby(merge(*streams), itemgetter(0)):
         yield url_id, any(has_changed for _, has_changed in found)
@@ -89,10 +90,10 @@ def _urls(source: Source, later: Later, condition: str) -> Iterator[int]:
 def _repaired(source: Source, later: Later) -> Iterator[int]:
     """Yield in order the URLs that have a new copy in place of an unreadable one. An index may lack their text."""
     body = "(SELECT coalesce(payload, rowid) FROM records WHERE rowid = {})".format
-    before = f"""(SELECT record FROM visits WHERE url = later.url AND id < later.id AND {pages.SHOWS_PAGE}
+    before = f"""(SELECT record FROM visits WHERE url = later.url AND id < later.id AND {SHOWS_PAGE}
         ORDER BY id DESC LIMIT 1)"""
     query = f"""SELECT url, {body(before)} AS old FROM visits AS later
-        WHERE {later.condition} AND change = {Change.UNCHANGED} AND {pages.SHOWS_PAGE}
+        WHERE {later.condition} AND change = {Change.UNCHANGED} AND {SHOWS_PAGE}
             AND old != {body("later.record")}
         ORDER BY +url"""
     for url_id, number in source.store.select(query, since=later.value):

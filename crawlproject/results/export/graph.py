@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -114,9 +114,10 @@ def _links(source: Source, escape: Callable[[str], str]) -> Iterator[tuple[str, 
     )
     for (listed,) in rows:
         ids, found = sorted(map(int, listed.split(","))), Targets()
-        for url_id in ids:
-            for via, targets, anchors in store.links(url_id) if flags.item(url_id) & Flag.INCLUDED else ():
-                for position, target in enumerate(targets.tolist() if via <= Via.REDIRECT else ()):
+        included = (url_id for url_id in ids if flags.item(url_id) & Flag.INCLUDED)
+        for via, targets, anchors in chain.from_iterable(map(store.links, included)):
+            if via <= Via.REDIRECT:
+                for position, target in enumerate(targets.tolist()):
                     found[name(target)] = anchors[position] if anchors else "", position, via == Via.REDIRECT
         found.pop(url := name(ids[0]), None)
         yield url, found

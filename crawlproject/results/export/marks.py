@@ -16,11 +16,12 @@ from typing import NamedTuple
 from xxhash import xxh32_hexdigest
 
 from crawlproject.model import Change, CrawlError
-from crawlproject.results import folders, pages
+from crawlproject.results import folders
 from crawlproject.results.export.ledger import Position
 from crawlproject.results.source import Source
 from crawlproject.storage import denials, folder
 from crawlproject.storage.sqlite import SqliteStore
+from crawlproject.storage.visits import SHOWS_PAGE
 
 logger = logging.getLogger(__name__)
 
@@ -63,9 +64,9 @@ def take(paths: Sequence[Path]) -> str:
     return mark
 
 
-def join(mark: str, chunk_size: int, position: Position | None) -> str:
-    """Return an export's mark, from that of its folders. ``chunk_size`` is 0 for pages."""
-    return f"{mark}-sent.{chunk_size}.{position.ledger}.{position.export}" if position else mark
+def join(mark: str, chunk_size: int, position: Position) -> str:
+    """Return the mark of an export with a ledger, from that of its folders. ``chunk_size`` is 0 for pages."""
+    return f"{mark}-sent.{chunk_size}.{position.ledger}.{position.export}"
 
 
 def split(since: Since | None, chunk_size: int) -> tuple[Since | None, Position | None]:
@@ -154,7 +155,7 @@ def _denials_digest(denied: Sequence[denials.Denial]) -> str:
 def _refuse_unless_pages_are_known(store: SqliteStore, path: Path, added: Sequence[str]) -> None:
     """Raise if a folder's lost visits may have found a page. No export could remove that from an index."""
     # A request that is never repeated, such as a POST, has no page state, and its page is not called new.
-    uncompared = f"SELECT 1 FROM visits WHERE {pages.SHOWS_PAGE} AND url NOT IN (SELECT url FROM copies) LIMIT 1"
+    uncompared = f"SELECT 1 FROM visits WHERE {SHOWS_PAGE} AND url NOT IN (SELECT url FROM copies) LIMIT 1"
     if not added or added[1] != _digest(store, int(added[0])) or any(store.select(uncompared)):
         raise CrawlError(
             f"That mark is from a later state of {path}, which has been lost, as when a backup is restored. "

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, cast
 
-from xxhash import xxh3_64_intdigest
-
 from crawlproject.formats import blocks, chunks
 from crawlproject.formats.extraction import Extracted, Wanted
+from crawlproject.results.digests import digest
 from crawlproject.results.pages import Latest
 from crawlproject.results.source import Source
 from crawlproject.wording import moment
@@ -132,8 +131,3 @@ def of_removed_chunk(key: int, url: str, number: int) -> ExportedChunk:
 
 def _chunk_id(key: int, number: int) -> str:
     return f"{key:016x}-{number:016x}"
-
-
-def digest(*values: object) -> int:
-    """Return a hash of plain data that fits SQLite's integers. It is stored, and part of chunks' ids."""
-    return xxh3_64_intdigest(ascii(values).encode()) >> 1  # unlike repr, the same with any version of Unicode

@@ -15,7 +15,7 @@ from crawlproject.results import pages
 from crawlproject.results.export import cdxj
 from crawlproject.results.source import Source
 from crawlproject.storage import folder
-from crawlproject.wording import moment
+from crawlproject.wording import moment, timestamp
 
 BLOCK_LINES = 1000
 CHUNK = 1 << 20
@@ -52,7 +52,7 @@ def write(source: Source, out: IO[bytes]) -> None:
             "profile": "data-package",
             "wacz_version": "1.1.1",
             "title": source.path.resolve().name,
-            "created": f"{now:%Y-%m-%dT%H:%M:%SZ}",
+            "created": timestamp(now),
             "software": "scrapy-crawl-strategies",
             "resources": resources,
         }
@@ -76,7 +76,7 @@ def _pages(source: Source) -> Iterator[dict[str, str]]:
     yield {"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}
     for page in pages.current(source):
         if page.record is not None:
-            time = f"{moment(page.time):%Y-%m-%dT%H:%M:%SZ}"
+            time = timestamp(moment(page.time))
             yield {"id": str(page.id), "url": page.url, "ts": time, "title": page.title or page.url}
 
 

@@ -16,7 +16,8 @@ from crawlproject import hints, wording
 from crawlproject.formats import printing, urls
 from crawlproject.linkcheck.folders import is_check
 from crawlproject.model import Flag
-from crawlproject.results.overview import described, next_step, overview
+from crawlproject.results.advice import next_step
+from crawlproject.results.overview import described, overview
 from crawlproject.results.report import charts, content, picture, sections, tables
 from crawlproject.results.survey import Survey
 
@@ -29,11 +30,9 @@ def render(survey: Survey, names: list[str]) -> str:
     found, parts = overview(survey), sections.divide(survey)
     fetches = content.classify(survey)
     outcomes = [outcome for outcome in content.Outcome if fetches.having(outcome).any()]
-    origins = (urls.origin(survey.store.url(n)) for n in np.flatnonzero(survey.fetched | survey.queued)[:1].tolist())
-    home = next(origins, "") if found.sites <= 1 else ""
+    home = _first_origin(survey) if found.sites <= 1 else ""
     seeds = np.flatnonzero(survey.table.flagged(Flag.SEED))
-    starts = seeds[:1].tolist() or ([0] if survey.size else [])
-    titles = (survey.latest(n, "title") for n in seeds[:10].tolist() if not survey.faulty[n])
+    title = _title(survey, seeds[:10].tolist()) if len(seeds) == 1 or home else ""
     style, script = (files(__package__).joinpath(name).read_text("utf-8") for name in ("style.css", "script.js"))
     template = _environment(home).get_template("page.html")
     return template.render(
@@ -45,8 +44,8 @@ def render(survey: Survey, names: list[str]) -> str:
         place=shlex.join(names),
         results=hints.command("results"),
         is_console=hints.is_console(),
-        title=(next(filter(None, titles), "") if len(seeds) == 1 or home else "") or names[0],
-        seed=next(map(survey.store.url, starts), ""),
+        title=title or names[0],
+        seed=survey.store.url(next(iter(seeds[:1].tolist()), 0)) if survey.size else "",
         seeds=len(seeds),
         crawl=found,
         settings=described(found.settings),
@@ -65,6 +64,17 @@ def render(survey: Survey, names: list[str]) -> str:
         most_runs=tables.ROWS,
         is_check=is_check(survey.store),
     )
+
+
+def _first_origin(survey: Survey) -> str:
+    """Return the origin of the first page that is fetched or queued, or "" if there is none."""
+    pages = np.flatnonzero(survey.fetched | survey.queued)
+    return urls.origin(survey.store.url(pages.item(0))) if len(pages) else ""
+
+
+def _title(survey: Survey, seeds: list[int]) -> str:
+    """Return the first title among the seeds that were fetched without an error, or ""."""
+    return next(filter(None, (survey.latest(seed, "title") for seed in seeds if not survey.faulty[seed])), "")
 
 
 def _environment(home: str) -> Environment:

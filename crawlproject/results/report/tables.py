@@ -137,7 +137,9 @@ def _changes(survey: Survey, run: RunStatus | None) -> tuple[list[PageChange], C
     """Return a run's changes and their counts. Gone pages come first, so that many new ones cannot push them out."""
     kinds: dict[str, list[PageChange]] = {"gone": [], "changed": [], "new": []}
     counts = Counter[str]()
-    for change in history.changes(survey.store, None, run.number) if run else ():
+    if run is None:
+        return [], counts
+    for change in history.changes(survey.store, None, run.number):
         counts[change.change] += 1
         if counts[change.change] <= ROWS:
             kinds[change.change].append(change)

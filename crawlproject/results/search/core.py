@@ -1,4 +1,4 @@
-"""One search, from the typed query to its hits."""
+"""Runs one search: updates the index under its lock, and returns the best hits."""
 
 import sqlite3
 import sys
@@ -10,9 +10,10 @@ from itertools import islice
 from filelock import FileLock, Timeout
 
 from crawlproject import hints
-from crawlproject.formats.documents import NEEDS_EXTRA
+from crawlproject.formats.documents import NEEDS_EXTRA, NOT_STARTED
 from crawlproject.model import CrawlError
 from crawlproject.results import contents
+from crawlproject.results.contents import Progress, Unread
 from crawlproject.results.search import entries, index
 from crawlproject.results.search.query import Term, parse
 from crawlproject.results.search.ranking import Ranking
@@ -46,7 +47,7 @@ def search(
     source: Source,
     query: str,
     limit: int = 10,
-    progress: index.Progress = lambda done, total: None,
+    progress: Progress = lambda done, total: None,
     say: Callable[[str], None] = lambda note: None,
 ) -> list[SearchHit]:
     """Update the index, and return the best hits. Raise :class:`CrawlError` if there is no page to search."""
@@ -57,7 +58,9 @@ def search(
         with closing(index.connect(file)) as db:
             index.update(db, source, progress)
             _check(db, source, say)
-            return list(islice(_hits(db, source, terms, limit), min(limit, sys.maxsize))) if terms and limit > 0 else []
+            if not terms or limit < 1:
+                return []
+            return list(islice(_hits(db, source, terms, limit), min(limit, sys.maxsize)))
 
     try:
         try:
@@ -83,9 +86,10 @@ def _check(db: sqlite3.Connection, source: Source, say: Callable[[str], None]) -
     if not db.execute("SELECT 1 FROM pages").fetchone():
         raise CrawlError(_nothing(source))
     counts = dict(db.execute("SELECT unread, count(*) FROM pages WHERE unread GROUP BY unread"))
-    if unread := counts.get(index.Unread.NO_CONVERTER):
-        say(f"The text of {counted(unread, 'document')} is not searched ({NEEDS_EXTRA}).")
-    if unread := counts.get(index.Unread.NO_RECORD):
+    for cause, words in ((Unread.NO_CONVERTER, NEEDS_EXTRA), (Unread.NOT_STARTED, NOT_STARTED)):
+        if unread := counts.get(cause):
+            say(f"The text of {counted(unread, 'document')} is not searched ({words}).")
+    if unread := counts.get(Unread.NO_RECORD):
         say(
             f"The text of {counted(unread, 'page')} is not searched, since the archive lacks it. "
             f"Restore the files in {source.folders[0] / folder.ARCHIVE}."
@@ -101,7 +105,7 @@ def _nothing(source: Source) -> str:
     elif not records:
         step = "no page was archived. Add crawlproject.pipelines.PagePipeline to ITEM_PIPELINES, and crawl anew."
     else:
-        question = hints.command(f"results why {path} URL")
+        question = hints.question("why", path, "URL")
         step = f"its pages failed, are gone, say noindex or have no text. Ask about one: {question}"
     return f"{path} has nothing to search: {step}"
 

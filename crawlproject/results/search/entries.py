@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from xxhash import xxh3_64_intdigest
-
 from crawlproject.formats import blocks
 from crawlproject.formats.extraction import Extracted, Wanted
 from crawlproject.frontier.graph import Snapshot
 from crawlproject.model import Via
 from crawlproject.results import pages
+from crawlproject.results.digests import digest
 from crawlproject.results.source import Source
 from crawlproject.storage import folder
 
@@ -83,19 +82,13 @@ def recent(source: Source, visit: int) -> tuple[list[str], list[Entry]]:
 def _entry(
     source: Source, page: pages.Latest, anchors: list[str], importance: float, duplicates: Sequence[str] = ()
 ) -> Entry:
-    # A visit's number would not do: merging folders changes it.
-    (since,) = next(source.store.select("SELECT time FROM visits WHERE id = :id", id=page.visit))
-    version = digest(since, page.title, page.record is None)
+    version = digest(pages.first_seen(source, page), page.title, page.record is None)
     return Entry(page.url, page.title, "\n".join(anchors), page.record, importance, version, tuple(duplicates))
 
 
 def text(extracted: Extracted) -> str:
     """Return as much of a page's main text as is searched."""
     return blocks.join(extracted.blocks or ())[:MAX_TEXT]
-
-
-def digest(*facts: object) -> int:
-    return xxh3_64_intdigest(repr(facts).encode()) >> 1  # SQLite's integers have a version
 
 
 def _anchors(source: Source, duplicates: dict[int, int]) -> dict[int, list[str]]:

@@ -3,31 +3,28 @@
 import json
 import sqlite3
 import unicodedata
-from collections.abc import Callable
 from contextlib import closing
-from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from crawlproject.formats.documents import NEEDS_EXTRA, is_installed
+from crawlproject.formats.documents import is_installed
 from crawlproject.formats.extraction import Extracted
 from crawlproject.results import contents
+from crawlproject.results.contents import Progress, Unread
+from crawlproject.results.digests import digest
 from crawlproject.results.search import entries
 from crawlproject.results.search.entries import Entry
 from crawlproject.results.search.words import tokens, variants
 from crawlproject.results.source import Source
 from crawlproject.storage import denials, folder
 
-FORMAT = 3000 + int(unicodedata.unidata_version.partition(".")[0])
+FORMAT = 4000 + int(unicodedata.unidata_version.partition(".")[0])
 """Add 1,000 when the tables, the text or the tokens change. Another Unicode makes other tokens too."""
 BATCH = 2_000
 """Pages in a commit, and so the most that an interruption loses."""
 GROWTH = 0.1
 """While a run goes on, all links are read again only after this many visits for each page in the index."""
-
-Progress = Callable[[int, int], None]
-"""Is called with how many pages have been read, and of how many."""
 
 # The full-text tables keep no text, which the archive has. So they cannot delete either: a page leaves with its row
 # in `pages`, whose id is never used again. Titles have a table of their own, which is quick to ask word by word.
@@ -45,14 +42,6 @@ CREATE VIRTUAL TABLE titles USING fts5(title, columnsize = 0, {_OPTIONS});
 INSERT INTO texts (texts, rank) VALUES ('hashsize', 16000000);
 PRAGMA user_version = {FORMAT};
 COMMIT"""
-
-
-class Unread(IntEnum):
-    """Why a page's text is not in the index yet. Its title and anchor text still find it."""
-
-    NO = 0
-    NO_RECORD = 1
-    NO_CONVERTER = 2
 
 
 class _State(NamedTuple):
@@ -89,7 +78,7 @@ def update(db: sqlite3.Connection, source: Source, progress: Progress) -> None:
     """Read only the pages that are new, or whose text or anchor text has changed."""
     now, row = _state(source), db.execute("SELECT * FROM state").fetchone()
     before = row and _State(*row)
-    if before and before[:2] == now[:2]:
+    if before and (before.version, before.era) == (now.version, now.era):
         return
     db.execute("DELETE FROM state")
     if before and before.era == now.era and now.visit < before.due:
@@ -106,7 +95,9 @@ def update(db: sqlite3.Connection, source: Source, progress: Progress) -> None:
         _add(db, entry, extracted)
         if (done + 1) % BATCH == 0:
             db.commit()
-    db.execute("INSERT INTO state VALUES (?, ?, ?, ?)", now._replace(due=due))
+    # Nothing tells when a converter that did not start will. Without a state, the next search tries it again.
+    if not db.execute("SELECT 1 FROM pages WHERE unread AND unread = ?", (Unread.NOT_STARTED,)).fetchone():
+        db.execute("INSERT INTO state VALUES (?, ?, ?, ?)", now._replace(due=due))
     db.commit()
     if wanted:
         progress(len(wanted), len(wanted))
@@ -149,7 +140,7 @@ def _state(source: Source) -> _State:
         # With the archive's files and the converter, so that pages are read once what they lacked is there.
         files = [sorted(file.name for file in (path / folder.ARCHIVE).glob("*.gz")) for path in source.folders]
         # A merged copy numbers its visits and records anew each time.
-        era = entries.digest(
+        era = digest(
             source.store.runs(), denials.read(source.store), files, is_installed(), source.is_merged and source.version
         )
         ((visit,),) = source.store.select("SELECT coalesce(max(id), 0) FROM visits")
@@ -159,14 +150,14 @@ def _state(source: Source) -> _State:
 def _add(db: sqlite3.Connection, entry: Entry, extracted: Extracted) -> None:
     if extracted.redirect:
         return
-    text, unread = entries.text(extracted), _why_unread(extracted)
+    text, unread = entries.text(extracted), contents.why_unread(extracted)
     entry = entry._replace(title=entry.title or extracted.title)
     words = tokens(entry.title)
     title = " ".join(words + variants(entry.title, thorough=True))
     anchors, body = (" ".join(tokens(part) + variants(part)) for part in (entry.anchors, text))
     if not (title or anchors or body or unread):
         return
-    content = entries.digest(entry.title, text) if body else entries.digest(entry.url)
+    content = digest(entry.title, text) if body else digest(entry.url)
     versions = entry.version, entry.context_version
     facts = entry.importance, len(words), entry.record, *versions, unread, content
     query = "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -175,12 +166,6 @@ def _add(db: sqlite3.Connection, entry: Entry, extracted: Extracted) -> None:
     number = db.execute(query, (*facts, entry.url, entry.title, *addresses, kept)).lastrowid
     db.execute("INSERT INTO texts (rowid, title, anchors, body) VALUES (?, ?, ?, ?)", (number, title, anchors, body))
     db.execute("INSERT INTO titles (rowid, title) VALUES (?, ?)", (number, title))
-
-
-def _why_unread(extracted: Extracted) -> Unread:
-    if extracted.detail.startswith(contents.UNREADABLE):
-        return Unread.NO_RECORD
-    return Unread.NO_CONVERTER if extracted.detail == NEEDS_EXTRA else Unread.NO
 
 
 def _addresses(entry: Entry, canonical: str | None) -> tuple[str, str | None]:

@@ -36,6 +36,7 @@ class Term(NamedTuple):
 
 
 def parse(text: str) -> list[Term]:
+    """Return the words and quoted phrases of a query, as far as the limits allow."""
     terms: list[Term] = []
     room = MAX_TOKENS
     for phrase, word in _PART.findall(text[:MAX_CHARACTERS]):
@@ -60,11 +61,9 @@ def loosened(terms: Sequence[Term]) -> list[Term]:
 
 def pieces(terms: Sequence[Term]) -> list[Term]:
     """Split compounds into their words, and text without spaces into overlapping pieces."""
-    found = [
-        piece
-        for term in terms
-        for piece in ([term] if term.quoted else (Term(part, term.typed) for part in _parts(term.tokens)))
-    ]
+    found = []
+    for term in terms:
+        found += [term] if term.quoted else [Term(part, term.typed) for part in _parts(term.tokens)]
     return found[:MAX_TERMS]
 
 

@@ -30,6 +30,7 @@ _LONGEST_VARIANT = 60
 
 
 def tokens(text: str) -> list[str]:
+    """Return a text's words without their case, accents and Arabic articles."""
     text = fold(text)
     if text.isascii():
         return _ASCII_TOKEN.findall(text)
@@ -37,7 +38,7 @@ def tokens(text: str) -> list[str]:
 
 
 def variants(text: str, *, thorough: bool = False) -> list[str]:
-    """Tokens of other ways to type its words: "email" for "e-mail", "mueller" for "Müller", Persian with a space.
+    """Return other ways to type a text's words: "email" for "e-mail", "mueller" for "Müller", Persian with a space.
 
     ``thorough`` leaves out any punctuation, as in "nodejs", which would double the tokens of a page's text.
     """

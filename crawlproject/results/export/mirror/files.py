@@ -8,7 +8,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 
-from crawlproject.results.export.mirror import contents, names
+from crawlproject.results.export.mirror import front_matter, names
 
 _JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT, Windows' other kind of link to a folder
 
@@ -49,7 +49,7 @@ class Files:
             return Found.EMPTIED
         try:
             with place.open("rb") as file:
-                return contents.verified_checksum(file, path) or Found.FOREIGN
+                return front_matter.verified_checksum(file, path) or Found.FOREIGN
         except PermissionError:
             return Found.FOREIGN
 

@@ -1,4 +1,4 @@
-"""What a page's file holds: YAML front matter, with a checksum that shows that we wrote it, and then the text."""
+"""Writes a page's file: YAML front matter, with a checksum that shows that we wrote it, and then the text."""
 
 import json
 import re
