@@ -63,6 +63,9 @@ class State:
     """Queued, but by another worker, or for the run after a retry."""
 
 
+FETCHED_STATES: Final = (State.DONE, State.AWAITING, State.FAILED)
+
+
 class Flag:
     SEED: Final = 1
     """A seed, or where a seed's redirects led."""

@@ -12,13 +12,13 @@ from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcess
 from scrapy.exceptions import UsageError
 from scrapy.settings import Settings, default_settings
 
-from crawlproject.commands._exits import FAILED
 from crawlproject import hints
 from crawlproject.cli.arguments import USAGE_ERROR
 from crawlproject.cli.job import Job
 from crawlproject.cli.plan import Plan, make_plan
 from crawlproject.cli.running import ready_settings
 from crawlproject.commands import crawl
+from crawlproject.commands._exits import FAILED
 from crawlproject.model import CrawlError
 from crawlproject.reporting import again, reporter
 from crawlproject.runtime.assembly import find_crawl

@@ -1,1 +1,1 @@
-"""Parsers and writers: bytes in, values out. Nothing here fetches."""
+"""Parsers and writers: bytes in, values out. Nothing here fetches, or knows a crawl's folder."""

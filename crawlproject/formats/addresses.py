@@ -1,6 +1,6 @@
 """Which IP addresses belong to the public Internet.
 
-`ipaddress.is_global` is not enough: it differs between Python's patch releases, and is true for multicast and
+``ipaddress.is_global`` is not enough: it differs between Python's patch releases, and is true for multicast and
 for IPv6 addresses that wrap a private IPv4 one. The tables follow IANA's special-purpose registries.
 """
 
@@ -41,9 +41,9 @@ _NAT64 = IPv6Network("64:ff9b::/96")  # RFC 6052: how an IPv6-only machine reach
 
 @lru_cache(CACHED)
 def literal(hostname: str) -> IPv4Address | IPv6Address | None:
-    """The address that `hostname` spells, or None for a name. Brackets and a zone id are dropped.
+    """Return the address that ``hostname`` spells, or None for a name. Brackets and a zone id are dropped.
 
-    IPv4 must be in dotted decimal, as in a resolved URL; `::ffff:a.b.c.d` gives the IPv4 address.
+    IPv4 must be in dotted decimal, as in a resolved URL; ``::ffff:a.b.c.d`` gives the IPv4 address.
     """
     try:
         if ":" in hostname:
@@ -57,7 +57,7 @@ def literal(hostname: str) -> IPv4Address | IPv6Address | None:
 
 @lru_cache(CACHED)
 def is_public(address: str) -> bool:
-    """Whether `address` is one that anybody on the Internet could reach. False if it is no address."""
+    """Return whether ``address`` is one that anybody on the Internet could reach. False if it is no address."""
     ip = literal(address)
     if ip is None or "%" in address:  # a zone id names one of this machine's own links
         return False
@@ -73,7 +73,7 @@ def _is_public_v4(ip: IPv4Address) -> bool:
 
 
 def _wrapped(ip: IPv6Address) -> tuple[IPv4Address, ...]:
-    """The IPv4 addresses that a translator or a tunnel would pass the connection on to."""
+    """Return the IPv4 addresses that a translator or a tunnel would pass the connection on to."""
     if ip in _NAT64:
         return (IPv4Address(ip.packed[-4:]),)
     if ip.sixtofour is not None:

@@ -84,7 +84,7 @@ def age(value: str) -> float:
 
 
 def lifetime(cache_control: str, expires: str, date: str) -> float:
-    """For how many seconds the server expects a response to stay as it is."""
+    """Return for how many seconds the server expects a response to stay as it is."""
     if _NOT_CACHED.search(cache_control):
         return 0.0
     if match := _MAX_AGE.search(cache_control):

@@ -20,10 +20,10 @@ _AGENT = re.compile(r"\s*([a-z*][\w./-]*)\s*:")
 
 
 def directives(meta: Iterable[tuple[str, str]], headers: Iterable[str], user_agent: str) -> frozenset[str]:
-    """Return those of `noindex`, `nofollow` and `noarchive` that apply to `user_agent`.
+    """Return those of ``noindex``, ``nofollow`` and ``noarchive`` that apply to ``user_agent``.
 
-    `meta` holds the (name, content) of <meta> elements, and `headers` the value of each X-Robots-Tag.
-    Restrictions add up: `index` or `all` in one place lifts nothing said in another.
+    ``meta`` holds the (name, content) of <meta> elements, and ``headers`` the value of each X-Robots-Tag.
+    Restrictions add up: ``index`` or ``all`` in one place lifts nothing said in another.
     """
     contents = [(name.strip().lower(), content) for name, content in meta]
     for header in headers:
@@ -40,7 +40,7 @@ def directives(meta: Iterable[tuple[str, str]], headers: Iterable[str], user_age
 
 
 def _by_agent(header: str) -> Iterator[tuple[str, str]]:
-    """Split `a: noindex, nofollow, b: none`. A name holds until the next one, or the header's end."""
+    """Split ``a: noindex, nofollow, b: none``. A name holds until the next one, or the header's end."""
     agent = "*"
     for part in re.split(r"[,;]", header.lower()):
         match = _AGENT.match(part)

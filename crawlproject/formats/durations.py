@@ -26,7 +26,7 @@ _RATE = re.compile(r"(\d{1,3}(?:[,_]\d{3})+|[\d.]+)\s*(?:pages?|visits?|requests
 
 
 def seconds(value: object) -> float:
-    """The length of ``7d``, ``1.5 days``, ``1h30m``, a timedelta, or a bare number of seconds. It may be 0."""
+    """Return the length of ``7d``, ``1.5 days``, ``1h30m``, a timedelta, or a bare number of seconds. It may be 0."""
     length = value.total_seconds() if isinstance(value, timedelta) else _length(str(value).strip().lower())
     if not 0 <= length < math.inf:
         raise ValueError("but must be a length of time, such as 45s, 30min, 12h, 7d or 2w")
@@ -34,7 +34,7 @@ def seconds(value: object) -> float:
 
 
 def per_second(value: object) -> float:
-    """The rate of ``1000/d``, ``600 per hour`` or ``100/10m``. A bare number could mean any of them, and is refused."""
+    """Return the rate of ``1000/d``, ``600 per hour`` or ``100/10m``. A bare number is ambiguous, and refused."""
     if match := _RATE.fullmatch(str(value).strip().lower()):
         count, period = _number(match[1].replace(",", "")), match[2]
         length = _UNITS.get(period) or (_length(period) if period[-1].isalpha() else math.nan)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-#: Control characters, line separators, the marks that reverse the text after them, and halves of a character.
 UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+"""Control characters, line separators, the marks that reverse the text after them, and halves of a character."""
 
 
 def escape(char: str) -> str:
@@ -12,8 +12,10 @@ def escape(char: str) -> str:
 
 
 def printable(text: str, spell: Callable[[str], str] = lambda char: " ") -> str:
-    """Return `text` with each unprintable character replaced by a space, or by `spell(char)`."""
-    return text if text.isprintable() else "".join(char if char.isprintable() else spell(char) for char in text)
+    """Return ``text`` with each unprintable character replaced by a space, or by ``spell(char)``."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else spell(char) for char in text)
 
 
 def one_line(text: str) -> str:

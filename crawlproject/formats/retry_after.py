@@ -12,10 +12,10 @@ _SECONDS = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 
 
 def seconds(value: str, now: float, date: str = "") -> float | None:
-    """How long the server asks us to wait, up to `MAX_SECONDS`, or None if `value` is malformed.
+    """Return how long the server asks us to wait, up to ``MAX_SECONDS``, or None if ``value`` is malformed.
 
-    A date is measured from the response's Date header, `date`, so that a wrong clock on either side does
-    no harm. Without one it is measured from `now`, a Unix time.
+    A date is measured from the response's Date header, ``date``, so that a wrong clock on either side does
+    no harm. Without one it is measured from ``now``, a Unix time.
     """
     parts = [part.strip() for part in value.split(",")]
     if all(_SECONDS.fullmatch(part) for part in parts):
@@ -28,7 +28,7 @@ def seconds(value: str, now: float, date: str = "") -> float | None:
 
 
 def http_date(text: str) -> float | None:
-    """The Unix time of a date in any form of section 5.6.7, or in e-mail's. Without a zone it is in UTC."""
+    """Return the Unix time of a date in any form of section 5.6.7, or in e-mail's. Without a zone it is in UTC."""
     return _http_date(text) if len(text) <= 200 else None
 
 

@@ -41,7 +41,7 @@ _RESPELLED = re.compile(r"%[0-9A-Fa-f]{2}|[^!-~]|\$")
 
 
 def product_token(user_agent: str) -> str:
-    """The name that robots.txt knows a crawler by: `MyBot` in `Mozilla/5.0 (compatible; MyBot/1.0)`."""
+    """Return the name that robots.txt knows a crawler by: ``MyBot`` in ``Mozilla/5.0 (compatible; MyBot/1.0)``."""
     first = _FIRST_NAME.search(user_agent)
     if not first:
         return ""
@@ -61,15 +61,15 @@ class _Rule(NamedTuple):
 
 
 class Rules:
-    """What one robots.txt says to one crawler. `Rules()` allows everything."""
+    """What one robots.txt says to one crawler. ``Rules()`` allows everything."""
 
     __slots__ = ("_lengths", "_prefixes", "_wildcards", "delay", "sitemaps")
 
     def __init__(self, rules: Iterable[_Rule] = (), delay: float = 0.0, sitemaps: Iterable[str] = ()) -> None:
-        #: Seconds between requests, from Crawl-delay or Request-rate.
         self.delay = delay
-        #: As written, so possibly relative.
+        """Seconds between requests, from Crawl-delay or Request-rate."""
         self.sitemaps = list(sitemaps)
+        """As written, so possibly relative."""
         # Plain paths are looked up by length, so thousands of them cost little more than a few.
         self._prefixes: dict[str, _Rule] = {}
         self._wildcards: list[tuple[str, _URLPattern, _Rule]] = []
@@ -87,7 +87,7 @@ class Rules:
         return rule is None or rule.allow
 
     def line(self, url: str) -> str | None:
-        """The rule that decides for `url`, such as `Disallow: /private`, or None if no rule matches."""
+        """Return the rule that decides for ``url``, such as ``Disallow: /private``, or None if no rule matches."""
         rule = self._deciding(url)
         return rule.text if rule else None
 
@@ -118,7 +118,7 @@ class _Group:
 
 
 def parse(body: bytes, user_agent: str) -> Rules:
-    """The rules of `body` for `user_agent`, a product token or a whole User-Agent header. Never raises."""
+    """Return the rules of ``body`` for ``user_agent``, a product token or a whole User-Agent header. Never raises."""
     token = product_token(user_agent).lower()
     groups: dict[str, _Group] = {}
     sitemaps: dict[str, None] = {}
@@ -171,7 +171,7 @@ def _records(body: bytes) -> Iterator[tuple[str, str]]:
 
 
 def _agents(value: str) -> set[str]:
-    """The names on a User-agent line. People also write `Foo/1.0`, `*Foo*`, `Foo, Bar` and whole headers."""
+    """Return the names on a User-agent line. People also write Foo/1.0, *Foo*, "Foo, Bar" and whole headers."""
     parts = [value] if "(" in value else value.split(",")
     names = ("*" if part.split()[:1] == ["*"] else product_token(part).lower() for part in parts)
     return set(names) - {""}
@@ -183,7 +183,7 @@ def _delay(value: str) -> float:
 
 
 def _rate(value: str) -> float:
-    """Return the seconds between requests that `requests/period` asks for. Any hours after it are ignored."""
+    """Return the seconds between requests that ``requests/period`` asks for. Any hours after it are ignored."""
     match = _RATE.fullmatch(value)
     if not match or not 0 < _number(match[1]) < float("inf"):
         return 0.0
@@ -201,7 +201,7 @@ def _rule(allow: bool, value: str) -> _Rule:
 
 
 def _path(url: str) -> str:
-    """The path and query of `url`, spelled as patterns are."""
+    """Return the path and query of ``url``, spelled as patterns are."""
     origin = _ORIGIN.match(url)
     path = url[origin.end() if origin else 0 :].partition("#")[0]
     path = _normalise(path).replace("*", "%2A")
@@ -226,6 +226,6 @@ def _escape(char: str) -> str:
 
 
 def _plain_query(path: str) -> str:
-    """Unescape the slashes in the query, where `?to=a%2Fb` is `?to=a/b` (section 2.2.2, figure 4)."""
+    """Unescape the slashes in the query, where ``?to=a%2Fb`` is ``?to=a/b`` (section 2.2.2, figure 4)."""
     path, mark, query = path.partition("?")
     return path + mark + query.replace("%2F", "/")

@@ -1,7 +1,7 @@
 """Sitemaps (sitemaps.org) in all their forms: XML, indexes, plain text, RSS and Atom, gzipped or not.
 
 XML is scanned for the few tags that matter, not parsed. Real sitemaps are often ill-formed: a strict parser
-stops at the first bare `&`, and a recovering one silently drops that part of the URL. And with no DTD ever
+stops at the first bare ``&``, and a recovering one silently drops that part of the URL. And with no DTD ever
 read, no entity can expand or be fetched.
 """
 
@@ -53,16 +53,16 @@ _DATES = ("lastmod", "updated", "date", "pubdate", "published")  # the most tell
 
 @dataclass
 class Sitemap:
-    #: Each page's address, and when it last changed (Unix time) if the sitemap says.
     pages: dict[str, float | None] = field(default_factory=dict)
-    #: The same for the children of an index.
+    """Each page's address, and when it last changed (Unix time) if the sitemap says."""
     sitemaps: dict[str, float | None] = field(default_factory=dict)
-    #: Why it was cut short or is no sitemap; empty if all is well.
+    """The same for the children of an index."""
     problem: str = ""
+    """Why it was cut short or is no sitemap; empty if all is well."""
 
 
 def parse(body: bytes, url: str) -> Sitemap:
-    """Return the entries of the sitemap fetched from `url`, which is "" for a local file. Never raises."""
+    """Return the entries of the sitemap fetched from ``url``, which is "" for a local file. Never raises."""
     data, problem = gunzip(body, MAX_SIZE)
     sitemap = Sitemap(problem=problem)
     text = _decode(data)
@@ -87,7 +87,7 @@ def parse(body: bytes, url: str) -> Sitemap:
 
 
 def is_sitemap(body: bytes, url: str, content_type: str) -> bool:
-    """Whether a response is a sitemap or a feed rather than a page, judged by its first few kilobytes."""
+    """Return whether a response is a sitemap or a feed rather than a page, judged by its first few kilobytes."""
     data, cut = gunzip(body, SNIFF_SIZE)
     # Only ASCII matters here. Detecting the encoding takes twenty times as long, and only UTF-16 and UTF-32 need it.
     text = _decode(data) if b"\0" in data[:4] else data.decode("utf-8-sig", "replace")
@@ -102,7 +102,7 @@ def is_sitemap(body: bytes, url: str, content_type: str) -> bool:
 
 
 def is_xml_sitemap(text: str) -> bool:
-    """Whether `text` is the beginning of a sitemap, an index or a feed in XML."""
+    """Return whether ``text`` is the beginning of a sitemap, an index or a feed in XML."""
     root = _root(text)
     return root is not None and not root["page"]
 
@@ -113,7 +113,7 @@ def _decode(data: bytes) -> str:
 
 
 def _root(text: str) -> re.Match[str] | None:
-    """The first tag that shows what the document is. Junk, such as PHP's warnings, may come before it."""
+    """Return the first tag that shows what the document is. Junk, such as PHP's warnings, may come before it."""
     tags = islice(_ROOT.finditer(text), MAX_TAGS)
     return next((tag for tag in tags if tag["name"] or tag["page"]), None)
 
@@ -125,7 +125,7 @@ def _lines(text: str, cut: bool) -> Iterator[tuple[bool, str, float | None]]:
 
 
 def _entries(text: str, root: re.Match[str], sitemap: Sitemap) -> Iterator[tuple[bool, str, float | None]]:
-    """Each entry's kind (True for a child sitemap), location and date."""
+    """Yield each entry's kind (True for a child sitemap), location and date."""
     kind = root["name"].lower()
     is_feed = kind not in ("urlset", "sitemapindex")
     entries = ("item", "entry") if is_feed else ("url", "sitemap")
@@ -163,7 +163,7 @@ def _entries(text: str, root: re.Match[str], sitemap: Sitemap) -> Iterator[tuple
 def _elements(
     text: str, root: re.Match[str], entries: tuple[str, ...], sitemap: Sitemap
 ) -> Iterator[tuple[str, re.Match[str], str]]:
-    """The name of each tag that matters, the tag, and for an opening tag what follows up to the next."""
+    """Yield the name of each tag that matters, the tag, and for an opening tag what follows up to the next."""
     prefixes = {None, root["prefix"], "dc:"}  # not image:loc or atom:link
     last: re.Match[str] | None = None
     last_name = foreign = ""
@@ -194,7 +194,7 @@ def _elements(
 
 
 def _own(content: str) -> str:
-    """`content` up to the first tag of another element."""
+    """Return ``content`` up to the first tag of another element."""
     if "<" in content:
         for markup in islice(_MARKUP.finditer(content), 100):
             if markup[0].startswith("<") and not markup[0].startswith(("<!", "<url>")):
@@ -208,7 +208,7 @@ def _text(content: str) -> str:
 
 
 def _unescape(markup: re.Match[str]) -> str:
-    """Replace one of XML's own entities, or drop a tag. HTML's entities would turn `&copy=2` into `©=2`."""
+    """Replace one of XML's own entities, or drop a tag. HTML's entities would turn ``&copy=2`` into ``©=2``."""
     entity = (markup["entity"] or "").lower()
     if not entity.startswith("#"):
         return _ENTITIES.get(entity) or markup["cdata"] or ""
@@ -217,7 +217,7 @@ def _unescape(markup: re.Match[str]) -> str:
 
 
 def _time(text: str) -> float | None:
-    """The Unix time of a W3C date, as in sitemaps and Atom, or of an e-mail date, as in RSS."""
+    """Return the Unix time of a W3C date, as in sitemaps and Atom, or of an e-mail date, as in RSS."""
     if len(text) in (4, 7):  # a year, or a year and month
         text = (text + "-01-01")[:10]
     try:

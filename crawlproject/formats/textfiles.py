@@ -47,7 +47,7 @@ class UnreadableError(FileError):
 
 
 def decode(data: bytes, legacy: str = "utf-8") -> str:
-    """Return the text of `data`, which is in UTF-8, UTF-16, UTF-32 or the `legacy` encoding.
+    """Return the text of ``data``, which is in UTF-8, UTF-16, UTF-32 or the ``legacy`` encoding.
 
     Stray bytes in UTF-8 are read as Windows-1252, since files that were joined or appended to often mix the two.
     """
@@ -62,7 +62,7 @@ def decode(data: bytes, legacy: str = "utf-8") -> str:
 
 
 def gunzip(data: bytes, limit: int = sys.maxsize) -> tuple[bytes, str]:
-    """Return at most `limit` bytes of `data`, unpacked if it is gzip, and the reason if that is not all."""
+    """Return at most ``limit`` bytes of ``data``, unpacked if it is gzip, and the reason if that is not all."""
     problem = ""
     for _ in range(2):  # a .gz file is often compressed again by the server
         if not data.startswith(b"\x1f\x8b"):
@@ -81,7 +81,7 @@ def gunzip(data: bytes, limit: int = sys.maxsize) -> tuple[bytes, str]:
 
 
 def unwrap(text: str) -> str:
-    """Return `text` without the padding and the pair of quotes around it."""
+    """Return ``text`` without the padding and the pair of quotes around it."""
     text = text.strip(PADDING)
     if len(text) > 1 and _QUOTES.get(text[0]) == text[-1] and text[0] not in text[1:-1]:
         return text[1:-1].strip(PADDING)
@@ -96,7 +96,7 @@ def quoted(text: str) -> str:
 class TextFile:
     """A file's text. It is read once, so it may be a pipe, and can be iterated any number of times.
 
-    Damaged gzip raises `FileError`. With `partial`, the whole lines before the damage are kept, and `problem` is set.
+    Damaged gzip raises ``FileError``. With ``partial``, the whole lines before it are kept, and ``problem`` is set.
     """
 
     def __init__(self, path: Path, comment: re.Pattern[str] = _COMMENT, *, partial: bool = False) -> None:
@@ -165,7 +165,7 @@ class TextFile:
     def sniff(self, separators: Iterable[str], fit: Callable[[str, list[Row]], tuple[int, T] | None]) -> T | None:
         """Return the layout that fits the first rows best, or None if none does.
 
-        `fit` is given each separator and the rows that it makes, and returns a score and a layout. csv.Sniffer
+        ``fit`` is given each separator and the rows that it makes, and returns a score and a layout. csv.Sniffer
         cannot do this: it goes by the frequency of characters, and URLs are full of separators.
         """
         fits = (fit(one, list(islice(self.rows(one), SAMPLE_ROWS))) for one in self.declared_separator() or separators)
@@ -176,6 +176,6 @@ class TextFile:
 
 
 def find(folder: Path, stem: str) -> Path | None:
-    """Return the table called `stem` in `folder`, whichever usual suffix it has."""
+    """Return the table called ``stem`` in ``folder``, whichever usual suffix it has."""
     names = (f"{stem}.{kind}{packed}" for kind in ("tsv", "txt", "csv") for packed in ("", ".gz", ".bz2", ".xz"))
     return next((folder / name for name in names if (folder / name).exists()), None)

@@ -38,7 +38,9 @@ class Builds:
                 if pair := _shared_folders(address, page):
                     self._notes.setdefault("suggested_map", "=".join(pair))
                 self._add(pair or (f"{urls.origin(address)}/", home))
-        for feed in () if found.own_addresses else found.feeds:  # its site may only be a service for feeds
+        if found.own_addresses:
+            return
+        for feed in found.feeds:  # its site may only be a service for feeds, so no map is suggested
             if self._is_unknown_site(feed, page):
                 address = feed.partition("?")[0]
                 self._add((address, home + address.split("/", 3)[3]))
@@ -55,9 +57,10 @@ class Builds:
     def queue_counterparts(self, fetch: Fetch) -> None:
         """Queue the build's addresses that a visit calls for."""
         lease, visit = fetch.lease, fetch.visit
-        for links in visit.links if self._given else ():
-            if links.via != Via.MALFORMED and (mapped := list(filter(None, map(self._given.get, links.urls)))):
-                self._intake.add_links(lease.id, Links(links.via, mapped))
+        if self._given:
+            for links in visit.links:
+                if links.via != Via.MALFORMED and (mapped := list(filter(None, map(self._given.get, links.urls)))):
+                    self._intake.add_links(lease.id, Links(links.via, mapped))
         if not 200 <= (visit.status or 0) < 300:
             for url in self._learned.all(lease.url):
                 if all(self._intake.index.get(urls.key(one)) == UNKNOWN for one in url_map.spellings(url)):

@@ -1,4 +1,4 @@
-"""A check's patience. That another site fails is an answer, and no reason to wait."""
+"""Decides when a check gives a site up. That another site fails is an answer, and no reason to wait."""
 
 from collections import Counter
 from math import inf

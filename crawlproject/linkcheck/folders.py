@@ -1,4 +1,4 @@
-"""How a check begins anew in its folder."""
+"""Tells a check's folder from a crawl's, and empties it when the check starts over."""
 
 import numpy as np
 

@@ -1,1 +1,1 @@
-"""Rewrites crawl folders."""
+"""Verifies, rebuilds, prunes and erases crawl folders, and merges several into one store for reading."""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crawlproject.maintenance import verify
-from crawlproject.maintenance.replay import Clock, Crawler, Replay, Tally
+from crawlproject.maintenance.replay import Clock, Crawler, Replay, ReplayCounts
 from crawlproject.maintenance.survey import SurveyedFile, survey
 from crawlproject.model import CrawlError, Flag, Mode, State
 from crawlproject.storage import archive, folder
@@ -39,7 +39,7 @@ class Session(NamedTuple):
 
 @dataclass
 class Rebuilt:
-    tally: Tally = field(default_factory=Tally)
+    counts: ReplayCounts = field(default_factory=ReplayCounts)
     queued: int = 0
     damaged: list[SurveyedFile] = field(default_factory=list)
     info: CrawlInfo | None = None
@@ -83,18 +83,20 @@ def _replay_all(files: Sequence[SurveyedFile], store: SqliteStore, build: Callab
             continue
         if file.info is None or file.info.run != recorded_run:
             run = max(run + 1, file.info.run if file.info else 0)
-        recorded_run, result.info = file.info and file.info.run, file.info or result.info
+        recorded_run = file.info.run if file.info else None
+        result.info = file.info or result.info
         clock.advance(file.started)
         # A watch's plan waits for time to pass. A refresh's knows as well which visits are revisits.
         mode = Mode.CONTINUE if file.mode == Mode.CONTINUE else Mode.REFRESH
         crawler = build(Session(store, reader, result.info, run, mode, clock))
         frontier = crawler.frontier
         frontier.run.mode = file.mode
-        for seed in result.info.seeds if result.info else ():
-            frontier.intake.add_seed(seed)
+        if result.info:
+            for seed in result.info.seeds:
+                frontier.intake.add_seed(seed)
         store.archive_index.put_file(file.path.name, file.size)
         infers_seeds = file.info is None and is_whole
-        Replay(crawler, store, file, clock, result.tally, infers_seeds=infers_seeds).run()
+        Replay(crawler, store, file, clock, result.counts, infers_seeds=infers_seeds).run()
         while frontier.catch_up():
             pass
         frontier.run.ended, frontier.run.stop_reason = True, REBUILT

@@ -44,7 +44,7 @@ class Crawler(NamedTuple):
 
 
 @dataclass
-class Tally:
+class ReplayCounts:
     visits: int = 0
     retracted: int = 0
     without_body: int = 0
@@ -94,7 +94,7 @@ class Replay:
         store: SqliteStore,
         file: SurveyedFile,
         clock: Clock,
-        tally: Tally,
+        counts: ReplayCounts,
         *,
         infers_seeds: bool,
     ) -> None:
@@ -104,11 +104,11 @@ class Replay:
         self._store = store
         self._file = file
         self._clock = clock
-        self._tally = tally
+        self._counts = counts
         self._infers_seeds = infers_seeds
         self._robots_hops: dict[str, str] = {}
         """Where a robots.txt has redirected to, with the origin that it is for."""
-        self._after_void: set[str] = set()
+        self._after_retracted: set[str] = set()
         """The URLs that retracted responses led to."""
 
     def run(self) -> None:
@@ -130,14 +130,14 @@ class Replay:
             else:
                 if capture:
                     yield capture
-                capture = _Capture(span, record) if record and record.kind in ("response", "revisit") else None
+                capture = _Capture(span, record) if record and record.kind in warc.RESPONSES else None
         if capture:
             yield capture
 
     def _take(self, capture: _Capture) -> None:
         span, record, method = capture.span, capture.record, capture.method
-        is_void = span.start in self._file.void
-        index_key = _NO_URL if is_void else key_of(record.url)
+        is_retracted = span.start in self._file.retracted
+        index_key = _NO_URL if is_retracted else key_of(record.url)
         try:
             stored = self._index(span, record, index_key)
             document = _document(stored.exchange)
@@ -145,16 +145,16 @@ class Replay:
                 stored = self._index_rendering(capture.rendering, index_key, stored.number)
                 document = document.rendered(stored.exchange.body, capture.navigated_to)
         except ValueError:
-            self._tally.without_body += record.is_visit
+            self._counts.without_body += record.is_visit
             return
         url = urls.link_with_route(document.url)
         key = self._crawler.key(method, document.url)
         is_known = self._frontier.intake.index.get(key) != UNKNOWN
         if self._take_robots(url, document, record) or not record.is_visit:
             return
-        if is_void or (url in self._after_void and not is_known):
-            self._tally.retracted += is_void
-            self._after_void.update(_targets(document))
+        if is_retracted or (url in self._after_retracted and not is_known):
+            self._counts.retracted += is_retracted
+            self._after_retracted.update(_targets(document))
             return
         if document.status in REDIRECTS and span.start in self._file.asked_again:
             # Cookies are not archived. A redirect that was asked for again has set one, to start a session.
@@ -222,7 +222,7 @@ class Replay:
         # Without any seed nothing would be in scope.
         if is_ours and not is_asset and (self._infers_seeds or not self._frontier.scope.growth):
             intake.add_seed(url, key)
-            self._tally.inferred_seeds += 1
+            self._counts.inferred_seeds += 1
         else:
             intake.add_orphan(key, url if is_ours else document.url, Kind.ASSET if is_asset else Kind.PAGE)
 
@@ -252,7 +252,7 @@ class Replay:
         if crawler.links is None:  # as after a stop that lost its request: the spider has to make that again
             frontier.transitions.attach_request(url_id, is_stored=False)
             frontier.transitions.await_requests(url_id)
-        self._tally.visits += 1
+        self._counts.visits += 1
 
     def _read(self, fetch: Fetch, document: Document) -> None:
         crawler, visit = self._crawler, fetch.visit

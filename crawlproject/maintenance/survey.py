@@ -23,7 +23,7 @@ class SurveyedFile:
     repeats: int = 0
     """How many of its responses are for a URL that an earlier file has too."""
     has_unchanged: bool = False
-    void: set[int] = field(default_factory=set)
+    retracted: set[int] = field(default_factory=set)
     """The starts of the responses that the crawl has retracted."""
     asked_again: set[int] = field(default_factory=set)
     """The starts of the responses whose URL comes again in this file."""
@@ -46,8 +46,8 @@ def survey(paths: Sequence[Path]) -> list[SurveyedFile]:
                 file.info = CrawlInfo.load(warc.named_values(record))
             elif record.kind == "metadata" and warc.named_values(record).get("doubted") == "true":
                 if place := latest.get(key_of(record.url)):
-                    place[0].void.add(place[1])
-            elif record.kind in ("response", "revisit") and record.is_visit:
+                    place[0].retracted.add(place[1])
+            elif record.kind in warc.RESPONSES and record.is_visit:
                 key = key_of(record.url)
                 before = latest.get(key)
                 if before and before[0] is file:

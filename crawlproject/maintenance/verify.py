@@ -124,7 +124,7 @@ def _indexed(store: SqliteStore) -> Iterator[tuple[str, int, dict[tuple[int, int
 
 def _refresh_command(path: Path, store: SqliteStore) -> str:
     notes = store.notes()
-    place = path.parent if "crawl" in notes else path  # workers are given their folders' parent
+    place = path.parent if folder.has_workers(notes) else path  # workers are given their folders' parent
     return hints.run_folder(notes.get("spider", "web"), place, "refresh")
 
 

@@ -1,6 +1,5 @@
 """Counts the assets that a crawl could not archive, and so would be missing from a replay."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 
@@ -62,7 +61,7 @@ class FailedAssets:
         share = "" if count == len(failed) else f"{count:,} of them "
         yield printable(f"Assets   {counted(len(failed), 'file')} not archived: {share}{cause}, at {origin}")
         if folder := self._crawl.options.folder:
-            yield f"         To list them: {hints.command('results')} broken {shlex.quote(str(folder))} --unverified"
+            yield f"         To list them: {hints.question('broken', folder, '--unverified')}"
 
     def _cause(self, url_id: int) -> str:
         if status := self._statuses.get(url_id):

@@ -8,6 +8,7 @@ from pathlib import Path
 from crawlproject import hints
 from crawlproject.formats.printing import printable
 from crawlproject.frontier.scope import ScopeSettings
+from crawlproject.reporting.words import and_more
 from crawlproject.results import broken
 from crawlproject.results.link_status import BROKEN, NOT_LIVE
 from crawlproject.runtime.totals import CheckTotals
@@ -28,13 +29,12 @@ def lines(outcome: CheckTotals, folder: Path | None, scope: ScopeSettings) -> It
         if fault.sources:
             more = f" and {len(fault.sources) - 1:,} more" if len(fault.sources) > 1 else ""
             yield printable(f"           on {fault.sources[0].url}{more}")
-    if len(outcome.faults) > MAX_FAULTS:
-        yield f"         and {len(outcome.faults) - MAX_FAULTS:,} more"
+    yield from and_more(len(outcome.faults), MAX_FAULTS)
     if others := broken.others(outcome.counts, [BROKEN]):
         yield f"Also     {others}"
     if outcome.counts:
         option = "" if outcome.faults else " --all"
-        yield f"Details  {hints.command('results')} broken {shlex.quote(str(folder))}{option}"
+        yield f"Details  {hints.question('broken', str(folder))}{option}"
     yield from _live_site(outcome, scope)
     denied = [pattern.pattern for pattern in scope.deny]
     for kind in outcome.large_kinds:

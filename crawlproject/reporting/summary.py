@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 
@@ -17,7 +18,7 @@ from crawlproject.reporting.cached import CachedAnswers
 from crawlproject.reporting.nofollow import Nofollow
 from crawlproject.reporting.repairs import Repairs
 from crawlproject.reporting.tally import Tally, by_reason, fetched
-from crawlproject.reporting.words import by_all
+from crawlproject.reporting.words import and_more, by_all
 from crawlproject.revisit.retries import Retries
 from crawlproject.revisit.step import GONE
 from crawlproject.runtime import ending
@@ -138,14 +139,12 @@ class Summary:
             origins = {site.origin for site in doubted}.union(*(session.origins for session in refused))
             waits = [wait for wait in frontier.queues.waits() if wait.trouble and wait.who not in origins]
             yield from (f"Deferred {ending.describe(wait, frontier.clock())}" for wait in waits[: self.MAX_HOSTS])
-            if len(waits) > self.MAX_HOSTS:
-                yield f"         and {len(waits) - self.MAX_HOSTS:,} more hosts"
+            yield from and_more(len(waits), self.MAX_HOSTS, " hosts")
 
     def _moved_seeds(self) -> Iterator[str]:
         seeds = self._crawl.frontier.intake.seeds
         yield from (printable(f"Scope    {news}") for news in seeds.first[: self.MAX_HOSTS])
-        if seeds.count > self.MAX_HOSTS:
-            yield f"         and {seeds.count - self.MAX_HOSTS:,} more seeds that led out of the scope"
+        yield from and_more(seeds.count, self.MAX_HOSTS, " seeds that led out of the scope")
         if seeds.count:
             yield "         For more of such a site, add it as a seed. For less, use CRAWL_ALLOW or CRAWL_DENY."
 
@@ -178,8 +177,7 @@ class Summary:
         stopped = [site for site in budgets.limits if site in budgets.stopped and site in budgets.exhausted]
         for site in stopped[: self.MAX_HOSTS]:
             yield f"Budget   {site.name} stopped at its max_pages of {budgets.limits[site]:,}"
-        if len(stopped) > self.MAX_HOSTS:
-            yield f"         and {len(stopped) - self.MAX_HOSTS:,} more sites"
+        yield from and_more(len(stopped), self.MAX_HOSTS, " sites")
 
     def tally(self) -> Tally:
         frontier, retries = self._crawl.frontier, self._retries
@@ -214,8 +212,8 @@ class Summary:
         failures = table.reason[: table.size][table.state[: table.size] == State.FAILED]
         not_rendered = self._crawl.crawler.stats.get_value("render/not_rendered")
         if frontier.queues.pending and frontier.scoring.satisfied:
-            place = f"--dir {self._folder}" if hints.is_console() else f"-s CRAWL_DIR={self._folder}"
-            yield f"Go on    with a higher CRAWL_COVERAGE or none, and {place}"
+            place = ["--dir", str(self._folder)] if hints.is_console() else ["-s", f"CRAWL_DIR={self._folder}"]
+            yield f"Go on    with a higher CRAWL_COVERAGE or none, and {shlex.join(place)}"
         elif frontier.pending or reason in ("shutdown", ERROR) or (worker and reason != ending.FINISHED):
             yield f"Go on    {self._command()}"
         elif self._retries:
@@ -249,9 +247,8 @@ class Summary:
         for one in found[: self.MAX_FINDINGS]:
             title, verb = ("Rule  ", "saved") if one.kind == "rule" else ("Parked", "kept")
             yield printable(f"{title}   {one.text}: {one.saved:,} {verb} ({one.evidence})")
-        if len(found) > self.MAX_FINDINGS:
-            where = f": {hints.command('results')} rules {self._folder}" if self._folder else ""
-            yield f"         and {len(found) - self.MAX_FINDINGS:,} more{where}"
+        where = f": {hints.question('rules', self._folder)}" if self._folder else ""
+        yield from and_more(len(found), self.MAX_FINDINGS, where)
         if any(one.kind != "rule" for one in found):
             yield "         If the parked URLs are real pages, resume with -s CRAWL_DUPLICATES=False."
             yield "         For only some of them, give -s CRAWL_DUPLICATES_EXEMPT=PATTERN instead."

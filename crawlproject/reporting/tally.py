@@ -1,6 +1,5 @@
 """The figures in a run's summary. They are plain data, so those of several workers can be added up."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from crawlproject import hints
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import Flag, Mode, Reason, State
+from crawlproject.model import FETCHED_STATES, Flag, Mode, Reason
 from crawlproject.reporting.words import duration, queued
 from crawlproject.results.news import News
 from crawlproject.wording import counted
@@ -62,7 +61,7 @@ class Tally:
         news = self.news
         if self.mode != Mode.CONTINUE or news.gone:
             where = "seen by this worker" if self.is_partial else "in this run"
-            more = f": {hints.command('results')} changes {shlex.quote(str(folder))}" if folder else ""
+            more = f": {hints.question('changes', folder)}" if folder else ""
             yield f"Changes  {news.new:,} new, {news.changed:,} changed, {news.gone.total():,} gone {where}{more}"
         if news.gone:
             yield "Gone     " + ", ".join(f"{n:,} {cause}" for cause, n in sorted(news.gone.items()))
@@ -71,7 +70,7 @@ class Tally:
 def fetched(table: UrlTable) -> NDArray[np.bool_]:
     """Return which URLs have been fetched in any run, other than those that only redirect."""
     state, why = table.state[: table.size], table.reason[: table.size]
-    found = np.isin(state, (State.DONE, State.AWAITING, State.FAILED))
+    found = np.isin(state, FETCHED_STATES)
     found &= why != Reason.REDIRECTED
     found |= table.flagged(Flag.REVISIT) & table.flagged(Flag.LINKS_SCORED)  # queued, but not for the first time
     return found

@@ -1,5 +1,7 @@
 """Formats the figures in progress lines and summaries."""
 
+from collections.abc import Iterator
+
 from crawlproject.model import Mode
 
 
@@ -10,9 +12,16 @@ def rate(per_second: float) -> str:
 
 
 def duration(seconds: float, *, exact: bool = True) -> str:
+    """Format how long a run takes or waits. Unlike ``wording.duration``, it has no milliseconds."""
     if seconds < 120:
         return f"{seconds:.1f} s" if exact else f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def and_more(count: int, shown: int, what: str = "") -> Iterator[str]:
+    """Yield the summary's line that ends a list, if more than ``shown`` belong in it. ``what`` follows "more"."""
+    if count > shown:
+        yield f"         and {count - shown:,} more{what}"
 
 
 def queued(count: int, mode: Mode, *, is_partial: bool) -> str:

@@ -49,7 +49,7 @@ def next_step(survey: Survey, found: Overview, places: list[str]) -> tuple[str, 
         return "Ask what became of the seed", hints.question("why", *places, survey.store.url(0))
     else:
         advice, mode = "Later, look for changes", Mode.REFRESH
-    has_workers = "crawl" in survey.notes
+    has_workers = folder.has_workers(survey.notes)
     if len(places) > 1 and not has_workers:
         return "Ask about each crawl on its own", hints.question("status", places[0])
     place = Path(places[0])

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from crawlproject.formats import html
-from crawlproject.formats.markup import Fault, check
+from crawlproject.formats.markup import MarkupFault, check
 from crawlproject.model import CrawlError
 from crawlproject.results import pages, responses
 from crawlproject.results.source import Source
@@ -16,7 +16,7 @@ MIN_VARIANTS = 5
 
 _NUMBER = re.compile(r"\d+")
 
-Checked = tuple[str, list[Fault]]
+Checked = tuple[str, list[MarkupFault]]
 """A page's URL and its faults."""
 
 
@@ -25,7 +25,7 @@ class Group:
     """The same fault wherever it occurs, with the first place as its example."""
 
     url: str
-    fault: Fault
+    fault: MarkupFault
     pages: int = 0
     occurrences: int = 0
     varies: bool = False
@@ -41,7 +41,7 @@ def checked(source: Source, wanted: Iterable[pages.Latest], ignored: Collection[
             # A browser has mended the markup of a page that it rendered.
             response = responses.stored(source, source.store.archive_index.rendered_from(page.record) or page.record)
         except CrawlError as error:  # One damaged record must not hide the other pages.
-            faults = [Fault("not-checked", f"The page was not checked. {error}", 1, 1, "", "", "unreadable")]
+            faults = [MarkupFault("not-checked", f"The page was not checked. {error}", 1, 1, "", "", "unreadable")]
         else:
             content_type = response.headers.get("content-type", page.content_type)
             if not html.is_html(content_type, response.body):

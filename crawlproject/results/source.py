@@ -52,7 +52,7 @@ class Source:
         self._is_list = len(paths) > 1
         with ExitStack() as self._stack, folder.explained(self.path):
             self.store = self._stack.enter_context(closing(folder.read(self.folders[0])))
-            self.is_merged = merges and (len(self.folders) > 1 or merging.crawl_id(self.store) is not None)
+            self.is_merged = merges and (len(self.folders) > 1 or folder.has_workers(self.store.notes()))
             if self.is_merged:
                 self.store.close()
                 self.store = self._stack.enter_context(closing(self._merged()))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawlproject.frontier.graph import Snapshot
-from crawlproject.model import Kind, Reason, State
+from crawlproject.model import FETCHED_STATES, Kind, Reason, State
 from crawlproject.results.source import Source
 from strategies.contract import Floats, Mask
 
@@ -15,7 +15,6 @@ _VISIT = np.dtype(
     [("id", "i8"), ("url", "i4"), ("run", "i4"), ("time", "f8"), ("state", "u1"), ("reason", "u1"), ("status", "i4")]
 )
 _VISITS = "SELECT id, url, run, time, state, reason, coalesce(status, 0) FROM visits ORDER BY id"
-_FETCHED = (State.DONE, State.AWAITING, State.FAILED)
 
 
 class Survey:
@@ -32,7 +31,7 @@ class Survey:
         self.size = table.size
         self.state, self.reason = table.state[: self.size], table.reason[: self.size]
         self.is_page: Mask = (table.kind[: self.size] == Kind.PAGE) & (self.reason != Reason.REDIRECTED)
-        is_fetched = np.isin(self.state, _FETCHED)
+        is_fetched = np.isin(self.state, FETCHED_STATES)
         self.fetched: Mask = is_fetched & self.is_page
         """Pages as a budget counts them, so also those that failed."""
         self.queued: Mask = ~is_fetched & (self.state != State.SKIPPED) & ~table.guesses()
@@ -48,7 +47,7 @@ class Survey:
     def page_visits(self) -> NDArray[np.void]:
         """The visits of pages, without redirect hops, assets and sitemaps."""
         visits = self.visits
-        counts = np.isin(visits["state"], _FETCHED) & (visits["reason"] != Reason.REDIRECTED)
+        counts = np.isin(visits["state"], FETCHED_STATES) & (visits["reason"] != Reason.REDIRECTED)
         return np.compress(counts & (self.table.kind[visits["url"]] == Kind.PAGE), visits)
 
     @cached_property

@@ -17,14 +17,12 @@ from crawlproject.model import NO_PARENT, Reason, State
 from crawlproject.results.hosts import host_key
 from crawlproject.results.sites import StoredSites
 from crawlproject.storage import denials
+from crawlproject.storage.folder import ORDERED_BUDGET
 from crawlproject.storage.sqlite import SqliteStore
 from crawlproject.wording import moment
 
 _FORMS = {"prefix": "the seeds' folders", "host": "the seeds' hosts", "domain": "the seeds' domains"}
 _WAITING = (State.QUEUED, State.LEASED, State.DEFERRED)
-
-ORDERED_BUDGET = "budget_by_order"
-"""The note that holds the budget which an order has given the latest run, if any."""
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from crawlproject.results.link_status import BROKEN
 from crawlproject.dedup.causes import Finding, findings
 from crawlproject.results import broken
-from crawlproject.results.link_status import UNVERIFIED
+from crawlproject.results.link_status import BROKEN, UNVERIFIED
 from crawlproject.results.news import News, count_news
 from crawlproject.results.url_kinds import LargeKind, large_kinds
 from crawlproject.storage.sqlite import SqliteStore

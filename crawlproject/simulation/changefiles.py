@@ -63,7 +63,7 @@ def load(path: Path) -> Changes:
 
 
 def weights(path: Path, changes: Changes) -> Floats:
-    """Each page's importance, scaled to a mean of 1. A page that the file leaves out has 1 before that."""
+    """Return each page's importance, scaled to a mean of 1. A page that the file leaves out has 1 before that."""
     file, found = TextFile(path), np.ones(len(changes))
     ids = {name: page for page, name in enumerate(changes.names)}
     if not any(name.isdigit() for name in ids):
@@ -84,7 +84,7 @@ def _ids(names: list[str]) -> dict[str, int]:
 
 
 def _pairs(file: TextFile, value: _Value) -> Iterator[tuple[int, str, float | None]]:
-    """Each line's number, page and value."""
+    """Yield each line's number, page and value."""
 
     def fit(separator: str, rows: list[Row]) -> tuple[int, str]:
         return sum(_has_pair(cells, value) for _, cells in _split_once(rows, separator)), separator
@@ -116,7 +116,7 @@ def _pairs(file: TextFile, value: _Value) -> Iterator[tuple[int, str, float | No
 
 
 def _columns(file: TextFile, rows: list[Row], value: _Value) -> tuple[int, int, Row]:
-    """The page's column, the value's, and the header. ``rows`` end with the first that has a value."""
+    """Return the page's column, the value's, and the header. ``rows`` end with the first that has a value."""
     number, first = rows[-1]
     valued = [index for index, cell in enumerate(first) if value.parse(cell) is not None]
     for header in reversed(rows[:-1]):
@@ -149,7 +149,7 @@ def _split_once(rows: Iterable[Row], separator: str) -> Iterator[Row]:
 
 
 def _time(text: str) -> float | None:
-    """Unix time, in UTC unless it names a zone. 01/02/2024 could be either of two days, and is no time."""
+    """Return a Unix time, in UTC unless it names a zone. 01/02/2024 could be either of two days, and is no time."""
     if unix := _UNIX.fullmatch(text):
         return float(f"{unix[1]}.{unix[2] or 0}") / 1000.0 ** ((len(unix[1]) - 9) // 3)
     with suppress(ValueError, OverflowError):

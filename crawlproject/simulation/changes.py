@@ -28,7 +28,7 @@ class Changes:
 
 
 def generate(pages: int, days: float, median_gap: float, burst: float = 1, seed: int = 0) -> Changes:
-    """Pages with log-normal rates, whose changes come in bursts of ``burst`` on average; 1 is a Poisson process."""
+    """Generate changes at log-normal rates, in bursts of ``burst`` on average. 1 gives a Poisson process."""
     random = np.random.default_rng(seed)
     times = []
     for rate in np.minimum(random.lognormal(0, SPREAD, pages), BUSIEST) / median_gap:

@@ -43,7 +43,7 @@ def earlier_ranks(path: Path, graph: WebGraph) -> ranks.Ranks:
 
 
 def with_seeds(graph: WebGraph, seeds: str | Path) -> WebGraph:
-    """The same web from other seeds: ids or URLs, in a file or separated by commas."""
+    """Return the same web from other seeds: ids or URLs, in a file or separated by commas."""
     nodes = {graph.name(node): node for node in reversed(range(len(graph)))}
     named: Iterable[tuple[str, str]]
     if isinstance(seeds, Path):

@@ -31,7 +31,7 @@ def estimate_tau(graph: WebGraph, fetched: Ids) -> float | None:
 
 
 def measure(graph: WebGraph, order: Ids, hot: float = HOT) -> dict[str, float | None]:
-    """Every figure by its name. It is ``None`` at a checkpoint that the crawl did not reach."""
+    """Return every figure by its name. It is ``None`` at a checkpoint that the crawl did not reach."""
     rank, found = metrics.gathered(graph.rank, order), metrics.hot_found(graph.rank, order, hot)
     counts = {percent: pages_at(graph, percent) for percent in CHECKPOINTS}
     figures: dict[str, float | None] = {"average_cumulative_pagerank": float(rank.mean())}
@@ -44,7 +44,7 @@ def measure(graph: WebGraph, order: Ids, hot: float = HOT) -> dict[str, float | 
 
 
 def compare(graph: WebGraph, crawls: Mapping[str, Crawled], hot: float = HOT) -> list[dict[str, Any]]:
-    """A row for each crawl. ``gap_closed`` needs crawls named bfs and omniscient, of as many pages."""
+    """Return a row for each crawl. ``gap_closed`` needs crawls named bfs and omniscient, of as many pages."""
     rows: dict[str, dict[str, Any]] = {
         name: {
             "strategy": name,

@@ -44,7 +44,7 @@ class Revisited:
         return float(share @ (end - start) ** 2 / 2 / self.days)
 
     def staleness(self, days: Floats) -> Floats:
-        """The share of stale copies between each of ``days`` and the next."""
+        """Return the share of stale copies between each of ``days`` and the next."""
         start, end, share = self.spells.T
         return np.diff([share @ (np.clip(day, start, end) - start) for day in days]) / np.diff(days)
 

@@ -101,14 +101,14 @@ class WebGraph:
         return self.rank_within(self.reachable)
 
     def edges(self, part: Mask) -> Edges:
-        """The links that have both ends in a part."""
+        """Return the links that have both ends in a part."""
         sources = np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.offsets))
         kept = part[sources] & part[self.targets]
         degrees = np.bincount(sources[kept], minlength=len(self))[part]
         return Edges(np.flatnonzero(part).astype(np.int32), degrees.astype(np.int32), self.targets[kept])
 
     def rank_within(self, part: Mask) -> Floats:
-        """PageRank as if the other nodes did not exist."""
+        """Return the PageRank as if the other nodes did not exist."""
         chunks = [self.edges(part)]
         rank = pagerank(lambda: chunks, part.astype(np.float64), tolerance=1e-9)
         return rank / (rank.sum() or 1)

@@ -8,8 +8,8 @@ from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.leases import Lease
 from crawlproject.frontier.scope import matches
 from crawlproject.model import CrawlError, Mode
-from crawlproject.results.why import ORDERED_BUDGET
 from crawlproject.storage import denials
+from crawlproject.storage.folder import ORDERED_BUDGET
 from crawlproject.wording import counted
 
 _UNKNOWN = "So far the crawl has queued nothing there."

@@ -25,7 +25,7 @@ class Listed(NamedTuple):
 class Sender:
     def __init__(self, path: Path) -> None:
         """Raise :class:`CrawlError` unless ``path`` is the folder of a crawl that can be steered."""
-        if folders.find([path]) != [path] or "crawl" in _meta(path).get("notes", {}):
+        if folders.find([path]) != [path] or folder.has_workers(_meta(path).get("notes", {})):
             raise CrawlError(
                 f"{path} belongs to a crawl that workers share through Redis, which cannot be steered: an order in "
                 "one folder would not reach the others, and their hosts move between them. Stop the workers and "

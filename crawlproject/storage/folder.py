@@ -4,10 +4,11 @@ import json
 import os
 import shlex
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -23,6 +24,9 @@ ARCHIVE = "archive"
 CACHE = "cache"
 ORDERS = "orders"
 WORKER = "worker-"
+
+ORDERED_BUDGET = "budget_by_order"
+"""The note that holds the budget which an order has given the latest run, if any."""
 
 _DATABASE_FILES = ("", "-wal", "-shm")
 
@@ -112,6 +116,11 @@ def _has_journal(state: Path) -> bool:
         return state.with_name(f"{state.name}-wal").stat().st_size > 0
     except FileNotFoundError:
         return False
+
+
+def has_workers(notes: Mapping[str, Any]) -> bool:
+    """Return whether these are the notes of a worker's folder. ``notes["crawl"]`` is the id that the workers share."""
+    return "crawl" in notes
 
 
 def user_cache() -> Path:

@@ -5,12 +5,12 @@ import random
 import pytest
 
 from crawlproject import open_crawl
-from tests.support import Reply
 from crawlproject.formats import blocks, documents
 from crawlproject.formats.document import Document
 from crawlproject.formats.documents import converter
 from crawlproject.formats.extraction import NOT_TEXT, Wanted, extract
 from tests.documents.files import SCAN, docx, paragraph, pdf, pptx, table, text, xlsx, zipped
+from tests.support import Reply
 
 HELLO = pdf(text("Hello"))
 COMPOUND = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(504)

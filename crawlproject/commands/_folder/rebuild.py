@@ -16,6 +16,7 @@ from crawlproject.results import folders
 from crawlproject.runtime.rebuilding import build_crawler
 from crawlproject.runtime.spider import profile_of
 from crawlproject.steering.receiving import denied_patterns
+from crawlproject.storage.folder import has_workers
 from crawlproject.wording import counted
 
 
@@ -35,21 +36,21 @@ def run(path: Path, settings: BaseSettings, opts: argparse.Namespace) -> Iterato
 
 
 def _summary(path: Path, result: Rebuilt, spider: str) -> Iterator[str]:
-    tally, info = result.tally, result.info
-    yield f"Rebuilt  {path} from {counted(tally.visits, 'archived visit')}"
+    counts, info = result.counts, result.info
+    yield f"Rebuilt  {path} from {counted(counts.visits, 'archived visit')}"
     yield f"Left     {counted(result.queued, 'URL')} queued"
-    if tally.retracted:
-        yield f"Skipped  {counted(tally.retracted, 'response')} that the crawl had doubted"
+    if counts.retracted:
+        yield f"Skipped  {counted(counts.retracted, 'response')} that the crawl had doubted"
     for file in result.damaged:
         yield f"Lost     {file.damaged_bytes:,} damaged bytes of {file.path}"
-    if tally.without_body:
-        yield f"Lost     {counted(tally.without_body, 'response')} whose body is missing or cannot be decoded"
-    if tally.inferred_seeds:
-        yield f"Seeds    {counted(tally.inferred_seeds, 'page')} that nothing links to, as the archive names none"
+    if counts.without_body:
+        yield f"Lost     {counted(counts.without_body, 'response')} whose body is missing or cannot be decoded"
+    if counts.inferred_seeds:
+        yield f"Seeds    {counted(counts.inferred_seeds, 'page')} that nothing links to, as the archive names none"
     if result.old_state:
         yield f"Kept     the old state as {result.old_state}"
     yield "Marks    of earlier exports no longer hold"
     if info:
         spider = info.notes.get("spider", spider)
-    folder = path.parent if info and "crawl" in info.notes else path
+    folder = path.parent if info and has_workers(info.notes) else path
     yield f"Go on    with the crawl's own seeds and settings: {hints.run_folder(spider, folder)}"

@@ -10,7 +10,7 @@ from crawlproject.commands import _rows
 from crawlproject.commands._exits import FAULTS
 from crawlproject.commands._progress import Progress
 from crawlproject.commands._rows import Column
-from crawlproject.formats.markup import Fault
+from crawlproject.formats.markup import MarkupFault
 from crawlproject.formats.markup.wording import MESSAGES
 from crawlproject.formats.urls import redact
 from crawlproject.results import CrawlError, markup, pages
@@ -90,7 +90,7 @@ def _tallied(found: Iterable[Checked], counts: Counter[str], opts: argparse.Name
     )
 
 
-def _row(url: str, fault: Fault) -> _rows.Row:
+def _row(url: str, fault: MarkupFault) -> _rows.Row:
     return {field: url if field == "url" else getattr(fault, field) for field in _FIELDS}
 
 

@@ -9,12 +9,12 @@ from crawlproject.commands import _moments, _rows
 from crawlproject.dedup.causes import findings
 from crawlproject.formats.urls import redact
 from crawlproject.linkcheck.folders import is_check
-from crawlproject.maintenance.removal.actions import is_workers
 from crawlproject.results import Finding, UrlStatus, pages
 from crawlproject.results.known import KnownUrls
 from crawlproject.results.nearest import nearest
 from crawlproject.results.source import Source, opened
 from crawlproject.results.why import Explanation, UrlExplainer, names_site
+from crawlproject.storage.folder import has_workers
 from crawlproject.wording import counted
 
 SUMMARY = "Tell what became of a URL, and why."
@@ -68,7 +68,7 @@ def run(opts: argparse.Namespace) -> None:
 
 
 def _remedy(status: UrlStatus, cause: str, source: Source) -> str:
-    if status.reason == "erased" and any(map(is_workers, source.folders)):
+    if status.reason == "erased" and has_workers(source.store.notes()):
         return "Start a new crawl: workers cannot use a folder again after an erase."
     is_ended_check = is_check(source.store) and source.store.meta()["ended"]
     if is_ended_check and status.state == "queued":

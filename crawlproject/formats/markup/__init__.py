@@ -14,7 +14,7 @@ BEFORE, AFTER = 20, 60  # characters of an excerpt
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class MarkupFault:
     code: str
     message: str
     line: int
@@ -27,7 +27,7 @@ class Fault:
     """The id, attribute or reference that the message names, if any."""
 
 
-def check(body: bytes, content_type: str = "") -> list[Fault]:
+def check(body: bytes, content_type: str = "") -> list[MarkupFault]:
     """Return the faults in page order. Any bytes will do; at a limit, the last fault is ``not-checked``."""
     text, encoding = decode(body, content_type)
     text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -60,7 +60,7 @@ def _xml_problems(text: str, is_whole: bool) -> Iterator[Problem]:
         yield Problem(offset, "bad-xml", expat.ErrorString(error.code))
 
 
-def _located(problems: list[Problem], text: str) -> Iterator[Fault]:
+def _located(problems: list[Problem], text: str) -> Iterator[MarkupFault]:
     line, start, read = 1, 0, 0
     for problem in problems:
         at = problem.offset
@@ -69,4 +69,4 @@ def _located(problems: list[Problem], text: str) -> Iterator[Fault]:
         read = at
         excerpt = text[max(start, at - BEFORE) : at] + text[at : at + AFTER].partition("\n")[0]
         message, element, subject = wording.describe(problem)
-        yield Fault(problem.code, message, line, at - start + 1, excerpt.strip(), element, subject)
+        yield MarkupFault(problem.code, message, line, at - start + 1, excerpt.strip(), element, subject)

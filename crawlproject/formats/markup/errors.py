@@ -144,7 +144,7 @@ def _open_at_end(token: Token) -> Iterator[Problem]:
 
 
 def _left_open(element: Token | None, until: str, before: str, limit: int = 20) -> Iterator[Problem]:
-    """The elements that need an end tag, from `element` outwards."""
+    """Yield the elements that need an end tag, from ``element`` outwards."""
     while element and element.name != until and limit:
         if element.name not in OPTIONAL_END:
             limit -= 1

@@ -25,7 +25,7 @@ _MARK_READ = f"Bad character {_MARK}"
 
 
 def problems(tokens: list[Token], stop: Problem | None, limit: int) -> tuple[list[Problem], Problem | None]:
-    """Return the first problems, at least `limit` if there are more, and where the check ended early."""
+    """Return the first problems, at least ``limit`` if there are more, and where the check ended early."""
     parser = markupever.Parser(markupever.HtmlOptions(exact_errors=True))
     credit = MAX_SECONDS
     for first in range(0, len(tokens), BATCH):
@@ -37,6 +37,8 @@ def problems(tokens: list[Token], stop: Problem | None, limit: int) -> tuple[lis
         parser.process(text)
         credit = min(MAX_SECONDS, credit + len(text) * SECONDS_PER_CHARACTER - (time.thread_time() - started))
 
+    if not tokens:
+        return [], stop
     errors: defaultdict[int, list[str]] = defaultdict(list)
     number = -1
     for error in parser.finish().errors():
@@ -51,7 +53,7 @@ def problems(tokens: list[Token], stop: Problem | None, limit: int) -> tuple[lis
     for number, reported in errors.items():
         if len(found) > limit:
             break
-        for problem in explain(tokens[number], reported[: limit + 1]) if tokens else ():
+        for problem in explain(tokens[number], reported[: limit + 1]):
             found.setdefault((problem.offset, problem.code), problem)
     return list(found.values()), stop
 

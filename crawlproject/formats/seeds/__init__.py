@@ -16,10 +16,10 @@ __all__ = ["BadSeed", "SeedError", "read"]
 
 
 def read(source: str | Path | Iterable[str]) -> Iterator[str | BadSeed]:
-    """Return the seeds in `source`: a list of URLs, a file's path, or text with URLs between commas or spaces.
+    """Return the seeds in ``source``: a list of URLs, a file's path, or text with URLs between commas or spaces.
 
     Seeds are absolute http(s) URLs, with their credentials. An item of a list is never split.
-    `SeedError` is raised by this call, not during iteration.
+    ``SeedError`` is raised by this call, not during iteration.
     """
     if isinstance(source, Iterable) and not isinstance(source, str):
         items = [unwrap(str(item)) for item in source]

@@ -22,7 +22,7 @@ class SeedError(ValueError):
 
 
 def as_path(source: str) -> Path | None:
-    """Return the file that `source` names, whether or not it exists, or None if `source` is seeds."""
+    """Return the file that ``source`` names, whether or not it exists, or None if ``source`` is seeds."""
     if source.lower().startswith("file://"):
         source = unquote(source[len("file://") :].removeprefix("localhost"))
     elif "://" in source:
@@ -47,7 +47,7 @@ def as_path(source: str) -> Path | None:
 
 
 def from_file(path: Path) -> Iterator[str | BadSeed]:
-    """Yield the seeds in a file. The first step raises `SeedError` if the file cannot be used at all."""
+    """Yield the seeds in a file. The first step raises ``SeedError`` if the file cannot be used at all."""
     name = shown(str(path))
     try:
         file = TextFile(path, _COMMENT, partial=True)
@@ -108,4 +108,5 @@ def _last_title(sample: list[Line], is_sheet: bool) -> int:
         if lines.OTHER_SCHEME.match(unwrap(text)):  # a failed URL is no title
             break
         last = line
-    return last if is_sheet and last < (sample[-1][0] if sample else 0) else 0
+    is_all_titles = not sample or last == sample[-1][0]
+    return last if is_sheet and not is_all_titles else 0

@@ -35,17 +35,17 @@ FILE_END = re.compile(
 
 
 class BadSeed(NamedTuple):
-    #: The line of the file, or the place among typed seeds, from 1. It is 0 for a fault of a whole sitemap.
     """A line that could not be read as a seed, or that was ambiguous."""
 
     line: int
-    #: Safe to print: short, and with no credentials or control characters.
+    """The line of the file, or the place among typed seeds, from 1. It is 0 for a fault of a whole sitemap."""
     text: str
+    """Safe to print: short, and with no credentials or control characters."""
     reason: str
 
 
 def as_url(text: str) -> str | None:
-    """The URL that `text` means, which may be a bare host name."""
+    """Return the URL that ``text`` means, which may be a bare host name."""
     if not HTTP.match(text):
         scheme = _implied_scheme(text)
         if not scheme:
@@ -72,7 +72,7 @@ def _implied_scheme(text: str) -> str | None:
 
 
 def is_surely_url(text: str) -> bool:
-    """Return whether `text` is a URL and not other data. Unlike `as_url`, it refuses `J.Smith` and `Node.js`."""
+    """Return whether ``text`` is a URL and not other data. Unlike ``as_url``, it refuses J.Smith and Node.js."""
     if as_url(text) is None:
         return False
     if HTTP.match(text):
@@ -109,7 +109,7 @@ def _reason(text: str) -> str:
 
 
 def shown(text: str) -> str:
-    """Return `text` shortened, and without credentials or control characters, for a message."""
+    """Return ``text`` shortened, and without credentials or control characters, for a message."""
     text = redact_seed(text)
     return printable(text if len(text) <= MAX_SHOWN else text[: MAX_SHOWN - 1] + "…", escape)
 
@@ -151,27 +151,27 @@ def _split(word: str, is_line: bool) -> Iterator[str]:
 
 
 def _host(word: str, position: int) -> str:
-    """Return the host of the URL that begins at `position`, or "" if none does."""
+    """Return the host of the URL that begins at ``position``, or "" if none does."""
     match = _HOST.match(word, position)
     return match[1].lower() if match else ""
 
 
 def ambiguous_part(url: str) -> str | None:
-    """Return the first part of `url` that follows a separator and could have been meant as another seed."""
+    """Return the first part of ``url`` that follows a separator and could have been meant as another seed."""
     path, _, query = url.replace("#", "?").partition("?")
     in_path = filter(is_surely_url, _NEXT_ITEM.findall(path.split("/", 3)[-1]))
     return next(chain(in_path, filter(HTTP.match, _NEXT_ITEM.findall(query))), None)
 
 
 def with_warning(seed: str | BadSeed, line: int) -> Iterator[str | BadSeed]:
-    """Yield `seed`, and then a warning if it could have been meant as two."""
+    """Yield ``seed``, and then a warning if it could have been meant as two."""
     yield seed
     if isinstance(seed, str) and (part := ambiguous_part(seed)):
         yield BadSeed(line, shown(part), "read as part of the URL before it; if it is a seed, put a space before it")
 
 
 def from_line(text: str, line: int) -> Iterator[str | BadSeed]:
-    """The seeds on a line of a plain list."""
+    """Yield the seeds on a line of a plain list."""
     if text.startswith("{"):
         yield as_seed(_json_url(text) or text, line)
         return
@@ -188,7 +188,7 @@ def from_line(text: str, line: int) -> Iterator[str | BadSeed]:
 
 
 def _json_url(text: str) -> str | None:
-    """The `url` of a line of JSON, as in a feed or in our own results."""
+    """Return the ``url`` of a line of JSON, as in a feed or in our own results."""
     try:
         url = json.loads(text).get("url")
     except (ValueError, RecursionError):

@@ -31,14 +31,14 @@ _OTHER_TITLE = re.compile(r"image|logo|icon|photo|refer|source|parent|mail|file|
 class _Table(NamedTuple):
     separator: str
     column: int
-    #: The line of the title row, or 0.
     titles: int
+    """The line of the title row, or 0."""
     title: str
     has_titles: bool
-    #: How many of the first rows have a URL in the column, and other cells.
     fitting: int
-    #: Whether the whole file follows RFC 4180, as a program writes it. Its cells may then span any number of lines.
+    """How many of the first rows have a URL in the column, and other cells."""
     is_regular: bool = False
+    """Whether the whole file follows RFC 4180, as a program writes it. Its cells may then span any number of lines."""
 
 
 def best_table(file: TextFile, sample: list[Line], is_sheet: bool) -> _Table | None:
@@ -101,9 +101,8 @@ def _fit(separator: str, rows: list[Row]) -> tuple[int, _Table] | None:
     if (len(names) == 1 and URL_TITLE.fullmatch(names[0])) or 2 * fitting < len(widths):
         return None
     has_titles = len(names) > 1 and (_rank(titled.get(column, "")) > 0 or 2 * widths.count(len(names)) > len(widths))
-    return has_titles * SAMPLE_ROWS + fitting, _Table(
-        separator, column, line, titled.get(column, ""), has_titles, fitting
-    )
+    table = _Table(separator, column, line, titled.get(column, ""), has_titles, fitting)
+    return has_titles * SAMPLE_ROWS + fitting, table
 
 
 def _weight(cell: str) -> int:
@@ -114,7 +113,7 @@ def _weight(cell: str) -> int:
 
 
 def _title_row(rows: list[Row], hits: list[list[int]]) -> int:
-    """The index of the row that names the columns, or -1. A report's heading may stand above it."""
+    """Return the index of the row that names the columns, or -1. A report's heading may stand above it."""
     first = next((index for index, columns in enumerate(hits) if columns), len(rows))
     # The heading may itself hold a URL, so a row that plainly names the URL's column is sought further down.
     named = [
@@ -135,14 +134,15 @@ def _title_row(rows: list[Row], hits: list[list[int]]) -> int:
 
 
 def _rank(title: str) -> int:
-    """How strongly a column's title suggests that it holds the seeds."""
+    """Return how strongly a column's title suggests that it holds the seeds."""
     if _OTHER_TITLE.search(title):
         return -1
     return bool(_URL_IN_TITLE.search(title)) + bool(URL_TITLE.fullmatch(title))
 
 
 def from_table(file: TextFile, table: _Table) -> Iterator[str | BadSeed]:
-    for line, cells in _strict_rows(file) if table.is_regular else file.rows(table.separator):
+    rows = _strict_rows(file) if table.is_regular else file.rows(table.separator)
+    for line, cells in rows:
         cell = cells[table.column] if table.column < len(cells) else ""
         if line <= table.titles or (cell and cell == table.title):  # joined files repeat their titles
             continue

@@ -23,9 +23,9 @@ _NOT_TOKEN = re.compile(rb"[^-!#$%&'*+.^_`|~0-9A-Za-z]")
 
 
 def content(exchange: Exchange, limit: int = MAX_CONTENT) -> bytes:
-    """The body with its Content-Encoding undone. A stream that breaks off gives what it has.
+    """Return the body with its Content-Encoding undone. A stream that breaks off gives what it has.
 
-    Raises ValueError if nothing can be decoded, or if decoding gives more than `limit` bytes.
+    Raises ValueError if nothing can be decoded, or if decoding gives more than ``limit`` bytes.
     """
     names = codings.names(value for name, value in exchange.headers if name.lower() == b"content-encoding")
     decoded = codings.decode(exchange.body, names, limit)
@@ -77,7 +77,7 @@ def _protocol(exchange: Exchange) -> bytes:
 
 
 def _storable(headers: Iterable[Header]) -> list[Header]:
-    """The headers without credentials, and each sure to stay on its own line."""
+    """Return the headers without credentials, and each sure to stay on its own line."""
     kept = []
     for written, value in headers:
         if name := _cached_name(written) if len(written) <= MAX_CACHED_NAME else _storable_name(written):

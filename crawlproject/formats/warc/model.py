@@ -6,6 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 Header = tuple[bytes, bytes]
+RESPONSES = ("response", "revisit")
+"""The types of record that stand for a fetch."""
 RENDERED_TYPE = "text/html; charset=utf-8"
 SIDE_REQUEST = (b"Crawl-Side-Request", b"true")  # readers ignore the fields that they do not know
 RENDERED = (b"Crawl-Rendered", b"true")

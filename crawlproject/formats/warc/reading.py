@@ -17,9 +17,9 @@ def unpack(member: bytes) -> Parsed:
 
 
 def read(member: bytes, first: bytes | None = None) -> Exchange:
-    """The exchange in a response record, with its headers as stored; or in a revisit record of the record `first`.
+    """Return the exchange in a response record, or in a revisit record of ``first``, with its headers as stored.
 
-    The method and the request's headers are filled in if the request record follows in `member`. A rendered page
+    The method and the request's headers are filled in if the request record follows in ``member``. A rendered page
     reads as a response with status 200. Raises ValueError, naming the damage.
     """
     record, rest = _open_record(member, "response" if first is None else "revisit")
@@ -32,7 +32,7 @@ def read(member: bytes, first: bytes | None = None) -> Exchange:
 
 
 def exchange_in(record: Parsed, original: bytes | None = None) -> Exchange:
-    """The response in a record. For a revisit record, `original` is the block of the record that it refers to."""
+    """Return the response in a record. For a revisit record, ``original`` is the block of the one that it refers to."""
     fields, block = record
     if record.is_rendering:
         head = b"HTTP/1.1 200 OK\r\n%b\r\n" % field_lines(rendered_headers(record.navigated_to))
@@ -62,13 +62,13 @@ def exchange_in(record: Parsed, original: bytes | None = None) -> Exchange:
 
 
 def named_values(record: Parsed) -> dict[str, str]:
-    """The named values in the block of a warcinfo or metadata record, by lower-case name."""
+    """Return the named values in the block of a warcinfo or metadata record, by lower-case name."""
     parts = (line.partition(b":") for line in record.block.splitlines())
     return {name.decode("latin-1").lower(): value.strip().decode(errors="replace") for name, _, value in parts}
 
 
 def _open_record(data: bytes, kind: str) -> tuple[Parsed, bytes]:
-    """The first record, which must be of this type or a rendered page, and the bytes after its gzip member."""
+    """Return the first record, which must be of this type or a rendered page, and the bytes after its gzip member."""
     inflater = zlib.decompressobj(GZIP)
     try:
         record = inflater.decompress(data)

@@ -5,9 +5,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote_from_bytes
 
-from crawlproject.formats.warc.model import (
-    Header,
-)
+from crawlproject.formats.warc.model import Header
 
 GZIP = 31  # zlib's wbits for a gzip wrapper
 END = b"\r\n\r\n"
@@ -35,7 +33,7 @@ def digest_of(data: bytes) -> bytes:
 
 
 def split_message(message: bytes) -> tuple[bytes, list[Header], bytes]:
-    """The first line, the headers and the rest, in the syntax that WARC and HTTP share."""
+    """Return the first line, the headers and the rest, in the syntax that WARC and HTTP share."""
     head, end, rest = message.partition(END)
     if not end:
         raise ValueError("WARC record has headers that never end")

@@ -22,12 +22,6 @@ _VISITS = f"""SELECT id, url, run, time, change, coalesce(record, 0), id IN (SEL
     FROM visits ORDER BY id"""
 
 
-def crawl_id(store: SqliteStore) -> str | None:
-    """Return the id that the workers of one crawl share, or ``None`` for a crawl without workers."""
-    found = store.notes().get("crawl")
-    return None if found is None else str(found)
-
-
 class NewIds(NamedTuple):
     """The ids in the merged store, each array indexed by a folder's own ids."""
 
@@ -43,7 +37,8 @@ class Part:
     def __init__(self, path: Path, store: SqliteStore) -> None:
         self.path = path
         self.store = store
-        self.crawl = crawl_id(store) or str(path)
+        self.crawl = str(store.notes().get("crawl") or path)
+        """The id that the workers of one crawl share. Any other folder is a crawl of its own."""
         self.runs = store.runs()
         saved = store.load()
         self.meta = saved.meta

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from crawlproject.frontier.merging import merge_rows, stack_rows
 from crawlproject.frontier.table import UrlTable
 from crawlproject.maintenance.merging.parts import Numbers, Part, best, places, split
-from crawlproject.model import NO_PARENT, SCOPE_REASONS, Flag, Kind, State
+from crawlproject.model import FETCHED_STATES, NO_PARENT, SCOPE_REASONS, Flag, Kind, State
 
-_FETCHED = (State.DONE, State.AWAITING, State.FAILED)
 _OWNED = (State.QUEUED, State.LEASED, State.DEFERRED)
 
 
@@ -64,7 +63,7 @@ def _knowledge(rows: NDArray[np.void]) -> NDArray[Any]:
     skipped = rows["state"] == State.SKIPPED
     unwanted = skipped & np.isin(rows["reason"], SCOPE_REASONS) & (rows["flags"] & Flag.INCLUDED == 0)
     by_owner = skipped | np.isin(rows["state"], _OWNED)
-    return np.select([np.isin(rows["state"], _FETCHED), unwanted, by_owner], [3, 0, 2], 1)
+    return np.select([np.isin(rows["state"], FETCHED_STATES), unwanted, by_owner], [3, 0, 2], 1)
 
 
 def _sites(

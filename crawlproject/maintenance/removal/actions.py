@@ -26,7 +26,7 @@ FOR_WORKERS = "a page's history is spread over the workers' folders and Redis"
 def is_workers(path: Path) -> bool:
     """Return whether a folder is that of a worker."""
     with folder.reading(path) as store:
-        return "crawl" in store.notes()
+        return folder.has_workers(store.notes())
 
 
 def writable(opened: folder.Folder) -> Writable:

@@ -9,7 +9,7 @@ from isal.isal_zlib import crc32
 
 from crawlproject.formats import warc
 from crawlproject.maintenance.removal import rewriting
-from crawlproject.maintenance.removal.rewriting import RESPONSES, IndexedFile, Rewrite, Writable
+from crawlproject.maintenance.removal.rewriting import IndexedFile, Rewrite, Writable
 from crawlproject.maintenance.survey import key_of
 from crawlproject.model import CrawlError
 from crawlproject.storage import archive, folder, scanning
@@ -35,10 +35,10 @@ class ErasedRecords:
         self.count = self.size = 0
         for name in sorted(self._touched | self._may_hold_more()):
             self._scan(name)
-        self._heirs: dict[int, str] = {}
+        self._new_owners: dict[int, str] = {}
         """For each shared body, by its record's number: the URL that takes it over."""
-        self._heirs_by_id: dict[str, str] = {}
-        self._find_heirs()
+        self._new_owners_by_id: dict[str, str] = {}
+        self._find_new_owners()
         if linked := sorted(name for name in self._touched if (self._archive / name).is_symlink()):
             raise CrawlError(
                 f"{self._archive / linked[0]} is a symbolic link, and an erase would leave the file that it leads to. "
@@ -49,7 +49,7 @@ class ErasedRecords:
 
     @property
     def shared_with(self) -> list[str]:
-        return sorted(set(self._heirs.values()))
+        return sorted(set(self._new_owners.values()))
 
     @property
     def files(self) -> int:
@@ -79,7 +79,7 @@ class ErasedRecords:
         numbers = rewriting.numbers_by_start(self._store, self._files.setdefault(name, IndexedFile(name)))
         for start, size, record in scanning.spans(file, file.stat().st_size):
             if record and self._is_erased(numbers.get(start), record):
-                self.count += record.kind in RESPONSES
+                self.count += record.kind in warc.RESPONSES
                 self.size += size
                 self._touched.add(name)
                 if start in numbers:
@@ -88,14 +88,14 @@ class ErasedRecords:
     def _is_erased(self, number: int | None, record: warc.Parsed) -> bool:
         return number in self._numbers or (bool(record.url) and self._erasures.covers(record.url))
 
-    def _find_heirs(self) -> None:
+    def _find_new_owners(self) -> None:
         query = f"""SELECT rowid, payload FROM records
             WHERE payload IN {_NUMBERS} AND rowid NOT IN {_NUMBERS} ORDER BY rowid"""
         sharers = list(self._store.select(query, numbers=json.dumps(list(self._numbers))))
         self._touched |= self._files_of([number for number, _ in sharers])
         for number, body in sharers:
-            if body not in self._heirs and (record := self._read(number)):
-                self._heirs[body] = self._heirs_by_id[record.refers_to] = record.url
+            if body not in self._new_owners and (record := self._read(number)):
+                self._new_owners[body] = self._new_owners_by_id[record.refers_to] = record.url
 
     def _read(self, number: int) -> warc.Parsed | None:
         place = self._store.archive_index.record(number)
@@ -112,10 +112,10 @@ class ErasedRecords:
             rewrite = Rewrite(target, self._files[name], self._edit)
             deque(rewrite.write(), 0)
             rewrite.commit()
-        for number, heir in self._heirs.items():
-            self._store.archive_index.rekey_record(number, key_of(heir))
+        for number, owner in self._new_owners.items():
+            self._store.archive_index.rekey_record(number, key_of(owner))
         # What is left of the others lay in damaged parts, which are zeros now.
-        left = json.dumps(list(self._numbers - self._heirs.keys()))
+        left = json.dumps(list(self._numbers - self._new_owners.keys()))
         self._store.change(f"UPDATE records SET key = 0 WHERE rowid IN {_NUMBERS}", numbers=left)
         target.commit()
 
@@ -124,9 +124,9 @@ class ErasedRecords:
         query = f"""SELECT copies.payload, (SELECT coalesce(payload, rowid) FROM records WHERE rowid = visits.record)
             FROM copies JOIN payloads ON payloads.digest = copies.payload LEFT JOIN visits ON visits.id = copies.visit
             WHERE payloads.record IN {_NUMBERS}"""
-        going = json.dumps(list(self._numbers - self._heirs.keys()))
+        going = json.dumps(list(self._numbers - self._new_owners.keys()))
         for digest, number in dict(self._store.select(query, numbers=going)).items():
-            is_staying = number is not None and (number in self._heirs or number not in self._numbers)
+            is_staying = number is not None and (number in self._new_owners or number not in self._numbers)
             if is_staying and (record := self._read(number)):
                 place = self._store.archive_index.record(number)
                 checksum = crc32(archive.member(self._archive / place.archive, place))
@@ -138,12 +138,12 @@ class ErasedRecords:
         if record.kind == "request":
             return self._request or (b"" if self._is_dropping or self._is_erased(None, record) else data)
         self._is_dropping, self._request = False, b""
-        if number in self._heirs:
-            data, self._request = warc.readdressed(data, self._heirs[number])
+        if number in self._new_owners:
+            data, self._request = warc.readdressed(data, self._new_owners[number])
             return data
         if not self._is_erased(number, record):
-            if heir := self._heirs_by_id.get(record.refers_to):
-                return warc.with_fields(data, {"WARC-Refers-To-Target-URI": heir})
+            if owner := self._new_owners_by_id.get(record.refers_to):
+                return warc.with_fields(data, {"WARC-Refers-To-Target-URI": owner})
             return data
         self._is_dropping = True
         return b""

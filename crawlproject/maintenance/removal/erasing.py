@@ -80,7 +80,7 @@ class Erase:
         query = f"SELECT url, request FROM requests WHERE url IN {_IDS}"
         for url_id, text in self._store.select(query, ids=json.dumps(children)):
             request = json.loads(text)
-            meta = [name for name in request.get("meta", ()) if name not in _PLAIN_META and name[:6] != "_crawl"]
+            meta = [name for name in set(request.get("meta", ())) - _PLAIN_META if not name.startswith("_crawl")]
             if url_id not in self.urls and (meta or request.get("cb_kwargs") or request.get("body")):
                 found.append(url_id)
         return found
@@ -94,7 +94,8 @@ class Erase:
                 file.unlink()
         is_clean = compacting.vacuum(self._store)
         # Only now, when no search of the old state can be making an index. Workers have theirs in their parent.
-        _delete_caches([target.path, target.path.resolve().parent] if "crawl" in self._store.notes() else [target.path])
+        parents = [target.path.resolve().parent] if folder.has_workers(self._store.notes()) else []
+        _delete_caches([target.path, *parents])
         if not is_clean:
             raise StillRead(
                 f"The erase is not finished: another process is reading {target.path}, so old text is still in "

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from crawlproject.formats import warc
 from crawlproject.frontier.scope import matches
-from crawlproject.maintenance.removal.rewriting import RESPONSES, IndexedFile, Rewrite, Writable
+from crawlproject.maintenance.removal.rewriting import IndexedFile, Rewrite, Writable
 from crawlproject.maintenance.removal.versions import Keep, StoredVisit, choose
 from crawlproject.model import PRUNED, Mode, Reason
 from crawlproject.storage import archive, denials, folder, scanning, unposted
@@ -76,7 +76,7 @@ class Prune:
         min_share: float = 0.0,
         first_busy: float = inf,
     ) -> None:
-        """A file is rewritten if that frees ``min_share`` of it. Records from ``first_busy`` on await their visits."""
+        """Rewrite a file only if that frees ``min_share`` of it. Records from ``first_busy`` on await their visits."""
         self.result = Pruned()
         self._path = path
         self._store = store
@@ -102,6 +102,7 @@ class Prune:
         return int(next(self._store.select(query))[0] or 0)
 
     def steps(self) -> Iterator[None]:
+        """Do the work, and yield wherever a crawl may use the folder."""
         for start in range(0, self._value("SELECT max(id) FROM urls") + 1, URLS_A_STEP):
             self._thin(start, start + URLS_A_STEP)
             yield
@@ -122,7 +123,8 @@ class Prune:
         return visit.time >= self._since or visit.id > self._last_visit or visit.id in self._unposted
 
     def _thin(self, start: int, end: int) -> None:
-        store, removed, bared = self._store, list[int](), list[int]()
+        """Remove the old visits of a range of URLs, or only their content if marks still need them."""
+        store, removed, emptied = self._store, list[int](), list[int]()
         in_use = {visit for (visit,) in store.select(_IN_USE, start=start, end=end)}
         self._used.update(record for (record,) in store.select(_CURRENT_BODIES, start=start, end=end))
         for url_id, rows in groupby(list(store.select(_VISITS, start=start, end=end)), lambda row: row[0]):
@@ -143,15 +145,15 @@ class Prune:
                     removed.append(visit.id)
                     continue
                 elif visit.detail != PRUNED and visit.reason != Reason.ERASED:
-                    bared.append(visit.id)
+                    emptied.append(visit.id)
                 self._runs.add(visit.run)
         self.result.visits += len(removed)
-        if self._target and (removed or bared):
+        if self._target and (removed or emptied):
             store.change(f"DELETE FROM visits WHERE id IN {_IDS}", ids=json.dumps(removed))
             query = f"UPDATE visits SET title = '', detail = :detail, record = NULL WHERE id IN {_IDS}"
-            store.change(query, detail=PRUNED, ids=json.dumps(bared))
+            store.change(query, detail=PRUNED, ids=json.dumps(emptied))
             query = f"DELETE FROM links WHERE source >= :start AND source < :end AND NOT current AND visit IN {_IDS}"
-            store.change(query, start=start, end=end, ids=json.dumps(removed + bared))
+            store.change(query, start=start, end=end, ids=json.dumps(removed + emptied))
 
     def _remove_runs(self) -> None:
         """Remove the runs that have no visit left. The latest finished refresh stays, for ``--visited-since``."""
@@ -192,6 +194,7 @@ class Prune:
             self._last_counted = number
 
     def _compact(self, file: IndexedFile, unused: list[_Unused], *, is_newest: bool) -> Iterator[None]:
+        """Rewrite a file without the unused records that no other needs, and delete it if none is left."""
         path = self._path / folder.ARCHIVE / file.name
         self._count_new_sharers()
         going, own = list[_Unused](), Counter[int | None]()
@@ -233,7 +236,7 @@ class Prune:
 
         def edit(number: int | None, record: warc.Parsed, data: bytes) -> bytes:
             nonlocal is_dropping
-            if record.kind in RESPONSES or record.is_rendering:
+            if record.kind in warc.RESPONSES or record.is_rendering:
                 # One without a number was never committed, and has been fetched again.
                 is_dropping = number is None or number in numbers
             return b"" if is_dropping and not _is_note(record) else data

@@ -19,8 +19,6 @@ from crawlproject.storage.sqlite import SqliteStore
 Edit = Callable[[int | None, warc.Parsed, bytes], bytes]
 """Is given a record's number if it has one, the record, and its bytes. Returns the bytes to write, or b""."""
 
-RESPONSES = ("response", "revisit")
-
 
 class Writable(NamedTuple):
     """A folder whose lock is held."""

@@ -1,7 +1,7 @@
 """Finds a page's main content.
 
-First `page` removes what the markup names as a menu, dialog or footer. Then `model` gives each block a chance of being
-main text, and `rules` keeps what must stay whatever the model says, such as folded answers and whole tables.
+First ``page`` removes what the markup names as a menu, dialog or footer. Then ``model`` gives each block a chance of
+being main text, and ``rules`` keeps what must stay whatever the model says, such as folded answers and whole tables.
 """
 
 import numpy as np
