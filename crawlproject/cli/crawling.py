@@ -13,6 +13,7 @@ from scrapy.exceptions import UsageError
 from scrapy.settings import Settings, default_settings
 
 from crawlproject import hints
+from crawlproject.cli import remembering
 from crawlproject.cli.arguments import USAGE_ERROR
 from crawlproject.cli.job import Job
 from crawlproject.cli.plan import Plan, make_plan
@@ -23,7 +24,6 @@ from crawlproject.model import CrawlError
 from crawlproject.reporting import again, reporter
 from crawlproject.runtime.assembly import find_crawl
 from crawlproject.runtime.crawl import Crawl
-from crawlproject.storage import remembered
 
 logger = logging.getLogger(__name__)
 
@@ -93,7 +93,7 @@ class _Command(crawl.Command):
         """Write what the folder is to remember, once there is a crawl to remember it for."""
         has_begun = running.frontier.table.size or running.options.worker
         if self._plan.to_save and running.options.folder and has_begun and not self._is_saved:
-            remembered.write(running.options.folder, self._plan.to_save)
+            remembering.save(running.options.folder, self._plan.to_save)
             self._is_saved = True
             for warning in self._plan.save_warnings:
                 logger.warning("%s", warning)

@@ -6,11 +6,12 @@ us import code or write elsewhere. One list of harmless settings is therefore ap
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from crawlproject.cli import paths, secrets
+from crawlproject.cli import approvals, paths, secrets
 from crawlproject.formats import seeds, urls
 from crawlproject.formats.printing import one_line
 from crawlproject.options import environment
@@ -24,7 +25,7 @@ _HARMLESS = """
     CRAWL_REVISIT_MIN CRAWL_REVISIT_MAX CRAWL_REVISIT_IMPORTANCE CRAWL_WATCH_RATE CRAWL_IGNORE CRAWL_ARCHIVE_MOVED
     CRAWL_ACCEPT_AFTER CRAWL_DELAY_FACTOR CRAWL_MAX_WAIT CRAWL_POLITENESS_KEY CRAWL_ALLOW_NETWORKS CRAWL_BACKEND
     CRAWL_NAME CRAWL_LEASE_SECONDS CRAWL_KEEP CRAWL_STORE_BODIES CRAWL_STORE_HEADERS CRAWL_RENDER
-    CRAWL_CA_CERTS
+    CRAWL_CA_CERTS CRAWL_WORKERS
 
     REDIS_HOST REDIS_PORT REDIS_DB REDIS_START_URLS_KEY MAX_IDLE_TIME_BEFORE_CLOSE
 
@@ -103,16 +104,22 @@ def _urls(source: str | list[str]) -> list[str]:
     return [seed for seed in seeds.read([source] if isinstance(source, str) else source) if isinstance(seed, str)]
 
 
-def _sifted(found: Remembered) -> Remembered:
-    refused = {name: why for name, value in found.settings.items() if (why := objection(name, value))}
+def _sifted(found: Remembered, object_to: Callable[[str, Any], str | None] = objection) -> Remembered:
+    refused = {name: why for name, value in found.settings.items() if (why := object_to(name, value))}
     kept = {name: value for name, value in found.settings.items() if name not in refused}
     return Remembered(kept, found.left_out | refused, found.private_seeds)
 
 
+def save(path: Path, new: Remembered) -> None:
+    for name, value in new.settings.items():
+        approvals.record(path, name, value)
+    remembered.write(path, new)
+
+
 def load(path: Path) -> Remembered | None:
-    """Return what a folder remembers, without anything that it may not."""
+    """Return what a folder remembers, without anything that it may not, or that this user has not given."""
     found = remembered.read(path)
-    return _sifted(found) if found else None
+    return _sifted(_sifted(found), partial(approvals.objection, path)) if found else None
 
 
 def of_last_run(path: Path) -> Remembered | None:

@@ -21,6 +21,7 @@ SITE = f'[[site]]\nseeds = ["{URL}"]\n'
 @pytest.fixture(autouse=True)
 def mine(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     Folder(tmp_path / "mine").close()
     return tmp_path / "mine"
 
@@ -31,7 +32,7 @@ def plan(verb, *words):
 
 def crawled(mine, *words):
     made = plan("crawl", "mine", *words)
-    remembered.write(mine, made.to_save)
+    remembering.save(mine, made.to_save)
     return made
 
 
@@ -161,6 +162,38 @@ def test_a_reference_is_remembered_as_written(mine, monkeypatch, name, value):
 )
 def test_a_key_in_a_services_url_is_a_secret(url, has_key):
     assert bool(secrets.FINDERS["REDIS_URL"](url)) == has_key
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        login(user="ann", password="${SECRET}"),
+        headers(Authorization="Bearer ${SECRET}"),
+        ("CRAWL_SITES", [{"seeds": [URL], "cookies": "/home/ann/cookies.txt"}]),
+        ("DEFAULT_REQUEST_HEADERS", {"X-Key": "${SECRET}"}),
+        ("HTTPAUTH_PASS", "${SECRET}"),
+        ("CRAWL_WEBHOOK", "https://example.net/${SECRET}"),
+        ("REDIS_URL", "redis://:${SECRET}@example.net/0"),
+    ],
+)
+def test_a_folder_sends_only_the_secrets_that_this_user_has_given_it(mine, tmp_path, monkeypatch, name, value):
+    monkeypatch.setenv("SECRET", "sesame")
+    theirs = remembered.Remembered({name: value, "CRAWL_BACKEND": "redis"})
+    remembered.write(mine, theirs)
+    for verb in ("crawl", "refresh"):
+        with pytest.raises(CrawlError, match=f"needs {name}.*would send the (environment variable SECRET|cookies)"):
+            plan(verb, "mine")
+    assert name not in plan("refresh", "mine", "-s", f"{name}=").settings
+
+    remembering.save(mine, theirs)
+    assert name in plan("refresh", "mine").settings
+    shutil.copytree(mine, tmp_path / "copy")
+    (mine / remembered.FILE).write_text(
+        (mine / remembered.FILE).read_text().replace("SECRET", "HOME").replace("ann", "bo")
+    )
+    for folder in ("copy", "mine"):
+        with pytest.raises(CrawlError, match="would send"):
+            plan("refresh", folder)
 
 
 def test_each_of_our_settings_is_listed_as_remembered_or_not():

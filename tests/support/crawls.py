@@ -201,6 +201,7 @@ def environment(scratch):
         "PYTHONUNBUFFERED": "1",
         "OPENBLAS_NUM_THREADS": "1",  # a process with threads is not safe to fork
         "TLDEXTRACT_CACHE": str(scratch / "tldextract"),
+        "XDG_STATE_HOME": str(scratch / "state"),
     }
 
 
