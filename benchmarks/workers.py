@@ -2,8 +2,11 @@
 
 import os
 import sys
+import tempfile
+import time
 from pathlib import Path
 from random import Random
+from string import ascii_lowercase
 
 import numpy as np
 
@@ -12,6 +15,7 @@ from crawlproject import open_crawl
 from crawlproject.formats import urls
 from crawlproject.simulation import graphs, synthetic
 from crawlproject.simulation.web import WebGraph
+from tests.support.nginx import Nginx
 from tests.support.redis import RedisServer
 from tests.support.server import Reply, page, prose
 
@@ -37,6 +41,53 @@ def scaling(hosts: int = 48, pages: int = 20, seconds: float = 0.4, connections:
             rates.append(len({(request.host, request.path) for request in server.requests}) / took)
     print(f"{hosts} hosts that answer in {seconds} s, {connections} connections a worker, from first request to last")
     print(f"  one worker {rates[0]:.1f} pages a second, four {rates[1]:.1f}: {rates[1] / rates[0]:.2f}x (target 3.5)")
+
+
+def write_hosts(site: Nginx, hosts: int, pages: int) -> list[str]:
+    """Write pages with 14 kB of text and 40 links, a tenth of them to other hosts. Return the seeds."""
+    rng, names = Random(0), [f"www.host{number}.test" for number in range(hosts)]
+    words = ["".join(rng.choices(ascii_lowercase, k=rng.randint(2, 10))) for _ in range(20_000)]
+    paths = ["/index.html", *(f"/articles/{rng.choice(words)}-{number}.html" for number in range(1, pages))]
+    for name in names:
+        (site.folder / name / "articles").mkdir(parents=True)
+        for number, path in enumerate(paths):
+            menu, below = paths[:20], paths[5 * number + 1 : 5 * number + 6]
+            others = [site.url(rng.choice(paths), rng.choice(names)) for _ in range(4)]
+            links = [(link, rng.choice(words)) for link in (*menu, *below, *rng.choices(paths, k=15), *others)]
+            text = "".join(f"<p>{' '.join(rng.choices(words, k=50))}</p>" for _ in range(40))
+            (site.folder / name / path[1:]).write_text(page(*links, title=f"{name} {path}", text=text))
+    return [site.url("/index.html", name) for name in names]
+
+
+def whole_command(site: Nginx, seeds: list[str], workers: int) -> tuple[int, float, float]:
+    """The pages of one ``crawlproject crawl``, its seconds by the clock, and the CPU-seconds of all its processes."""
+    with rig.crawls() as crawl:
+        before, started = len(site.log), time.monotonic()
+        quick = ("--delay", 0, "-s", "CRAWL_DELAY_FACTOR=0")
+        cpu = rig.cpu_seconds(crawl.console("crawl", *seeds, "--dir", crawl.folder, "--workers", workers, *quick))
+        seconds = time.monotonic() - started
+    return sum(status == 200 for _, _, status in site.log[before:]), seconds, cpu
+
+
+def cores(hosts: int = 60, pages: int = 250) -> None:
+    print(f"`crawlproject crawl --workers N` on {hosts} hosts of {pages} pages from nginx, with every default on")
+    with tempfile.TemporaryDirectory() as folder, rig.nginx(folder, f'location / {{ root "{folder}/$host"; }}') as site:
+        seeds, rates = write_hosts(site, hosts, pages), []
+        whole_command(site, [site.url("/no-such-page")], 2)  # so that all code is compiled
+        for workers in (1, 2):
+            _, idle, idle_cpu = whole_command(site, [site.url("/no-such-page")], workers)
+            fetched, seconds, cpu = whole_command(site, seeds, workers)
+            if fetched != hosts * pages:
+                raise SystemExit(f"--workers {workers} fetched {fetched} pages, and not {hosts * pages}.")
+            rates.append((fetched / (seconds - idle), fetched / seconds))
+            cost = (cpu - idle_cpu) / fetched * 1000
+            print(
+                f"  {workers}: {rates[-1][0]:.0f} pages a second, and {cost:.2f} ms of CPU a page; "
+                f"the command takes {seconds:.1f} s, of which {idle:.1f} s to start and end",
+                flush=True,
+            )
+    (one, one_whole), (two, two_whole) = rates
+    print(f"  two cores give {two / one:.2f}x (target 1.6); {two_whole / one_whole:.2f}x with the start and the end")
 
 
 class Mirror:
@@ -116,7 +167,7 @@ def capacity(hosts: int = 200, pages: int = 4000, links: int = 50, space: int = 
         print(f"  Redis's CPU: {cpu / pages * 1e6:.0f} µs a page, in {commits['calls']:,} commits")
 
 
-PARTS = {part.__name__: part for part in (scaling, order, capacity)}
+PARTS = {part.__name__: part for part in (cores, scaling, order, capacity)}
 
 
 def main(names=tuple(PARTS)) -> None:

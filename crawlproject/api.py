@@ -41,6 +41,7 @@ def crawl(
     delay: float | None = None,
     strategy: str | type | None = None,
     render: str | None = None,
+    workers: int | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> CrawlResults:
     """Crawl as ``crawlproject crawl`` does, and return the results. Close them, or use them in a ``with`` block.
@@ -61,18 +62,23 @@ def crawl(
         "DOWNLOAD_DELAY": delay,
         "CRAWL_STRATEGY": strategy,
         "CRAWL_RENDER": render,
+        "CRAWL_WORKERS": workers,
     }
     return _run("crawl", [seeds] if isinstance(seeds, str | os.PathLike) else seeds, settings, named)
 
 
 def refresh(
-    dir: str | os.PathLike[str], *, max_pages: int | None = None, settings: Mapping[str, Any] | None = None
+    dir: str | os.PathLike[str],
+    *,
+    max_pages: int | None = None,
+    workers: int | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> CrawlResults:
     """Visit a folder's pages again, with the settings that it remembers, and return the results.
 
     ``dir`` may also be a TOML file. The other arguments hold for this call only. It ends as :func:`crawl` does.
     """
-    return _run("refresh", [dir], settings, {"CRAWL_MAX_PAGES": max_pages})
+    return _run("refresh", [dir], settings, {"CRAWL_MAX_PAGES": max_pages, "CRAWL_WORKERS": workers})
 
 
 def _run(verb: str, sources: Iterable[Any], settings: Mapping[str, Any] | None, named: dict[str, Any]) -> CrawlResults:

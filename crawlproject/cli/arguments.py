@@ -30,6 +30,7 @@ examples:
   crawlproject crawl https://example.org/docs/ --scope prefix --deny '/old/' -o pages.jsonl
   crawlproject crawl mine            the next 200 pages
   crawlproject crawl crawl.toml      several sites, each with its own rules and login
+  crawlproject crawl sites.txt --dir many --workers 4
 
 crawl.toml:
   dir = "mine"
@@ -111,7 +112,13 @@ _CHECK_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
         {"metavar": "LIVE=BUILD", "action": "append", "help": "check links to a live site in its build (repeatable)"},
     )
 }
-_VERB_FLAGS = {"watch": _WATCH_FLAGS, "check": _CHECK_FLAGS}
+_WORKER_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
+    "--workers": (
+        "CRAWL_WORKERS",
+        {"metavar": "N", "type": _COUNT, "help": "processes, for a crawl of many hosts; 0 is one for each core"},
+    )
+}
+_VERB_FLAGS = {"watch": _WORKER_FLAGS | _WATCH_FLAGS, "check": _CHECK_FLAGS}
 
 # These are passed on to `scrapy crawl`.
 _OPTIONS = {
@@ -154,7 +161,7 @@ def unknown_option(word: str, known: Iterable[str]) -> str:
 
 
 def _flags(verb: str) -> dict[str, tuple[str, dict[str, Any]]]:
-    return _FLAGS | _VERB_FLAGS.get(verb, {})
+    return _FLAGS | _VERB_FLAGS.get(verb, _WORKER_FLAGS)
 
 
 def parser_of(verb: str) -> argparse.ArgumentParser:

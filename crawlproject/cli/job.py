@@ -1,7 +1,7 @@
-"""What the user has asked for, on the command line or from Python."""
+"""What the user has asked for, on the command line or from Python, and how it has ended."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -13,3 +13,10 @@ class Job:
     settings: dict[str, Any]
     options: list[str] = field(default_factory=list)
     """Options of ``scrapy crawl`` for feeds and the log, each followed by its value."""
+
+
+class Outcome(NamedTuple):
+    status: int
+    folder: str | None = None
+    report: str = ""
+    """The error that ended the run, or else its summary."""

@@ -11,6 +11,7 @@ from typing import Any
 from crawlproject import hints
 from crawlproject.cli import names, remembering, secrets, tomlfile
 from crawlproject.cli.job import Job
+from crawlproject.cli.multicore import choosing
 from crawlproject.formats import seeds, urls
 from crawlproject.formats.printing import one_line
 from crawlproject.formats.seeds.files import as_path
@@ -20,6 +21,7 @@ from crawlproject.options import environment
 from crawlproject.options.sites import read_sites
 from crawlproject.results import folders
 from crawlproject.storage import folder as crawl_folder
+from crawlproject.storage import private_redis
 from crawlproject.storage.remembered import Remembered
 
 # The remembered settings that a mode would refuse, or read in another sense.
@@ -37,6 +39,8 @@ class Plan:
     spider: str
     seeds: list[str]
     settings: dict[str, Any]
+    workers: choosing.Workers | None
+    """The processes to start, unless the command crawls in its own."""
     to_save: Remembered | None
     """What the folder is to remember once the start is accepted."""
     recalled: str
@@ -67,10 +71,17 @@ def make_plan(job: Job) -> Plan:
     used = {name: value for name, value in kept.items() if name not in _SET_ASIDE.get(mode, ())}
     settings = used | given | {"CRAWL_DIR": str(folder) if folder else None, "CRAWL_MODE": mode}
 
-    _check_folder(job.verb, folder, settings, has_seeds=bool(seed_words))
+    if job.verb == "check":  # it has one process, whatever the file's crawl has
+        settings.pop(choosing.SETTING, None)
+    if uses_users_redis := choosing.uses_users_redis(settings, lacking):  # which holds the crawl
+        settings["CRAWL_BACKEND"] = "redis"
+    else:
+        _check_folder(job.verb, folder, settings, has_seeds=bool(seed_words))
+    workers = choosing.choose(folder, settings)
+    settings.pop(choosing.SETTING, None)
     if folder:
         hosts = [host for host in earlier.private_seeds if host not in private_seeds]
-        needed = {name: why for name, why in lacking.items() if _is_needed(name, settings)}
+        needed = {name: why for name, why in lacking.items() if _is_needed(name, uses_users_redis=uses_users_redis)}
         _refuse_without_secrets(job.verb, folder, needed, hosts)
 
     to_save, new = earlier if is_stand_in else None, Remembered()
@@ -83,6 +94,7 @@ def make_plan(job: Job) -> Plan:
         spider="check" if job.verb == "check" else "web",
         seeds=seed_words,
         settings=_expanded(settings),
+        workers=workers,
         to_save=to_save,
         recalled=_recalled(used, is_stand_in=is_stand_in),
         warnings=[*_misspelt(typed), *_doing_without(job, lacking)],
@@ -161,34 +173,26 @@ def _recall(folder: Path) -> tuple[Remembered, bool]:
     if found := remembering.load(folder):
         return found, False
     with crawl_folder.explained(folder):
-        if crawl_folder.check(folder) and (found := remembering.of_last_run(folder)):
+        first = folder / f"{crawl_folder.WORKER}1" if private_redis.exists(folder) else folder
+        if crawl_folder.check(first) and (found := remembering.of_last_run(first)):
             return found, True
     return Remembered(), False
 
 
-def _is_worker(settings: Mapping[str, Any]) -> bool:
-    return str(settings.get("CRAWL_BACKEND")).strip().lower() == "redis"
-
-
-def _is_needed(name: str, settings: Mapping[str, Any]) -> bool:
+def _is_needed(name: str, *, uses_users_redis: bool) -> bool:
     """Return whether a run must not start without a setting that its crawl had."""
-    if name.startswith("REDIS_"):
-        return name in secrets.FINDERS and _is_worker(settings)
-    return name in secrets.FINDERS
+    return name in secrets.FINDERS and (uses_users_redis or not name.startswith("REDIS_"))
 
 
 def _check_folder(verb: str, folder: Path | None, settings: Mapping[str, Any], *, has_seeds: bool) -> None:
     """Raise unless there is a crawl to go on with, or one may begin."""
-    if _is_worker(settings):  # the crawl is in Redis
-        return
     if folder and _holds_crawl(str(folder)):
-        if folders.find_even_damaged(folder) != [folder]:
-            raise CrawlError(f"{folder} holds workers' folders. Give -s CRAWL_BACKEND=redis and their REDIS_URL.")
-    elif settings["CRAWL_MODE"] in (Mode.REFRESH, Mode.RETRY):
+        return
+    if settings["CRAWL_MODE"] in (Mode.REFRESH, Mode.RETRY):
         if folder:
             folders.find([folder])  # for its message
         raise CrawlError(f"Name the folder of a crawl, as in: {hints.CONSOLE} {settings['CRAWL_MODE']} mine")
-    elif not has_seeds and not settings.get("CRAWL_SITES"):
+    if not has_seeds and not settings.get("CRAWL_SITES"):
         raise CrawlError(
             f"Nothing to {verb}. Give URLs, a file of them, a TOML file with a [[site]], or a crawl's folder, "
             f"as in: {hints.CONSOLE} {verb} https://example.org/"

@@ -6,8 +6,9 @@ from importlib import import_module
 
 from scrapy.cmdline import ScrapyArgumentParser
 from scrapy.commands import ScrapyCommand
+from scrapy.crawler import AsyncCrawlerProcess, CrawlerProcess
 from scrapy.exceptions import UsageError
-from scrapy.settings import Settings
+from scrapy.settings import Settings, default_settings
 
 from crawlproject import hints
 from crawlproject.cli.arguments import unknown_option
@@ -20,6 +21,16 @@ def ready_settings() -> Settings:
     settings = Settings()
     settings.setmodule(PROJECT, "project")
     return settings
+
+
+def crawler_process(settings: Settings) -> AsyncCrawlerProcess | CrawlerProcess:
+    """Return what ``scrapy crawl`` would run a crawl in."""
+    if not settings.getbool("TWISTED_REACTOR_ENABLED", True):
+        return AsyncCrawlerProcess(settings)
+    has_asyncio_reactor = settings["TWISTED_REACTOR"] == default_settings.TWISTED_REACTOR
+    if has_asyncio_reactor and not settings.getbool("FORCE_CRAWLER_PROCESS"):
+        return AsyncCrawlerProcess(settings)
+    return CrawlerProcess(settings)
 
 
 def run_tool(name: str, words: list[str]) -> int:

@@ -128,14 +128,19 @@ class Session:
             self._failed_at = elapsed()
         return elapsed() - self._failed_at < self.lease
 
-    def join(self, age: float = 0.0) -> Joined:
-        """Join the crawl under a new fencing token. ``age`` is for how many seconds the process has been starting."""
+    def join(self, age: float = 0.0, *, may_change_scope: bool = False) -> Joined:
+        """Join the crawl under a new fencing token.
+
+        ``age`` is for how many seconds the process has been starting. If it ``may_change_scope``, a worker that is
+        alone and has another scope than an unfinished run starts the next run, instead of being refused.
+        """
         self.server.check()
         terms, rejoins = self._terms, self._has_joined
         self.valid_until, self._checked_at, self._token = -inf, elapsed(), uuid.uuid4().hex
         agreed = {name: json.dumps(getattr(terms, name), sort_keys=True) for name in ("fixed", "scope", "budgets")}
         own = {"mode": terms.mode, "pages": terms.pages, "age": int(age * 1000), "label": self._label}
-        answer = self._call({"op": "join", "format": str(FORMAT), "rejoins": rejoins, **agreed, **own})
+        how = {"rejoins": rejoins, "may_change_scope": may_change_scope}
+        answer = self._call({"op": "join", "format": str(FORMAT), **how, **agreed, **own})
         is_outrun = rejoins and int(answer["meta"]["run"]) != self.run
         self.crawl, self.run, self._has_joined = answer["meta"]["id"], int(answer["meta"]["run"]), True
         spent = int(answer["meta"].get("spent", 0))

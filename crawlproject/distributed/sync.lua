@@ -124,7 +124,8 @@ if ask.op == 'join' then
   end
   -- A worker that was started with the others, but is late, must not spend a second budget.
   local late = math.abs(now - meta.ended_at) < ask.age
-  local starts_run = not ask.rejoins and (meta.ended ~= '' and not late or alone and meta.mode ~= ask.mode)
+  local is_other_run = meta.mode ~= ask.mode or ask.may_change_scope and meta.scope ~= ask.scope
+  local starts_run = not ask.rejoins and (meta.ended ~= '' and not late or alone and is_other_run)
   local differs = meta.fixed and meta.fixed ~= ask.fixed
   differs = differs or not starts_run and (meta.scope ~= ask.scope or meta.mode ~= ask.mode)
   differs = differs or not starts_run and not alone and meta.budgets ~= ask.budgets

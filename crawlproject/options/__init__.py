@@ -116,6 +116,8 @@ class Options:
         """Read the settings. Raise :class:`SettingError` for the first bad value."""
         read, checks = Reader(settings), profile.checks_links
         read.choice("CRAWL_BACKEND", ["embedded", "redis"])
+        why = "but only the crawlproject command and the Python call start workers."
+        read.refuse({"CRAWL_WORKERS": (read.count("CRAWL_WORKERS") != 1, why)})
         if checks:
             refuse_for_check(read)
         worker = read_worker_settings(read) if is_shared(settings) else None

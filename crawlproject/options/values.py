@@ -63,6 +63,7 @@ DEFAULTS: dict[str, Any] = {
     "CRAWL_POLITENESS_KEY": "host",
     "CRAWL_ALLOW_NETWORKS": (),
     "CRAWL_CA_CERTS": None,
+    "CRAWL_WORKERS": 1,
     "CRAWL_BACKEND": "embedded",
     "CRAWL_NAME": None,
     "CRAWL_LEASE_SECONDS": 30,

@@ -30,6 +30,7 @@ from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
 
+ANOTHERS_FAULT = "Incomplete: another worker has pages left, and its summary says why."
 _ENDINGS = {
     ending.FINISHED: "Finished: nothing is left to fetch",
     ending.BUDGET_REACHED: "Stopped: the page budget is reached",
@@ -108,7 +109,7 @@ class Summary:
         if reason == ending.INCOMPLETE and (pages := self._crawl.undelivered.pages):
             return f"Incomplete: the spider has left {counted(pages, 'page')} for the next run."
         if reason == ending.INCOMPLETE and self._crawl.options.worker and not frontier.pending:
-            return "Incomplete: another worker has pages left, and its summary says why."
+            return ANOTHERS_FAULT
         if reason == ending.BUDGET_REACHED and frontier.scoring.satisfied:
             return "Stopped: the strategy has reached its goal."
         if reason == ending.FINISHED and self._retries:

@@ -12,7 +12,7 @@ from crawlproject.linkcheck.folders import is_check
 from crawlproject.model import PASSING_REASONS, Mode, State
 from crawlproject.results.overview import Overview
 from crawlproject.results.survey import Survey
-from crawlproject.storage import folder, remembered
+from crawlproject.storage import folder, private_redis, remembered
 
 _OTHER_SETTINGS = ", with any other settings that it had"
 _SETTINGS = {
@@ -56,7 +56,11 @@ def next_step(survey: Survey, found: Overview, places: list[str]) -> tuple[str, 
     if has_workers and place.name.startswith(folder.WORKER):
         place = place.parent
     spider = survey.notes.get("spider", "web")
-    if remembered.exists(place) or (hints.is_console() and spider == "web" and not has_workers):
+    if (
+        remembered.exists(place)
+        or private_redis.exists(place)
+        or (hints.is_console() and spider == "web" and not has_workers)
+    ):
         words = [*hints.console_words(mode, place), *(() if survey.size else ("URL",))]
         return advice.removesuffix(_OTHER_SETTINGS), shlex.join(words)
     words = ["scrapy", "crawl", spider, *(() if survey.size else ("-a", "seeds=URL"))]

@@ -79,7 +79,7 @@ class WebSpider(FrontierSpider):
             has_seeds = spider.seeds or spider.start_urls or type(spider).start is not WebSpider.start
             if not has_seeds and not is_worker and not crawler.settings["CRAWL_SITES"]:
                 raise CrawlError(_NO_SEEDS)
-            crawler.settings.set("CRAWL_DIR", str(_new_folder(spider.name)), "cmdline")
+            crawler.settings.set("CRAWL_DIR", str(new_folder(spider.name)), "cmdline")
         speedups.spare_imports(crawler.settings)
         crawler.signals.connect(spider._open, signals.spider_opened)
         crawler.signals.connect(spider._headers_received, signals.headers_received)
@@ -264,7 +264,7 @@ async def _outputs(result: Any) -> AsyncIterator[Any]:
 _NO_SEEDS = "Nothing to crawl. Give URLs or a file of them, as in: -a seeds=https://example.org/"
 
 
-def _new_folder(spider: str) -> Path:
+def new_folder(spider: str) -> Path:
     stem = time.strftime(f"{spider}-%Y%m%d-%H%M%S")
     for number in count(1):
         path = Path("crawls", stem if number == 1 else f"{stem}-{number}")

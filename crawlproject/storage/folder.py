@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from crawlproject import hints
 from crawlproject.model import CrawlError
-from crawlproject.storage import archive, disk, versions
+from crawlproject.storage import archive, disk, private_redis, versions
 from crawlproject.storage.migrations import FORMAT as FORMAT
 from crawlproject.storage.sqlite import SqliteStore
 
@@ -235,6 +235,14 @@ def replace_state(path: Path, draft: Path) -> Path | None:
     return kept if kept.exists() else None
 
 
+def _refuse_parent_of_workers(path: Path) -> None:
+    if private_redis.exists(path) and any(path.glob(f"{WORKER}*")):
+        raise CrawlError(
+            f"{path} holds a crawl that was made with --workers. Go on with: "
+            f"{shlex.join(hints.console_words('continue', path))}"
+        )
+
+
 class Folder:
     """A folder opened for crawling, by one process at a time."""
 
@@ -246,6 +254,7 @@ class Folder:
             path.mkdir(parents=True, exist_ok=True)
             stack.enter_context(locked(path))
             if not check(path):
+                _refuse_parent_of_workers(path)
                 self._create()
             _verify(path / STATE)
             self.store = SqliteStore.connect(path / STATE)

@@ -15,7 +15,7 @@ from crawlproject.options.values import parsed
 from crawlproject.results import folders
 from crawlproject.results.known import KnownUrls
 from crawlproject.results.source import opened
-from crawlproject.storage import erasures
+from crawlproject.storage import erasures, folder, private_redis
 from crawlproject.storage.erasures import Erasures
 from crawlproject.wording import counted, size
 
@@ -56,11 +56,21 @@ def erase(path: Path, addresses: Sequence[str], sites: Sequence[str], *, is_dry:
         yield from _listed(sorted(unknown))
     if any(map(actions.is_workers, members)):
         yield "Workers  cannot use a folder again after an erase. It can still be read."
-        yield "         Redis, and workers' folders elsewhere, keep what they have of these URLs."
+        yield from _erase_redis(path, is_dry=is_dry)
     elif not is_dry:
         yield "No crawl into this folder fetches them again, until you repeat this with --lift."
     if is_dry:
         yield _DRY
+
+
+def _erase_redis(path: Path, *, is_dry: bool) -> Iterator[str]:
+    if not private_redis.exists(path):
+        yield "         Redis, and workers' folders elsewhere, keep what they have of these URLs."
+        return
+    if not is_dry:
+        with folder.explained(path), folder.locked(path):
+            private_redis.erase(path)
+    yield "         The files of their Redis go too, since they hold these URLs."
 
 
 def _erased(path: Path, found: Erase, *, is_dry: bool) -> Iterator[str]:

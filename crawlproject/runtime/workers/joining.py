@@ -33,7 +33,7 @@ from crawlproject.frontier.parts import LoadedState
 from crawlproject.frontier.run import steady_clock
 from crawlproject.model import CrawlError, Mode, Render
 from crawlproject.options import Options
-from crawlproject.storage import erasures, folder
+from crawlproject.storage import erasures, folder, private_redis
 from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
@@ -113,7 +113,10 @@ def join(crawler: Crawler, options: Options, own: folder.Folder, resources: Exit
         raise CrawlError(f"{own.path} holds a crawl that was made without Redis. Choose another CRAWL_DIR.")
     if notes.get("name", name) != name:
         raise CrawlError(f"{own.path} belongs to the crawl {notes['name']!r}. Choose another CRAWL_DIR for {name!r}.")
-    identity, place = notes.get("worker", uuid.uuid4().hex), f"{socket.gethostname()}:{own.path.resolve()}"
+    is_private = private_redis.exists(own.path.parent)
+    identity = notes.get("worker", uuid.uuid4().hex)
+    # A private Redis moves with its folder, and a worker that keeps its name gets back the hosts whose pages it has.
+    place = own.path.name if is_private else f"{socket.gethostname()}:{own.path.resolve()}"
     seed_wait = inf if idle_time == 0 else idle_time or 0.0  # as in scrapy-redis
     server = connect(settings, name, min(max(worker.lease / 3, 2), 10))
     if options.frontier.mode == Mode.RETRY:
@@ -130,7 +133,10 @@ def join(crawler: Crawler, options: Options, own: folder.Folder, resources: Exit
         run=meta.get("run", 0),
         waits_for_seeds=seed_wait > 0,
     )
-    joined = session.join(age=min(time.monotonic() - _left_at.get(name, IMPORTED_AT), MAX_START_SECONDS))
+    if is_private:  # its workers begin together, so none is late
+        joined = session.join(may_change_scope=True)
+    else:
+        joined = session.join(age=min(time.monotonic() - _left_at.get(name, IMPORTED_AT), MAX_START_SECONDS))
     resources.callback(_note_left, name)
     resources.callback(session.server.client.close)  # which also ends a call that hangs
     resources.push(lambda error, *_: session.abandon() if error else None)  # if the rest of the start fails

@@ -8,6 +8,7 @@ from functools import partial
 from math import inf
 from typing import TypeVar
 
+import numpy as np
 from scrapy.crawler import Crawler
 
 from crawlproject._compat.backports import sleep
@@ -26,6 +27,7 @@ from crawlproject.runtime.guard import Guard
 from crawlproject.runtime.robots import RobotsCache
 from crawlproject.runtime.workers.joining import JoinedCrawl
 from crawlproject.runtime.workers.seeds import PushedSeeds
+from strategies.contract import Mask
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -103,6 +105,11 @@ class Worker(Coordinator):
 
     def is_waiting(self) -> bool:
         return not self.may_send() or self._state.allowance.needs_more
+
+    def owned_urls(self) -> Mask:
+        """Return which of the table's URLs this worker knows best: those in scope on its hosts."""
+        ids, ownership = np.arange(self._frontier.table.size, dtype=np.int32), self._state.ownership
+        return ownership.owns(ids) & ownership.in_scope(ids)
 
     def is_lost(self) -> bool:
         return self._session.is_gone
