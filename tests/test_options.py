@@ -67,6 +67,16 @@ def test_a_bad_value_is_named_with_a_way_out(name, value, hint):
         read(**{name: value})
 
 
+@pytest.mark.parametrize("zero", [0, "0", "0.0", "0%", ""])
+def test_a_coverage_of_zero_is_none(zero):
+    assert read(CRAWL_COVERAGE=zero, CRAWL_MODE="refresh", CRAWL_DIR="x", CRAWL_BACKEND="redis").coverage == 0
+
+
+def test_an_empty_flag_has_its_default():
+    options = read(CRAWL_ASSETS="", CRAWL_REVISIT_IMPORTANCE="")
+    assert (options.assets, options.revisits.by_importance) == (False, True)
+
+
 def test_an_unknown_name_gets_the_nearest_known_one():
     (warning,) = unknown_names(Settings({"CRAWL_MAXPAGES": 5, "CRAWL_DIR": "x"}))
     assert warning.startswith("CRAWL_MAXPAGES") and warning.endswith("CRAWL_MAX_PAGES?")

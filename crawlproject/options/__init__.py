@@ -1,8 +1,6 @@
 """Scrapy's settings, read and checked once into a typed object."""
 
-import math
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -38,7 +36,7 @@ from strategies.selection import STRATEGIES
 from strategies.selection.focused import Focused
 from strategies.selection.historical import Historical
 
-__all__ = ["DEFAULTS", "Options", "SettingError", "idle_names", "ignored_links", "is_shared", "unknown_names"]
+__all__ = ["DEFAULTS", "Options", "SettingError", "ignored_links", "ineffective_settings", "is_shared", "unknown_names"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,7 +159,7 @@ class Options:
         )
 
 
-def idle_names(options: Options) -> list[str]:
+def ineffective_settings(options: Options) -> list[str]:
     """Return a warning for each setting that won't do what it seems to. A user's own strategy may read any."""
     readers = {
         "CRAWL_TOPIC": (options.topic, ["focused"]),
@@ -188,11 +186,7 @@ def _keep(read: Reader, *, is_worker: bool) -> Keep | None:
 
 def _coverage(read: Reader, strategy: type[Strategy]) -> float:
     name = "CRAWL_COVERAGE"
-    text, share = str(read.value(name)).strip(), math.nan
-    with suppress(ValueError):
-        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    if not 0 <= share < 1:
-        raise SettingError(name, read.value(name), "but must be a share below 1, such as 0.9 or 90%.")
+    share = read.share(name)
     if share and strategy.satisfied is Strategy.satisfied:
         raise SettingError(name, read.value(name), "which needs CRAWL_STRATEGY=rankmass.")
     return share

@@ -119,7 +119,7 @@ def _mode(read: Reader, *, has_folder: bool, makes_folder: bool) -> Mode:
         raise SettingError(
             "CRAWL_MODE", mode.value, "which needs CRAWL_DIR: the folder of the crawl whose pages failed."
         )
-    if mode != Mode.CONTINUE and read.value("CRAWL_COVERAGE"):
+    if mode != Mode.CONTINUE and read.share("CRAWL_COVERAGE"):
         raise SettingError("CRAWL_MODE", mode.value, "which CRAWL_COVERAGE would stop at once. Remove one of the two.")
     if mode == Mode.WATCH and read.count("CRAWL_MAX_PAGES_PER_HOST"):
         raise SettingError("CRAWL_MODE", mode.value, "so CRAWL_MAX_PAGES_PER_HOST would end a host's visits for good.")

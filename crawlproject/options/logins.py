@@ -12,11 +12,10 @@ from crawlproject.formats.textfiles import FileError
 from crawlproject.frontier.sites import SiteSettings
 from crawlproject.model import CrawlError
 from crawlproject.options.environment import expand, values_in
-from crawlproject.options.values import nearest
+from crawlproject.options.values import HEADER_NAME, nearest
 
 _EXAMPLE = '{url = "https://example.org/login", fields = {user = "reader", password = "${PASSWORD}"}}'
 _LOGIN_KEYS = ("url", "fields", "action")
-_HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")  # RFC 9110, 5.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +90,7 @@ def _texts(name: str, value: Any) -> dict[str, str]:
 def _headers(name: str, value: Any) -> dict[str, str]:
     headers = {key: text.strip() for key, text in _texts(name, value).items()}
     for key, text in headers.items():
-        if not _HEADER_NAME.fullmatch(key):
+        if not HEADER_NAME.fullmatch(key):
             raise CrawlError(f"{name} has a key that is no header's name, such as Authorization.")
         if not text.isprintable():
             raise CrawlError(f"{name}.{key} holds a line break or another control character.")

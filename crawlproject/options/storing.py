@@ -1,12 +1,9 @@
 """What a project allows to be stored of its requests."""
 
-import re
 from dataclasses import dataclass
 
 from crawlproject.formats.credentials import SECRET_NAME
-from crawlproject.options.values import Reader, SettingError
-
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)  # RFC 9110, section 5.1
+from crawlproject.options.values import HEADER_NAME, Reader, SettingError
 
 
 @dataclass(frozen=True)
@@ -24,9 +21,9 @@ def is_secret_header(name: str) -> bool:
 def read_storing(read: Reader) -> StoringSettings:
     setting = "CRAWL_STORE_HEADERS"
     names = read.words(setting)
-    if isinstance(read.value(setting), dict) or not all(map(_HEADER_NAME.fullmatch, names)):
+    if isinstance(read.value(setting), dict) or not all(map(HEADER_NAME.fullmatch, names)):
         raise SettingError(setting, "...", "but must list only the names of headers, such as X-Store,X-Currency.")
-    for name in filter(is_secret_header, names):
+    if name := next(filter(is_secret_header, names), None):
         raise SettingError(
             setting,
             read.value(setting),

@@ -21,6 +21,8 @@ from strategies.selection import DEFAULT
 
 T = TypeVar("T")
 
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)  # RFC 9110, 5.1
+
 
 DEFAULTS: dict[str, Any] = {
     "CRAWL_STRATEGY": DEFAULT,
@@ -101,10 +103,21 @@ class Reader:
         return as_choice(name, self.value(name), known)
 
     def flag(self, name: str) -> bool:
+        given, default = self.settings.get(name), bool(DEFAULTS.get(name))
+        if given == "" and name in DEFAULTS:
+            return default
         try:
-            return self.settings.getbool(name, bool(DEFAULTS.get(name)))
+            return self.settings.getbool(name, default)
         except (ValueError, TypeError):
-            raise SettingError(name, self.value(name), "but must be True or False.") from None
+            raise SettingError(name, given, "but must be True or False.") from None
+
+    def share(self, name: str) -> float:
+        """Read a share below 1, which may be written as a percentage."""
+        text = str(self.value(name)).strip()
+        with suppress(ValueError):
+            if 0 <= (share := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) < 1:
+                return share
+        raise SettingError(name, self.value(name), "but must be a share below 1, such as 0.9 or 90%.")
 
     def flag_or(self, name: str, *, default: bool) -> bool:
         """Read a flag whose default depends on the spider, or on another setting."""

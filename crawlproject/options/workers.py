@@ -62,7 +62,7 @@ def read_worker_settings(read: Reader) -> WorkerSettings:
             str(read.value("CRAWL_POLITENESS_KEY")).strip().lower() == "ip",
             "which cannot hold across workers: a host has its worker before its address is known. Use host or domain.",
         ),
-        "CRAWL_COVERAGE": (read.value("CRAWL_COVERAGE") not in (0, "0"), "but no worker knows what all have covered."),
+        "CRAWL_COVERAGE": (read.share("CRAWL_COVERAGE"), "but no worker knows what all have covered."),
     }
     read.refuse(refusals)
     if not 1 <= (lease := read.number("CRAWL_LEASE_SECONDS")) <= 86_400:

@@ -23,7 +23,7 @@ from crawlproject.linkcheck.scope import CheckScope
 from crawlproject.maintenance.removal import erasing
 from crawlproject.maintenance.removal.actions import writable
 from crawlproject.model import CrawlError, Mode
-from crawlproject.options import Options, idle_names, unknown_names
+from crawlproject.options import Options, ineffective_settings, unknown_names
 from crawlproject.results import ranks
 from crawlproject.runtime import features, warcinfo
 from crawlproject.runtime.commits import Committer
@@ -54,7 +54,7 @@ def start_crawl(crawler: Crawler, *, durable: bool) -> Crawl:
         options = Options.read(
             crawler.settings, profile_of(type(crawler.spider) if crawler.spider else crawler.spidercls)
         )
-        for warning in unknown_names(crawler.settings) + idle_names(options):
+        for warning in unknown_names(crawler.settings) + ineffective_settings(options):
             logger.warning("%s", warning)
         with ExitStack() as on_error, explained(options.folder):
             crawl = _assemble(crawler, options, on_error.enter_context(ExitStack()), durable=durable)
