@@ -74,14 +74,18 @@ class Receiver:
         remark = order.apply(controls)
         if earlier is None and not self._commit():
             return
-        if (answer := Answer(True, remark, self._run, outlasts_run)) != earlier:
-            self._files.put_answer(number, answer)
         verb = "still holds" if earlier else "is applied"
         logger.info("%s", one_line(f"Order {number} {verb}: {order.describe()}. {remark}".rstrip()))
+        if order.stands:  # before the answer, after which its sender may list the orders
+            self._let_stand(number, order)
+        if (answer := Answer(True, remark, self._run, outlasts_run)) != earlier:
+            self._files.put_answer(number, answer)
         if not order.stands:
             self._files.remove(number)
-            return
-        subject = order.kind, order.subject(controls)
+
+    def _let_stand(self, number: int, order: orders.Order) -> None:
+        """Keep an order in force, in place of an earlier one on the same subject."""
+        subject = order.kind, order.subject(self._controls)
         for other, standing in list(self._standing.items()):
             if standing.subject == subject:
                 self._forget(other, standing.order, f"is replaced by order {number}")
