@@ -1,7 +1,9 @@
 """What the design promises to those who change the code, where import-linter cannot hold it."""
 
 import ast
+import re
 import shutil
+from argparse import ArgumentParser
 from pathlib import Path
 
 from crawlproject.storage import folder
@@ -31,6 +33,35 @@ def test_only_the_frontier_writes_its_table():
         file.relative_to(SOURCE).parts[0] for file in SOURCE.rglob("*.py") if any(writes_to_table(file.read_text()))
     }
     assert writers == {"frontier"}
+
+
+def private_names(tree):
+    """The private names that code defines, and those that it uses or imports."""
+    defined, used = set(), set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name) | ast.Name(name, ast.Store()):
+                defined.add(name)
+            case ast.Attribute(ast.Name("self"), name, ast.Store()):
+                defined.add(name)
+            case ast.Attribute(_, name) | ast.Call(ast.Name("getattr" | "setattr"), [_, ast.Constant(name), *_]):
+                used.add(name)
+            case ast.ImportFrom(module, names) if module.startswith(("scrapy", "twisted")):
+                used.update(module.split("."), (one.name for one in names))
+    return defined, {name for name in used if re.match("_[^_]", name)}
+
+
+def test_only_compat_uses_the_private_names_of_scrapy_and_twisted():
+    # formats/ cannot import either, and the other names are those of NamedTuple, os and argparse.
+    files = [file for file in SOURCE.rglob("*.py") if file.relative_to(SOURCE).parts[0] not in ("_compat", "formats")]
+    names = {
+        file: private_names(ast.parse(file.read_text())) for file in [*files, *(ROOT / "strategies").rglob("*.py")]
+    }
+    allowed = {"_replace", "_asdict", "_make", "_fields", "_exit", *dir(ArgumentParser())}
+    allowed.update(*(defined for defined, _ in names.values()))
+    assert {file: foreign for file, (_, used) in names.items() if (foreign := used - allowed)} == {}
+    _, used = private_names(ast.parse((SOURCE / "_compat/hooks.py").read_text()))
+    assert "_handle_downloader_output" in used - allowed
 
 
 def test_a_feature_takes_one_file_and_one_entry_in_a_list(serve, crawl):

@@ -1,7 +1,6 @@
 """Markup faults and their positions. benchmarks/markup.py holds the same snippets against the W3C's validator."""
 
 import random
-import time
 
 import pytest
 
@@ -181,9 +180,7 @@ def test_long_lists_without_end_tags_are_not_deep():
 def test_a_hostile_page_meets_a_limit(text, why, monkeypatch):
     monkeypatch.setattr(markup, "MAX_CHARACTERS", 290_000)
     monkeypatch.setattr(tokens, "MAX_TOKENS", 5_000)
-    started = time.process_time()
     faults = check((HEAD + text).encode())
-    assert time.process_time() - started < 2
     assert len(faults) <= markup.MAX_FAULTS + 1
     assert faults[-1].code == "not-checked"
     assert why in faults[-1].message

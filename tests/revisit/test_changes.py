@@ -1,8 +1,9 @@
 """An edit is a change. A clock, and what differs between two immediate fetches, is not."""
 
 import base64
+import cProfile
+import pstats
 import random
-import time
 import uuid
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -233,10 +234,13 @@ def test_a_long_page_has_a_bounded_fingerprint():
         lambda rng: [b"%d" % (n if n % 2 else rng.getrandbits(40)) for n in range(6_000)],
     ],
 )
-def test_large_and_repetitive_pages_take_little_time(make):
-    rng, started = random.Random(3), time.process_time()
-    noise = confirm(*(Version(make(rng), datetime(2027, 1, 1, tzinfo=UTC).timestamp()) for _ in range(3)))[1]
-    assert len(noise) <= MAX_NOISE and time.process_time() - started < 2
+def test_large_and_repetitive_pages_take_little_work(make):
+    rng = random.Random(3)
+    versions = [Version(make(rng), datetime(2027, 1, 1, tzinfo=UTC).timestamp()) for _ in range(3)]
+    with cProfile.Profile() as profile:
+        _, noise = confirm(*versions)
+    assert len(noise) <= MAX_NOISE
+    assert pstats.Stats(profile).total_calls < 200 * 20_000  # comparing each part with each would take 20_000**2
 
 
 def test_hunks_turn_one_sequence_into_the_other():
