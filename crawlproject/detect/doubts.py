@@ -1,4 +1,4 @@
-"""Doubting a site: probing it with a page known to be good, pausing it, and taking back its false answers."""
+"""Probes a doubted site with a page known to be good, pauses it, and takes back its false answers."""
 
 import logging
 import re
@@ -13,6 +13,7 @@ from crawlproject.detect import not_found, reading
 from crawlproject.detect.answers import Answer, Form, pattern
 from crawlproject.formats import urls, warc
 from crawlproject.frontier.hosts import Site
+from crawlproject.frontier.index import UNKNOWN
 from crawlproject.frontier.parts import Parts
 from crawlproject.frontier.scope import matches
 from crawlproject.model import Flag, Kind, Presence, State
@@ -231,7 +232,7 @@ class Doubts:
             else:
                 self._transitions.fetch_again(answer.url_id)
         for answer in answers:
-            target = self._index.get(urls.key(answer.target)) if answer.target else -1
-            if target >= 0 and self._table.parent.item(target) == answer.url_id:
+            target = self._index.get(urls.key(answer.target)) if answer.target else UNKNOWN
+            if target != UNKNOWN and self._table.parent.item(target) == answer.url_id:
                 self._transitions.drop(target)
         return unfinished

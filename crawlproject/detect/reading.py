@@ -6,8 +6,10 @@ from crawlproject.detect.texts import Text
 from crawlproject.formats import urls
 from crawlproject.formats.document import Document
 from crawlproject.formats.retry_after import http_date
+from crawlproject.frontier.index import UNKNOWN
+from crawlproject.frontier.redirects import stored_target
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import Kind, PageState, Presence, Reason, Via
+from crawlproject.model import Kind, PageState, Presence, Reason
 from crawlproject.steps import Fetch
 from crawlproject.storage.archive import Archive
 from crawlproject.storage.sqlite import SqliteStore
@@ -72,8 +74,9 @@ class AnswerReader:
 
     def is_known_redirect(self, answer: Answer) -> bool:
         """Return whether a URL redirects where it did before, but for a token or the like in the query."""
-        targets = [ids.item(0) for via, ids, _ in self._store.links(answer.url_id) if via == Via.REDIRECT]
-        return not answer.was_page and pattern(answer.target) in map(pattern, map(self._store.url, targets))
+        if answer.was_page or (target := stored_target(self._store, answer.url_id)) == UNKNOWN:
+            return False
+        return pattern(answer.target) == pattern(self._store.url(target))
 
 
 def _read(answer: Answer, document: Document, *, noindex: bool) -> None:

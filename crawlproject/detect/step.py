@@ -17,6 +17,9 @@ from crawlproject.frontier.parts import Parts
 from crawlproject.model import Change, Flag, Kind, Mode, Presence, Reason, State
 from crawlproject.steps import Fetch, Hold, HoldingStep, Prober, Release
 
+# A ban also makes an asset look like a page, and a project's callback fail.
+_STILL_ANSWERS = (Reason.NOT_AN_ASSET, Reason.SPIDER_ERROR)
+
 
 class Detector(HoldingStep):
     """Holds an answer that would replace a known page, until a later answer or a probe shows that the site works.
@@ -37,7 +40,12 @@ class Detector(HoldingStep):
 
     def __init__(self, parts: Parts, reader: reading.AnswerReader, doubts: Doubts, *, seeks_soft_404s: bool) -> None:
         """A link check ``seeks_soft_404s`` on each site. Other crawls do so only when known pages suggest one."""
-        self._parts = parts
+        self._table = parts.state.table
+        self._index = parts.intake.index
+        self._queues = parts.queues
+        self._budget = parts.budget
+        self._scoring = parts.scoring
+        self._max_wait = parts.state.settings.max_wait
         self._hosts = parts.state.hosts
         self._revisits = parts.state.run.revisits
         self._is_watch = parts.state.run.mode == Mode.WATCH
@@ -73,7 +81,7 @@ class Detector(HoldingStep):
         return fetch.is_read and not self._is_login(fetch)
 
     def _is_login(self, fetch: Fetch) -> bool:
-        return self._parts.state.table.has(fetch.lease.id, Flag.LOGIN)
+        return self._table.has(fetch.lease.id, Flag.LOGIN)
 
     def _judge(self, fetch: Fetch) -> Hold | None:
         visit, site, state = fetch.visit, fetch.lease.site, fetch.visit.page_state
@@ -159,7 +167,7 @@ class Detector(HoldingStep):
             return False
         # A page with links to new URLs must not wait, or a budget could end before they are known.
         links = fetch.document.page.links if fetch.is_read else ()
-        return not links or bool((self._parts.intake.index.find(list(map(urls.key, links))) >= 0).all())
+        return not links or bool((self._index.find(list(map(urls.key, links))) >= 0).all())
 
     # What the runtime asks.
 
@@ -206,12 +214,12 @@ class Detector(HoldingStep):
 
     def _is_idle(self, site: Site) -> bool:
         """Return whether this process expects no further answer from a site for now."""
-        host, parts = self._hosts.of(site), self._parts
-        return not host.leases and (host.is_leaving or parts.scoring.satisfied or not parts.queues.has_work(host))
+        host = self._hosts.of(site)
+        return not host.leases and (host.is_leaving or self._scoring.satisfied or not self._queues.has_work(host))
 
     def _hold_seconds(self, site: Site) -> float:
-        seconds = self.HOLD_SECONDS if self._parts.budget.has_place else self.HOLD_SECONDS_WITHOUT_BUDGET
-        return seconds + min(2 * self._hosts.of(site).gap, self._parts.state.settings.max_wait)
+        seconds = self.HOLD_SECONDS if self._budget.has_place else self.HOLD_SECONDS_WITHOUT_BUDGET
+        return seconds + min(2 * self._hosts.of(site).gap, self._max_wait)
 
     def unsettled(self) -> Iterator[int]:
         self._forget_unproven()
@@ -280,7 +288,3 @@ class Detector(HoldingStep):
         if answer.held:
             is_dropped = answer.is_target and not answer.was_page and not is_accepted
             self._released.append(Release(answer.held, is_accepted, is_dropped))
-
-
-# A ban also makes an asset look like a page, and a project's callback fail.
-_STILL_ANSWERS = (Reason.NOT_AN_ASSET, Reason.SPIDER_ERROR)

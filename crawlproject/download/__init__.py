@@ -1,1 +1,1 @@
-"""Our HTTP client."""
+"""What lies between a request and the network: our HTTP client, name look-ups, TLS, the address guard, the browser."""

@@ -5,6 +5,10 @@ from math import inf
 
 from crawlproject.frontier.hosts import Host
 from crawlproject.frontier.site_budgets import SiteBudgets
+from crawlproject.frontier.sites import SiteSettings
+from crawlproject.frontier.table import UrlTable
+from crawlproject.model import Flag, Kind, Tier
+from strategies.contract import Ids
 
 
 class Budget:
@@ -14,7 +18,8 @@ class Budget:
     Among other workers, it takes only the places that it has been granted.
     """
 
-    def __init__(self, pages: int, pages_per_host: int, sites: SiteBudgets) -> None:
+    def __init__(self, table: UrlTable, pages: int, pages_per_host: int, sites: SiteBudgets) -> None:
+        self._table = table
         self.sites = sites
         self.pages = pages
         self.pages_per_host = pages_per_host
@@ -41,7 +46,7 @@ class Budget:
 
     @property
     def is_spent(self) -> bool:
-        """A place that is only taken may still be waiting for its turn."""
+        """Whether all pages have been fetched. In a budget that is only exhausted, some may still be waiting."""
         return 0 < self.pages <= self.elsewhere + self.spent
 
     @property
@@ -61,8 +66,45 @@ class Budget:
             if (is_excess or self.sites.is_excess(url_id)) and url_id not in keep:
                 self.release(url_id, spend=False)
 
-    def holds(self, url_id: int) -> bool:
-        return url_id in self._places
+    def is_free(self, url_id: int) -> bool:
+        """Return whether a URL needs no place: it is no page, or is a login, or has been counted before."""
+        table = self._table
+        return (
+            table.kind.item(url_id) != Kind.PAGE
+            or table.tier.item(url_id) == Tier.LOGIN
+            or table.has(url_id, Flag.COUNTED)
+        )
+
+    def allows(self, url_id: int, host: Host) -> bool:
+        """Return whether every limit allows a URL to be fetched."""
+        return self.has_room_for(url_id, host) and not self.spent_site(url_id, host)
+
+    def allows_any(self, groups: list[Ids], host: Host) -> bool:
+        if self.sites.exhausted and len(host.owners or ()) > 1:
+            return any(self.allows(url_id, host) for ids in groups for url_id in ids.tolist())
+        # The tiers above the pages hold the URLs that are free or have a place.
+        return any(self.allows(ids.item(self._table.tier[ids].argmax()), host) for ids in groups)
+
+    def has_room_for(self, url_id: int, host: Host) -> bool:
+        """Return whether the limits of the run and of the host allow a URL."""
+        if not (self.pages and self.exhausted) and not self.host_exhausted(host):
+            return True
+        if self._is_unhurried_sitemap(url_id):
+            return False  # free, but its pages could not be fetched
+        return url_id in self._places or self.is_free(url_id)
+
+    def spent_site(self, url_id: int, host: Host) -> SiteSettings | None:
+        """Return a URL's site in ``CRAWL_SITES`` if that site's limit does not allow the URL."""
+        exhausted = self.sites.exhausted
+        if not exhausted or (owner := self.sites.owners.of(url_id)) not in exhausted:
+            return None
+        if self._is_unhurried_sitemap(url_id):  # it may list the pages of the host's other sites too
+            return owner if (host.owners or set()) <= exhausted else None
+        return None if url_id in self._places or self.is_free(url_id) else owner
+
+    def _is_unhurried_sitemap(self, url_id: int) -> bool:
+        tier: int = self._table.tier.item(url_id)
+        return tier == Tier.SITEMAP or (tier == Tier.REVISIT and self._table.kind.item(url_id) == Kind.SITEMAP)
 
     def take(self, url_id: int, host: Host) -> None:
         if url_id not in self._places:
@@ -71,7 +113,7 @@ class Budget:
             self.sites.take(url_id)
 
     def release(self, url_id: int, *, spend: bool) -> bool:
-        """Return whether the URL had a place."""
+        """Spend a URL's place or give it back. Return whether it had one."""
         host = self._places.pop(url_id, None)
         if host is None:
             return False

@@ -129,7 +129,7 @@ class Frontier:
     def _take(self, url_id: int, url: str, site: Site, host: Host) -> Lease:
         kind = self.table.kind.item(url_id)
         self.queues.take(url_id)
-        if not self.queues.is_free(url_id):
+        if not self.budget.is_free(url_id):
             self.budget.take(url_id, host)
         if host.concurrency > 1 and self._may_stop_early:
             # Only a page is the strategy's choice: seeds and assets are fetched anyway.
@@ -150,6 +150,12 @@ class Frontier:
     def pending(self) -> int:
         """How many URLs this run has yet to visit."""
         return self.queues.pending + self.revisits.unplanned()
+
+    def pending_guesses(self) -> int:
+        """Return how many of the pending URLs are only guesses at a sitemap's address. It reads the whole table."""
+        ids = np.flatnonzero(self.table.guesses()).astype(np.int32)
+        is_queued = np.isin(self.table.state[ids], (State.QUEUED, State.DEFERRED))
+        return int(is_queued.sum()) + self.revisits.unplanned(ids)
 
     def has_ready(self, min_tier: int = Tier.LAST) -> bool:
         return self._best(min_tier) is not None

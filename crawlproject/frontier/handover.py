@@ -55,7 +55,8 @@ def fetch_again(frontier: Frontier, url_id: int, *, is_counted: bool) -> None:
         return
     if not is_counted:
         table.unmark(url_id, Flag.COUNTED)
-    table.tier[url_id] = Tier.CONTINUED if queues.is_free(url_id) else Tier.SEED  # only the second waits for a grant
+    is_free = frontier.budget.is_free(url_id)
+    table.tier[url_id] = Tier.CONTINUED if is_free else Tier.SEED  # only the second waits for a grant
     queues.add(url_id)
 
 

@@ -52,6 +52,7 @@ class Host:
     max_pages: int | None = None
     """Set while the crawl runs, in place of ``delay`` and of the budget that each host has."""
     stretch: float = 1.0
+    """The factor by which jitter lengthens its current delay."""
     paused_until: float = 0.0
     trouble: str = ""
     """Why it last paused, until it answers properly again."""
@@ -69,6 +70,7 @@ class Host:
     is_leaving: bool = False
     """It is about to go to another worker."""
     listing: tuple[Any, ...] | None = None
+    """Its valid entry in one of the heaps of :class:`Queues`."""
     spent: int = 0
     reserved: int = 0
     fetched: int = 0
@@ -165,6 +167,7 @@ class Site:
     """The host that :class:`HostIndex` has for it."""
     prepared_until: float = 0.0
     held: list[Ids] | None = None
+    """Its URLs that are out of their host's queue while it is paused."""
     lasting: bool = False
     """Whether its trouble is one that waiting does not mend, such as a bad certificate."""
     worked_at: float = 0.0
@@ -218,7 +221,7 @@ class Hosts:
         return self._sites.get(url[: url.find("/", 8) + 1][:-1] or url) or self.site(urls.origin(url))
 
     def of(self, site: Site) -> Host:
-        """A site's host, made on demand: most sites that a crawl sees are never visited."""
+        """Return a site's host. It is made on demand, as most sites that a crawl sees are never visited."""
         if site.host is None:
             name = urls.hostname(site.origin) if site.origin else ""
             host = site.host = self.named(politeness_key(self.politeness.key, site.origin, site.slot, site.address))
@@ -315,7 +318,7 @@ class Hosts:
             self.changed_sites.add(site)
 
     def set_crawl_delay(self, site: Site, delay: float) -> bool:
-        """Return whether it has changed."""
+        """Put a site's Crawl-delay in force. Return whether it has changed."""
         host = self.of(site)
         delays = host.crawl_delays or {}
         if delays.get(site.origin, 0.0) == delay:
@@ -367,6 +370,7 @@ class Hosts:
         site.trouble, site.failures = trouble, min(failures, 1)
 
     def changes(self) -> tuple[dict[int, dict[str, Any]], dict[str, dict[str, Any]]]:
+        """Return the states of the sites and hosts that have changed since the last call."""
         sites = {site.id: {name: getattr(site, name) for name in Site.STORED} for site in self.changed_sites}
         hosts = {host.key: {name: getattr(host, name) for name in Host.STORED} for host in self.changed_hosts}
         for host in self.changed_hosts:

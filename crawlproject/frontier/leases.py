@@ -20,7 +20,7 @@ class Lease:
     owner: SiteSettings | None = None
     """Its site in ``CRAWL_SITES``."""
     is_guess: bool = False
-    """Whether its URL is only a guess at a sitemap\'s address, so that no answer is a failure."""
+    """Whether its URL is only a guess at a sitemap's address, so that no answer is a failure."""
 
 
 @dataclass(slots=True, eq=False)

@@ -68,7 +68,7 @@ class Parts:
         self.owners = Owners(self.scope.site_map, lambda n: (store.url(n), table.kind.item(n), table.parent.item(n)))
         if self.owners.is_on:
             hosts.when_joined(lambda site, host: hosts.add_owners(host, self.scope.site_map.at(site.origin)))
-        self.budget = Budget(settings.max_pages, settings.max_pages_per_host, SiteBudgets(self.owners))
+        self.budget = Budget(table, settings.max_pages, settings.max_pages_per_host, SiteBudgets(self.owners))
         self.wait_limit = WaitLimit(settings.max_wait, settings.mode, self.budget, hosts.clock)
         self.scoring = Scoring(strategy, table, store, self.partitioning, executor, earlier)
         self.queues = Queues(table, hosts, self.budget, self.wait_limit, self.partitioning, self.scoring.host_score)

@@ -31,7 +31,7 @@ def entry(table: UrlTable, url_id: int) -> Entry:
 
 
 def sort_keys(table: UrlTable, ids: NDArray[Any]) -> list[NDArray[Any]]:
-    """:func:`entry` for many URLs, as four columns."""
+    """Return :func:`entry` for many URLs, as four columns."""
     at = ids.astype(np.intp)  # else numpy converts them for each column
     score, boost = table.score[at], table.boost[at]
     if (boost != 1).any():
@@ -44,7 +44,7 @@ def sort_keys(table: UrlTable, ids: NDArray[Any]) -> list[NDArray[Any]]:
 
 
 def best_of_each(keys: list[NDArray[Any]], groups: Ids, count: int) -> tuple[list[NDArray[Any]], Ids]:
-    """The smallest row of :func:`sort_keys` in each of ``count`` groups, and the groups that have one."""
+    """Return the smallest row of :func:`sort_keys` in each of ``count`` groups, and the groups that have one."""
     for column in range(len(keys)):
         key = keys[column]
         if len(key) and key.min() < key.max():
@@ -162,7 +162,7 @@ class Queue:
 
 
 def _smallest(keys: list[NDArray[Any]], count: int) -> NDArray[np.intp]:
-    """The positions of the ``count`` smallest rows, in order, in linear time."""
+    """Return the positions of the ``count`` smallest rows, in order, in linear time."""
     if len(keys[0]) <= max(512, count):
         return np.lexsort(keys[::-1])[:count]
     chosen, tied, room = [], np.arange(len(keys[0])), count

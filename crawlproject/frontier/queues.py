@@ -14,9 +14,8 @@ from crawlproject.frontier.hosts import Host, Hosts, Site
 from crawlproject.frontier.partitioning import Partitioning
 from crawlproject.frontier.queue import Entry, best_of_each, entries, entry, sort_keys
 from crawlproject.frontier.run import WaitLimit
-from crawlproject.frontier.sites import SiteSettings
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import Flag, Kind, State, Tier
+from crawlproject.model import State, Tier
 from strategies.contract import Ids
 
 
@@ -65,8 +64,6 @@ class Queues:
         self._overdue: list[tuple[float, int]] = []
         self._overdue_hosts: list[tuple[Any, ...]] = []
         self._over_budget: set[Host] = set()
-        self._set_aside: dict[SiteSettings, list[Entry]] = {}
-        """For each site without budget, a heap of its URLs that stood in the way of another site's."""
         self._host_index = HostIndex(table, hosts)
         self._revisits = 1
         self.pending = 0
@@ -182,8 +179,7 @@ class Queues:
         if len(deferred := ids[~is_queued]):
             leaving = set(deferred.tolist())
             self._retries = sorted(item for item in self._retries if item[1] not in leaving)
-            for aside in self._set_aside.values():
-                aside[:] = sorted(item for item in aside if item[-1] not in leaving)
+            self._budget.sites.forget(leaving)
             for site in map(self._hosts.sites.__getitem__, np.unique(self._table.site[deferred]).tolist()):
                 rest = np.setdiff1d(np.concatenate(site.held), deferred) if site.held else ()
                 site.held = [np.array(rest, np.int32)] if len(rest) else None
@@ -230,11 +226,13 @@ class Queues:
         self._table.touch(url_id)
 
     def best(self, min_tier: int = Tier.LAST) -> int | None:
-        """The URL to fetch now, if any. It stays queued until :meth:`take`."""
+        """Return the URL to fetch now, if any. It stays queued until :meth:`take`."""
         now = self._clock()
         self._release(now)
         if self._budget.sites.reopened:
-            self._bring_back()
+            for url_id in self._budget.sites.take_back():
+                self._enqueue(url_id)
+            self.refunded()
         while True:
             self._reschedule(now)
             if not self._ready:
@@ -244,7 +242,7 @@ class Queues:
             if host.listing is not listing:
                 heappop(self._ready)
                 continue
-            url_id: int = listing[-2]
+            url_id = listing[-2]
             site = self._hosts.sites[self._table.cells.site[url_id]]
             if self._listing(host) != listing:
                 self._hosts.to_reschedule.add(host)
@@ -260,60 +258,10 @@ class Queues:
         self.pending -= 1
         self._hosts.to_reschedule.add(host)
 
-    def is_free(self, url_id: int) -> bool:
-        table = self._table
-        return (
-            table.kind.item(url_id) != Kind.PAGE
-            or table.tier.item(url_id) == Tier.LOGIN
-            or table.has(url_id, Flag.COUNTED)
-        )
-
     def refunded(self) -> None:
         """Note that a place in the budget has come free."""
         self._hosts.to_reschedule |= self._over_budget
         self._over_budget.clear()
-
-    def _bring_back(self) -> None:
-        """Queue as many of the URLs that were set aside as their sites' budgets have room for again."""
-        budgets = self._budget.sites
-        for owner in list(budgets.reopened):
-            aside = self._set_aside.get(owner, [])
-            for _ in range(int(min(budgets.room(owner), len(aside)))):
-                self._enqueue(heappop(aside)[-1])
-            if not aside or owner in budgets.exhausted:
-                budgets.reopened.remove(owner)
-        self.refunded()
-
-    def spent_owner(self, url_id: int) -> SiteSettings | None:
-        """Return a URL's site in ``CRAWL_SITES`` if that site's budget does not allow the URL."""
-        budgets = self._budget.sites
-        if not budgets.exhausted or (owner := budgets.owners.of(url_id)) not in budgets.exhausted:
-            return None
-        if self._is_unhurried_sitemap(url_id):  # it may list the pages of the host's other sites too
-            return owner if (self.host_of(url_id).owners or set()) <= budgets.exhausted else None
-        return None if self._budget.holds(url_id) or self.is_free(url_id) else owner
-
-    def _is_unhurried_sitemap(self, url_id: int) -> bool:
-        tier: int = self._table.tier.item(url_id)
-        return tier == Tier.SITEMAP or (tier == Tier.REVISIT and self._table.kind.item(url_id) == Kind.SITEMAP)
-
-    def _affordable(self, url_id: int, host: Host) -> bool:
-        return self._crawl_affords(url_id, host) and not self.spent_owner(url_id)
-
-    def _crawl_affords(self, url_id: int, host: Host) -> bool:
-        budget = self._budget
-        if not (budget.pages and budget.exhausted) and not budget.host_exhausted(host):
-            return True
-        if self._is_unhurried_sitemap(url_id):
-            return False  # free, but its pages could not be fetched
-        return budget.holds(url_id) or self.is_free(url_id)
-
-    def _any_affordable(self, held: list[Ids], host: Host) -> bool:
-        """Return whether the budget allows any URL. Tiers above the pages hold those that are free or have a place."""
-        tiers = self._table.tier
-        if self._budget.sites.exhausted and len(host.owners or ()) > 1:
-            return any(self._affordable(url_id, host) for ids in held for url_id in ids.tolist())
-        return any(self._affordable(ids.item(tiers[ids].argmax()), host) for ids in held)
 
     def _front(self, host: Host) -> Entry | None:
         best = host.queue.best(self._table)
@@ -327,16 +275,14 @@ class Queues:
     def _listing(self, host: Host) -> tuple[Any, ...] | None:
         while (best := self._front(host)) is not None:
             tier, priority, score, url_id = best
-            if self._budget.sites.exhausted and (owner := self.spent_owner(url_id)):
-                self._budget.sites.stopped.add(owner)
-                if -tier <= Tier.PAGE and self._budget.sites.is_closed(host):  # so its queue may stay as it is
+            if self._budget.sites.exhausted and (owner := self._budget.spent_site(url_id, host)):
+                if not self._budget.sites.set_aside(owner, best, host):
                     self._over_budget.add(host)
                     return None
                 self._table.set_state(url_id, State.DEFERRED)
                 host.queue.pending -= 1
-                heappush(self._set_aside.setdefault(owner, []), best)
                 continue
-            if self._crawl_affords(url_id, host):
+            if self._budget.has_room_for(url_id, host):
                 if -tier <= Tier.SITEMAP and host.leases:  # a page in flight may refill the queue
                     return None
                 host_score = -self._host_score(host) if self._host_score else 0
@@ -418,17 +364,17 @@ class Queues:
             self._hosts.to_reschedule.add(self._hosts.of(site))
 
     def next_time(self) -> float:
-        """When something may next become ready."""
+        """Return when something may next become ready."""
         return min((heap[0][0] for heap in (self._sleeping, self._retries, self._paused) if heap), default=inf)
 
     def waits(self) -> Iterator[Wait]:
-        """Everything that the budget would still pay for, once :meth:`best` has found nothing ready."""
+        """Yield what each URL within the budget waits for, once :meth:`best` has found nothing ready."""
         now, sites = self._clock(), self._hosts.sites
         # A retry that is held up by its site's or its host's trouble is counted with their other URLs.
         retries: dict[Site | Host, list[float]] = {}
         for until, url_id in self._retries:
             site, host = sites[self._table.site.item(url_id)], self.host_of(url_id)
-            if not self._affordable(url_id, host):
+            if not self._budget.allows(url_id, host):
                 continue
             if site.trouble:
                 retries.setdefault(site, []).append(until)
@@ -443,7 +389,7 @@ class Queues:
         seen = set()
         for _, site_id in chain(self._paused, self._overdue):
             site = sites[site_id]
-            if site.held and site not in seen and self._any_affordable(site.held, self._hosts.of(site)):
+            if site.held and site not in seen and self._budget.allows_any(site.held, self._hosts.of(site)):
                 seen.add(site)
                 pending = sum(map(len, site.held)) + len(retries.pop(site, ()))
                 yield Wait(site.origin, site.paused_until, site.trouble, pending, None if site.lasting else site)

@@ -18,6 +18,11 @@ class Chain(NamedTuple):
     """The position of the latest hop that set a cookie."""
 
 
+def stored_target(store: Store, url_id: int) -> int:
+    """Return where a URL redirected to at its latest visit, or ``UNKNOWN``."""
+    return next((ids.item(0) for via, ids, _ in store.links(url_id) if via == Via.REDIRECT), UNKNOWN)
+
+
 class Redirects:
     """Tracks the redirect chains in progress. Each hop is a URL of its own, fetched once."""
 
@@ -29,7 +34,7 @@ class Redirects:
         self._spellings: dict[int, str] = {}
 
     def check(self, source: int, target: int, *, sets_cookie: bool, spelling: str, limit: int) -> str:
-        """Why a redirect must not be followed, if it must not. ``target`` may be ``UNKNOWN``.
+        """Return why a redirect must not be followed, or "". ``target`` may be ``UNKNOWN``.
 
         ``spelling`` is the target as the server wrote it, if that has parameters which its address drops.
         """
@@ -49,7 +54,7 @@ class Redirects:
                 break
             if self._is_stale(target):  # the site may have turned its redirect round
                 break
-            target = next((ids.item(0) for via, ids, _ in self._store.links(target) if via == Via.REDIRECT), UNKNOWN)
+            target = stored_target(self._store, target)
             if self._key(target) in chain.hops:
                 return "redirect loop"
         return ""

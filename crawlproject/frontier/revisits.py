@@ -41,8 +41,8 @@ class RevisitPlan:
         """Return when :meth:`fill` may next have something."""
         return inf
 
-    def unplanned(self) -> int:
-        """Return how many URLs the run has yet to revisit, besides those in the queues."""
+    def unplanned(self, among: Ids | None = None) -> int:
+        """Return how many URLs, or of these, the run has yet to revisit, besides those in the queues."""
         return 0
 
     def is_stale(self, url_id: int) -> bool:

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from crawlproject.frontier.index import UNKNOWN
 from crawlproject.frontier.owners import HOP
+from crawlproject.frontier.redirects import stored_target
 from crawlproject.frontier.scope import Scope
 from crawlproject.frontier.store import Store
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import NO_PARENT, Flag, Reason, State, Via
+from crawlproject.model import NO_PARENT, Flag, Reason, State
 
 logger = logging.getLogger(__name__)
 
@@ -81,4 +83,5 @@ class SeedRedirects:
 
     def target_of(self, url_id: int) -> int:
         """Return where a URL redirects to, or the URL itself if that is not stored."""
-        return next((ids.item(0) for via, ids, _ in self._store.links(url_id) if via == Via.REDIRECT), url_id)
+        target = stored_target(self._store, url_id)
+        return url_id if target == UNKNOWN else target

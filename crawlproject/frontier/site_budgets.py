@@ -1,12 +1,15 @@
 """Exact page budgets for the sites of ``CRAWL_SITES``."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from heapq import heappop, heappush
 from math import inf
 
 from crawlproject.frontier.hosts import Host
 from crawlproject.frontier.owners import Owners
+from crawlproject.frontier.queue import Entry
 from crawlproject.frontier.sites import SiteSettings
+from crawlproject.model import Tier
 
 
 class SiteBudgets:
@@ -21,9 +24,10 @@ class SiteBudgets:
         self.exhausted: set[SiteSettings] = set()
         """The sites whose places are all spent or taken."""
         self.reopened: set[SiteSettings] = set()
-        """Those that have room again. The queues remove them."""
+        """Those that have room again, until :meth:`take_back` has emptied them."""
         self.stopped: set[SiteSettings] = set()
         """Those whose budget has kept a URL waiting."""
+        self._aside: dict[SiteSettings, list[Entry]] = {}
         self._used = Counter[str]()
         self._places: dict[int, SiteSettings] = {}
 
@@ -42,7 +46,7 @@ class SiteBudgets:
         site = self._places.get(url_id)
         return site is not None and self.used(site) > self.limits.get(site, inf)
 
-    def room(self, site: SiteSettings) -> float:
+    def _room(self, site: SiteSettings) -> float:
         return max(self.limits.get(site, inf) - self._used[site.name], 0)
 
     @property
@@ -50,12 +54,38 @@ class SiteBudgets:
         site_map = self.owners.map
         return 0 < len(self.exhausted) == len(site_map.sites) and not site_map.has_rest and not self._places
 
-    def is_closed(self, host: Host) -> bool:
+    def set_aside(self, site: SiteSettings, entry: Entry, host: Host) -> bool:
+        """Keep a host's best URL until its site has room again, so that it blocks no other site of that host.
+
+        Return false, and keep nothing, if no URL behind it could be fetched either.
+        """
+        self.stopped.add(site)
+        if -entry[0] <= Tier.PAGE and self._is_closed(host):
+            return False
+        heappush(self._aside.setdefault(site, []), entry)
+        return True
+
+    def _is_closed(self, host: Host) -> bool:
         """Return whether every page of a host is sure to belong to a site that has no room."""
         site_map = self.owners.map
         if not host.owners or site_map.has_any or site_map.rest.form == "any":
             return False
         return host.owners <= self.exhausted
+
+    def take_back(self) -> list[int]:
+        """Return as many of the URLs that were set aside as their sites have room for again, to be queued."""
+        ids: list[int] = []
+        for site in list(self.reopened):
+            aside = self._aside.get(site, [])
+            ids += [heappop(aside)[-1] for _ in range(int(min(self._room(site), len(aside))))]
+            if not aside or site in self.exhausted:
+                self.reopened.remove(site)
+        return ids
+
+    def forget(self, ids: Container[int]) -> None:
+        """Drop these URLs if they have been set aside, because they have left the queues."""
+        for aside in self._aside.values():
+            aside[:] = sorted(entry for entry in aside if entry[-1] not in ids)
 
     def take(self, url_id: int) -> None:
         if (site := self.owners.of(url_id)) and site.name:
@@ -84,7 +114,7 @@ class SiteBudgets:
             self._review(site)
 
     def _review(self, site: SiteSettings) -> None:
-        if not self.room(site):
+        if not self._room(site):
             self.exhausted.add(site)
         elif site in self.exhausted:
             self.exhausted.remove(site)

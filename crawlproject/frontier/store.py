@@ -72,10 +72,10 @@ class Store(Protocol):
     def url(self, url_id: int) -> str: ...
 
     def add_visit(self, url_id: int, run: int, time: float, visit: Visit, links: Sequence[StoredLinks]) -> int:
-        """Return its number. Unless it keeps them, its links replace those of the URL's earlier visits."""
+        """Store a visit, and return its number. Unless it keeps them, its links replace the earlier ones."""
 
     def links(self, url_id: int) -> list[StoredLinks]:
-        """A URL's current links."""
+        """Return a URL's current links."""
 
     def inherited(self, url_id: int) -> Inherited:
         """Return what a page passed on to its requests when it was last read."""

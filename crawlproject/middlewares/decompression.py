@@ -100,6 +100,5 @@ class DecompressionMiddleware(HttpCompressionMiddleware):
 
 def _is_needed(request: Request, response: Response) -> bool:
     """Return whether a response is of no use without its body. A spider that asks for an error's status reads that."""
-    return needs_body(response.status, response.headers) or response.status in request.meta.get(
-        "handle_httpstatus_list", ()
-    )
+    is_asked_for = response.status in request.meta.get("handle_httpstatus_list", ())
+    return is_asked_for or needs_body(response.status, response.headers)

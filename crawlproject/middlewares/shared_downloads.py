@@ -1,4 +1,4 @@
-"""One download for all who need it at the same time."""
+"""Makes one download, or login, serve all who need it at the same time."""
 
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar

@@ -86,7 +86,7 @@ class Reporter:
         verb = "Resuming"
         if run.revisits:
             verb = VERBS[run.mode] if run.is_new else f"Resuming the {run.mode} of"
-        left = queued(crawl.frontier.pending, run.mode, is_partial=False)
+        left = queued(crawl.frontier.pending - crawl.frontier.pending_guesses(), run.mode, is_partial=False)
         return f"{verb} {self._folder} (run {run.number}, {left})"
 
 

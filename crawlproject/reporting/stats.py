@@ -78,7 +78,7 @@ class CrawlStats:
             self._ticker.stop()
         with self._crawl.guard:
             self._count_new_changes()
-            self._count_all(self._frontier.pending)
+            self._count_all(self._frontier.pending - self._frontier.pending_guesses())
         await close_pipelines()
 
     def finish(self) -> None:
@@ -88,7 +88,7 @@ class CrawlStats:
             self._changes = Counter(
                 {Change.NEW: news.new, Change.CHANGED: news.changed, Change.GONE: news.gone.total()}
             )
-            self._count_all(self._frontier.pending)
+            self._count_all(self._frontier.pending - self._frontier.pending_guesses())
 
     def _count_all(self, queued: int) -> None:
         self._reasons.complete()

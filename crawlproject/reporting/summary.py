@@ -189,6 +189,7 @@ class Summary:
             in_all = by_all(budget.spent + budget.elsewhere)
         elif frontier.run.resumed:
             in_all = f" ({np.count_nonzero(is_fetched & (table.kind[: table.size] == Kind.PAGE)):,} in all)"
+        guesses = frontier.pending_guesses()
         return Tally(
             mode=frontier.run.mode,
             pages=budget.spent - self._spent_before,
@@ -200,7 +201,8 @@ class Summary:
             postponed=retries.postponed if retries else 0,
             news=self._crawl.totals.news,
             statuses=self._statuses,
-            queued=frontier.pending,
+            queued=frontier.pending - guesses,
+            guesses=guesses,
             failed=by_reason(why[(state == State.FAILED) & ~table.guesses()]),
             skipped=by_reason(why[(state == State.SKIPPED) & ~table.guesses()]),
             copies=int(np.count_nonzero(table.original[: table.size][is_fetched])),

@@ -36,6 +36,8 @@ class Tally:
     skipped: Counter[int]
     """Both by reason."""
     copies: int
+    guesses: int = 0
+    """The usual addresses of sitemaps that have yet to be tried. They do not count as queued."""
     is_partial: bool = False
     """Whether it covers only one of the crawl's workers."""
 
@@ -50,6 +52,8 @@ class Tally:
         if self.statuses:
             yield "Errors   " + ", ".join(f"{n:,} HTTP {status}" for status, n in self.statuses.most_common())
         later = f", and {self.postponed:,} queued for the next run" if self.postponed else ""
+        if self.guesses and not self.queued:  # else nothing would say why the run has not finished
+            later += f", and {counted(self.guesses, 'sitemap')} to look for"
         yield f"Left     {queued(self.queued, self.mode, is_partial=self.is_partial)}{later}"
         for title, counts in (("Failed ", self.failed), ("Skipped", self.skipped)):
             if counts:

@@ -84,7 +84,7 @@ class RevisitCandidates:
         rows["rank"][known] = np.maximum(ranks[rows["id"][known]], 1)  # 1 is a page without links to it
 
     def is_stale(self, url_id: int, seconds: float) -> bool:
-        """Whether a URL was last visited in an earlier run; in a watch, more than ``seconds`` ago."""
+        """Return whether a URL was last visited in an earlier run; in a watch, more than ``seconds`` ago."""
         if url_id >= len(self._places) or not self._places.item(url_id):
             return False
         row = self._rows[self._places.item(url_id) - 1]
@@ -112,13 +112,13 @@ class RevisitCandidates:
         return ids
 
     def next_due(self) -> float:
-        """Seconds until a URL that has to wait may be visited."""
+        """Return the seconds until a URL that has to wait may be visited."""
         rows = self._rows[: self.size]
         left = (rows["least"] - self._waited(rows))[self._wanted(rows)]
         return float(left[left > 0].min(initial=inf)) * DAY
 
     def days_since_last_run(self) -> float:
-        """From the first visit of the latest earlier run that made any."""
+        """Return the days since the first visit of the latest earlier run that made any."""
         rows = self._rows[: self.size]
         earlier = rows["run"][rows["run"] < self._run]
         return float(self._waited(rows[rows["run"] == earlier.max()]).max()) if len(earlier) else inf
@@ -128,7 +128,7 @@ class RevisitCandidates:
         return days
 
     def choose(self, ids: Ids, count: int, visits_per_day: float) -> Ids:
-        """The best ``count`` of these, best first."""
+        """Return the best ``count`` of these, best first."""
         if not len(ids) or not count:
             return ids[:0]
         if self._ranking and self._ranking.done():

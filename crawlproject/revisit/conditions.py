@@ -104,7 +104,7 @@ class Conditions:
         ours, theirs = http_date(known.modified), http_date(told.modified)
         return ours is not None and theirs is not None and theirs < ours
 
-    def paid(self, site: Site, condition: Condition) -> None:
+    def confirmed(self, site: Site, condition: Condition) -> None:
         """Note a 304 that was believed."""
         self._refusals.pop((site.id, condition.shape), None)
         record = _record(site)

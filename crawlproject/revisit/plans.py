@@ -235,10 +235,10 @@ class Revisits(NoRevisits):
             if table.state.item(url_id) != State.QUEUED or table.tier.item(url_id) != Tier.REVISIT:
                 continue
             host = self._queues.host_of(url_id)
-            has_room = not self._budget.host_exhausted(host) and not self._queues.spent_owner(url_id)
+            has_room = not self._budget.host_exhausted(host) and not self._budget.spent_site(url_id, host)
             if has_room and not self._is_stuck(url_id):
                 self._queues.set_tier(url_id, Tier.DUE)
-                if not self._queues.is_free(url_id):
+                if not self._budget.is_free(url_id):
                     self._budget.take(url_id, host)
                     self._promoted.add(url_id)
                 if table.kind.item(url_id) != Kind.ASSET:

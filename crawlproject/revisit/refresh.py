@@ -16,7 +16,7 @@ _UNCOUNTED = (Reason.REDIRECTED, Reason.ROBOTS_TXT, Reason.IGNORED)
 
 
 class Refresh(Revisits):
-    """Each known URL once; within a budget, the most valuable ones."""
+    """Revisits each known URL once, or within a budget the most valuable ones."""
 
     MIN_SITEMAPS = 10
     EXACT_TOP_UPS = 8
@@ -79,5 +79,5 @@ class Refresh(Revisits):
         pages = choose(pages, count, self._visits_per_day)
         return np.insert(pages, np.arange(len(free)) * len(pages) // max(len(free), 1), free)
 
-    def unplanned(self) -> int:
-        return len(self._pages.due())
+    def unplanned(self, among: Ids | None = None) -> int:
+        return len(self._pages.due(among))

@@ -35,7 +35,7 @@ class RevisitSettings:
         return any(pattern.pattern for pattern in (*self.least, *self.greatest))
 
     def intervals(self, url: str) -> tuple[float, float]:
-        """A URL's least and greatest interval, in days. Where they cross, the greatest wins."""
+        """Return a URL's least and greatest interval, in days. Where they cross, the greatest wins."""
         greatest = _first(self.greatest, url, inf)
         return min(_first(self.least, url, 0.0), greatest) / DAY, greatest / DAY
 

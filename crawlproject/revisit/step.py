@@ -186,7 +186,7 @@ class ChangeDetector(ResponseStep):
         if self._conditions.is_contradicted(site, condition, known, told):
             return False
         del self._sent[fetch.lease.id]
-        self._conditions.paid(site, condition)
+        self._conditions.confirmed(site, condition)
         # RFC 9111, 4.3.4. But what a date has let pass must not vouch for a new tag, or that would hide an edit.
         new, is_same_tag = _validators(document), caching.is_same_tag(known.etag, told.etag)
         if condition.tags and (is_same_tag or not condition.date):
@@ -303,10 +303,8 @@ class ChangeDetector(ResponseStep):
         elif visit.change:
             noindex = "noindex" in visit.robots
             if noindex != state.noindex and visit.change != Change.NEW:
-                visit.change, visit.change_detail = (
-                    Change.CHANGED,
-                    "now says noindex" if noindex else "no longer says noindex",
-                )
+                visit.change = Change.CHANGED
+                visit.change_detail = "now says noindex" if noindex else "no longer says noindex"
             state.standing, state.noindex = Presence.PRESENT, noindex
 
     def _redirected(self, fetch: Fetch, state: PageState) -> None:

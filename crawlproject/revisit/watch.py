@@ -15,7 +15,7 @@ from strategies.revisit.planning import batch_size
 
 
 class Watch(Revisits):
-    """New and known pages at one steady rate, without end."""
+    """Fetches new and known pages at one steady rate, without end."""
 
     SLACK = 0.05
     """Seconds by which a late page may be made up for. No more: a stall must not end in a burst."""

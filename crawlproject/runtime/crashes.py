@@ -17,9 +17,9 @@ class Crashes:
         self._table = table
         self._folder = folder
         self._counts: dict[str, int] = run.notes.setdefault("strikes", {})
-        self._parsing: set[int] = set()
+        self._parsing: dict[int, None] = {}
         if folder and run.crashed:
-            for key in map(str, folder.were_parsing()):
+            for key in map(str, folder.parsing.read()):
                 self._counts[key] = self._counts.get(key, 0) + 1
         self._note()
 
@@ -27,18 +27,19 @@ class Crashes:
         return self._counts.get(str(self._table.key.item(url_id)), 0) if self._counts else 0
 
     def parsing(self, url_id: int) -> None:
-        self._parsing.add(self._table.key.item(url_id))
+        self._parsing[self._table.key.item(url_id)] = None
         self._note()
 
     def survived(self, url_id: int) -> None:
         key = self._table.key.item(url_id)
         if key in self._parsing:
-            self._parsing.remove(key)
+            del self._parsing[key]
             self._note()
 
     def clear(self, url_id: int) -> None:
-        self._counts.pop(str(self._table.key.item(url_id)), None)
+        if self._counts:
+            self._counts.pop(str(self._table.key.item(url_id)), None)
 
     def _note(self) -> None:
         if self._folder:
-            self._folder.note_parsing(list(self._parsing))
+            self._folder.parsing.write(reversed(self._parsing))  # the latest is the likeliest to be at fault

@@ -89,7 +89,7 @@ class Crawl:
             with self.guard:
                 self.coordinator.leave(ended_for)
                 run, is_check = self.frontier.run.number, self.options.profile.checks_links
-                self.totals = read_totals(self.store, run, is_check=is_check)
+                self.totals = read_totals(self.folder, run, is_check=is_check)
                 tidy()
         self.guard.is_closed = True
         with suppress(OSError, sqlite3.Error):  # all that matters is committed, or has been reported

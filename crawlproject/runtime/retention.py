@@ -69,14 +69,11 @@ class Pruner(Retention):
         self._due_visit = 0
         self._due_time = 0.0
 
-    def _value(self, query: str) -> int:
-        return int(next(self._folder.store.select(query))[0] or 0)
-
     def tick(self) -> None:
         if self._run.mode != Mode.WATCH:
             return
         if self._pass is None:
-            if self._value("SELECT max(id) FROM visits") < self._due_visit and self._clock() < self._due_time:
+            if self._folder.store.last_visit() < self._due_visit and self._clock() < self._due_time:
                 return
             self._pass = self._prune(is_last=False)
         end = time.monotonic() + self.SLICE_SECONDS
@@ -84,8 +81,9 @@ class Pruner(Retention):
             if time.monotonic() > end:
                 return
         self._pass = None
-        growth = max(int(self.GROWTH * self._value("SELECT count(*) FROM visits")), self.MIN_VISITS)
-        self._due_visit = self._value("SELECT max(id) FROM visits") + growth
+        [(visits,)] = self._folder.store.select("SELECT count(*) FROM visits")
+        growth = max(int(self.GROWTH * visits), self.MIN_VISITS)
+        self._due_visit = self._folder.store.last_visit() + growth
         self._due_time = self._clock() + self.MAX_PAUSE
 
     def close(self) -> None:

@@ -9,6 +9,7 @@ from crawlproject.results import broken
 from crawlproject.results.link_status import BROKEN, UNVERIFIED
 from crawlproject.results.news import News, count_news
 from crawlproject.results.url_kinds import LargeKind, large_kinds
+from crawlproject.storage.folder import Folder
 from crawlproject.storage.sqlite import SqliteStore
 
 
@@ -34,9 +35,10 @@ class Totals:
     check: CheckTotals | None = None
 
 
-def read_totals(store: SqliteStore, run: int, *, is_check: bool) -> Totals:
+def read_totals(folder: Folder, run: int, *, is_check: bool) -> Totals:
+    store = folder.store
     check = _check_totals(store) if is_check else None
-    return Totals(list(findings(store.dedup_tables)), count_news(store, run), check)
+    return Totals(list(findings(store.dedup_tables)), count_news(folder.path, store, run), check)
 
 
 def _check_totals(store: SqliteStore) -> CheckTotals:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from crawlproject.formats import javascript, urls
 from crawlproject.formats.document import Document
+from crawlproject.frontier.redirects import stored_target
 from crawlproject.frontier.store import Store
 from crawlproject.frontier.table import UrlTable
-from crawlproject.model import NO_PARENT, Flag, Inherited, Kind, Reason, Via
+from crawlproject.model import NO_PARENT, Flag, Inherited, Kind, Reason
 
 MAX_OWN_POLICIES = 500
 MAX_IMPORTS = 200
@@ -71,7 +72,7 @@ class Referrers:
         if reasons.item(source) != Reason.REDIRECTED:
             return False
         # It may have been a page when it named the target.
-        return any(via == Via.REDIRECT and target in ids for via, ids, _ in self._store.links(source))
+        return stored_target(self._store, source) == target
 
     def _policy(self, page: int, target: int) -> str:
         policy, asset_policies, _ = self._store.inherited(page)

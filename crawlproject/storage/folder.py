@@ -16,6 +16,7 @@ from crawlproject import hints
 from crawlproject.model import CrawlError
 from crawlproject.storage import archive, disk, private_redis, versions
 from crawlproject.storage.migrations import FORMAT as FORMAT
+from crawlproject.storage.parsing import ParsingFile
 from crawlproject.storage.sqlite import SqliteStore
 
 MARKER = "crawl.json"
@@ -263,10 +264,7 @@ class Folder:
             if _format(path) < FORMAT:
                 _write_marker(path)  # first, so that no older release ever writes to the new tables
             self.store.migrate()
-            if (path / "parsing").is_symlink():  # it could lead to any file of the user's
-                (path / "parsing").unlink()
-            self._parsing = os.open(path / "parsing", os.O_RDWR | os.O_CREAT, 0o666)
-            stack.callback(os.close, self._parsing)
+            self.parsing = stack.enter_context(closing(ParsingFile(path / "parsing")))
             self.close = stack.pop_all().close
 
     def _create(self) -> None:
@@ -287,12 +285,3 @@ class Folder:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-    def note_parsing(self, keys: list[int]) -> None:
-        """Record which pages the spider is parsing, outside any commit: one of them may kill the process."""
-        os.lseek(self._parsing, 0, os.SEEK_SET)
-        os.write(self._parsing, f"{' '.join(map(str, keys))}\n".encode())
-
-    def were_parsing(self) -> list[int]:
-        line = (self.path / "parsing").read_bytes().partition(b"\n")[0]
-        return [int(word) for word in line.split() if word.isdigit()]

@@ -259,6 +259,10 @@ class SqliteStore:
         if detail.startswith((NEEDS_SCRIPTS, NOT_RENDERED)):  # it still lacks what its scripts would add
             visit.detail = detail
 
+    def last_visit(self) -> int:
+        """Return the number of the latest visit, or 0."""
+        return int(self._db.execute("SELECT coalesce(max(id), 0) FROM visits").fetchone()[0])
+
     def count_changes(self, run: int) -> dict[int, int]:
         query = "SELECT change, count(*) FROM visits WHERE run = ? AND change BETWEEN 1 AND 3 GROUP BY change"
         return dict(self._db.execute(query, (run,)))

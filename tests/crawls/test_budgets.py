@@ -60,3 +60,11 @@ def test_each_host_has_a_budget_in_each_run(serve, crawl):
     assert (run.status, sum(added)) == (0, 35), run
     assert max(added) <= 20
     assert all(len(set(server.pages)) == len(server.pages) for server in servers)
+
+
+def test_the_summary_counts_a_guessed_sitemap_as_not_queued_and_a_newly_denied_page_as_gone(serve, crawl):
+    server = serve({"/": page("/a", "/old"), "/a": page(text="One"), "/old": page(text="Two")})
+    assert "Left     0 queued, and 1 sitemap to look for\n" in crawl(server.url(), CRAWL_MAX_PAGES=3).output
+    run = crawl(CRAWL_DENY="/old")
+    assert "(run 2, 0 queued)" in run.output and "Gone     1 denied\n" in run.output, run
+    assert "Gone" not in crawl(CRAWL_DENY="/old", CRAWL_MODE="refresh").output

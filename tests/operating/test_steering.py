@@ -52,6 +52,7 @@ def test_a_denial_stops_queued_urls_removes_pages_and_holds_until_it_is_lifted(c
     opened.set()
     assert run.wait().status == 0 and "Order 1 is applied: deny /old/." in run.output
     assert server.pages == ["/", "/a", "/old/1", "/old/2", "/b"]
+    assert "Gone     2 denied\n" in run.output
     with open_crawl(crawl.folder) as results:  # also without the page that was in flight
         assert [one.url for one in results.pages()] == [server.url(path) for path in ("/", "/a", "/b")]
         mark = results.mark

@@ -261,7 +261,7 @@ def test_nothing_is_written_through_a_symbolic_link(path, tmp_path):
         (path / name).unlink(missing_ok=True)
         (path / name).symlink_to(own)
     with closing(folder.Folder(path)) as opened:
-        opened.note_parsing([1])
+        opened.parsing.write([1])
     erase(path, C)
     assert own.read_bytes() == data
     (path / "orders").symlink_to(tmp_path)

@@ -118,7 +118,7 @@ def test_a_refresh_that_ran_out_of_time_is_followed_by_a_whole_new_run(serve, cr
 
     start = len(server.requests)
     run = crawl(CRAWL_MODE="refresh")
-    assert "(run 3, 61 queued)" in run.output
+    assert "(run 3, 60 queued)" in run.output
     assert sorted(since(server, start)) == sorted((path, 304) for path in site.pages)
 
 

@@ -1,4 +1,4 @@
-"""Answers a browser's requests through Scrapy's downloader, so that they keep the manners of any other request."""
+"""Answers a browser's requests through Scrapy's downloader, so that they are as polite as any other request."""
 
 import logging
 from collections import Counter

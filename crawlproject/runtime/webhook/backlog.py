@@ -22,15 +22,12 @@ class Backlog:
         if takes_more:
             self._open(has_new=run.revisits and not self._is_first_crawl)
 
-    def last_visit(self) -> int:
-        return int(next(self._store.select("SELECT coalesce(max(id), 0) FROM visits"))[0])
-
     def _open(self, *, has_new: bool) -> None:
-        self._save([*self.spans, Span(self.last_visit(), NO_END, has_new)])
+        self._save([*self.spans, Span(self._store.last_visit(), NO_END, has_new)])
 
     def close(self) -> None:
         """Take no later visit, and forget the spans that have no change left."""
-        last = self.last_visit()
+        last = self._store.last_visit()
         spans = [span._replace(until=min(span.until, last)) for span in self.spans]
         self._save([span for span in spans if any(unposted.visits(self._store, [span]))])
 

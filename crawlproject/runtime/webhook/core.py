@@ -95,7 +95,7 @@ class Webhook(Delivery):
         spawn(self._run())
 
     def move_limit(self) -> None:
-        self._limit = self._backlog.last_visit()
+        self._limit = self._folder.store.last_visit()
         for url_id in () if self._is_ending else self._holder.unsettled():
             for (visit,) in self._folder.store.select("SELECT id FROM visits WHERE url = :id", id=url_id):
                 self._limit = min(self._limit, visit - 1)
