@@ -1,34 +1,52 @@
-"""The frontier alone on the embedded store, as it grows: the cost of a link and of a pop, memory, stalls and resuming.
+"""The frontier alone on the embedded store, at ten million URLs: its memory, its re-ranking, stalls and resuming.
 
-``python -m benchmarks.frontier [URLS] [--strategies opic,auto]`` crawls until it knows that many URLs, and prints a row
-at one million and at the end. ``--filled`` writes all but the last pages straight into the store, which is quicker.
+``python -m benchmarks.frontier [URLS]`` writes a made-up crawl straight into a store. Another process resumes it, and
+crawls as fast as it can through one whole re-ranking. ``--no-filled`` crawls from the seeds instead, which is slow.
 """
 
 import argparse
 import resource
 import tempfile
 import time
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from crawlproject.formats import urls
 from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.store import StoredLinks
-from crawlproject.model import Flag, Links, State, Via, Visit
+from crawlproject.frontier.table import UrlTable
+from crawlproject.model import Flag, Links, Reason, State, Via, Visit
 from crawlproject.runtime.commits import COMMIT_PAGES
 from crawlproject.storage.sqlite import SqliteStore
+from strategies.selection import DEFAULT, yields
 from tests.frontier.building import build_frontier
 
-HOSTS, FIRST_ROW = 100_000, 1_000_000
-LINKS, NEW_LINKS, LOCAL_SHARE = 100, 9, 0.8  # so ten links or more are seen for each URL
-POPS, FILLED_PAGES = 4000, 10_000
+LOCAL_SHARE = 0.8
+DUPLICATE_SHARE = OUTSIDE_SHARE = 0.05
+"""Of the fetched pages and of the other URLs, in a filled store."""
+PAGES = 3200
+"""Crawled before the re-ranking and after it, and without links to time a pop."""
+BATCH = 100_000
 
 
-def url(number: int) -> str:
-    return f"http://host{number % HOSTS}.test/section/{number % 97}/page-{number}.html"
+@dataclass(frozen=True)
+class Web:
+    """The shape of a made-up crawl."""
+
+    size: int
+    hosts: int
+    links: int
+    new_links: int
+
+    def url(self, number: int) -> str:
+        return f"http://host{number % self.hosts}.test/section/{number % 97}/page-{number}.html"
 
 
 def open_frontier(path: Path, strategy: str, executor: Executor | None = None) -> Frontier:
@@ -45,137 +63,172 @@ def present_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
 
+class TimedThread(ThreadPoolExecutor):
+    """Notes how long its latest job has taken."""
+
+    seconds = cpu_seconds = 0.0
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        def timed() -> Any:
+            start, cpu = time.monotonic(), time.thread_time()
+            result = function(*args, **kwargs)
+            self.seconds, self.cpu_seconds = time.monotonic() - start, time.thread_time() - cpu
+            return result
+
+        return super().submit(timed)
+
+
 class Walk:
     """A crawl of a made-up web, in which every page arrives at once."""
 
-    def __init__(self, frontier: Frontier) -> None:
+    def __init__(self, frontier: Frontier, web: Web) -> None:
         self.frontier = frontier
+        self.web = web
         self.random = np.random.default_rng(0)
-        self.pages = self.links = 0
-        self.making = 0.0
-        """CPU seconds that went into making up the links."""
-        self.longest_step = self.longest_wait = 0.0
-        for number in range(0 if frontier.run.resumed else HOSTS):
-            frontier.intake.add_seed(url(number))
-        frontier.commit()
+        self.pages = 0
+        self.longest_step = self.waited = 0.0
 
     def _links(self, page: str) -> list[str]:
         """Old links favour early pages, and most stay on the page's own host. New ones lead to other hosts."""
-        known, host = self.frontier.table.size, int(page.rpartition("-")[2].removesuffix(".html")) % HOSTS
-        old = (known * self.random.random(LINKS - NEW_LINKS) ** 3).astype(int)
-        local = old - old % HOSTS + host
+        web, known = self.web, self.frontier.table.size
+        host = int(page.rpartition("-")[2].removesuffix(".html")) % web.hosts
+        old = (known * self.random.random(web.links - web.new_links) ** 3).astype(int)
+        local = old - old % web.hosts + host
         old = np.where((self.random.random(len(old)) < LOCAL_SHARE) & (local < known), local, old)
-        return list(map(url, [*old.tolist(), *range(known, known + NEW_LINKS)]))
+        return list(map(web.url, [*old.tolist(), *range(known, known + web.new_links)]))
 
-    def step(self, *, with_links: bool) -> float:
+    def step(self, *, with_links: bool = True) -> float:
         """Lease a page, finish it and commit if that is due. Return this thread's CPU seconds."""
         clock, frontier = time.thread_time, self.frontier
-        start, asked = clock(), time.monotonic()
+        start = clock()
         while (lease := frontier.lease()) is None:  # a re-ranking is due, and still running
             time.sleep(0.01)
-            self.longest_wait = max(self.longest_wait, time.monotonic() - asked)
+            self.waited += 0.01
         leased = clock()
-        found = self._links(lease.url) if with_links else []
+        links = [Links(Via.LINK, self._links(lease.url))] if with_links else []
         making = clock() - leased
-        frontier.finish(lease, Visit(links=[Links(Via.LINK, found)] if found else []))
-        self.pages, self.links, self.making = self.pages + 1, self.links + len(found), self.making + making
+        frontier.finish(lease, Visit(links=links, is_novel=True, items=0))
+        self.pages += 1
         if self.pages % COMMIT_PAGES == 0:
             frontier.commit()
         spent = clock() - start - making
         self.longest_step = max(self.longest_step, spent)
         return spent
 
-    def pop(self) -> float:
-        """The median of many batches leaves out the re-rankings, which are counted with the links."""
-        batches = range(POPS // COMMIT_PAGES)
-        times = [np.mean([self.step(with_links=False) for _ in range(COMMIT_PAGES)]) for _ in batches]
+    def run(self, pages: int, *, with_links: bool = True) -> float:
+        """Return the CPU seconds of a page, in the median batch between two commits."""
+        batches = range(pages // COMMIT_PAGES)
+        times = [np.mean([self.step(with_links=with_links) for _ in range(COMMIT_PAGES)]) for _ in batches]
         return float(np.median(times))
 
 
-def fill(path: Path, strategy: str, size: int) -> None:
-    """A store like the one that a walk leaves, with random scores, just after a re-ranking."""
+def close(frontier: Frontier, pages: int, links: int) -> None:
+    """Leave a crawl of so many pages and links in its store, just after a re-ranking."""
+    frontier.scoring.restore({**frontier.scoring.save(), "counts": [pages, links, pages + 2 * PAGES]})
+    frontier.commit(closing=True)
+    frontier.store.close()
+
+
+def crawl(path: Path, strategy: str, web: Web) -> None:
+    with ThreadPoolExecutor(1) as executor:
+        walk = Walk(frontier := open_frontier(path, strategy, executor), web)
+        for number in range(web.hosts):
+            frontier.intake.add_seed(web.url(number))
+        while frontier.table.size < web.size:
+            walk.step()
+    close(frontier, walk.pages, walk.pages * web.links)
+
+
+def fill(path: Path, strategy: str, web: Web) -> None:
+    """Write a store like the one that :func:`crawl` leaves, with duplicates and URLs outside the scope too."""
     frontier, random = open_frontier(path, strategy), np.random.default_rng(0)
-    table, store, pages = frontier.table, frontier.store, (size - HOSTS) // NEW_LINKS
-    for start in range(0, size, HOSTS):
-        texts = list(map(url, range(start, min(start + HOSTS, size))))
+    table, store, pages = frontier.table, frontier.store, (web.size - web.hosts) // web.new_links
+    for start in range(0, web.size, BATCH):
+        texts = list(map(web.url, range(start, min(start + BATCH, web.size))))
         store.add_urls(start, texts)
         for _ in texts:
             table.append()
         table.key[start : table.size] = list(map(urls.key, texts))
-    for number in range(HOSTS):
-        frontier.hosts.site(urls.origin(url(number)))
-    ids = np.arange(size)
-    table.site[:size], table.parent[:size] = ids % HOSTS, np.maximum((ids - HOSTS) // NEW_LINKS, -1)
-    table.depth[:size], table.boost[:size] = ids >= HOSTS, 1
+    for number in range(web.hosts):
+        frontier.hosts.site(urls.origin(web.url(number)))
+    _fill_columns(table, web, pages, random)
+    _fill_numbers(table, pages, random)
+    visit = Visit()
+    for page in range(pages):
+        targets = (web.size * random.random(web.links) ** 3).astype(np.int32)
+        store.add_visit(page, 1, 0, visit, [StoredLinks(Via.LINK, targets, ())])
+    close(frontier, pages, pages * web.links)
+
+
+def _fill_columns(table: UrlTable, web: Web, pages: int, random: np.random.Generator) -> None:
+    size, ids = web.size, np.arange(web.size)
+    table.site[:size], table.parent[:size] = ids % web.hosts, np.maximum((ids - web.hosts) // web.new_links, -1)
+    table.depth[:size], table.boost[:size] = ids >= web.hosts, 1
     table.state[:size], table.flags[:size] = State.QUEUED, Flag.INCLUDED
     table.state[:pages], table.flags[:pages] = State.DONE, Flag.INCLUDED | Flag.VISITED | Flag.LINKS_SCORED
-    for column in table.numbers.values():
-        column[:size] = random.random(size) if column.dtype.kind == "f" else random.integers(0, size // 10, size)
-    if "earlier" in table.numbers:
-        table.numbers["earlier"][:size] = 0
-    for page in range(pages):
-        targets = (size * random.random(LINKS) ** 3).astype(np.int32)
-        store.add_visit(page, 1, 0, Visit(), [StoredLinks(Via.LINK, targets, ())])
-    counts = [pages, pages * LINKS, pages + FILLED_PAGES + POPS]
-    frontier.scoring.restore({**frontier.scoring.save(), "counts": counts})
-    frontier.commit(closing=True)
-    store.close()
+    duplicates = 1 + np.flatnonzero(random.random(pages - 1) < DUPLICATE_SHARE)
+    table.original[duplicates] = duplicates  # each repeats the page before it
+    outside = pages + np.flatnonzero(random.random(size - pages) < OUTSIDE_SHARE)
+    table.state[outside], table.reason[outside], table.flags[outside] = State.SKIPPED, Reason.OUT_OF_SCOPE, 0
 
 
-def grow(path: Path, strategy: str, size: int) -> None:
-    base, spent = present_bytes(), 0.0
-    with ThreadPoolExecutor(1) as executor:
-        walk = Walk(frontier := open_frontier(path, strategy, executor))
-        for goal in [size] if frontier.run.resumed else sorted({min(FIRST_ROW, size), size}):
-            start, usual = time.process_time(), []
-            while frontier.table.size < goal:
-                walk.step(with_links=True)
-                if walk.pages % 100 == 0:
-                    usual.append(present_bytes())
-            spent += time.process_time() - start
-            link, pop = (spent - walk.making) / walk.links, walk.pop()
-            between = min(usual[-len(usual) // 12 :])  # that long a time holds a pause between two re-rankings
-            print(
-                f"{strategy:8} {goal:10,} {walk.links:11,} {link * 1e6:7.2f} {pop * 1e6:6.0f} "
-                f"{(between - base) / goal:6.0f} {(peak_bytes() - base) / goal:10.0f} "
-                f"{walk.longest_step:14.2f} {walk.longest_wait:14.2f}",
-                flush=True,
-            )
-        frontier.commit(closing=True)
-    frontier.store.close()
+def _fill_numbers(table: UrlTable, pages: int, random: np.random.Generator) -> None:
+    """Draw the strategy's numbers. Equal hashes make groups of ten URLs, but nearly each has a folder of its own."""
+    size = table.size
+    for name, column in table.numbers.items():
+        if name == "outcome":
+            column[:pages] = random.choice([yields.NOVEL, yields.NOT_NOVEL], pages) | yields.NO_ITEMS
+        elif name == "parameters":
+            column[:size] = random.random(size) < 0.1
+        elif column.dtype.kind != "f":
+            column[:size] = random.integers(0, 2**32 if name == "folder" else size // 10, size)
+        elif name != "earlier":
+            column[:size] = random.random(size)
 
 
-def resume(path: Path, strategy: str) -> None:
-    base, start, cpu = present_bytes(), time.monotonic(), time.process_time()
-    with ThreadPoolExecutor(1) as executor:
-        frontier = open_frontier(path, strategy, executor)
-        peak = (peak_bytes() - base) / frontier.table.size
+def measure(path: Path, strategy: str, web: Web) -> dict[str, str]:
+    """Resume a crawl, and take it through a re-ranking."""
+    base, start = present_bytes(), time.monotonic()
+    with TimedThread(1) as thread:
+        walk = Walk(frontier := open_frontier(path, strategy, thread), web)
         frontier.has_ready()
-        print(
-            f"{strategy:8} resumes in {time.monotonic() - start:.1f} s ({time.process_time() - cpu:.1f} s of CPU), "
-            f"at a peak of {peak:.0f} B/URL, from a file of {path.stat().st_size / frontier.table.size:.0f} B/URL",
-            flush=True,
-        )
+        resuming = time.monotonic() - start
+        page = walk.run(PAGES)
+        before = (present_bytes() - base) / frontier.table.size
+
         frontier.scoring.rerank_anew()
-        cpu, steps = time.process_time(), [time.thread_time()]
-        frontier.lease()
-        steps.append(time.thread_time())
-    frontier.scoring._pages += frontier.table.size  # so that it is due
-    frontier.lease()
-    steps.append(time.thread_time())
-    frontier.commit()
-    start, end, commit = np.diff([*steps, time.thread_time()])
-    print(
-        f"{strategy:8} re-ranks in {time.process_time() - cpu:.1f} s of CPU: {start:.2f} s to start, {end:.2f} s to "
-        f"apply, {commit:.2f} s to commit, at a peak of {(peak_bytes() - base) / frontier.table.size:.0f} B/URL",
-        flush=True,
-    )
+        start, first = time.monotonic(), walk.pages
+        walk.step()
+        while frontier.scoring.is_reranking:
+            walk.step()
+        due = walk.pages - 1 - first
+        pace = due / (time.monotonic() - start)
+
+        walk.run(PAGES)
+        after = (present_bytes() - base) / frontier.table.size
+        pop = walk.run(PAGES, with_links=False)
+    size = frontier.table.size
+    figures = {
+        "Memory for a URL": f"{max(before, after):.0f} B",
+        "Memory for a URL at the peak": f"{(peak_bytes() - base) / size:.0f} B",
+        "Store for a URL": f"{path.stat().st_size / size:.0f} B",
+        "Link": f"{page / web.links * 1e6:.1f} µs",
+        "Pop": f"{pop * 1e6:.0f} µs",
+        "Longest step": f"{walk.longest_step:.2f} s",
+        "Resume": f"{resuming:.1f} s",
+    }
+    if thread.seconds:  # some strategies have nothing to re-rank
+        figures |= {
+            "Re-ranking beside the crawl": f"{thread.seconds:.1f} s ({thread.cpu_seconds:.1f} s of CPU)",
+            "Its result is due after": f"{due:,} pages",
+            "A crawl would wait above": f"{due / thread.seconds:,.0f} pages a second",
+            "This one, until then": f"{pace:,.0f} pages a second, and waited {walk.waited:.1f} s",
+        }
+    return figures
 
 
 def stock_pop(hosts: int) -> float:
-    """Microseconds for a pop from Scrapy's default queue."""
-    from types import SimpleNamespace
-
+    """Return the microseconds for a pop from Scrapy's default queue."""
     from scrapy import Request
     from scrapy.pqueues import DownloaderAwarePriorityQueue
     from scrapy.settings import Settings
@@ -184,31 +237,35 @@ def stock_pop(hosts: int) -> float:
     downloader = SimpleNamespace(slots={}, get_slot_key=lambda request: request.url.split("/")[2])
     crawler = SimpleNamespace(settings=Settings(), engine=SimpleNamespace(downloader=downloader))
     queue = DownloaderAwarePriorityQueue(crawler, LifoMemoryQueue, "")
-    for number in range(2 * hosts):
+    pops = 20
+    for number in range(hosts + pops):
         queue.push(Request(f"http://host{number % hosts}.test/{number}"))
     start = time.process_time()
-    for _ in range(100):
+    for _ in range(pops):
         queue.pop()
-    return (time.process_time() - start) / 100 * 1e6
+    return (time.process_time() - start) / pops * 1e6
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("size", metavar="URLS", type=int, nargs="?", default=FIRST_ROW)
-    parser.add_argument("--strategies", default="opic,auto")
-    parser.add_argument("--filled", action="store_true")
+    parser.add_argument("size", metavar="URLS", type=int, nargs="?", default=10_000_000)
+    parser.add_argument("--hosts", type=int, default=100_000)
+    parser.add_argument("--links", type=int, default=100, help="on each page")
+    parser.add_argument("--new-links", type=int, default=9, help="how many of those are new URLs")
+    parser.add_argument("--strategies", default=DEFAULT, help="separated by commas")
+    parser.add_argument("--filled", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
-    print("strategy       URLs       links link µs pop µs  B/URL peak B/URL longest step s longest wait s", flush=True)
-    # A process for each, so that each has its own peak of memory.
+    web = Web(options.size, options.hosts, options.links, options.new_links)
+    # A process for each step, so that each has its own peak of memory.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for strategy in options.strategies.split(","):
+            print(f"{strategy}: {web.size:,} URLs on {web.hosts:,} hosts, {web.links} links a page", flush=True)
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "state")
-                if options.filled:
-                    pool.submit(fill, path, strategy, options.size - FILLED_PAGES * NEW_LINKS).result()
-                pool.submit(grow, path, strategy, options.size).result()
-                pool.submit(resume, path, strategy).result()
-    print(f"Stock Scrapy's pop at {HOSTS:,} hosts: {stock_pop(HOSTS):,.0f} µs")
+                pool.submit(fill if options.filled else crawl, path, strategy, web).result()
+                for name, figure in pool.submit(measure, path, strategy, web).result().items():
+                    print(f"  {name:30} {figure}", flush=True)
+    print(f"Stock Scrapy's pop at {web.hosts:,} hosts: {stock_pop(web.hosts):,.0f} µs")
 
 
 if __name__ == "__main__":

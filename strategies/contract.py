@@ -122,6 +122,7 @@ class Graph:
     """Reads the links of the fetched pages in chunks, since a large graph need not fit in memory."""
     _numbers: Mapping[str, NDArray[Any]]
     _own: Mask | None = None
+    _copy_number: Callable[[str], NDArray[Any]] | None = None
 
     @property
     def own(self) -> Mask:
@@ -133,6 +134,10 @@ class Graph:
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self._numbers[name]
+
+    def _read_once(self, name: str) -> NDArray[Any]:
+        """Return ``graph[name]`` without keeping it in memory for the next reader."""
+        return self[name] if self._copy_number is None else self._copy_number(name)
 
 
 class Add(NamedTuple):

@@ -1,63 +1,116 @@
-"""The link graph at one moment, and its PageRank."""
+"""The link graph and the strategy's numbers at one moment, which another thread may read while the crawl goes on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from crawlproject.frontier.originals import seen_edges
+from crawlproject.frontier.edge_cache import EdgeCache
+from crawlproject.frontier.originals import EdgeFilter
 from crawlproject.frontier.partitioning import Partitioning
 from crawlproject.frontier.store import Store
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import Flag
-from strategies.contract import Edges, Floats
+from strategies.contract import Edges, Floats, Ids
 from strategies.graph.pagerank import pagerank
 
 
 class Snapshot:
-    """The link graph at one moment. Another thread may read it while the crawl goes on.
+    """The link graph at one moment.
 
     Among other workers it has one node more than the table, for all the URLs that this worker has never heard of.
     """
 
-    CACHED_LINKS = 16_000_000  # 64 MB; a larger graph is read again for each sweep
-
     def __init__(self, table: UrlTable, store: Store, partitioning: Partitioning | None = None) -> None:
         self.size = table.size
-        self._store = store
-        self._version = store.graph_version()
-        self._others = partitioning.incoming_edges(table.size) if partitioning else None
-        has_copies = table.original[: self.size].any()  # if not, its zeros take no memory
-        self._original = (
-            self.column(table.original) if has_copies else np.zeros(self.size + bool(self._others), np.int32)
-        )
-        self.included = self.column(table.flagged(Flag.INCLUDED)) & (self._original == 0)
-        self._cache: list[Edges] | None = None
+        others = partitioning.incoming_edges(table.size) if partitioning else None
+        self.nodes = self.size + bool(others)
+        original, version = table.original[: self.size], store.graph_version()
+        included = table.flagged(Flag.INCLUDED) & (original == 0)
+        self.included = self.column(included)
+        edge_filter = EdgeFilter(original, self.column(included, rest=True))
+
+        def read() -> Iterator[Edges]:
+            return map(edge_filter.apply, chain(store.edges(version), others() if others else ()))
+
+        self._edges = EdgeCache(read, store.scratch_folder)
 
     def column(self, values: NDArray[Any], rest: int = 0) -> NDArray[Any]:
-        """Return a copy of one of the strategy's numbers, with a value for each node."""
-        return np.concatenate([values[: self.size], np.full(1 if self._others else 0, rest, values.dtype)])
+        """Return a copy of a column of the table, with a value for each node."""
+        return _copy(values, self.size, self.nodes, rest)
 
     def edges(self) -> Iterator[Edges]:
-        return self._read() if self._cache is None else iter(self._cache)
-
-    def _read(self) -> Iterator[Edges]:
-        chunks: list[Edges] = []
-        links = 0
-        for chunk in self._chunks():
-            links += len(chunk.targets)
-            chunks = [*chunks, chunk] if links <= self.CACHED_LINKS else []
-            yield chunk
-        self._cache = chunks if links <= self.CACHED_LINKS else None
-
-    def _chunks(self) -> Iterator[Edges]:
-        for chunk in self._store.edges(self._version):
-            yield seen_edges(chunk, self._original, self.included)
-        if self._others:
-            wanted = np.append(self.included[:-1], True)
-            yield from (seen_edges(chunk, self._original, wanted) for chunk in self._others())
+        return iter(self._edges)
 
     def ranks(self) -> Floats:
-        """PageRank by id. A page without links to it has 1."""
+        """Return PageRank by id. A page without links to it has 1."""
         return pagerank(self.edges, self.included.astype(np.float64), tolerance=1e-5)[: self.size]
+
+
+class FrozenNumbers(Mapping[str, NDArray[Any]]):
+    """The strategy's numbers at one moment, with a value for each node of a snapshot.
+
+    Copying them all would take more memory than the re-ranking that reads them. So a column is copied only when it is
+    read, and the changes since that moment are undone in the copy. Whoever changes one calls :meth:`remember` first.
+    """
+
+    def __init__(self, table: UrlTable, nodes: int) -> None:
+        self._table = table
+        self.size = table.size
+        self.nodes = nodes
+        self._copies: dict[str, NDArray[Any]] = {}
+        self._undo_logs = {name: bytearray() for name in table.numbers}
+
+    def remember(self, name: str, ids: Ids) -> None:
+        """Keep the present values of these URLs, which are about to change."""
+        if len(ids := ids[ids < self.size]):
+            rows = np.empty(len(ids), self._row_type(name))
+            rows["id"], rows["value"] = ids, self._table.numbers[name][ids]
+            self._undo_logs[name] += rows.tobytes()
+
+    def _row_type(self, name: str) -> np.dtype[np.void]:
+        return np.dtype([("id", np.int32), ("value", self._table.numbers[name].dtype)])
+
+    def _changed(self, name: str) -> tuple[Ids, NDArray[Any]]:
+        """Return the URLs whose number has changed, and its first values."""
+        rows = np.frombuffer(bytes(self._undo_logs[name]), self._row_type(name))
+        if len(rows):
+            rows = rows[np.unique(rows["id"], return_index=True)[1]]
+        return rows["id"], rows["value"]
+
+    def copy(self, name: str) -> NDArray[Any]:
+        """Return a new copy of a number."""
+        values = _copy(self._table.numbers[name], self.size, self.nodes, 0)
+        # The log is read after the column, so it covers every change that the copy has, and no lock is needed.
+        ids, old = self._changed(name)
+        values[ids] = old
+        values.flags.writeable = False
+        return values
+
+    def replace(self, name: str, values: ArrayLike) -> None:
+        """Write new values into the table, plus whatever has been added to the old ones meanwhile."""
+        column = self._table.numbers[name][: self.size]
+        new = np.broadcast_to(values, self.nodes)[: self.size]
+        ids, old = self._changed(name)
+        added = column[ids] - old
+        column[:] = new
+        column[ids] = new[ids] + added
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self._copies:
+            self._copies[name] = self.copy(name)
+        return self._copies[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._undo_logs)
+
+    def __len__(self) -> int:
+        return len(self._undo_logs)
+
+
+def _copy(column: NDArray[Any], size: int, nodes: int, rest: int) -> NDArray[Any]:
+    values = np.empty(nodes, column.dtype)
+    values[:size], values[size:] = column[:size], rest
+    return values

@@ -73,6 +73,8 @@ class Queue:
     MAX_FRONT = 16_384
     FEW = 32
     """Up to this many members are sorted faster without numpy."""
+    CHUNK = 1 << 19
+    """A longer queue is searched in parts, to spare memory."""
 
     def __init__(self) -> None:
         self._members = array("i")
@@ -141,8 +143,9 @@ class Queue:
         return min(self.MIN_FRONT + (self.pending >> 5), self.MAX_FRONT)
 
     def _queued(self, table: UrlTable) -> Ids:
-        ids = np.array(self._members, np.int32)
-        return ids.compress(table.state.take(ids) == State.QUEUED)
+        ids = np.frombuffer(self._members, np.intc)
+        queued: Ids = ids[table.state[ids] == State.QUEUED]  # take() and compress() need eight more bytes for each
+        return queued
 
     def _refill(self, table: UrlTable) -> None:
         if len(self._members) <= self.FEW:
@@ -154,11 +157,17 @@ class Queue:
         ids = self._queued(table)
         if len(ids) > self.pending:  # a URL that came back before its first membership was dropped
             ids = np.unique(ids)
-        self._members = array("i", ids.astype(np.intc).tobytes())
-        keys, count = sort_keys(table, ids), self._front_size()
+        self._members = array("i")
+        self._members.frombytes(ids.astype(np.intc, copy=False).view(np.uint8).data)
+        count = self._front_size()
+        has_more = len(ids) > count
+        if len(ids) > self.CHUNK:
+            parts = np.array_split(ids, 1 + len(ids) // self.CHUNK)
+            ids = np.concatenate([part[_smallest(sort_keys(table, part), count)] for part in parts])
+        keys = sort_keys(table, ids)
         chosen = _smallest(keys, count)
         self._heap = entries([key[chosen] for key in keys])
-        self._cut = self._heap[-1] if len(ids) > count else _LAST
+        self._cut = self._heap[-1] if has_more else _LAST
 
 
 def _smallest(keys: list[NDArray[Any]], count: int) -> NDArray[np.intp]:

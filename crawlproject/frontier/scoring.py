@@ -11,10 +11,9 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
 
 import strategies
-from crawlproject.frontier.graph import Snapshot
+from crawlproject.frontier.graph import FrozenNumbers, Snapshot
 from crawlproject.frontier.hosts import Host
 from crawlproject.frontier.originals import merged_links
 from crawlproject.frontier.partitioning import Partitioning
@@ -32,17 +31,28 @@ class StrategyError(CrawlError):
     pass
 
 
+class AtOnce(Executor):
+    """Runs a function in the caller's thread."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        try:
+            future.set_result(function(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
 @dataclass
 class _Reranking:
-    base: Mapping[str, NDArray[Any]]
+    base: FrozenNumbers
     """The numbers at its start."""
     work: int
     strategy: Strategy
     state_before: dict[str, Any]
     result: Future[Mapping[str, Any]]
     due: int
-    size: int
-    """Of the table at its start."""
+    """The page count at which its result is applied."""
 
 
 class Scoring:
@@ -57,6 +67,8 @@ class Scoring:
     SITE_WORK = 50
     BACKGROUND_SIZE = 1_000_000
     """From this many URLs and links on, a re-ranking would stall the crawl noticeably."""
+    URLS_PER_PAGE, LINKS_PER_PAGE = 1500, 12_000
+    """In the time of one page of a fast crawl, a millisecond, the default order surely re-ranks so many of either."""
 
     def __init__(
         self,
@@ -101,6 +113,9 @@ class Scoring:
         parent = table.cells.parent[url_id]
         if parent == NO_PARENT and self._partitioning.was_found_elsewhere(url_id):
             parent = url_id  # it is no seed: only another worker knows who found it
+        if self._reranking and url_id < self._reranking.base.size:  # it was known, but outside the scope
+            for name in table.numbers:
+                self._reranking.base.remember(name, np.array([url_id], np.int32))
         try:
             url = Url(url_id, text, table.cells.depth[url_id], None if parent == NO_PARENT else parent)
             if self._earlier:
@@ -189,13 +204,18 @@ class Scoring:
         table = self._table
         column, value = table.numbers[change.number], _finite(change.value)
         if isinstance(change.urls, int) and change.urls == page_id:
+            if self._reranking:
+                self._reranking.base.remember(change.number, np.array([page_id], np.int32))
             old = column.item(page_id)
             column[page_id] = old + value if isinstance(change, Add) else max(old, value)
             table.touch(page_id)
             return None
         ids, value = self._partitioning.forward_update(change, np.array(change.urls, np.int32, ndmin=1), value)
+        rows = ids % table.size  # a negative id counts from the end
+        if self._reranking:
+            self._reranking.base.remember(change.number, rows)
         (np.add if isinstance(change, Add) else np.maximum).at(column[: table.size], ids, value)
-        table.touch_number(change.number, ids % table.size)  # a negative id counts from the end
+        table.touch_number(change.number, rows)
         return ids if change.number == "score" else None
 
     def _host_score(self, host: Host) -> float:
@@ -218,6 +238,11 @@ class Scoring:
             raise self._fault(error) from error
 
     @property
+    def is_reranking(self) -> bool:
+        """Whether a re-ranking has been started, and not yet applied."""
+        return self._reranking is not None
+
+    @property
     def stalled(self) -> bool:
         """Whether the crawl has to wait for a re-ranking that is due but still running."""
         return self._reranking is not None and self._pages >= self._reranking.due
@@ -234,10 +259,7 @@ class Scoring:
         try:
             numbers = job.result.result()
             for name, values in numbers.items():
-                column, base = self._table.numbers[name][: job.size], job.base[name]
-                new = np.broadcast_to(_finite(values), len(base))[: job.size]
-                column -= base[: job.size]
-                np.add(new, column, out=column, casting="unsafe")
+                job.base.replace(name, _finite(values))
         except Exception as error:
             raise self._fault(error) from error
         learned = job.strategy.state.items()
@@ -257,25 +279,30 @@ class Scoring:
     def _growth(self) -> float:
         return self.GROWTH * min(self._pages, self._table.size)  # revisits count as pages, and never end
 
+    def _background_pages(self) -> int:
+        """Return how many pages the crawl fetches while a re-ranking runs beside it.
+
+        A quarter of the interval is enough for most graphs. One with very many URLs or links for each page gets more,
+        but no more than the crawl has fetched so far, or a small budget would be spent before any result came.
+        """
+        needed = self._table.size // self.URLS_PER_PAGE + self._links // self.LINKS_PER_PAGE
+        return max(1, int(self._growth() / 4), min(needed, self._pages))
+
     def _start(self) -> _Reranking:
         table, clone = self._table, copy(self.strategy)
         before, clone.state = deepcopy(clone.state), deepcopy(clone.state)
         executor = self._executor if table.size + self._links >= self.BACKGROUND_SIZE else None
-        due = self._pages + (max(1, int(self._growth() / 4)) if executor else 0)
-        graph = None if clone._reranks_only_when_dry and self._has_waiting() else self._snapshot()
+        due = self._pages + (self._background_pages() if executor else 0)
         result: Future[Mapping[str, Any]] = Future()
-        if graph is None:
+        if clone._reranks_only_when_dry and self._has_waiting():
+            base = FrozenNumbers(table, table.size)
             result.set_result({})
-        elif executor:
-            result = executor.submit(clone.rerank, graph)
         else:
-            try:
-                result.set_result(clone.rerank(graph))
-            except Exception as error:
-                result.set_exception(error)
-        nodes = table.size if graph is None else len(graph)
-        work = nodes + self.SITE_WORK * int(table.site[: table.size].max(initial=0))
-        return _Reranking({} if graph is None else graph._numbers, work, clone, before, result, due, table.size)
+            snapshot = Snapshot(table, self._store, self._partitioning)
+            base = FrozenNumbers(table, snapshot.nodes)
+            result = (executor or AtOnce()).submit(clone.rerank, self._graph(snapshot, base))
+        work = base.nodes + self.SITE_WORK * int(table.site[: table.size].max(initial=0))
+        return _Reranking(base, work, clone, before, result, due)
 
     def _has_waiting(self) -> bool:
         """Whether a snapshot would surely have a URL of our own that has not been fetched."""
@@ -284,11 +311,8 @@ class Scoring:
         is_waiting &= self._partitioning.owns(slice(table.size))
         return not table.original[: table.size].all(where=is_waiting)
 
-    def _snapshot(self) -> Graph:
-        table, snapshot = self._table, Snapshot(self._table, self._store, self._partitioning)
-        numbers = {name: snapshot.column(column) for name, column in table.numbers.items()}
-        for column in numbers.values():
-            column.flags.writeable = False  # they are the base against which later changes are measured
+    def _graph(self, snapshot: Snapshot, numbers: FrozenNumbers) -> Graph:
+        table = self._table
         is_own = snapshot.column(self._partitioning.owns(slice(table.size)))
         return Graph(
             included=snapshot.included,
@@ -299,6 +323,7 @@ class Scoring:
             edges=snapshot.edges,
             _numbers=numbers,
             _own=None if is_own.all() else is_own,
+            _copy_number=numbers.copy,
         )
 
     def save(self) -> dict[str, Any]:

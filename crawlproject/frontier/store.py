@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -62,6 +63,9 @@ class Store(Protocol):
 
     Writes can be read back at once, and become durable together at :meth:`commit`.
     """
+
+    scratch_folder: Path | None
+    """Where large temporary files go; ``None`` for the system's folder, which may be in memory."""
 
     def load(self) -> Saved: ...
 

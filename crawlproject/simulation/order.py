@@ -1,12 +1,10 @@
 """A crawl of a known web by the product's own frontier, on a virtual clock."""
 
 from collections.abc import Callable
-from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from math import inf
 from random import Random
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.hosts import PolitenessSettings
 from crawlproject.frontier.leases import Lease
 from crawlproject.frontier.parts import FrontierSettings, LoadedState, Parts
-from crawlproject.frontier.scoring import StrategyError
+from crawlproject.frontier.scoring import AtOnce, StrategyError
 from crawlproject.model import Links, Via, Visit
 from crawlproject.results.ranks import Ranks
 from crawlproject.simulation.store import MemoryStore
@@ -71,18 +69,6 @@ def simulate(
     return Crawled(np.array(order, np.int32), crawl.now, strategy)
 
 
-class _AtOnce(Executor):
-    """With an executor, a large graph's re-ranking is applied as many pages late as in a live crawl."""
-
-    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        future: Future[Any] = Future()
-        try:
-            future.set_result(function(*args, **kwargs))
-        except Exception as error:
-            future.set_exception(error)
-        return future
-
-
 class _Crawl:
     """Translates between the graph's nodes and the frontier's ids, which follow discovery and so tell nothing."""
 
@@ -96,7 +82,8 @@ class _Crawl:
         self._ids = np.full(len(graph), -1, np.int32)
         store = MemoryStore(len(graph), len(graph.targets))
         state = LoadedState(store, settings, lambda: self.now)
-        self._frontier = Frontier(Parts(state, strategy, executor=_AtOnce(), earlier=earlier))
+        # With an executor, a large graph's re-ranking is applied as many pages late as in a live crawl.
+        self._frontier = Frontier(Parts(state, strategy, executor=AtOnce(), earlier=earlier))
         for node in self._nodes:
             self._ids[node] = self._frontier.intake.add_seed(graph.url(node), graph.keys.item(node))
 

@@ -1,6 +1,7 @@
 """The simulator's store."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +14,7 @@ class MemoryStore:
     """Keeps only what the frontier reads back: URLs and links. Each page is visited once, and nothing is resumed."""
 
     def __init__(self, pages: int, links: int) -> None:
+        self.scratch_folder: Path | None = None
         self._urls: list[str] = []
         self._visits = 0
         self._visit_of = np.full(pages, -1, np.int32)

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import zlib
+from binascii import unhexlify
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -40,15 +41,18 @@ class StoredRobots(NamedTuple):
 class SqliteStore:
     """A crawl's database. Writes join one transaction, which :meth:`commit` ends. Readers see only whole commits."""
 
-    EDGE_ROWS = 20_000
+    EDGE_ROWS = 4096
+    EDGE_BYTES = 2 << 20
+    """A chunk of the graph has at most so many pages, and so many bytes of links unless one page has more."""
     CACHED_URLS = 1024
     """Parent pages' URLs are looked up again and again."""
     TRIM_BYTES = 64 << 20
     JOURNAL_BYTES = 16 << 20
     """A journal that a slow reader has made longer is cut back to this."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, scratch_folder: Path | None = None) -> None:
         self._db = connection
+        self.scratch_folder = scratch_folder
         self.dedup_tables = dedup_tables.DedupTables(connection)
         self.delivery_tables = delivery_tables.DeliveryTables(connection)
         self.page_states = page_states.PageStateTable(connection)
@@ -87,7 +91,7 @@ class SqliteStore:
         except BaseException:
             db.close()
             raise
-        return cls(db)
+        return cls(db, None if read_only else path.resolve().parent)
 
     @classmethod
     def temporary(cls) -> "SqliteStore":
@@ -296,13 +300,23 @@ class SqliteStore:
         return int(self._db.execute("SELECT coalesce(max(rowid), 0) FROM links").fetchone()[0])
 
     def edges(self, version: int) -> Iterator[Edges]:
-        query = "SELECT source, targets FROM links WHERE rowid > ? AND rowid <= ? AND current AND via <= ?"
         for start in range(0, version, self.EDGE_ROWS):
-            rows = self._db.execute(query, (start, min(start + self.EDGE_ROWS, version), Via.REDIRECT)).fetchall()
-            if rows:
-                sources, blobs = zip(*rows, strict=True)
-                degrees = np.fromiter(map(len, blobs), np.int32) // 4
-                yield Edges(np.array(sources, np.int32), degrees, _ids(b"".join(blobs)))
+            yield from self._edges(start, min(start + self.EDGE_ROWS, version))
+
+    def _edges(self, start: int, end: int) -> Iterator[Edges]:
+        rows = f"FROM links WHERE rowid > ? AND rowid <= ? AND current AND via <= {Via.REDIRECT:d}"
+        count, size = self._db.execute(f"SELECT count(*), total(length(targets)) {rows}", (start, end)).fetchone()
+        if count > 1 and size > self.EDGE_BYTES:
+            middle = (start + end) // 2
+            yield from self._edges(start, middle)
+            yield from self._edges(middle, end)
+            return
+        # One row for the chunk, since this thread has to win the GIL back from the crawl for every row that it reads.
+        # It is in hexadecimal because older versions of SQLite end a group_concat() at its first zero byte.
+        columns = "group_concat(source), group_concat(length(targets) / 4), group_concat(hex(targets), '')"
+        sources, degrees, targets = self._db.execute(f"SELECT {columns} {rows}", (start, end)).fetchone()
+        if sources is not None:
+            yield Edges(_integers(sources), _integers(degrees), _ids(unhexlify(targets or "")))
 
     def pages(self) -> Iterator[StoredPage]:
         rows = self._db.execute(
@@ -332,6 +346,10 @@ def _storable(text: str) -> str:
 def _pack(anchors: Sequence[str]) -> bytes:
     packer = zlib.compressobj(1, wbits=12, memLevel=3)  # the default's tables take longer to clear than to use
     return packer.compress(json.dumps(list(anchors)).encode()) + packer.flush()
+
+
+def _integers(text: str) -> Ids:
+    return np.fromstring(text, np.int32, sep=",")
 
 
 def _ids(blob: bytes) -> Ids:

@@ -1,6 +1,6 @@
 """PageRank (Brin and Page 1998) over a graph that is read in chunks."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -9,17 +9,35 @@ from strategies.contract import Edges, Floats
 DAMPING = 0.85
 
 
-def spread(edges: Iterable[Edges], values: Floats, exponent: float = 1.0) -> Floats:
-    """For each page, the sum of ``value / outdegree ** exponent`` over the pages that link to it."""
+def spread(edges: Iterable[Edges], values: Floats) -> Floats:
+    """Return for each page the sum of ``value / outdegree`` over the pages that link to it."""
     from scipy.sparse import csc_array  # slow to import, and most crawls never need it
 
     total = np.zeros(len(values))
-    for sources, degrees, targets in edges:
+    for sources, degrees, targets in _joined(edges, len(values) // 4):  # each product makes a value for every page
         offsets = np.zeros(len(sources) + 1, np.int32)
         np.cumsum(degrees, out=offsets[1:])
         into = csc_array((np.ones(len(targets)), targets, offsets), shape=(len(values), len(sources)))
-        total += into @ (values[sources] / np.maximum(degrees, 1) ** exponent)
+        total += into @ (values[sources] / np.maximum(degrees, 1))
     return total
+
+
+def _joined(edges: Iterable[Edges], links: int) -> Iterator[Edges]:
+    """Join small chunks, until they have this many links."""
+    chunks: list[Edges] = []
+    held = 0
+    for chunk in edges:
+        if held > links:
+            yield _join(chunks)
+            chunks, held = [], 0
+        chunks.append(chunk)
+        held += len(chunk.targets)
+    if chunks:
+        yield _join(chunks)
+
+
+def _join(chunks: list[Edges]) -> Edges:
+    return chunks[0] if len(chunks) == 1 else Edges(*map(np.concatenate, zip(*chunks, strict=True)))
 
 
 def pagerank(

@@ -2,10 +2,12 @@ from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from strategies.contract import Add, Floats, Graph, Host, Page, Raise, ScoreUpdate, Strategy, Url
 from strategies.selection import yields
 from strategies.selection.auto_features import URL_NUMBERS, Features, describe
+from strategies.selection.blocks import Subset, Subsets
 
 WEIGHTS = {
     "votes": 0.59,
@@ -68,27 +70,32 @@ class Auto(Strategy):
         return 1 + host.fetched // self.SLOW_START
 
     def rerank(self, graph: Graph) -> dict[str, Floats]:
-        if not (graph.fetched & graph.included).any():
+        urls = Subsets(graph)
+        if not urls.fetched:
             return {}
-        features, predicted = Features(graph), np.zeros(len(graph))
-        for name, values in features:
-            predicted += self.weights[name] * values
-        predicted = self._with_earlier(predicted, graph["earlier"])
-        if bonuses := yields.bonuses(graph):
-            predicted += bonuses.by_url
+        features = Features(graph, urls, self.weights)
+        inflow, log_ranks = features.inflow, features.weighted_sum
+        del features  # its other arrays make room for the bonuses
+        self._blend(log_ranks, graph._read_once("earlier"))
+        if bonuses := yields.bonuses(graph, urls):
+            log_ranks += bonuses.by_url
             self.state["bonuses"] = bonuses.by_template
-        return {"inflow": features.inflow, "score": np.exp(predicted)}
+        return {"inflow": inflow, "score": np.exp(log_ranks, dtype=np.float64)}
 
-    def _with_earlier(self, predicted: Floats, earlier: Floats) -> Floats:
-        """Return log ranks that blend ``predicted`` with an earlier crawl's, by a line fitted to the URLs in both."""
-        old = np.flatnonzero(earlier)
-        if not len(old):
-            return predicted
-        then = np.log(earlier[old])
-        predicted = predicted - predicted[old].mean()
-        now = predicted[old]
+    def _blend(self, log_ranks: Floats, earlier: Floats) -> None:
+        """Blend ``log_ranks``, in place, with an earlier crawl's, by a line fitted to the URLs in both."""
+        old = Subset(len(earlier), lambda block: earlier[block] != 0)
+        if not old:
+            return
+
+        def then(ids: NDArray[np.intp]) -> Floats:
+            return np.log(earlier[ids])
+
+        log_ranks -= old.mean(log_ranks.take)
         # A least-squares line, whose slope starts from a half and stays positive: a few URLs must not undo the order.
-        slope = np.clip(((now * then).sum() + 0.5) / ((now * now).sum() + 1), 0.1, 1)
-        estimate: Floats = then.mean() + slope * predicted
-        estimate[old] += self.TRUST_IN_EARLIER * (then - estimate[old])
-        return estimate
+        products = old.sum(lambda ids: log_ranks[ids] * then(ids))
+        squares = old.sum(lambda ids: log_ranks[ids] ** 2)
+        log_ranks *= np.clip((products + 0.5) / (squares + 1), 0.1, 1)
+        log_ranks += old.mean(then)
+        for ids in old:
+            log_ranks[ids] += self.TRUST_IN_EARLIER * (then(ids) - log_ranks[ids])

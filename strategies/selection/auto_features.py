@@ -11,17 +11,16 @@ Anchor text, a link's position and link depth did not help on sites outside the 
 """
 
 import re
-from collections.abc import Iterator
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from strategies.contract import Floats, Graph
+from strategies.contract import Edges, Graph
 from strategies.graph.pagerank import DAMPING
+from strategies.selection.blocks import OfBlock, Subsets, blocks, fill, float_type
 from strategies.selection.groups import Groups, text_hash
-
-Feature: TypeAlias = tuple[str, NDArray[Any]]
 
 URL_NUMBERS = {"folder": "u4", "pattern": "u4", "word": "u4", "length": "u1", "marks": "u1"}
 """What :func:`describe` returns. The texts are not in memory, so a group of URLs is known by a hash."""
@@ -34,6 +33,8 @@ MAX_LEVEL = 255 // SLASH
 USUAL_DESCENTS = 2
 LONG_LIST = 1000
 """Every URL has one vote from a page with this many links. It is all that a sitemap's entries have."""
+MAX_LINKS = 2**16 - 1
+"""A page's links are counted up to this, so that the count takes two bytes."""
 
 _PAGE_TYPES = frozenset({"", "html", "htm", "shtml", "xhtml", "php", "asp", "aspx", "jsp", "cfm", "cgi", "pl"})
 _INDEX_NAMES = frozenset({"", "index", "default", "home"})
@@ -66,88 +67,137 @@ def describe(url: str) -> dict[str, float]:
 
 
 class Features:
-    """Yields each feature's name and its value for every URL, one feature at a time to save memory."""
+    """Computes every URL's features, and their ``weighted_sum``.
 
-    def __init__(self, graph: Graph) -> None:
+    It reads the links twice. Each feature is added as soon as it is known, so that at most 24 bytes a URL are in use.
+    """
+
+    def __init__(self, graph: Graph, urls: Subsets, weights: Mapping[str, float]) -> None:
         self._graph = graph
-        self._known = np.flatnonzero(graph.included)
-        self._fetched = np.flatnonzero(graph.included & graph.fetched)
-        self._waiting = np.flatnonzero(graph.included & ~graph.fetched)
-        self.inflow = DAMPING * self._spread(1 + graph["inflow"][self._fetched])
+        self._urls = urls
+        self._weights = weights
+        self._float = float_type(len(graph))
+        self._siblings = Groups.by_parent(graph)
+        self._finds = np.minimum(self._siblings.counts(urls.known), MAX_LINKS).astype(np.uint16)
+        """How many URLs each page was the first to show."""
+        self._links = np.zeros(len(graph), np.uint16)
+        self.inflow = self._sweep()
         """A page's rank is 1 plus this. One sweep of PageRank for each re-ranking keeps up with the crawl."""
-        # These two have a value for each fetched page.
-        self._rank = 1 + self.inflow[self._fetched]
-        self._new = np.log1p(np.bincount(graph.parent[self._known] + 1, minlength=len(graph) + 1)[self._fetched + 1])
+        self.weighted_sum = np.zeros(len(graph), self._float)
+        self._add_votes()
+        self._add_siblings()
+        self._add_namesakes()
+        self._add_text()
 
-    def __iter__(self) -> Iterator[Feature]:
-        for features in self._of_links, self._of_relatives, self._of_neighbours, self._of_text:
-            yield from features()
+    def _add(self, name: str, values: OfBlock) -> None:
+        for block in blocks(len(self._graph)):
+            self.weighted_sum[block] += self._weights[name] * values(block)
 
-    def _of_links(self) -> Iterator[Feature]:
-        yield "inflow", np.log(self.inflow + 1 / LONG_LIST)
-        votes = self._spread(self._rank, 0.5) + LONG_LIST**-0.5
-        yield "votes", np.log(votes)
-        site = Groups(self._graph.site)
-        yield "site_fetched", site.count(self._fetched)
-        yield "site_new", site.mean(self._fetched, self._new)
+    def _add_by_group(self, name: str, groups: Groups, values: NDArray[Any]) -> None:
+        self._add(name, lambda block: values.take(groups.of[block]))
+
+    def _rank(self, ids: NDArray[Any] | slice) -> NDArray[Any]:
+        rank: NDArray[Any] = 1 + self.inflow[ids]
+        return rank
+
+    def _new(self, ids: NDArray[Any]) -> NDArray[Any]:
+        logarithms: NDArray[Any] = np.log1p(self._finds[ids], dtype=self._float)
+        return logarithms
+
+    def _sweep(self) -> NDArray[Any]:
+        """Count each page's links, and return the rank that flows along them."""
+        # A menu's pages get millions of small shares, which single precision would drop.
+        before, inflow = self._graph._read_once("inflow"), np.zeros(len(self._graph))
+        for chunk in self._graph.edges():
+            self._links[chunk.sources] = np.minimum(chunk.degrees, MAX_LINKS)
+            self._vote(inflow, chunk, (1 + before[chunk.sources]) / np.maximum(chunk.degrees, 1))
+        inflow *= DAMPING
+        return inflow.astype(self._float, copy=False)
+
+    def _vote(self, totals: NDArray[Any], chunk: Edges, shares: NDArray[Any]) -> None:
+        """Add each fetched page's share to the total of every URL that it links to."""
+        # Not scipy's product, which needs a new array of totals for each chunk, and is slow to import.
+        is_voter = self._graph.included[chunk.sources] & self._graph.fetched[chunk.sources]
+        np.add.at(totals, chunk.targets, (shares * is_voter).astype(totals.dtype).repeat(chunk.degrees))
+
+    def _count_votes(self) -> list[NDArray[Any]]:
+        """Return each URL's votes, the same weighted by its voters' finds, and its votes by proxy."""
+        proxy_rank = fill(len(self._graph), self._float, self._rank)
+        self._lend_rank(proxy_rank, self._siblings)
+        self._lend_rank(proxy_rank, Groups.by_hash(self._graph, "pattern"))
+        # Two sums in one complex number cost each link one cache miss, not two.
+        pairs = np.zeros(len(self._graph), np.result_type(self._float, np.complex64))
+        by_proxy = np.zeros(len(self._graph), self._float)
+        for chunk in self._graph.edges():
+            rank, links = self._rank(chunk.sources), np.maximum(chunk.degrees, 1)
+            self._vote(pairs, chunk, rank / links**0.5 + 1j * (rank * self._new(chunk.sources) / links**0.5))
+            self._vote(by_proxy, chunk, proxy_rank[chunk.sources] / links)
+        return [pairs.real, pairs.imag, by_proxy]
+
+    def _lend_rank(self, proxy_rank: NDArray[Any], relatives: Groups) -> None:
+        """A waiting page probably links where its fetched relatives do, so they vote with its rank too."""
+        shares = relatives.per_page(relatives.sums(self._urls.waiting, self._rank), self._urls.fetched)
+        for ids in self._urls.fetched:
+            proxy_rank[ids] += shares[relatives.of[ids]] / 2
+
+    def _add_votes(self) -> None:
+        fetched, sites = self._urls.fetched, Groups.by_site(self._graph)
+        votes, by_finds, by_proxy = self._count_votes()
+        votes += LONG_LIST**-0.5
+        self._add("inflow", lambda block: np.log(self.inflow[block] + 1 / LONG_LIST))
+        self._add("votes", lambda block: np.log(votes[block]))
+        self._add_by_group("site_fetched", sites, sites.log_counts(fetched))
+        self._add_by_group("site_new", sites, sites.excess(fetched, self._new))
         # As a site's queue runs dry, finding its unseen parts matters more than picking among the leftovers.
-        progress = site.sums(self._fetched) / np.maximum(site.sums(self._known), 1)
-        yield "voters_new", progress[site.of] * self._spread(self._rank * self._new, 0.5) / votes
+        progress = sites.counts(fetched) / np.maximum(sites.counts(self._urls.known), 1)
+        self._add("voters_new", lambda block: progress.take(sites.of[block]) * by_finds[block] / votes[block])
+        self._add("proxy_votes", lambda block: np.log(by_proxy[block] + 1 / LONG_LIST))
 
-    def _of_relatives(self) -> Iterator[Feature]:
-        fetched, waiting = self._fetched, self._waiting
-        siblings, pattern = Groups(self._graph.parent + 1), Groups.by_hash(self._graph["pattern"])
-        # A waiting page probably links where its fetched relatives do, so they vote with its rank too.
-        rank = self._rank.copy()
-        for groups in siblings, pattern:
-            shares = groups.sums(waiting, 1 + self.inflow[waiting]) / (groups.sums(fetched) + 1)
-            rank += shares[groups.of[fetched]] / 2
-        yield "proxy_votes", np.log(self._spread(rank) + 1 / LONG_LIST)
-        yield "siblings", siblings.count(self._known)
-        yield "siblings_fetched", siblings.count(fetched)
-        yield "siblings_rank", siblings.mean(fetched, np.log(self._rank))
-        yield "siblings_new", siblings.mean(fetched, self._new)
-        yield "pattern", pattern.count(self._known)
-        yield "pattern_fetched", pattern.count(fetched)
-        yield "pattern_new", pattern.mean(fetched, self._new)
+    def _add_siblings(self) -> None:
+        fetched, groups = self._urls.fetched, self._siblings
+        self._add_by_group("siblings", groups, groups.log_counts(self._urls.known))
+        self._add_by_group("siblings_fetched", groups, groups.log_counts(fetched))
+        self._add_by_group("siblings_rank", groups, groups.excess(fetched, lambda ids: np.log(self._rank(ids))))
+        self._add_by_group("siblings_new", groups, groups.excess(fetched, self._new))
 
-    def _of_neighbours(self) -> Iterator[Feature]:
-        graph, fetched = self._graph, self._fetched
-        yield "word_new", Groups.by_hash(graph["word"]).mean(fetched, self._new)
-        links = np.zeros(len(graph), np.int32)
-        for chunk in graph.edges():
-            links[chunk.sources] = chunk.degrees
-        folder = Groups.by_hash(graph["folder"])
-        yield "folder_fetched", folder.count(fetched)
-        yield "folder_links", folder.mean(fetched, np.log1p(links[fetched]))
+    def _add_namesakes(self) -> None:
+        """Add what the URLs of the same pattern, last word and folder tell."""
+        fetched, groups = self._urls.fetched, Groups.by_hash(self._graph, "pattern")
+        self._add_by_group("pattern", groups, groups.log_counts(self._urls.known))
+        self._add_by_group("pattern_fetched", groups, groups.log_counts(fetched))
+        self._add_by_group("pattern_new", groups, groups.excess(fetched, self._new))
+        del groups  # before the next are sorted
+        groups = Groups.by_hash(self._graph, "word")
+        self._add_by_group("word_new", groups, groups.excess(fetched, self._new))
+        del groups
+        groups = Groups.by_hash(self._graph, "folder")
+        self._add_by_group("folder_fetched", groups, groups.log_counts(fetched))
+        links = groups.excess(fetched, lambda ids: np.log1p(self._links[ids], dtype=self._float))
+        self._add_by_group("folder_links", groups, links)
 
-    def _of_text(self) -> Iterator[Feature]:
-        graph, marks = self._graph, self._graph["marks"]
-        yield "length", np.log(graph["length"] + np.float32(9))
-        yield "index", (marks & INDEX) > 0
-        yield "query", (marks & QUERY) > 0
-        yield "file", (marks & FILE) > 0
-        yield "descents", np.maximum(self._descents() - USUAL_DESCENTS, 0)
+    def _add_text(self) -> None:
+        marks = self._graph._read_once("marks")
+        descents = _descents(self._graph, marks // SLASH)
+        length = self._graph._read_once("length")
+        self._add("length", lambda block: np.log(length[block] + np.float32(9)))
+        self._add("index", lambda block: (marks[block] & INDEX) > 0)
+        self._add("query", lambda block: (marks[block] & QUERY) > 0)
+        self._add("file", lambda block: (marks[block] & FILE) > 0)
+        self._add("descents", lambda block: np.maximum(descents[block] - USUAL_DESCENTS, 0))
 
-    def _descents(self) -> NDArray[np.int8]:
-        """Of the last 8 links that led to a URL, how many went into a deeper folder since one went back up.
 
-        An endless tree of folders looks like a rich new section at every level, to all the other features.
-        """
-        graph = self._graph
-        level, own = graph["marks"] // SLASH, np.arange(len(graph), dtype=np.int32)
-        above = np.where(graph.parent < 0, own, graph.parent)
-        above = np.where((level < level[above]) | (graph.site != graph.site[above]), own, above)
-        steps: NDArray[np.int8] = ((level > level[above]) | (level == MAX_LEVEL)).astype(np.int8)
-        for _ in range(3):
-            steps, above = steps + steps[above], above[above]
-        return steps
+def _descents(graph: Graph, level: NDArray[Any]) -> NDArray[np.int8]:
+    """Count how many of the last 8 links that led to each URL went into a deeper folder since one went back up.
 
-    def _spread(self, values: NDArray[Any], exponent: float = 1.0) -> Floats:
-        """For each URL, the sum of ``value / links ** exponent`` over the fetched pages that link to it."""
-        # Not scipy's product, because importing that would cost a small crawl more than all its re-rankings.
-        by_id, total = np.zeros(len(self._graph)), np.zeros(len(self._graph))
-        by_id[self._fetched] = values
-        for sources, degrees, targets in self._graph.edges():
-            np.add.at(total, targets, (by_id[sources] / np.maximum(degrees, 1) ** exponent).repeat(degrees))
-        return total
+    An endless tree of folders looks like a rich new section at every level, to all the other features.
+    """
+    steps, above = np.empty(len(graph), np.int8), np.empty(len(graph), np.int32)
+    for block in blocks(len(graph)):
+        own, parent = np.arange(block.start, block.stop), graph.parent[block]
+        is_start = (parent < 0) | (level[block] < level.take(parent)) | (graph.site[block] != graph.site.take(parent))
+        above[block] = np.where(is_start, own, parent)
+        steps[block] = (level[block] > level.take(above[block])) | (level[block] == MAX_LEVEL)
+    for _ in range(3):  # each round doubles the links that a count covers
+        steps += steps[above]
+        above = above[above]
+    return steps

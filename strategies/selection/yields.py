@@ -4,12 +4,13 @@ The templates are the arms of a bandit, as the groups of links are in Gauquier e
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from strategies.contract import Floats, Graph, Ids, Mask, Page
+from strategies.contract import Floats, Graph, Ids, Page
+from strategies.selection.blocks import OfIds, Subset, Subsets, blocks, float_type
 from strategies.selection.groups import Groups, text_hash
 from strategies.templates import url_template
 
@@ -64,27 +65,23 @@ class Bonuses(NamedTuple):
     """For the largest templates, by their hashes. It scores the URLs that are found before the next re-ranking."""
 
 
-def bonuses(graph: Graph) -> Bonuses | None:
+def bonuses(graph: Graph, urls: Subsets) -> Bonuses | None:
     """Return each URL's bonus, or ``None`` if no page's outcome is known, as on a bare link graph."""
-    outcomes = graph["outcome"]
+    outcomes = graph._read_once("outcome")
     # A spider that yields items is run for those.
     good, bad = (ITEMS, NO_ITEMS) if (outcomes & ITEMS).any() else (NOVEL, NOT_NOVEL)
-    judged = np.flatnonzero(outcomes & (good | bad))
-    if not len(judged):
+    judged = Subset(len(graph), lambda block: outcomes[block] & (good | bad) > 0)
+    if not judged:
         return None
-    templates = Groups.by_hash(graph["template"])
-    has_yielded = (outcomes[judged] & good) > 0
-    rewards = np.maximum(has_yielded, _listing_credits(graph, templates, judged, has_yielded))
-    yields = (templates.sums(judged, rewards) + UNTRIED_PAGES) / (templates.sums(judged) + UNTRIED_PAGES)
-    by_url = (WEIGHT * np.log(np.minimum(yields / ENOUGH, 1))).take(templates.of)
-    # A site on which nothing has yielded, such as one that says noindex everywhere, has no better and worse templates.
-    sites = Groups(graph.site)
-    by_url *= (sites.sums(judged, has_yielded) > 0).take(sites.of)
-    by_url -= PARAMETER_PENALTY * graph["parameters"]
+    templates, sites = Groups.by_hash(graph, "template"), Groups.by_site(graph)
+    by_url = _Yields(graph, urls.known, templates, judged, lambda ids: outcomes[ids] & good > 0).bonuses(sites)
     # Sites compete by importance, so that one with all its content in the query doesn't starve.
-    waiting = np.flatnonzero(graph.included & ~graph.fetched)
-    by_url -= sites.maxima(waiting, by_url[waiting]).take(sites.of)
-    return Bonuses(by_url, _of_largest(graph, templates, by_url))
+    best = sites.maxima(urls.waiting, by_url.take)
+    for block in blocks(len(graph)):
+        by_url[block] -= best.take(sites.of[block])
+    examples = _examples_of_largest(templates, urls.known)
+    rows = zip(graph._read_once("template")[examples].tolist(), by_url[examples].tolist(), strict=True)
+    return Bonuses(by_url, {str(template): round(bonus, 2) for template, bonus in rows})
 
 
 def factors(page: Page, links: Ids, by_template: Mapping[str, float] | None) -> Floats | float:
@@ -102,19 +99,51 @@ def factors(page: Page, links: Ids, by_template: Mapping[str, float] | None) -> 
     return result
 
 
-def _listing_credits(graph: Graph, templates: Groups, judged: NDArray[np.intp], has_yielded: Mask) -> Floats:
-    """Return each judged page's credit for the URLs that it was the first to show, by their templates' own yields."""
-    own_yields = templates.sums(judged, has_yielded) / (templates.sums(judged) + 1)
-    known = np.flatnonzero(graph.included)
-    shown = np.bincount(graph.parent[known] + 1, own_yields[templates.of[known]], len(graph) + 1)[judged + 1]
-    credits: Floats = LISTING_CREDIT * np.minimum(shown / FULL_LISTING, 1)
-    return credits
+@dataclass
+class _Yields:
+    """Computes how often each template yields, from the ``judged`` pages, whose outcomes are known."""
+
+    graph: Graph
+    known: Subset
+    templates: Groups
+    judged: Subset
+    has_yielded: OfIds
+
+    def bonuses(self, sites: Groups) -> Floats:
+        """Return each URL's bonus for its template's yield, less the penalty for its parameters."""
+        rewards = self._rewards()
+        rewards += UNTRIED_PAGES
+        yields = self.templates.per_page(rewards, self.judged, UNTRIED_PAGES)
+        # A site on which nothing has yielded, such as one that says noindex everywhere, has no better templates.
+        has_content = sites.sums(self.judged, self.has_yielded) > 0
+        parameters = self.graph._read_once("parameters")
+        by_url = np.empty(len(self.graph), float_type(len(self.graph)))
+        for block in blocks(len(self.graph)):
+            bonus = WEIGHT * np.log(np.minimum(yields.take(self.templates.of[block]) / ENOUGH, 1))
+            by_url[block] = bonus * has_content.take(sites.of[block]) - PARAMETER_PENALTY * parameters[block]
+        return by_url
+
+    def _rewards(self) -> Floats:
+        """Sum each template's rewards: 1 for a page that has yielded, else a credit for the URLs that it showed."""
+        shown = self._shown()
+        return self.templates.sums(
+            self.judged,
+            lambda ids: np.maximum(self.has_yielded(ids), LISTING_CREDIT * np.minimum(shown[ids] / FULL_LISTING, 1)),
+        )
+
+    def _shown(self) -> Floats:
+        """Count the URLs that each page was the first to show, weighted by their templates' own yields."""
+        yields = self.templates.per_page(self.templates.sums(self.judged, self.has_yielded), self.judged)
+        return Groups.by_parent(self.graph).sums(self.known, lambda ids: yields[self.templates.of[ids]])
 
 
-def _of_largest(graph: Graph, templates: Groups, by_url: Floats) -> dict[str, float]:
-    known = np.flatnonzero(graph.included)
-    sizes = templates.sums(known)
-    examples = np.zeros(len(sizes), np.intp)
-    examples[templates.of[known]] = known
-    largest = np.argsort(-sizes, kind="stable")[: min(MAX_REMEMBERED, np.count_nonzero(sizes))]
-    return {str(graph["template"].item(url_id)): round(by_url.item(url_id), 2) for url_id in examples[largest]}
+def _examples_of_largest(templates: Groups, known: Subset) -> Ids:
+    """Return the latest URL of each of the largest templates."""
+    sizes, largest = templates.counts(known), np.empty(0, np.intp)
+    for block in blocks(len(sizes)):
+        candidates = np.concatenate([largest, sizes[block].nonzero()[0] + block.start])
+        largest = candidates[np.argsort(-sizes[candidates], kind="stable")[:MAX_REMEMBERED]]
+    latest = sizes  # in its place, to save memory
+    for ids in known:
+        latest[templates.of[ids]] = ids
+    return latest[largest]

@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from crawlproject.frontier.originals import merged_edges
+from crawlproject.frontier.originals import EdgeFilter
 from crawlproject.model import Reason
 from strategies.contract import Edges
 from tests import support
@@ -134,7 +134,7 @@ def test_copies_do_not_multiply_a_page_s_votes(strategy):
 def test_links_to_copies_count_for_the_original():
     original = np.array([0, 0, 2, 2, 0], np.int32)  # 2 and 3 repeat 1
     sources, targets = np.array([0, 1, 2, 4], np.int32), np.array([2, 3, 2, 4, 4, 3], np.int32)
-    merged = merged_edges(Edges(sources, np.array([2, 2, 1, 1], np.int32), targets), original)
+    merged = EdgeFilter(original, original == 0).apply(Edges(sources, np.array([2, 2, 1, 1], np.int32), targets))
     assert (merged.degrees.tolist(), merged.targets.tolist()) == ([1, 1, 0, 1], [1, 4, 1])
 
 

@@ -8,7 +8,7 @@ import pytest
 from crawlproject.distributed.inlinks import Inlinks
 from crawlproject.distributed.outbox import Outbox, Writes
 from crawlproject.distributed.server import Server
-from crawlproject.frontier.graph import Snapshot
+from crawlproject.frontier.edge_cache import EdgeCache
 from crawlproject.frontier.index import KeyIndex
 from crawlproject.frontier.queue import Queue
 from crawlproject.frontier.queues import Queues
@@ -41,9 +41,11 @@ def buffers(request, monkeypatch):
         monkeypatch.setattr(SqliteStore, "TRIM_BYTES", 1000)
         monkeypatch.setattr(Queue, "MIN_FRONT", 1)
         monkeypatch.setattr(Queue, "MAX_FRONT", 2)
+        monkeypatch.setattr(Queue, "CHUNK", 19)
+        monkeypatch.setattr(SqliteStore, "EDGE_BYTES", 100)
         monkeypatch.setattr(UrlTable, "SWEEP_ROWS", 11)
         monkeypatch.setattr(SqliteStore, "EDGE_ROWS", 13)
-        monkeypatch.setattr(Snapshot, "CACHED_LINKS", 0)
+        monkeypatch.setattr(EdgeCache, "MEMORY_BYTES", 500)
         monkeypatch.setattr(Outbox, "ENTRY_ROWS", 5)
         monkeypatch.setattr(Writes, "MAX_ARGUMENTS", 4)
         monkeypatch.setattr(Server, "CHUNK", 3)
