@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from crawlproject.dedup.pages import Fetched, Pages
-from crawlproject.dedup.parking import Parking, Shown
+from crawlproject.dedup.parking import Parking
+from crawlproject.dedup.reading import Reader, Reading
 from crawlproject.dedup.rules import UrlRules
 from crawlproject.dedup.shares import Shares
+from crawlproject.dedup.skimming import StoredPages
 from crawlproject.dedup.traps import Traps
 from crawlproject.formats import urls
-from crawlproject.formats.html import MAX_TITLE
 from crawlproject.frontier.filters import Demote, UrlFilter, Withhold
 from crawlproject.frontier.hosts import Hosts
 from crawlproject.frontier.index import UNKNOWN, KeyIndex
@@ -29,7 +30,6 @@ from crawlproject.model import (
     Change,
     Flag,
     Kind,
-    Presence,
     Reason,
     State,
     Tier,
@@ -40,9 +40,8 @@ from crawlproject.storage.sqlite import SqliteStore
 from strategies.contract import Ids
 from strategies.duplicates.actions import is_action
 from strategies.duplicates.addresses import Address, parse
-from strategies.duplicates.novelty import Novelty, Sightings, has_facets, step
-from strategies.duplicates.parking import sketch
-from strategies.duplicates.signatures import Content, Likeness, Signature, digest, sign
+from strategies.duplicates.novelty import step
+from strategies.duplicates.signatures import Signature, digest
 
 _NO_IDS: Ids = np.empty(0, np.int32)
 _NEVER_WITHHELD = Flag.SEED | Flag.EXEMPT | Flag.MEMORY_REQUEST | Flag.LOGIN | Flag.VISITED | Flag.REVISIT
@@ -92,29 +91,6 @@ class NoDeduplication(UrlFilter):
             self._queues.set_tier(url_id, Tier.PAGE)
 
 
-@dataclass(slots=True)
-class Reading:
-    """What is known of a page between its reading and the end of its lease."""
-
-    page: Fetched
-    canonical: str | None
-    novelty: Novelty
-    relatives: list[Fetched]
-    sketch: bytes
-    is_file: bool
-    is_novel: bool = False
-    has_new_picture: bool = False
-    kind: str = ""
-    """If it has no new content: what it has in common with the other pages of its trap."""
-    original: int | None = None
-    similar: int | None = None
-
-    def shown(self) -> Shown:
-        return Shown(
-            self.page, self.sketch, not self.is_file, self.canonical, self.original, self.is_novel, self.has_new_picture
-        )
-
-
 class Deduplicator(NoDeduplication):
     """Withholds URLs that would repeat a page, lead into a trap, yield nothing or act, and learns which those are.
 
@@ -135,21 +111,20 @@ class Deduplicator(NoDeduplication):
         transitions: Transitions,
         hosts: Hosts,
         index: KeyIndex,
+        stored_pages: StoredPages | None = None,
     ) -> None:
+        """Without ``stored_pages``, every page is read whole."""
         super().__init__(settings, table, store, queues, transitions)
         self._hosts = hosts
         self._index = index
-        self._pages = Pages(table, store)
+        self._pages = Pages(table, store, stored_pages, self._domain_of)
         self._rules = UrlRules(self._tables, self._pages, index, self._release)
         self._traps = Traps(table, store, transitions, self._domain_of, self._requeue)
         self._parking = Parking(table, store, index, self._release)
         self._shares = Shares(self._tables)
-        self._readings: dict[int, Reading] = {}
+        self.reader = Reader(table, store, index, self._pages, self._rules, self._domain_of)
         self._in_flight: dict[str, dict[int, Address]] = {}
         """The URLs that have been let through and have not come back, by their address without its query."""
-        self._sightings = Sightings()
-        if stored := self._tables.sightings(8 * self._sightings.slots):
-            self._sightings.restore(np.frombuffer(stored, "<u8"))
 
     def _is_exempt(self, url: str) -> bool:
         return any(pattern.search(url) for pattern in self._settings.exempt)
@@ -160,7 +135,7 @@ class Deduplicator(NoDeduplication):
     def borrow(self, url_id: int, signature: Signature) -> None:
         if url_id != UNKNOWN and self._tables.signature(url_id) is None:
             page = Fetched(url_id, self._pages.address(url_id), signature)
-            self._pages.add(page, self._domain_of(url_id), None, is_original=False)
+            self._pages.add(page, None, is_original=False)
 
     # Before a fetch.
 
@@ -194,7 +169,7 @@ class Deduplicator(NoDeduplication):
             return None
         if match and match.holds:
             self._note_causes(url_id, [claim.key for claim in match.claims])
-            return Withhold(Reason.URL_RULE, self._stored_original(match.variant.id))
+            return Withhold(Reason.URL_RULE, self._pages.original(match.variant.id))
         cause, delay = self._traps.decide(url_id, address)
         if cause is not None:
             self._note_causes(url_id, [cause])
@@ -241,59 +216,6 @@ class Deduplicator(NoDeduplication):
 
     # After a fetch.
 
-    def read(self, lease: Lease, content: Content, texts: list[str]) -> Reading:
-        """Look for the original of a page that was served properly, given its links. Its visit may follow later."""
-        address, domain = parse(lease.url), self._domain_of(lease.id)
-        page = Fetched(lease.id, address, sign(content), texts)
-        lookalikes = list(self._pages.lookalikes(page, domain))
-        named = [self._table.parent.item(lease.id)] if address.parameters else []
-        if content.canonical and content.canonical != lease.url:
-            named.append(self._index.get(urls.key(content.canonical)))
-        others = [*lookalikes, *filter(None, map(self._pages.get, named))]
-        relatives = [other for other in others if other.id != lease.id and self._domain_of(other.id) == domain]
-        relatives = [other for other in relatives if self._is_still_there(other.id)]
-        novelty = Novelty(self._sightings, domain, lease.id, address)
-        reading = self._readings[lease.id] = Reading(
-            page, content.canonical, novelty, relatives, sketch(content), content.is_file
-        )
-        self._pages.unfinished[lease.id] = page
-
-        for other in relatives:
-            likeness = self._pages.likeness(page, other)
-            if likeness > Likeness.RESIZED and (original := self._original(other.id)) != lease.id:
-                reading.original, reading.similar = original, None
-                break
-            if likeness:
-                reading.similar = other.id
-        if self._table.has(lease.id, Flag.LINKS_SCORED):
-            return reading
-        if reading.original is None:
-            reading.is_novel = novelty.in_content(content, texts)
-            reading.has_new_picture = novelty.has_new_picture(content)
-            if reading.similar is None and (owner := novelty.near(content)) not in (None, lease.id):
-                near = self._pages.get(owner or 0)
-                reading.similar = near.id if near and near.signature.title == page.signature.title else None
-        if not reading.is_novel:
-            title = "" if lookalikes else novelty.masked(content.title[:MAX_TITLE].decode(errors="replace"))
-            reading.kind = (
-                address.shape if has_facets(address, texts) else f"{address.section.partition('/*')[0]} {title}"
-            )
-        return reading
-
-    def _is_still_there(self, url_id: int) -> bool:
-        """Return whether a URL is still a page. One that has moved must not be the original of its new address."""
-        state = None if url_id in self._pages.unfinished else self._store.page_states.get(url_id)
-        return state is None or state.standing in (Presence.PRESENT, Presence.REDIRECTING)
-
-    def _original(self, url_id: int) -> int:
-        if (reading := self._readings.get(url_id)) and reading.original is not None:
-            return reading.original
-        return self._stored_original(url_id)
-
-    def _stored_original(self, url_id: int) -> int:
-        """Return the id of the page that a URL duplicates, or else its own."""
-        return int(self._table.original.item(url_id) or url_id + 1) - 1
-
     def forget(self, lease: Lease) -> None:
         base = parse(lease.url).base
         variants = self._in_flight.get(base, {})
@@ -301,11 +223,10 @@ class Deduplicator(NoDeduplication):
         if not variants:
             self._in_flight.pop(base, None)
         self._rules.samples.pop(lease.id, None)
-        self._pages.unfinished.pop(lease.id, None)
-        self._readings.pop(lease.id, None)
+        self.reader.take(lease.id)
 
     def learn(self, lease: Lease, visit: Visit, stored: Sequence[StoredLinks]) -> None:
-        reading = self._readings.get(lease.id)
+        reading = self.reader.take(lease.id)
         self.forget(lease)
         if self._table.has(lease.id, Flag.LINKS_SCORED):
             self._revisited(lease, visit, reading)
@@ -332,7 +253,7 @@ class Deduplicator(NoDeduplication):
         variant = self._rules.learn(page, domain, reading.relatives, reading.canonical)
         if variant and reading.original is None and reading.similar is None:
             reading.similar = variant.id
-        self._pages.add(page, domain, reading.similar, is_original=reading.original is None)
+        self._pages.add(page, reading.similar, is_original=reading.original is None)
         self._transitions.set_original(lease.id, reading.original)
 
         is_seed = table.has(lease.id, Flag.SEED)
@@ -363,7 +284,7 @@ class Deduplicator(NoDeduplication):
                 self._transitions.detach_duplicates(url_id, original)
             if reading:
                 self._parking.remember(lease.url, reading.sketch)
-                self._pages.add(reading.page, self._domain_of(url_id), reading.similar, is_original=original is None)
+                self._pages.add(reading.page, reading.similar, is_original=original is None)
 
     def _cross_links(self, page: Fetched, links: Ids, texts: Sequence[str]) -> bool:
         """Whether a page links to known pages of its kind in a way that is its own, so that its links are content.

@@ -27,7 +27,7 @@ class Shown(NamedTuple):
     """What a page that was served properly has shown."""
 
     page: Fetched
-    sketch: bytes
+    sketch: bytes | None
     is_page: bool
     """False for a file."""
     canonical: str | None
@@ -122,9 +122,10 @@ class Parking:
         else:
             self._found_nothing(lease.url, sign)
 
-    def remember(self, url: str, sketch: bytes) -> None:
+    def remember(self, url: str, sketch: bytes | None) -> None:
         """Keep what a page shows, since other pages may name it as their canonical one."""
-        self._tables.add_sketch(urls.key(url), sketch)
+        if sketch is not None:
+            self._tables.add_sketch(urls.key(url), sketch)
 
     def _indexable_pages(self, lease: Lease) -> int:
         return int(self._tables.get(digest("indexable", lease.site.origin)) or 0)
@@ -139,7 +140,7 @@ class Parking:
 
     def _repeats_canonical(self, lease: Lease, shown: Shown) -> bool | None:
         """Return whether a page shows only what its canonical page does, or None if that cannot be told."""
-        if not shown.canonical or shown.page.signature.is_shell:
+        if not shown.canonical or shown.sketch is None or shown.page.signature.is_shell:
             return False
         target = self._index.get(key := urls.key(shown.canonical))
         if target in (UNKNOWN, lease.id):

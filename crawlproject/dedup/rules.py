@@ -146,10 +146,20 @@ class UrlRules:
 
     # After a fetch.
 
+    def is_tested_by(self, address: Address, domain: str, parent: Address | None) -> bool:
+        """Return whether a page has a variant or an alias to be compared with, given the page that it was found on."""
+        if parent and parent.base == address.base and address.parameters:
+            names = address.differences(parent)
+            rule = self._tables.get(self._keys(address, names[0])[0], Rule)
+            if len(names) == 1 and not (rule and rule.refuted):
+                return True
+        suspects = self._suspects(address)
+        return bool(suspects and any(self._variants(address, suspects))) or any(self._aliased(address, domain))
+
     def learn(self, page: Fetched, domain: str, relatives: list[Fetched], canonical: str | None) -> Fetched | None:
         """Compare a page with its variants and these ``relatives``. Return one that it repeats, perhaps resized."""
         address, repeated = page.address, None
-        if page.signature.is_shell:
+        if page.signature.is_shell or page.signature.is_skimmed:
             return None
         if canonical and (named := parse(canonical)).base == address.base and named.url != address.url:
             for name in address.differences(named):  # only a reason to test them early

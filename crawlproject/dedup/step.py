@@ -1,7 +1,7 @@
 """Shows each fetched page to the deduplicator, which looks for its original."""
 
-from crawlproject.dedup.deduplicator import Deduplicator
 from crawlproject.dedup.pages import LINKS
+from crawlproject.dedup.reading import Reader
 from crawlproject.formats.document import Document
 from crawlproject.frontier.store import Store
 from crawlproject.frontier.table import UrlTable
@@ -10,8 +10,8 @@ from crawlproject.steps import Fetch, ResponseStep
 
 
 class _DedupStep(ResponseStep):
-    def __init__(self, deduplicator: Deduplicator, table: UrlTable, store: Store) -> None:
-        self._deduplicator = deduplicator
+    def __init__(self, reader: Reader, table: UrlTable, store: Store) -> None:
+        self._reader = reader
         self._table = table
         self._store = store
 
@@ -30,7 +30,8 @@ class CompareByLinks(_DedupStep):
         if not fetch.is_read or not self._is_content(fetch, document):
             return
         links = [*document.page.links, *document.page.nofollow] if document.is_html else []
-        reading = self._deduplicator.read(fetch.lease, document.content(), links)
+        reading = self._reader.skim(fetch.lease, document, links) if _may_be_skimmed(fetch, document) else None
+        reading = reading or self._reader.read(fetch.lease, document.content(), links)
         if not reading.is_novel:
             fetch.visit.is_novel = False
         elif fetch.visit.is_novel and fetch.is_text and not document.is_html:
@@ -48,4 +49,10 @@ class CompareByRequests(_DedupStep):
     def finish(self, fetch: Fetch) -> None:
         if fetch.document and self._is_content(fetch, fetch.document):
             ids = [url_id for links in fetch.visit.links if links.via in LINKS for url_id in links.ids or ()]
-            self._deduplicator.read(fetch.lease, fetch.document.content(), list(map(self._store.url, ids)))
+            self._reader.read(fetch.lease, fetch.document.content(), list(map(self._store.url, ids)))
+
+
+def _may_be_skimmed(fetch: Fetch, document: Document) -> bool:
+    """Return whether a response is an indexable page that the archive will hold as it is."""
+    is_archived = fetch.keeps_body and fetch.visit.page_state is not None and not document.is_rendered
+    return is_archived and document.is_html and "noindex" not in fetch.visit.robots

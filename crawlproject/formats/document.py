@@ -204,6 +204,10 @@ class Document:
             return content.of_page(self._tree, links.title(self._tree))
         return content.of_file(self.body)
 
+    def excerpt(self) -> Content:
+        """Return a few blocks of an HTML body's :meth:`content`, at a fraction of the cost."""
+        return content.excerpt(self._tree, self.page.title)
+
     def lists_around(self, addresses: Collection[str]) -> Iterator[html.LinkList]:
         """Yield an HTML body's short lists of links that lead to one of these pages."""
         return lists.around(self._tree, addresses)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from crawlproject.dedup.deduplicator import Deduplicator, DedupSettings, NoDeduplication
+from crawlproject.dedup.skimming import StoredPages, archived_pages
 from crawlproject.dedup.step import CompareByLinks, CompareByRequests
 from crawlproject.detect.doubts import Doubts
 from crawlproject.detect.not_found import SoftNotFound
@@ -61,7 +62,7 @@ def plug_in(
     erased: Erasures | None = None,
 ) -> Features:
     """Build the frontier with its features."""
-    dedup = build_dedup(options.dedup, parts, store)
+    dedup = build_dedup(options.dedup, parts, store, archived_pages(store, archive) if archive else None)
     holder = _detector(options, parts, store, archive)
     sessions = Sessions(options.logins, options.sites, parts.state.run.notes)
     # Each is a ResponseStep, a UrlFilter or both, and is called in this order. None is one that is off.
@@ -96,9 +97,13 @@ def _renders(options: Options, parts: Parts, url: str) -> bool:
     return options.render_at(site) != Render.NEVER
 
 
-def build_dedup(settings: DedupSettings, parts: Parts, store: SqliteStore) -> NoDeduplication:
+def build_dedup(
+    settings: DedupSettings, parts: Parts, store: SqliteStore, stored_pages: StoredPages | None = None
+) -> NoDeduplication:
     needs = settings, parts.state.table, store, parts.queues, parts.transitions
-    return Deduplicator(*needs, parts.state.hosts, parts.intake.index) if settings.enabled else NoDeduplication(*needs)
+    if not settings.enabled:
+        return NoDeduplication(*needs)
+    return Deduplicator(*needs, parts.state.hosts, parts.intake.index, stored_pages)
 
 
 def build_revisits(
@@ -139,7 +144,7 @@ def _dedup_step(options: Options, dedup: NoDeduplication, parts: Parts) -> Respo
     if not isinstance(dedup, Deduplicator):
         return None
     step = CompareByLinks if options.profile.follows_links else CompareByRequests
-    return step(dedup, parts.state.table, parts.state.store)
+    return step(dedup.reader, parts.state.table, parts.state.store)
 
 
 def _failure_policy(options: Options, parts: Parts) -> FailurePolicy:

@@ -26,6 +26,8 @@ DATA_BLOCKS = 5
 BOILERPLATE_PAGES = 3
 """A block on this many pages is boilerplate. It is also the most that a count's two bits hold."""
 NEAR_SHARE, NEAR_BYTES = 0.85, 200
+OWN_BYTES = 40
+"""A shorter block, such as "See also", may be on two pages by chance."""
 MAX_RAW_TEXT = 1 << 20
 
 _REST = (1 << 34) - 1
@@ -83,12 +85,20 @@ class Sightings:
         at = value & (self.slots - 1)
         return value & _CHECK in (self._view[at] & _CHECK, self._view[at ^ 1] & _CHECK)
 
-    def see_one(self, value: int, page: int) -> bool:
+    def owners(self, hashes: Hashes) -> set[int]:
+        """Return the pages that were the only ones to show any of these hashes, without recording them."""
+        values = hashes.view(np.int64)
+        first, checks = values & (self.slots - 1), values & _CHECK
+        entries = self._entries[np.stack([first, first ^ 1])]
+        is_single = (entries & (_CHECK | BOILERPLATE_PAGES)) == (checks | 1)
+        return set(((entries[is_single] & _REST) >> 2).tolist())
+
+    def see_one(self, value: int, page: int, count: int = BOILERPLATE_PAGES) -> bool:
         """Record one hash, and return whether it was new. For a few hashes, this is faster than numpy."""
         entries, at, check = self._view, value & (self.slots - 1), value & _CHECK
         if check in (entries[at] & _CHECK, entries[at ^ 1] & _CHECK):
             return False
-        entries[at ^ (entries[at ^ 1] & _REST < entries[at] & _REST)] = check | page << 2 | BOILERPLATE_PAGES
+        entries[at ^ (entries[at ^ 1] & _REST < entries[at] & _REST)] = check | page << 2 | count
         return True
 
     def restore(self, hashes: Hashes) -> None:
@@ -146,6 +156,31 @@ class Novelty:
             if not start and sum(map(_is_data, unseen[:MAX_BLOCKS])) >= DATA_BLOCKS:  # most pages never get here
                 return True
         return bool(seen.new[len(texts) :].any())
+
+    def in_excerpt(self, excerpt: Content) -> bool:
+        """Return whether a few of the page's blocks prove that :meth:`in_content` would find something new.
+
+        If so, they are recorded, so that a page which repeats them leads to this one.
+        """
+        blocks = zip((value ^ self._salt for value in excerpt.hashes), excerpt.prose, strict=True)
+        unseen = {value: block for value, block in blocks if not self._sightings.has(value)}
+        if not any(self._is_telling(block) for block in unseen.values()):
+            return False
+        for value, block in unseen.items():
+            if len(block) >= OWN_BYTES:
+                self._sightings.see_one(value, self._page, count=1)
+                self.added += value.to_bytes(8, "little")
+        return True
+
+    def _is_telling(self, block: bytes) -> bool:
+        """Return whether an unseen block has new words. New numbers are not enough: "Page 6" may only sum up a list."""
+        if len(block) > MAX_MASKED:
+            return True
+        return self._any_new([self.masked(block.decode(errors="replace"), without_numbers=True)])
+
+    def owners(self, content: Content) -> set[int]:
+        """Return the pages that alone have shown one of this page's blocks."""
+        return self._sightings.owners(np.array(content.hashes, np.uint64) ^ np.uint64(self._salt))
 
     def has_new_picture(self, content: Content) -> bool:
         """Return whether the page is the first to show one of its pictures. Call :meth:`in_content` first."""

@@ -20,6 +20,7 @@ MIN_RESIZED = 3
 SHELL_TEXT = 200
 MAX_PICTURES = 1024
 _BITS = (1 << 63) - 1  # what a store's integers hold
+_SKIMMED = bytes([0])  # in the place of READER
 _HALF = (1 << 31) - 1
 _PICTURE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|svg|bmp|tiff?)$", re.IGNORECASE)
 
@@ -73,6 +74,11 @@ class Signature(NamedTuple):
         return len(self.pictures) % 4 == 1 and self.pictures[-1] == READER
 
     @property
+    def is_skimmed(self) -> bool:
+        """Whether only its title is known. :func:`sign_title` makes such a signature."""
+        return self.pictures == _SKIMMED
+
+    @property
     def key(self) -> int:
         """Equal for pages that are worth comparing."""
         return xxh3_64_intdigest(self.pictures, self.pieces) & _BITS
@@ -108,6 +114,11 @@ def sign(content: Content) -> Signature:
         identity=text,
         is_shell=bool(content.scripts) and len(pictures) < MIN_RESIZED and sum(map(len, content.prose)) < SHELL_TEXT,
     )
+
+
+def sign_title(title: bytes) -> Signature:
+    """Return the signature of a page whose text has not been read."""
+    return Signature(0, 0, 0, xxh3_64_intdigest(title) & _BITS, _SKIMMED, captions=0, identity=0, is_shell=False)
 
 
 def _order(blocks: Sequence[bytes]) -> int:

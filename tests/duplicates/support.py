@@ -26,9 +26,10 @@ class Crawl:
     def __init__(self, site, strategy="auto", flying=1, path=None, seeds=(f"{HOME}/",), scope="domain", **settings):
         self.site, self.strategy, self.flying, self.path, self.seeds = site, strategy, flying, path, seeds
         self.scope, self.fetched, self._random = scope, [], Random(0)
+        self.skimmed = {}
         self.open(**settings)
 
-    def open(self, enabled=True, exempt=(), **policy):
+    def open(self, enabled=True, exempt=(), skims=True, **policy):
         path = self.path
         self.store = SqliteStore.connect(path, create=not path.exists()) if path else SqliteStore.temporary()
         self.frontier, _ = build_frontier(
@@ -38,6 +39,7 @@ class Crawl:
             politeness=PolitenessSettings(concurrency=self.flying),
             scope=ScopeSettings(form=self.scope),
             duplicates=DedupSettings(enabled=enabled, exempt=[re.compile(pattern) for pattern in exempt]),
+            stored_pages=self._stored_page if skims else None,
             **policy,
         )
         self.dedup = self.frontier.filters[0] if enabled else None
@@ -79,8 +81,18 @@ class Crawl:
             links, visit.robots = document.page.links, document.directives("")
             visit.links = [Links(Via.LINK, list(links), list(links.values()))] if links else []
         if page is not None and self.dedup:
-            self.dedup.read(lease, document.content(), list(links))
+            self._read(lease, document, list(links), visit)
         self.frontier.finish(lease, visit)
+
+    def _read(self, lease, document, links, visit):
+        reader = self.dedup.reader
+        if document.is_html and "noindex" not in visit.robots and reader.skim(lease, document, links):
+            self.skimmed[lease.id] = document.body, document.content_type
+        else:
+            reader.read(lease, document.content(), links)
+
+    def _stored_page(self, url_id):
+        return Document(self.store.url(url_id), *self.skimmed[url_id])
 
     def id(self, url):
         return self.frontier.intake.index.get(urls.key(url))

@@ -17,6 +17,7 @@ _OPEN, _CLOSE, _PICTURE = b"\xfc", b"\xfd", b"\xfe"
 _RENDERER = text.Renderer({"a": (_OPEN, _CLOSE), **dict.fromkeys(elements.PICTURES, (_PICTURE, text.BREAK))})
 # A link that holds only text. One with a picture, a heading or a whole card counts as a block of prose.
 _PLAIN_LINK = re.compile(b"%b([^%b\n]*+)%b" % (_OPEN, _OPEN + _CLOSE, _CLOSE))
+_CANDIDATES, _EXCERPT_PARAGRAPHS = 12, 2
 _LINKS_AS_BLOCKS = bytes.maketrans(_OPEN + _CLOSE, b"\n\n")
 
 
@@ -53,6 +54,16 @@ def of_page(tree: Tree, title: str) -> Content:
         title=title.encode(),
         canonical=_canonical(tree),
     )
+
+
+def excerpt(tree: Tree, title: str) -> Content:
+    """Return a page's title and the longest paragraphs near its middle, in the blocks that :func:`of_page` gives."""
+    paragraphs = tree.root.select("p")
+    start = max((len(paragraphs) - _CANDIDATES) // 2, 0)
+    longest = sorted(paragraphs[start : start + _CANDIDATES], key=lambda paragraph: -len(paragraph.text))
+    marked = _RENDERER.lines_of([*tree.root.select("title")[:1], *longest[:_EXCERPT_PARAGRAPHS]])
+    pieces = _PLAIN_LINK.split(marked.replace(_PICTURE, b"\n"))
+    return Content(prose=_blocks(b"\n".join(pieces[::2])), title=title.encode(), canonical=_canonical(tree))
 
 
 def _blocks(marked: bytes) -> list[bytes]:

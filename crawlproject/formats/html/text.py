@@ -4,7 +4,7 @@ The parser's own to_text() won't do: it pads tables, hides titles and templates,
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import turbohtml
 from turbohtml import Element, Node, Text
@@ -52,8 +52,11 @@ class Renderer:
             text = self._transform(root)  # one pass in C, which takes half the time of strings()
         except RecursionError:  # XSLT stops at 400 levels.
             text = "".join(self.strings(root))
-        text = collapse_whitespace_node(Element("p", children=[Text(text.replace("\xa0", " "))])).text
-        return b"\n".join(split(text.encode(errors="surrogateescape"), BREAK))
+        return _as_lines(text)
+
+    def lines_of(self, blocks: Iterable[Element]) -> bytes:
+        """Return the lines that a few block-level elements have among :meth:`lines`."""
+        return _as_lines(_as_text(BREAK).join("".join(self.strings(block)) for block in blocks))
 
     def strings(self, root: Node) -> Iterator[str]:
         """Yield the texts and marks below a node one by one. A mark's bytes from 0x80 up are lone surrogates."""
@@ -74,6 +77,11 @@ class Renderer:
 def split(text: bytes, separator: bytes = b"\n") -> list[bytes]:
     """Return the parts that are not empty, without the spaces around them."""
     return list(filter(None, map(bytes.strip, text.split(separator))))
+
+
+def _as_lines(marked: str) -> bytes:
+    text = collapse_whitespace_node(Element("p", children=[Text(marked.replace("\xa0", " "))])).text
+    return b"\n".join(split(text.encode(errors="surrogateescape"), BREAK))
 
 
 def _as_text(mark: bytes) -> str:
