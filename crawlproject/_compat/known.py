@@ -26,6 +26,9 @@ FUNCTIONS = {
         "spidermiddlewares.base:BaseSpiderMiddleware": "process_spider_output_async _get_processed",
         "spidermiddlewares.httperror:HttpErrorMiddleware": "process_spider_input",
     },
+    "downloader middlewares": {
+        "core.downloader.middleware:DownloaderMiddlewareManager": "_process_request _process_response"
+    },
     "signals": {
         "signalmanager:SignalManager": "connect send_catch_log send_catch_log_async",
         "utils.signal": "send_catch_log _send_catch_log_asyncio",
@@ -49,6 +52,7 @@ CHECKSUMS = {
     "outputs": {"08949e79", "c92fddc2"},
     "slots": {"1860ad56", "bc2ed110", "bbf24ae4"},
     "spider middlewares": {"da6f1dd8", "55f61efb"},
+    "downloader middlewares": {"99beb73d"},
     "signals": {"8bf3c1de"},
     "proxies": {"f0fc3f3e"},
     "stats": {"49132db2"},

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextvars import copy_context
 from inspect import iscoroutinefunction
 from time import monotonic
+from types import MethodType
 from typing import Any
 
 from pydispatch import dispatcher
@@ -49,6 +50,8 @@ def take(crawler: Crawler, yields_only_items: Callable[[Request], bool]) -> None
     engine: Any = crawler.engine
     if recognises("slots") and type(engine.downloader) is Downloader:
         _skip_free_slots(engine.downloader)
+    if recognises("downloader middlewares"):
+        _call_middlewares_directly(engine.downloader.middleware)
     if recognises("proxies") and (proxies := crawler.get_downloader_middleware(HttpProxyMiddleware)):
         proxies.proxies.pop("no", None)  # no_proxy passes for a proxy, so each request would read the environment
     if recognises("spider middlewares"):
@@ -138,6 +141,47 @@ def _skip_free_slots(downloader: Any) -> None:
     downloader._enqueue_request = download
 
 
+def _call_middlewares_directly(manager: Any) -> None:
+    """Call the downloader middlewares without the coroutines that Scrapy wraps around each of a page's twenty calls.
+
+    That is only done if all are Scrapy's or ours, whose answers need no checking.
+    """
+    if not all(_is_known(type(one)) for one in manager.middlewares) or manager._mw_methods_requiring_spider:
+        return
+    for_requests, for_responses = (
+        [(_without_warning(method), iscoroutinefunction(method)) for method in manager.methods[name]]
+        for name in ("process_request", "process_response")
+    )
+
+    async def process_request(request: Request, download: Any) -> Any:
+        for method, is_async in for_requests:
+            if answer := await method(request) if is_async else method(request):
+                return answer
+        return await download(request)
+
+    async def process_response(response: Any, request: Request) -> Any:
+        for method, is_async in for_responses:
+            if isinstance(response, Request):
+                break
+            response = await method(request, response) if is_async else method(request, response)
+        return response
+
+    manager._process_request, manager._process_response = process_request, process_response
+
+
+def _is_known(code: object) -> bool:
+    """Return whether a class or a function is Scrapy's or ours."""
+    return str(getattr(code, "__module__", "")).startswith(("scrapy.", "crawlproject."))
+
+
+def _without_warning(method: Any) -> Any:
+    """Return a method without Scrapy's decorator that looks for a deprecated ``spider`` argument."""
+    function = method.__func__
+    if function.__code__.co_qualname.startswith("_warn_spider_arg."):
+        return MethodType(function.__wrapped__, method.__self__)
+    return method
+
+
 def _skip_spider_middlewares(manager: Any, yields_only_items: Callable[[Request], bool]) -> None:
     """Bypass Scrapy's own spider middlewares for a callback that yields only items, which they merely pass on."""
     if any(type(one).__module__ not in _FOR_REQUESTS for one in manager.middlewares):
@@ -169,8 +213,7 @@ def _signal_items_at_once(manager: Any) -> None:
     send = manager.send_catch_log_async
 
     def never_waits(receiver: Any) -> bool:
-        is_known = str(getattr(receiver, "__module__", "")).startswith(("scrapy.", "crawlproject."))
-        return is_known and not iscoroutinefunction(receiver)
+        return _is_known(receiver) and not iscoroutinefunction(receiver)
 
     async def send_async(signal: object, **arguments: Any) -> Any:
         receivers = liveReceivers(getAllReceivers(manager.sender, signal))

@@ -97,12 +97,19 @@ class Text:
         size_gap = abs(len(one.body) - len(two.body))
         if size_gap > len(one.body) // 10 + 4 * abs(len(one.url) - len(two.url)) + 40:
             return False  # nearly every page leaves here, or at the next test
-        if not self._noindex and len(set(one.body.split(b"<")) ^ set(two.body.split(b"<"))) > 2 * MAX_GAP:
+        if not self._noindex and not self._has_nearly_same_markup(other):
             return False
         if self.is_gate and other.is_gate:
             return self.resembles(other)
         # Pages that differ only in a picture or a link are different pages.
         return self._markup(other) == other._markup(self) and not self.is_shell
+
+    def _has_nearly_same_markup(self, other: "Text") -> bool:
+        one, two = self.document.body, other.document.body
+        tag_gap = abs(one.count(b"<") - two.count(b"<"))
+        if tag_gap > 2 * MAX_GAP or (tag_gap > FEW_WORDS and not (self.is_gate and other.is_gate)):
+            return False  # Counting costs a tenth of comparing.
+        return len(set(one.split(b"<")) ^ set(two.split(b"<"))) <= 2 * MAX_GAP
 
     def resembles(self, other: "Text") -> bool:
         """Return whether two pages differ in too few words to tell that they are different pages."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import brotli  # type: ignore[import-untyped]
-from isal.isal_zlib import crc32
+from isal import isal_zlib
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -119,7 +119,7 @@ def _undo(body: bytes, coding: str, limit: int) -> Content:
         problem, may_be_plain = f"the {coding} stream is cut short", len(body) >= _SURELY_TEXT
     except _Damaged as error:
         problem, may_be_plain = f"the {coding} stream {error}", True
-    except (zlib.error, brotli.error, zstd.ZstdError) as error:
+    except (zlib.error, isal_zlib.IsalError, brotli.error, zstd.ZstdError) as error:  # type: ignore[misc]
         problem, may_be_plain = f"the body is not valid {coding}: {error}", True
     else:
         problem, may_be_plain = "", not output.is_exact  # a text's first bytes may be a stream by chance
@@ -157,7 +157,7 @@ def _gunzip(data: bytes, output: _Output) -> None:
         at = _read_deflate(data, _after_gzip_header(data, at), output)
         checksum = size = 0
         for part in output.parts[first:]:
-            checksum, size = crc32(part, checksum), size + len(part)
+            checksum, size = isal_zlib.crc32(part, checksum), size + len(part)
         _compare(data[at : at + 4], checksum.to_bytes(4, "little"))
         at += 8  # some servers get the size wrong, which the checksum makes up for
         output.is_exact = data[at - 4 : at + 1] == (size & 0xFFFFFFFF).to_bytes(4, "little")
@@ -195,7 +195,7 @@ def _has_zlib_header(data: bytes) -> bool:
 def _read_deflate(data: bytes, at: int, output: _Output) -> int:
     """Inflate the raw stream that starts at an offset, and return the offset of its end."""
     output.begin_member()
-    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    inflater = isal_zlib.decompressobj(-zlib.MAX_WBITS)
     while not inflater.eof:
         if not (block := data[at : at + _BLOCK]):
             raise _CutShort

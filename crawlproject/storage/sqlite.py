@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from isal import isal_zlib
 from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
@@ -344,8 +345,7 @@ def _storable(text: str) -> str:
 
 
 def _pack(anchors: Sequence[str]) -> bytes:
-    packer = zlib.compressobj(1, wbits=12, memLevel=3)  # the default's tables take longer to clear than to use
-    return packer.compress(json.dumps(list(anchors)).encode()) + packer.flush()
+    return isal_zlib.compress(json.dumps(list(anchors)).encode(), 1)
 
 
 def _integers(text: str) -> Ids:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from turbohtml import Element, Text
 
-from crawlproject.formats.html.text import Renderer
+from crawlproject.formats.html.text import INLINE, MARKS, Renderer
 
 MAX_ANCHOR = 200  # characters
 PICTURES = ("img", "image", "source", "video", "audio", "embed", "object", "iframe", "frame")
@@ -14,6 +14,7 @@ CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _GAP = (b" ", b" ")
 # A link inside another, as SVG allows, keeps its text to itself. So no text is read twice.
 _IN_LINK = Renderer({"*": _GAP, "dt": (b" ", b""), "dd": _GAP, "a": None, "title": None})
+_NOT_INLINE = f":not({', '.join(tag for tag, marks in MARKS.items() if marks == INLINE and tag != 'a')})"
 # A lazy picture's src is a placeholder, and a srcset only offers more sizes.
 _SOURCES = ("data-src", "data-original", "src", "srcset", "data", "poster", "href", "xlink:href")
 _BACKGROUND = re.compile(r"""url\(\s*+["']?+([^"'()\s]{1,2000}+)""")
@@ -21,8 +22,8 @@ _BACKGROUND = re.compile(r"""url\(\s*+["']?+([^"'()\s]{1,2000}+)""")
 
 def anchor_text(link: Element) -> str:
     """Return the text of a link, or else the first alternative text or title of its pictures."""
-    is_bare = len(link) == 1 and type(link[0]) is Text  # as most links are
-    if text := clean(link.text if is_bare else "".join(_IN_LINK.strings(link)), MAX_ANCHOR):
+    is_inline = link.select_one(_NOT_INLINE) is None  # as most links are
+    if text := clean(link.text if is_inline else "".join(_IN_LINK.strings(link)), MAX_ANCHOR):
         return text
     labelled = islice(link.iter_elements(("img", "title")), MAX_ANCHOR)
     return next(filter(None, (clean(element.attr("alt") or own_text(element), MAX_ANCHOR) for element in labelled)), "")
