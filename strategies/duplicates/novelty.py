@@ -164,7 +164,10 @@ class Novelty:
         """
         blocks = zip((value ^ self._salt for value in excerpt.hashes), excerpt.prose, strict=True)
         unseen = {value: block for value, block in blocks if not self._sightings.has(value)}
-        if not any(self._is_telling(block) for block in unseen.values()):
+        # Short blocks are masked together, or a trap's pages would each spend one of those that echo their address.
+        short = [block for block in unseen.values() if len(block) <= SUMMARY_BYTES][:MASK_BATCH]
+        batches = [short, *([block] for block in unseen.values() if block not in short)]
+        if not any(map(self._has_new_words, batches)):
             return False
         for value, block in unseen.items():
             if len(block) >= OWN_BYTES:
@@ -172,11 +175,11 @@ class Novelty:
                 self.added += value.to_bytes(8, "little")
         return True
 
-    def _is_telling(self, block: bytes) -> bool:
-        """Return whether an unseen block has new words. New numbers are not enough: "Page 6" may only sum up a list."""
-        if len(block) > MAX_MASKED:
+    def _has_new_words(self, unseen: list[bytes]) -> bool:
+        """Return whether blocks have new words. New numbers are not enough: "Page 6" may only sum up a list."""
+        if any(len(block) > MAX_MASKED for block in unseen):
             return True
-        return self._any_new([self.masked(block.decode(errors="replace"), without_numbers=True)])
+        return self._any_new(self.masked(block.decode(errors="replace"), without_numbers=True) for block in unseen)
 
     def owners(self, content: Content) -> set[int]:
         """Return the pages that alone have shown one of this page's blocks."""
