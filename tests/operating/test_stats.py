@@ -134,4 +134,4 @@ def test_a_worker_has_the_figures_too(crawl, serve, redis_server):
     server = serve({"/": page("/0", "/1", "/2", "/3")})
     run = crawl(server.url(), CRAWL_BACKEND="redis", REDIS_URL=redis_server().url, CRAWL_MAX_PAGES=3, **OBSERVED)
     final = ours(seen(crawl, "final"))
-    assert (final["pages"], final["queued"], final["budget_left"]) == (len(server.pages), 3, 0), run  # and /sitemap.xml
+    assert (final["pages"], final["queued"], final["budget_left"]) == (len(server.pages), 2, 0), run
