@@ -1,6 +1,5 @@
 """Logs in to the sites of ``CRAWL_SITES``, sends their requests in that session, and renews it when it ends."""
 
-import logging
 from collections.abc import Iterable
 from contextlib import suppress
 from math import inf
@@ -23,6 +22,7 @@ from crawlproject.model import NO_PARENT
 from crawlproject.runtime.crawl import Crawl
 from crawlproject.runtime.logins.client import SENT_BY, LoginClient
 from crawlproject.runtime.logins.keeper import SessionKeeper
+from crawlproject.runtime.masking import LogFilter
 from crawlproject.runtime.sessions import LoginRefused, LoginUnavailable, Session, cookie_pairs, cookies_in
 from crawlproject.runtime.side_requests import OURS, PROBE, as_document
 from crawlproject.runtime.slots import site_of
@@ -63,31 +63,11 @@ class SessionMiddleware(CrawlMiddleware):
         if self._keepers:
             crawl.components.preparers.append(self._prepare)
             crawl.components.has_lost_session = self._has_lost_session
-            for handler in logging.root.handlers:
-                handler.addFilter(self._mask_record)
-            self._crawler.signals.connect(self._stopped, signals.engine_stopped)
+            self._log_filter = LogFilter([session.masks for session in crawl.sessions])
+            self._log_filter.install()
+            self._crawler.signals.connect(self._log_filter.remove, signals.engine_stopped)
             # A later middleware may return a request in place of ours, and then no process_response() is called.
             self._crawler.signals.connect(_remove_headers, signals.request_scheduled)
-
-    def _stopped(self) -> None:
-        for handler in logging.root.handlers:
-            handler.removeFilter(self._mask_record)
-
-    def _mask_record(self, record: logging.LogRecord) -> bool:
-        try:
-            message = record.getMessage()
-        except Exception:  # a faulty logging call, which the handler reports; from a filter it would reach the caller
-            return True
-        if (masked := self._masked_text(message)) != message:
-            record.msg, record.args = masked, None
-        if record.exc_info:  # a formatter takes this text in place of making its own
-            record.exc_text = self._masked_text(record.exc_text or logging.Formatter().formatException(record.exc_info))
-        return True
-
-    def _masked_text(self, text: str) -> str:
-        for session in self._keepers:
-            text = session.masks.apply_to_text(text)
-        return text
 
     # Logging in.
 

@@ -2,8 +2,9 @@
 
 import html
 import json
+import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import quote, quote_plus, unquote
@@ -81,6 +82,38 @@ class Masks:
         return replace(
             exchange, headers=[(name, self.apply(value, tokens=tokens)) for name, value in headers], body=body
         )
+
+
+class LogFilter(logging.Filter):
+    """Masks the sessions' secrets in every line of the log, and in its traceback."""
+
+    def __init__(self, masks: Sequence[Masks]) -> None:
+        super().__init__()
+        self._masks = masks
+
+    def install(self) -> None:
+        for handler in logging.root.handlers:
+            handler.addFilter(self)
+
+    def remove(self) -> None:
+        for handler in logging.root.handlers:
+            handler.removeFilter(self)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        try:
+            message = record.getMessage()
+        except Exception:  # a faulty logging call, which the handler reports; from a filter it would reach the caller
+            return True
+        if (masked := self._masked(message)) != message:
+            record.msg, record.args = masked, None
+        if record.exc_info:  # a formatter takes this text in place of making its own
+            record.exc_text = self._masked(record.exc_text or logging.Formatter().formatException(record.exc_info))
+        return True
+
+    def _masked(self, text: str) -> str:
+        for masks in self._masks:
+            text = masks.apply_to_text(text)
+        return text
 
 
 def _may_be_text(value: str) -> bool:
