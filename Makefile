@@ -20,7 +20,7 @@ test: .venv/dev-installed .venv/replay/installed .venv/oldest/installed
 	@sh tests/support/system-packages.sh
 	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory -s .venv/applications/built; fi
 	$(BIN)/python -m pytest -n 8 $(ARGS)
-	$(if $(ARGS),,.venv/oldest/bin/python -m pytest -n 4 -m oldest)
+	$(if $(ARGS),,.venv/oldest/bin/python -m pytest -n 4 -m oldest $$(grep -rl --include='test_*.py' mark.oldest tests))
 
 check: .venv/dev-installed
 	$(BIN)/ruff check

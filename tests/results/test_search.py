@@ -20,6 +20,7 @@ from crawlproject.results.search import entries, index, ranking, search
 from crawlproject.results.source import Source
 from crawlproject.storage.folder import Folder
 from tests.documents import files
+from tests.retention.folders import visit
 from tests.support import Reply, page, redirect
 from tests.support.crawls import Crawls
 from tests.support.server import Server, prose
@@ -319,3 +320,9 @@ def test_nothing_to_search_names_the_next_step(tmp_path, ask):
     Folder(tmp_path / "new").close()
     assert "scrapy crawl web" in ask(tmp_path / "new", "tea", status=1).err
     assert "not a crawl folder" in ask(tmp_path / "none", "tea", status=1).err
+
+
+def test_a_crawl_without_searchable_pages_suggests_a_command_that_can_be_pasted(tmp_path):
+    visit(tmp_path / "my crawl", 0, {"http://a.test/": 404})
+    with pytest.raises(CrawlError, match=r"Ask about one: scrapy results why '.*/my crawl' URL"):
+        find(tmp_path / "my crawl", "word")

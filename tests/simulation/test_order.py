@@ -10,6 +10,7 @@ from crawlproject.simulation.order import SIMULATED, simulate
 from crawlproject.simulation.web import WebGraph
 from strategies import Strategy
 from strategies.graph import metrics
+from tests.simulation.baselines import average, shared_baselines
 
 WEB = synthetic.generate(400, sites=12)
 
@@ -17,10 +18,6 @@ WEB = synthetic.generate(400, sites=12)
 def star(leaves, hosts=1, **details):
     urls = [f"http://h{node % hosts}.test/{node}" for node in range(leaves + 1)]
     return WebGraph.from_edges(leaves + 1, np.zeros(leaves, int), np.arange(1, leaves + 1), [0], urls=urls, **details)
-
-
-def average(graph, name, **options):
-    return measures.average_cumulative_pagerank(graph, simulate(graph, SIMULATED[name], **options).order)
 
 
 # It has 1.5 million links.
@@ -38,10 +35,10 @@ LARGE = [("pydocs", 0.643, 0.804, {"opic": 0.28, "pagerank": -0.05})] if os.envi
     ],
 )
 @pytest.mark.slow
-def test_reference_values(data, name, bfs, omniscient, gaps):
+def test_reference_values(data, once, name, bfs, omniscient, gaps):
     """They come from prototypes that share no code with the product."""
     graph = graphs.load(data / "graphs" / name)
-    low, high = average(graph, "bfs"), average(graph, "omniscient")
+    low, high = shared_baselines(once, graph, name)
     assert low == pytest.approx(bfs, abs=0.003)
     assert high == pytest.approx(omniscient, abs=0.005)
     found = {strategy: metrics.gap_closed(average(graph, strategy), low, high) for strategy in gaps}

@@ -11,11 +11,10 @@ from crawlproject.simulation.measures import average_cumulative_pagerank
 from crawlproject.simulation.order import simulate
 from crawlproject.simulation.web import WebGraph
 from crawlproject.storage.sqlite import SqliteStore
-from strategies import Strategy
 from strategies.selection.auto import Auto
 from strategies.selection.auto_features import FILE, INDEX, QUERY, URL_NUMBERS, describe
-from strategies.selection.omniscient import Omniscient
 from tests.frontier.support import Walk, random_web
+from tests.simulation.baselines import baselines, shared_baselines
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")  # numpy's overflows and logarithms of zero
 
@@ -37,9 +36,9 @@ def paths(order):
     return [url.removeprefix(SITE) for url in order]
 
 
-def gap_measure(graph):
+def gap_measure(graph, known=None):
     """A function from auto's options to the share of the gap that it closes on this graph."""
-    bfs, best = (average_cumulative_pagerank(graph, simulate(graph, s).order) for s in (Strategy, Omniscient))
+    bfs, best = known or baselines(graph)
 
     def gap_closed(**options):
         return (average_cumulative_pagerank(graph, simulate(graph, Auto, **options).order) - bfs) / (best - bfs)
@@ -201,8 +200,8 @@ def test_a_page_that_has_become_important_since_the_earlier_crawl_goes_early():
 
 @pytest.mark.parametrize("name", ["hollins", "uic", "wikispeedia", "polblogs"])
 @pytest.mark.slow
-def test_most_of_the_gap_is_closed_on_real_graphs(data, name):
+def test_most_of_the_gap_is_closed_on_real_graphs(data, once, name):
     graph = graphs.load(data / "graphs" / name)
-    gap_closed = gap_measure(graph)
+    gap_closed = gap_measure(graph, shared_baselines(once, graph, name))
     assert gap_closed() > 0.65
     assert gap_closed(earlier=graph.earlier(lacking=0.2)) > 0.85

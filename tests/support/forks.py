@@ -36,6 +36,7 @@ PRELOAD = """
     ada_url filelock isal.isal_zlib numpy.random numpy.typing protego scipy.sparse.csgraph sqlite3 tldextract xxhash
 """
 PACKAGES = ["scrapy.commands", "scrapy.core.downloader.handlers", "crawlproject", "strategies"]
+PACKAGES += [f"crawlproject.commands.{name}" for name in ("_folder", "_results", "_simulate")]  # no __init__.py
 
 
 @contextmanager
