@@ -3,6 +3,7 @@
 import calendar as months
 import itertools
 import string
+from functools import lru_cache
 from html import escape
 from random import Random
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -15,7 +16,12 @@ def word(rng, messages=string.ascii_lowercase):
 
 
 def words(*seed, count=8):
-    rng = Random(repr(seed))
+    return _words(repr(seed), count)
+
+
+@lru_cache(4096)  # a site repeats its frame and its teasers on every page
+def _words(seed, count):
+    rng = Random(seed)
     return " ".join(word(rng) for _ in range(count))
 
 
