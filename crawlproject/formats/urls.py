@@ -43,6 +43,13 @@ _QUERY_SAFE = _PRINTABLE.translate(None, b"\"#<>'")
 _AUTHORITY = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(?:([^/?#]*)@)?([^/?#]*)")
 # A last label that starts with a digit may make the host an IPv4 address in one of its many spellings.
 _NORMAL_ORIGIN = re.compile(r"https?://(?:[a-z0-9_-]++\.)*+[a-z][a-z0-9_-]*+")
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+_RESOLVED = re.compile(
+    rf"https?://(?:(?:(?!xn--)[a-z0-9-]++\.)*+(?!xn--)[a-z][a-z0-9-]*+|{_OCTET}(?:\.{_OCTET}){{3}})"
+    r"(?::(?!80/|443/)(?:[1-9]\d{0,3}|[1-5]\d{4}))?"
+    r"(?:/(?!\.)[\w.~+,-]*+)++",
+    re.ASCII,
+)
 _DNS_NAME = re.compile(r"(?=.{1,253}$)[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
 _WRITTEN_AUTHORITY = re.compile(r"[\x00- ]*+(?:[A-Za-z]++:[/\\]*+|[/\\]{2,}+)([^/\\?#]*+)")
 
@@ -52,6 +59,8 @@ def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str 
 
     `encoding` is the page's Python codec name, in which browsers send the query.
     """
+    if _RESOLVED.fullmatch(href):  # The parser would take five times as long to change nothing.
+        return href
     if not href.isascii():
         if len(href) > MAX_AUTHORITY and _host_is_too_long(href):
             return None

@@ -1,8 +1,10 @@
 import json
 import random
 import re
+from random import Random
 
 import pytest
+from ada_url import URL
 
 from crawlproject.formats import urls
 
@@ -230,3 +232,19 @@ def test_any_text_gives_a_safe_and_settled_address_or_none():
             assert re.fullmatch(r'[!"$-~]+', found), href
             assert urls.link(found) == found, href
             assert found.startswith(urls.origin(found) + "/"), href
+
+
+def test_a_url_that_skips_the_parser_is_one_that_it_would_not_change():
+    rng = Random(0)
+    hosts = ["a", "a.test", "A.test", "xn--a.test", "a.xn--b", "a.0x7f", "a.1", "a..b", "a.", "-a-.b", "1a.b"]
+    hosts += ["10.0.0.1", "010.0.0.1", "1.2.3.256", "1.2.3", "255.249.199.0", "u@a.test", "a_b.test", "a" * 300]
+    ports = ["", "", ":80", ":443", ":8080", ":080", ":0", ":59999", ":65536", ":"]
+    pieces = [*"/////ab_~+,-.", ".", "..", "%2e", "\\", " ", "é", "^", "\n", "?", "#"]
+    skipped = 0
+    for _ in range(10_000):
+        path = "".join(rng.choices(pieces, k=rng.randrange(5)))
+        url = f"{rng.choice(['http', 'https'])}://{rng.choice(hosts)}{rng.choice(ports)}/{path}"
+        if urls._RESOLVED.fullmatch(url):
+            skipped += 1
+            assert URL(url).href == url
+    assert skipped > 300

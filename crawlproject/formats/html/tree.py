@@ -85,7 +85,7 @@ class Tree:
         self.own_address = urls.address(self.url)
         self.own_route = urls.route(self.url)
         self.base = self._find_base()
-        self._folder = urls.resolve(".", self.base)
+        self._origin, self._folder = _split_base(self.base)
 
     def _find_base(self) -> str:
         hrefs = (element.attr("href") for element in self.select("base"))
@@ -108,6 +108,8 @@ class Tree:
         if len(href) <= MAX_CACHED_HREF:
             if href.startswith(("https://", "http://")):
                 return _cached_link(href, None, self.encoding)
+            if self._origin and href[:1] == "/" and href[1:2].isalnum():
+                return _cached_link(self._origin + href, None, self.encoding)
             # The rest may keep the base's file name or query: "", "?a", "#a", " ?a" and "http:?a" do.
             if href[:1] > " " and href[0] not in "?#" and ":" not in href:
                 return _cached_link(href, self._folder, self.encoding)
@@ -128,6 +130,14 @@ class Tree:
     def words(self) -> str:
         """Return the words that a reader sees on one line, without the title."""
         return elements.clean(_UNTITLED.lines(self.root).decode())
+
+
+def _split_base(base: str) -> tuple[str, str | None]:
+    """Return a resolved URL up to its path if it is a web address, and its folder."""
+    if not base.startswith(("http://", "https://")):
+        return "", urls.resolve(".", base)
+    address = base.partition("#")[0].partition("?")[0]
+    return address[: address.index("/", len("https://"))], address[: address.rindex("/") + 1]
 
 
 def _without(elements: list[Element], unwanted: set[Element]) -> list[Element]:
