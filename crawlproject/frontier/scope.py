@@ -315,6 +315,8 @@ class Scope:
         if addresses.is_public(address):
             self._seed_names.discard(name)  # an off-site name, which must not be able to turn inwards later
             return True
+        if address in self.seed_addresses:
+            return True
         if name in self._seed_names:
             self.add_address(str(ip))
         return str(ip) in self.seed_addresses or any(ip in network for network in self.settings.networks)

@@ -152,4 +152,5 @@ def _truncation_reason(response: Response) -> str:
 
 
 def _pairs(headers: Headers) -> list[tuple[bytes, bytes]]:
-    return [(name, value) for name, values in headers.items() for value in values]
+    # Its own items() would normalise each name again.
+    return [(name, value) for name, values in dict.items(headers) for value in values]
