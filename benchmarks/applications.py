@@ -22,6 +22,7 @@ from tests.support.shop_spider import Products
 
 PACKAGED = {"mediawiki": mediawiki, "dokuwiki": dokuwiki, "cgit": cgit}
 APPLICATIONS = {"mediawiki": "MediaWiki", "dokuwiki": "DokuWiki", "cgit": "cgit", "shop": "Shop"}
+QUOTED = ["mediawiki", "cgit", "shop"]
 SHARE = 0.9
 BUDGET = 400
 STALL_TIMEOUT = 300
@@ -131,7 +132,7 @@ def positive(text: str) -> int:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.applications")
     add = parser.add_argument
-    add("--applications", nargs="+", choices=APPLICATIONS, default=list(APPLICATIONS), help="default: all")
+    add("--applications", nargs="+", choices=APPLICATIONS, default=QUOTED, help=f"default: {' '.join(QUOTED)}")
     add("--articles", type=positive, default=250, help="in each wiki and in cgit (default: %(default)s)")
     add("--products", type=positive, default=500, help="in the shop (default: %(default)s)")
     add(

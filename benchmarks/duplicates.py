@@ -28,7 +28,7 @@ def span(counts: list[int]) -> str:
     return f"{min(counts):,}–{max(counts):,}"
 
 
-def crawls(make) -> Iterator[tuple[object, list[str]]]:
+def crawls(make) -> Iterator[tuple]:
     """Yield each layout of a site with the URLs that a crawl fetched."""
     for layout, connections in product(LAYOUTS, CONNECTIONS):
         site = make(layout)
