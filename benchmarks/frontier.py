@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks import figures
 from crawlproject.formats import urls
 from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.store import StoredLinks
@@ -208,7 +209,7 @@ def measure(path: Path, strategy: str, web: Web) -> dict[str, str]:
         after = (present_bytes() - base) / frontier.table.size
         pop = walk.run(PAGES, with_links=False)
     size = frontier.table.size
-    figures = {
+    rows = {
         "Memory for a URL": f"{max(before, after):.0f} B",
         "Memory for a URL at the peak": f"{(peak_bytes() - base) / size:.0f} B",
         "Store for a URL": f"{path.stat().st_size / size:.0f} B",
@@ -218,13 +219,13 @@ def measure(path: Path, strategy: str, web: Web) -> dict[str, str]:
         "Resume": f"{resuming:.1f} s",
     }
     if thread.seconds:  # some strategies have nothing to re-rank
-        figures |= {
+        rows |= {
             "Re-ranking beside the crawl": f"{thread.seconds:.1f} s ({thread.cpu_seconds:.1f} s of CPU)",
             "Its result is due after": f"{due:,} pages",
             "A crawl would wait above": f"{due / thread.seconds:,.0f} pages a second",
             "This one, until then": f"{pace:,.0f} pages a second, and waited {walk.waited:.1f} s",
         }
-    return figures
+    return rows
 
 
 def stock_pop(hosts: int) -> float:
@@ -259,13 +260,12 @@ def main() -> None:
     # A process for each step, so that each has its own peak of memory.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for strategy in options.strategies.split(","):
-            print(f"{strategy}: {web.size:,} URLs on {web.hosts:,} hosts, {web.links} links a page", flush=True)
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "state")
                 pool.submit(fill if options.filled else crawl, path, strategy, web).result()
-                for name, figure in pool.submit(measure, path, strategy, web).result().items():
-                    print(f"  {name:30} {figure}", flush=True)
-    print(f"Stock Scrapy's pop at {web.hosts:,} hosts: {stock_pop(web.hosts):,.0f} µs")
+                rows = pool.submit(measure, path, strategy, web).result()
+            rows["Pop"] += f" (stock Scrapy: {stock_pop(web.hosts):,.0f})"
+            figures.show([f"{web.size:,} URLs", f"`{strategy}`"], rows.items())
 
 
 if __name__ == "__main__":
