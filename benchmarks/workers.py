@@ -1,16 +1,17 @@
-"""Redis workers: how they scale, the order that they keep, and what a Redis server holds. `speed` has their cost."""
+"""Redis workers: how they scale, the order that they keep, and what a Redis server holds. `speed` has their cost.
 
-import os
+``python -m benchmarks.workers [cores] [capacity] [scaling] [order]``; by default the first two.
+"""
+
 import sys
 import tempfile
 import time
-from pathlib import Path
 from random import Random
 from string import ascii_lowercase
 
 import numpy as np
 
-from benchmarks import rig
+from benchmarks import figures, rig
 from crawlproject import open_crawl
 from crawlproject.formats import urls
 from crawlproject.simulation import graphs, synthetic
@@ -70,24 +71,18 @@ def whole_command(site: Nginx, seeds: list[str], workers: int) -> tuple[int, flo
 
 
 def cores(hosts: int = 60, pages: int = 250) -> None:
-    print(f"`crawlproject crawl --workers N` on {hosts} hosts of {pages} pages from nginx, with every default on")
     with tempfile.TemporaryDirectory() as folder, rig.nginx(folder, f'location / {{ root "{folder}/$host"; }}') as site:
-        seeds, rates = write_hosts(site, hosts, pages), []
+        seeds, rates, rows = write_hosts(site, hosts, pages), [], []
         whole_command(site, [site.url("/no-such-page")], 2)  # so that all code is compiled
         for workers in (1, 2):
             _, idle, idle_cpu = whole_command(site, [site.url("/no-such-page")], workers)
             fetched, seconds, cpu = whole_command(site, seeds, workers)
             if fetched != hosts * pages:
                 raise SystemExit(f"--workers {workers} fetched {fetched} pages, and not {hosts * pages}.")
-            rates.append((fetched / (seconds - idle), fetched / seconds))
+            rates.append(rate := fetched / (seconds - idle))
             cost = (cpu - idle_cpu) / fetched * 1000
-            print(
-                f"  {workers}: {rates[-1][0]:.0f} pages a second, and {cost:.2f} ms of CPU a page; "
-                f"the command takes {seconds:.1f} s, of which {idle:.1f} s to start and end",
-                flush=True,
-            )
-    (one, one_whole), (two, two_whole) = rates
-    print(f"  two cores give {two / one:.2f}x (target 1.6); {two_whole / one_whole:.2f}x with the start and the end")
+            rows.append([workers, f"{rate:,.0f} ({rate / rates[0]:.2f}×)", f"{cost:.1f}", f"{idle:.1f} s"])
+    figures.show(["`--workers`", "Pages a second", "CPU ms a page", "Start and end"], rows)
 
 
 class Mirror:
@@ -124,14 +119,13 @@ def gathered(graph: WebGraph, count: int, budget: int) -> tuple[float, float]:
 
 def order() -> None:
     webs = {"generated": (synthetic.generate(5000, 40), 1000)}
-    if data := os.environ.get("CRAWL_TEST_DATA"):
-        for name, budget in (("polblogs", 300), ("uic", 1000), ("pydocs", 1000), ("uk-hosts-1996", 1000)):
-            webs[name] = graphs.load(Path(data, "graphs", name)), budget
+    for name, budget in (("polblogs", 300), ("uic", 1000), ("pydocs", 1000), ("uk-hosts-1996", 1000)):
+        webs[name] = graphs.load(rig.data() / "graphs" / name), budget
     print("PageRank that OPIC gathers for a budget, with 4 connections a worker (target 0.95x)")
     for name, (graph, budget) in webs.items():
         (one, slow), (four, quick) = gathered(graph, 1, budget), gathered(graph, 4, budget)
-        figures = f"one worker {one:.3f} in {slow:.0f} s, four {four:.3f} in {quick:.0f} s: {four / one:.2f}x"
-        print(f"  {name:14} {budget:5} pages: {figures}", flush=True)
+        result = f"one worker {one:.3f} in {slow:.0f} s, four {four:.3f} in {quick:.0f} s: {four / one:.2f}x"
+        print(f"  {name:14} {budget:5} pages: {result}", flush=True)
 
 
 def capacity(hosts: int = 200, pages: int = 4000, links: int = 50, space: int = 1_000_000) -> None:
@@ -157,23 +151,21 @@ def capacity(hosts: int = 200, pages: int = 4000, links: int = 50, space: int = 
 
         facts = [fact for key in client.scan_iter("web:crawl:facts:*") for fact in client.hgetall(key).items()]
         of_links = sum(len(name) + len(value) + 70 for name, value in facts if name.startswith(b"l"))  # with its entry
-        print(f"Two workers, {pages:,} pages of {links} links on {hosts} hosts, {known:,} URLs known")
-        print(f"  a URL: {memory('urls') / known:.0f} B for its text, {memory('rows') / known:.0f} B for its numbers")
-        print(
-            f"  a link: {of_links / pages / links:.0f} B; a fetched page: {(memory('facts') - of_links) / pages:.0f} B"
-        )
-        print(f"  all of it: {client.info('memory')['used_memory_dataset'] / 1e6:.1f} MB")
-        commits = client.info("commandstats")["cmdstat_evalsha"]
-        print(f"  Redis's CPU: {cpu / pages * 1e6:.0f} µs a page, in {commits['calls']:,} commits")
+        rows = {
+            "Known URL": f"{(memory('urls') + memory('rows')) / known:.0f} B",
+            "Link": f"{of_links / pages / links:.0f} B",
+            "Fetched page": f"{(memory('facts') - of_links) / pages:,.0f} B, {cpu / pages * 1000:.2f} CPU ms",
+        }
+        figures.show(["For each", "Redis needs"], rows.items())
 
 
 PARTS = {part.__name__: part for part in (cores, scaling, order, capacity)}
 
 
-def main(names=tuple(PARTS)) -> None:
+def main(names) -> None:
     for name in names:
         PARTS[name]()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or tuple(PARTS))
+    main(sys.argv[1:] or ["cores", "capacity"])
