@@ -6,23 +6,18 @@ Scrapy imports this module for every command, so the heavy imports wait until a 
 import argparse
 import gc
 import logging
-import os
 import sys
 from collections.abc import Callable
-from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
 from scrapy import signals
 from scrapy.commands import crawl
 from scrapy.crawler import Crawler
-from scrapy.settings import BaseSettings, default_settings
 
 from crawlproject._compat.backports import create_crawler
+from crawlproject.commands._checks import check_crawler, check_log
 from crawlproject.commands._exits import DONE, FAILED, FAULTS, INCOMPLETE, INTERRUPTED
 from crawlproject.model import CrawlError
-
-logger = logging.getLogger(__name__)
 
 # At Python's 700, the requests in flight alone set off collection after collection.
 GC_THRESHOLD = 10_000
@@ -36,8 +31,6 @@ _STATUSES = {
     "closespider_errorcount": FAILED,
     "memusage_exceeded": FAILED,
 }
-_ARGUMENTS = ("seeds", "start_urls", "allowed_domains")
-_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 
 
 class Command(crawl.Command):
@@ -54,7 +47,7 @@ class Command(crawl.Command):
         super().process_options(args, opts)
         assert self.settings is not None
         gc.set_threshold(GC_THRESHOLD)
-        _check_log(self.settings)  # Scrapy opens the log before it calls run()
+        check_log(self.settings)  # Scrapy opens the log before it calls run()
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         if len(args) != 1:
@@ -80,7 +73,7 @@ class Command(crawl.Command):
             raise CrawlError(f"There is no spider called {spider!r}. Choices: {', '.join(names)}.")
         crawler = create_crawler(self, spider)
         self.prepare(crawler, opts)
-        _check(crawler, opts.spargs)
+        check_crawler(crawler, opts.spargs)
 
         crawler.signals.connect(_tune_process, signals.engine_started)
         errors: list[BaseException] = []
@@ -128,63 +121,6 @@ def _words(spider: str, opts: argparse.Namespace) -> list[str]:
         for value in filter(None, given):
             words += [f"{option}{value}"] if value.startswith("-") else [option, value]
     return words
-
-
-def _check(crawler: Crawler, arguments: dict[str, str]) -> None:
-    """Fail before Scrapy starts, when that would cost a traceback or, with ``-O``, the earlier feed."""
-    from crawlproject.options import DEFAULTS, Options
-    from crawlproject.runtime.spider import profile_of
-    from crawlproject.storage.folder import Folder
-
-    settings = crawler.settings
-    if "." in str(settings["CRAWL_STRATEGY"]):
-        sys.path.append(str(Path.cwd()))  # Scrapy does so only in a folder with a scrapy.cfg
-    options = Options.read(settings, profile_of(crawler.spidercls))
-    _check_types(settings)
-    for uri in map(str, settings.getdict("FEEDS")):
-        if ":" not in uri and "%(" not in uri:  # a plain path. Scrapy would crawl on, with an error for each item.
-            _check_writable(Path(uri), "the feed")
-    if options.folder and options.folder.exists() and not options.worker:
-        Folder(options.folder).close()
-    for name in arguments:
-        if crawler.spidercls.__module__.startswith("crawlproject.") and name not in _ARGUMENTS:
-            near = get_close_matches(name.upper(), [*DEFAULTS, *settings], n=1)
-            hint = f"-s {near[0]}=..." if near and not name.startswith("seed") else "-a seeds=..."
-            logger.warning("-a %s=... has no effect. Did you mean %s?", name, hint)
-
-
-def _check_types(settings: BaseSettings) -> None:
-    """Check Scrapy's own numbers and flags, which arrive from ``-s`` as text and are converted only when read."""
-    for name, value in settings.items():
-        default = getattr(default_settings, name, None)
-        if isinstance(value, str) and isinstance(default, int | float):
-            is_flag = isinstance(default, bool)
-            read = settings.getbool if is_flag else settings.getfloat
-            try:
-                read(name)
-            except ValueError:
-                wanted = "True or False" if is_flag else f"a number, such as {default}"
-                raise CrawlError(f"{name} is {value!r}, but must be {wanted}.") from None
-
-
-def _check_log(settings: BaseSettings) -> None:
-    level = settings["LOG_LEVEL"]
-    if isinstance(level, str) and level not in logging.getLevelNamesMapping():
-        nearest = get_close_matches(level.upper(), _LEVELS, n=1, cutoff=0)[0]
-        raise CrawlError(f"LOG_LEVEL is {level!r}, which is not valid. Did you mean {nearest!r}?")
-    if name := settings["LOG_FILE"]:
-        if not Path(name).parent.exists():  # which Scrapy makes for a feed, but not for the log
-            raise CrawlError(f"Cannot write the log {name}: there is no folder {Path(name).parent}.")
-        _check_writable(Path(name), "the log")
-
-
-def _check_writable(file: Path, what: str) -> None:
-    """Raise unless a file can be written. Opening it would create it, or wait for a pipe's reader."""
-    nearest = next(path for path in (file, *file.absolute().parents) if os.access(path, os.F_OK))
-    if nearest.is_dir() == (nearest is file):
-        raise CrawlError(f"Cannot write {what} {file}: {nearest} is {'a' if nearest is file else 'not a'} folder.")
-    if not os.access(nearest, os.W_OK):
-        raise CrawlError(f"Cannot write {what} {file}: {nearest} is read-only.")
 
 
 def _when_failed(task: Any, report: Callable[[BaseException], None]) -> None:

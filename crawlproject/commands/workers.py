@@ -10,6 +10,7 @@ from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
 from crawlproject.commands import _rows
+from crawlproject.commands._exits import reporting_errors
 
 if TYPE_CHECKING:
     from crawlproject.distributed.server import Server
@@ -37,17 +38,13 @@ class Command(ScrapyCommand):
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         if not args or _WORDS.get(args[0]) != len(args):
             raise UsageError
-        from crawlproject.model import CrawlError
         from crawlproject.runtime.workers.joining import connect
 
         assert self.settings is not None
-        try:
+        with reporting_errors(self):
             server = connect(self.settings, "".join(args[1:]))
-            with closing(server.client), _rows.quiet_pipe():
+            with closing(server.client):
                 _answer(args[0], server, opts)
-        except CrawlError as error:
-            _rows.say(f"Error: {error}")
-            self.exitcode = 1
 
 
 def _answer(action: str, server: Server, opts: argparse.Namespace) -> None:

@@ -5,7 +5,7 @@ from crawlproject.detect.challenges import is_challenge
 from crawlproject.detect.texts import Text
 from crawlproject.formats import urls
 from crawlproject.formats.document import Document
-from crawlproject.formats.retry_after import http_date
+from crawlproject.formats.http_dates import http_date
 from crawlproject.frontier.index import UNKNOWN
 from crawlproject.frontier.redirects import stored_target
 from crawlproject.frontier.table import UrlTable

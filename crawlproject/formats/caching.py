@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from crawlproject.formats.retry_after import http_date
+from crawlproject.formats.http_dates import http_date
 
 MAX_ETAG = 1024
 MAX_LIFETIME = 365 * 86_400.0

@@ -1,9 +1,8 @@
 """The Retry-After header (RFC 9110, section 10.2.3)."""
 
 import re
-from datetime import UTC
-from email.utils import parsedate_to_datetime
-from functools import lru_cache
+
+from crawlproject.formats.http_dates import http_date
 
 MAX_SECONDS = 86_400.0
 
@@ -25,17 +24,3 @@ def seconds(value: str, now: float, date: str = "") -> float | None:
         return None
     sent = http_date(date)
     return min(max(until - (now if sent is None else sent), 0.0), MAX_SECONDS)
-
-
-def http_date(text: str) -> float | None:
-    """Return the Unix time of a date in any form of section 5.6.7, or in e-mail's. Without a zone it is in UTC."""
-    return _http_date(text) if len(text) <= 200 else None
-
-
-@lru_cache(256)  # all responses of one second have the same Date
-def _http_date(text: str) -> float | None:
-    try:
-        moment = parsedate_to_datetime(text)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError, IndexError):
-        return None

@@ -13,7 +13,7 @@ from itertools import islice
 
 from w3lib.encoding import html_body_declared_encoding
 
-from crawlproject.formats.retry_after import http_date
+from crawlproject.formats.http_dates import http_date
 from crawlproject.formats.textfiles import decode, gunzip
 from crawlproject.formats.urls import hostname, link
 

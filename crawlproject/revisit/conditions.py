@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from crawlproject.formats import caching
 from crawlproject.formats.caching import Validators
-from crawlproject.formats.retry_after import http_date
+from crawlproject.formats.http_dates import http_date
 from crawlproject.frontier.hosts import Hosts, Site
 
 MAX_WASTED = 3

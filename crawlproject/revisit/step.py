@@ -10,7 +10,7 @@ from crawlproject.formats import caching, urls
 from crawlproject.formats.caching import Validators
 from crawlproject.formats.document import Document
 from crawlproject.formats.html import lines
-from crawlproject.formats.retry_after import http_date
+from crawlproject.formats.http_dates import http_date
 from crawlproject.frontier.table import UrlTable
 from crawlproject.model import Change, Flag, Kind, PageState, Presence, Reason, State
 from crawlproject.revisit.conditions import Condition, Conditions

@@ -39,7 +39,7 @@ from crawlproject.runtime.spider import profile_of
 from crawlproject.steering.receiving import denied_patterns
 from crawlproject.storage import denials, erasures
 from crawlproject.storage.archive import Archive
-from crawlproject.storage.folder import ARCHIVE, Folder, check, explained, reading
+from crawlproject.storage.folder import ARCHIVE, Folder, check, explained, has_workers, reading
 from crawlproject.storage.sqlite import SqliteStore
 from strategies import Context, Strategy
 
@@ -197,7 +197,7 @@ def _claim(folder: Folder, crawler: Crawler, options: Options) -> list[str]:
     if (owner := notes.get("spider", name)) != name:
         raise CrawlError(f"{options.folder} holds a crawl by the spider {owner!r}. Choose another CRAWL_DIR.")
     check_folders.refuse_other_kind(folder, wants_check=options.profile.checks_links)
-    if "crawl" in notes and not options.worker:
+    if has_workers(notes) and not options.worker:
         raise CrawlError(f"{options.folder} is one worker's part of a crawl that is shared through Redis.")
     return check_folders.start_over(folder) if options.profile.checks_links and meta.get("ended") else []
 

@@ -19,6 +19,7 @@ from crawlproject.results import diffs, history
 from crawlproject.results.history import PageVersion
 from crawlproject.results.source import Source
 from crawlproject.storage import folder, unposted
+from crawlproject.wording import timestamp
 
 logger = logging.getLogger(__name__)
 
@@ -84,7 +85,7 @@ def _change(source: Source, visit: int) -> dict[str, Any]:
         "id": xxh3_128_hexdigest(_encode([new.url, fetched_at, visit])),
         "url": new.url,
         "change": new.change,
-        "fetched_at": new.fetched_at.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "fetched_at": timestamp(new.fetched_at),
         "status": new.status,
         "title": new.title or (earlier[-1].title if earlier and not new.has_content else ""),
         "detail": new.detail,
