@@ -14,6 +14,7 @@ from typing import Any
 from crawlproject.cli import approvals, paths, secrets
 from crawlproject.formats import seeds, urls
 from crawlproject.formats.printing import one_line
+from crawlproject.linkcheck.folders import is_check
 from crawlproject.options import environment
 from crawlproject.storage import folder, remembered
 from crawlproject.storage.remembered import Remembered
@@ -125,7 +126,7 @@ def load(path: Path) -> Remembered | None:
 def of_last_run(path: Path) -> Remembered | None:
     """Return the settings that the last run recorded, as a stand-in for remembered ones. ``None`` if none began."""
     with folder.reading(path) as store:
-        if not store.meta().get("urls"):
+        if not store.meta().get("urls") or is_check(store):  # the crawl refuses a check's folder, and says why
             return None
         notes = store.notes()
     recorded = {"ignore": notes.get("ignore", []), **notes.get("settings", {})}

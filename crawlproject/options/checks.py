@@ -14,7 +14,10 @@ from crawlproject.options.workers import is_shared
 def refuse_for_check(read: Reader) -> None:
     """Raise `SettingError` for a setting that cannot work in a link check."""
     refusals = {
-        "CRAWL_BACKEND": (is_shared(read.settings), "but a check runs in one process: a site is one worker's anyway."),
+        "CRAWL_BACKEND": (
+            is_shared(read.settings),
+            "but a check runs in one process: a site is one worker's anyway. Add -s CRAWL_BACKEND=embedded.",
+        ),
         "CRAWL_MODE": (
             read.choice("CRAWL_MODE", list(Mode)) != Mode.CONTINUE,
             "which a check has no use for: run it again without, and it checks everything anew.",

@@ -36,6 +36,7 @@ def test_a_check_takes_the_file_of_a_nightly_crawl_and_leaves_its_folder_alone(s
 
     asked = len(server.requests)
     assert "Choose another" in command(crawl, "check", file, "--dir", crawl.folder, status=1).output
+    assert "'check'" in command(crawl, "refresh", "checked", status=1).output
     assert (len(server.requests), hook.requests, content(crawl.folder)) == (asked, [], before)
 
 
