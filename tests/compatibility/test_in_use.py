@@ -29,6 +29,13 @@ def start(serve, crawl, fixture):
     return server
 
 
+def secrets_again(crawl):
+    """The words that give the settings which send secrets. A folder that has been moved asks for those again."""
+    settings = json.loads((crawl.cwd / "crawl/settings.json").read_text())["settings"]
+    webhook, sites = settings["CRAWL_WEBHOOK"], json.dumps(settings["CRAWL_SITES"])
+    return "-s", f"CRAWL_WEBHOOK={webhook}", "-s", f"CRAWL_SITES={sites}"
+
+
 def test_this_release_has_a_fixture():
     assert HERE / f"in-use-{VERSION}" in FIXTURES, "python -m tests.compatibility.in_use"
 
@@ -47,8 +54,8 @@ def test_no_fixture_holds_a_secret_or_a_path():
 def test_a_crawl_goes_on_with_its_settings_orders_backlog_and_renderings(serve, crawl, fixture):
     server = start(serve, crawl, fixture)
     assert "Teapots" in command(crawl, "search", "crawl", "teapots").stdout
-    run = command(crawl, "refresh", "crawl")
-    assert "Order 1 still holds" in run.output
+    run = command(crawl, "refresh", "crawl", *secrets_again(crawl))
+    assert "Remembered: DOWNLOAD_DELAY=0" in run.output and "Order 1 still holds" in run.output
 
     asked = {request.path: request for request in server.requests}
     assert {f"{SHOP}/ordered", f"{WIKI}/3"} <= asked.keys()
@@ -114,7 +121,8 @@ def test_a_newer_format_is_refused_and_left_as_it_is(serve, crawl, pattern, word
             (version,) = db.execute("PRAGMA user_version").fetchone()
             db.execute(f"PRAGMA user_version = {version + 1}")
     before = file.read_bytes()
-    assert "Upgrade scrapy-crawl-strategies" in command(crawl, *words.split(), status=1).output
+    given = secrets_again(crawl) if words.startswith("refresh") else ()
+    assert "Upgrade scrapy-crawl-strategies" in command(crawl, *words.split(), *given, status=1).output
     assert (server.requests, file.read_bytes()) == ([], before)
 
 

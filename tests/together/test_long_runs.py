@@ -9,7 +9,7 @@ from crawlproject import open_crawl
 from tests.detect import nights
 from tests.retention.folders import check
 from tests.revisit.sites import Site, product
-from tests.together.support import Chunks, command, posted
+from tests.together.support import Chunks, Private, command, posted, site_file
 from tests.workers.fleet import statuses, workers
 
 
@@ -76,3 +76,22 @@ def test_an_index_a_mirror_and_a_webhook_follow_a_watch_that_prunes(serve, crawl
     assert sorted(file.stem for file in mirror.rglob("*.md")) == ["index", "p1", "p4", "p5"]
     assert not any(b'"diff": null' in request.body for request in hook.requests)
     check(crawl.folder)
+
+
+@pytest.mark.slow
+def test_a_site_file_with_a_login_and_a_webhook_runs_on_two_cores(serve, crawl):
+    site, hook = Site(6), serve({"/": ""})
+    server = serve(private := Private(site))
+    file = site_file(crawl, server, top="CRAWL_WEBHOOK = '${HOOK}'")
+    crawl.env["HOOK"] = hook.url()
+    command(crawl, "crawl", file, "--workers", "2")
+    site.pages["/p1"] = product("/p1", price="5.00")
+    command(crawl, "refresh", crawl.folder)
+    assert posted(hook, server) == [("/p1", "changed")]
+    kept = b"".join(file.read_bytes() for file in crawl.folder.rglob("*") if file.is_file())
+    assert [secret for secret in private.secrets if secret.encode() in kept] == []
+
+    asked = len(server.requests)
+    assert "cannot be pruned" in command(crawl, "watch", crawl.folder, "-s", "CRAWL_KEEP=1", status=1).output
+    assert "cannot be steered" in command(crawl, "steer", crawl.folder, "deny", "/p2", status=1).output
+    assert len(server.requests) == asked
