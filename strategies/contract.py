@@ -74,7 +74,7 @@ class Page:
     @property
     def new(self) -> Mask:
         """For each link, whether this page was the first to show it."""
-        return np.equal(self._parents[self.links], self.id)
+        return np.equal(self._parents.take(self.links), self.id)
 
     @property
     def anchors(self) -> Sequence[str]:

@@ -101,6 +101,7 @@ def split_query(url: str) -> tuple[str, str]:
     return f"{address}#{path}", "&".join(filter(None, (query, own_query)))
 
 
+@lru_cache(4096)
 def _mask_numbers(text: str) -> str:
     """Replace numbers and hashes with ``#``, but not the digits of a percent-encoded letter."""
     return _NUMBER.sub(lambda match: match[1] or "#", text)

@@ -73,19 +73,21 @@ class FrozenNumbers(Mapping[str, NDArray[Any]]):
     def _row_type(self, name: str) -> np.dtype[np.void]:
         return np.dtype([("id", np.int32), ("value", self._table.numbers[name].dtype)])
 
-    def _changed(self, name: str) -> tuple[Ids, NDArray[Any]]:
-        """Return the URLs whose number has changed, and its first values."""
-        rows = np.frombuffer(bytes(self._undo_logs[name]), self._row_type(name))
-        if len(rows):
-            rows = rows[np.unique(rows["id"], return_index=True)[1]]
-        return rows["id"], rows["value"]
+    def _undo(self, name: str) -> tuple[Ids, NDArray[Any]] | None:
+        """Return the URLs whose number has changed and their first values, or ``None`` if there are none."""
+        if not (log := bytes(self._undo_logs[name])):
+            return None
+        rows = np.frombuffer(log, self._row_type(name))
+        ids, earliest = np.unique(rows["id"], return_index=True)
+        return ids, rows["value"][earliest]
 
     def copy(self, name: str) -> NDArray[Any]:
         """Return a new copy of a number."""
         values = _copy(self._table.numbers[name], self.size, self.nodes, 0)
         # The log is read after the column, so it covers every change that the copy has, and no lock is needed.
-        ids, old = self._changed(name)
-        values[ids] = old
+        if undo := self._undo(name):
+            ids, old = undo
+            values[ids] = old
         values.flags.writeable = False
         return values
 
@@ -93,7 +95,7 @@ class FrozenNumbers(Mapping[str, NDArray[Any]]):
         """Write new values into the table, plus whatever has been added to the old ones meanwhile."""
         column = self._table.numbers[name][: self.size]
         new = np.broadcast_to(values, self.nodes)[: self.size]
-        ids, old = self._changed(name)
+        ids, old = self._undo(name) or (slice(0), 0)
         added = column[ids] - old
         column[:] = new
         column[ids] = new[ids] + added
@@ -111,6 +113,6 @@ class FrozenNumbers(Mapping[str, NDArray[Any]]):
 
 
 def _copy(column: NDArray[Any], size: int, nodes: int, rest: int) -> NDArray[Any]:
-    values = np.empty(nodes, column.dtype)
-    values[:size], values[size:] = column[:size], rest
-    return values
+    if nodes == size:
+        return column[:size].copy()
+    return np.append(column[:size], column.dtype.type(rest))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, Future
 from copy import copy, deepcopy
 from dataclasses import dataclass
+from math import isfinite
 from statistics import median
 from typing import Any
 from zlib import crc32
@@ -121,7 +122,7 @@ class Scoring:
             if self._earlier:
                 url.earlier_rank = self._earlier(table.key.item(url_id))
             values = self.strategy.discovered(url)
-            if type(values) is float and values - values == 0:
+            if type(values) is float and isfinite(values):
                 table.cells.score[url_id] = values
             elif type(values) is dict or isinstance(values, Mapping):
                 numbers = table.numbers
@@ -160,7 +161,7 @@ class Scoring:
             targets, kept = merged_links(url_id, links.ids, table.original)
             texts = [links.anchors[i] for i in kept.tolist()] if links.anchors else ()
             links = StoredLinks(links.via, targets, texts)
-        included = (table.flags.take(links.ids) & Flag.INCLUDED) != 0
+        included = table.flags.take(links.ids) & Flag.INCLUDED
 
         def anchors() -> list[str]:
             return [links.anchors[i] if links.anchors else "" for i in np.flatnonzero(included).tolist()]
@@ -170,7 +171,7 @@ class Scoring:
             url,
             table.depth.item(url_id),
             self._pages,
-            links.ids[included],
+            links.ids.compress(included),
             links.via == Via.REDIRECT,
             table.numbers,
             table.parent,
@@ -370,6 +371,7 @@ def _view(host: Host) -> strategies.Host:
 def _finite(values: Any) -> Any:
     if values is None:
         raise TypeError("it returned None where a number was expected")
-    if not (values - values == 0 if isinstance(values, (float, int)) else np.isfinite(values).all()):
+    is_finite = isfinite(values) if isinstance(values, (float, int)) else np.isfinite(values).all()
+    if not is_finite:
         raise ValueError("it returned NaN or infinity")
     return values

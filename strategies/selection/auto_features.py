@@ -76,6 +76,7 @@ class Features:
         self._graph = graph
         self._urls = urls
         self._weights = weights
+        self._blocks = blocks(len(graph))
         self._float = float_type(len(graph))
         self._siblings = Groups.by_parent(graph)
         self._finds = np.minimum(self._siblings.counts(urls.known), MAX_LINKS).astype(np.uint16)
@@ -90,7 +91,7 @@ class Features:
         self._add_text()
 
     def _add(self, name: str, values: OfBlock) -> None:
-        for block in blocks(len(self._graph)):
+        for block in self._blocks:
             self.weighted_sum[block] += self._weights[name] * values(block)
 
     def _add_by_group(self, name: str, groups: Groups, values: NDArray[Any]) -> None:
@@ -117,7 +118,7 @@ class Features:
     def _vote(self, totals: NDArray[Any], chunk: Edges, shares: NDArray[Any]) -> None:
         """Add each fetched page's share to the total of every URL that it links to."""
         # Not scipy's product, which needs a new array of totals for each chunk, and is slow to import.
-        is_voter = self._graph.included[chunk.sources] & self._graph.fetched[chunk.sources]
+        is_voter = self._graph.included.take(chunk.sources) & self._graph.fetched.take(chunk.sources)
         np.add.at(totals, chunk.targets, (shares * is_voter).astype(totals.dtype).repeat(chunk.degrees))
 
     def _count_votes(self) -> list[NDArray[Any]]:
@@ -198,6 +199,6 @@ def _descents(graph: Graph, level: NDArray[Any]) -> NDArray[np.int8]:
         above[block] = np.where(is_start, own, parent)
         steps[block] = (level[block] > level.take(above[block])) | (level[block] == MAX_LEVEL)
     for _ in range(3):  # each round doubles the links that a count covers
-        steps += steps[above]
+        steps += steps[above]  # not take(), which would first widen all the ids
         above = above[above]
     return steps

@@ -19,7 +19,6 @@ NUMBERS = {"template": "u4", "parameters": "u1", "outcome": "u1"}
 NOVEL, NOT_NOVEL, ITEMS, NO_ITEMS = 1, 2, 4, 8
 """The bits of ``outcome``. It is 0 for a page of which nothing is known."""
 
-
 WEIGHT = 15.0
 """The power of a template's yield in a score. It must outweigh the votes that a link in every page's menu has."""
 PARAMETER_PENALTY = 15.0
@@ -88,15 +87,16 @@ def factors(page: Page, links: Ids, by_template: Mapping[str, float] | None) -> 
     """Return what turns the bonus in a page's score into those of its links, between two re-rankings."""
     if by_template is None:
         return 1.0
-    ids = np.append(links, page.id)
-    templates = list(map(str, page._numbers["template"][ids].tolist()))
-    guesses = (-PARAMETER_PENALTY * page._numbers["parameters"][ids]).tolist()
-    found = np.array(list(map(by_template.get, templates, guesses)))
-    differences = found[:-1] - found[-1]
-    if templates[-1] not in by_template:  # its score may lack the penalty that would be taken out
-        differences = np.minimum(differences, 0)
-    result: Floats = np.exp(differences)
-    return result
+    template, parameters = page._numbers["template"].item, page._numbers["parameters"].item
+
+    def bonus(url_id: int) -> float:
+        return by_template.get(str(template(url_id)), -PARAMETER_PENALTY * parameters(url_id))
+
+    own = bonus(page.id)
+    differences = [bonus(url_id) - own for url_id in links.tolist()]
+    if str(template(page.id)) not in by_template:  # its score may lack the penalty that would be taken out
+        differences = [min(difference, 0.0) for difference in differences]
+    return np.exp(differences) if any(differences) else 1.0
 
 
 @dataclass
