@@ -96,6 +96,8 @@ class Scoring:
         self._links = 0
         self._next_rerank = 1
         self._reranking: _Reranking | None = None
+        self._is_overdue = False
+        """Whether earlier runs were too short for any re-ranking to be applied, so that this one must wait for it."""
         self._reranks = type(strategy).rerank is not Strategy.rerank
         scores_hosts = type(strategy).host_score is not Strategy.host_score
         self.host_score = self._host_score if scores_hosts else None
@@ -110,6 +112,7 @@ class Scoring:
         return StrategyError(f"The strategy {self.name} failed: {type(error).__name__}: {error}")
 
     def discovered(self, url_id: int, text: str) -> None:
+        """Give a URL that has joined the crawl its first numbers."""
         table = self._table
         parent = table.cells.parent[url_id]
         if parent == NO_PARENT and self._partitioning.was_found_elsewhere(url_id):
@@ -199,7 +202,7 @@ class Scoring:
         self.fetched(url_id, url, StoredLinks(Via.REDIRECT, np.empty(0, np.int32), ()), Visit())
 
     def apply(self, change: Add | Raise, page_id: int = -1) -> Ids | None:
-        """Return the URLs whose scores it changes, other than the page's own."""
+        """Apply one update. Return the URLs whose scores it changes, other than the page's own."""
         if not isinstance(change, (Add, Raise)):
             raise TypeError(f"fetched() must yield Add or Raise, not {change!r}")
         table = self._table
@@ -275,25 +278,28 @@ class Scoring:
 
     def rerank_anew(self) -> None:
         """Drop a re-ranking that is under way, because rows have been loaded or given away."""
-        self._reranking, self._next_rerank = None, 0
+        self._reranking, self._next_rerank, self._is_overdue = None, self._pages, False
 
     def _growth(self) -> float:
         return self.GROWTH * min(self._pages, self._table.size)  # revisits count as pages, and never end
 
-    def _background_pages(self) -> int:
-        """Return how many pages the crawl fetches while a re-ranking runs beside it.
+    def _background_pages(self, start: int) -> int:
+        """Return how many pages the crawl fetches beside a re-ranking that begins at the page count ``start``.
 
         A quarter of the interval is enough for most graphs. One with very many URLs or links for each page gets more,
         but no more than the crawl has fetched so far, or a small budget would be spent before any result came.
         """
         needed = self._table.size // self.URLS_PER_PAGE + self._links // self.LINKS_PER_PAGE
-        return max(1, int(self._growth() / 4), min(needed, self._pages))
+        return max(1, int(self._growth() / 4), min(needed, start))
 
     def _start(self) -> _Reranking:
         table, clone = self._table, copy(self.strategy)
         before, clone.state = deepcopy(clone.state), deepcopy(clone.state)
         executor = self._executor if table.size + self._links >= self.BACKGROUND_SIZE else None
-        due = self._pages + (self._background_pages() if executor else 0)
+        due = self._pages
+        if executor and not self._is_overdue:
+            due += self._background_pages(self._pages)
+        self._is_overdue = False
         result: Future[Mapping[str, Any]] = Future()
         if clone._reranks_only_when_dry and self._has_waiting():
             base = FrozenNumbers(table, table.size)
@@ -347,13 +353,14 @@ class Scoring:
         version, words, gauss = saved["random"]
         self.strategy.context.random.setstate((version, tuple(words), gauss))
         self._pages, self._links, self._next_rerank = saved["counts"]
+        self._is_overdue = self._pages > self._next_rerank + self._background_pages(self._next_rerank)
         return True
 
     def replay(self) -> None:
         """Show the stored graph to the strategy from the start, as if it had run all along."""
         table = self._table
         self.strategy = type(self.strategy)(self.strategy.context)
-        self._pages, self._links, self._next_rerank = 0, 0, 1
+        self._pages, self._links, self._next_rerank, self._is_overdue = 0, 0, 1, False
         for column in table.numbers.values():
             column[: table.size] = 0
         for url_id in map(int, np.flatnonzero(table.flagged(Flag.INCLUDED))):

@@ -203,12 +203,12 @@ class UrlTable:
         That is far less to log than rows.
         """
         name = number if number == "score" else _OWN + number
-        if self._logs_whole_rows and ids is None:
+        if ids is None and self._logs_whole_rows:
             self.touch_all()
-        elif self._logs_whole_rows and ids is not None:
-            self.touch(ids)
         elif ids is None:
             self._numbers_owed[name] = self.size
+        elif self._logs_whole_rows:
+            self.touch(ids)
         else:
             self._touched_numbers.setdefault(name, []).append(ids)
 

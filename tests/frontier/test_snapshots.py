@@ -72,12 +72,25 @@ def test_a_graph_with_many_urls_for_each_page_gets_more_time(urls, pages, due, m
     scoring = frontier.scoring
     while frontier.table.size < urls:
         frontier.table.append()
-    scoring.restore(scoring.save() | {"counts": [pages, 0, 0]})
+    scoring.restore(scoring.save() | {"counts": [pages, 0, pages]})
     fetched = 0
     while not scoring.rerank():
         scoring.merged(0, "http://a.test/")
         fetched += 1
     assert fetched == due
+
+
+def test_runs_that_are_too_short_for_a_result_do_not_put_it_off_for_ever(monkeypatch, tmp_path):
+    monkeypatch.setattr(Scoring, "BACKGROUND_SIZE", 0)
+    monkeypatch.setattr(Scoring, "URLS_PER_PAGE", 1)
+    walk = Walk(random_web(5, pages=200), "auto", tmp_path / "state", AtOnce())
+    walk.run(10)
+    table = walk.frontier.table
+    known = np.count_nonzero(table.numbers["inflow"])
+    for pages in range(13, 60, 3):
+        walk.restart()
+        walk.run(pages)
+    assert np.count_nonzero(walk.frontier.table.numbers["inflow"]) > known
 
 
 def random_graph(size, pages, groups, links=3):
