@@ -68,8 +68,10 @@ class Scoring:
     SITE_WORK = 50
     BACKGROUND_SIZE = 1_000_000
     """From this many URLs and links on, a re-ranking would stall the crawl noticeably."""
-    URLS_PER_PAGE, LINKS_PER_PAGE = 1500, 12_000
-    """In the time of one page of a fast crawl, a millisecond, the default order surely re-ranks so many of either."""
+    LARGE_SIZE = 1_000_000
+    """From this many URLs on, a re-ranking takes seconds, and is given time by the size of the graph."""
+    URLS_PER_PAGE, LINKS_PER_PAGE = 1000, 6000
+    """The default order re-ranks this many of either in a millisecond, which is one page of a fast crawl."""
 
     def __init__(
         self,
@@ -286,11 +288,14 @@ class Scoring:
     def _background_pages(self, start: int) -> int:
         """Return how many pages the crawl fetches beside a re-ranking that begins at the page count ``start``.
 
-        A quarter of the interval is enough for most graphs. One with very many URLs or links for each page gets more,
-        but no more than the crawl has fetched so far, or a small budget would be spent before any result came.
+        That is a quarter of the interval. A large graph with many URLs or links for each page gets more, but no more
+        than the crawl has fetched so far, or a small budget would be spent before any result came.
         """
+        pages = max(1, int(self._growth() / 4))
+        if self._table.size < self.LARGE_SIZE:
+            return pages
         needed = self._table.size // self.URLS_PER_PAGE + self._links // self.LINKS_PER_PAGE
-        return max(1, int(self._growth() / 4), min(needed, start))
+        return max(pages, min(needed, start))
 
     def _start(self) -> _Reranking:
         table, clone = self._table, copy(self.strategy)

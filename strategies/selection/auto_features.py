@@ -119,7 +119,8 @@ class Features:
         """Add each fetched page's share to the total of every URL that it links to."""
         # Not scipy's product, which needs a new array of totals for each chunk, and is slow to import.
         is_voter = self._graph.included.take(chunk.sources) & self._graph.fetched.take(chunk.sources)
-        np.add.at(totals, chunk.targets, (shares * is_voter).astype(totals.dtype).repeat(chunk.degrees))
+        targets = chunk.targets.astype(np.intp)  # else add.at() converts them, more slowly and holding the GIL
+        np.add.at(totals, targets, (shares * is_voter).astype(totals.dtype).repeat(chunk.degrees))
 
     def _count_votes(self) -> list[NDArray[Any]]:
         """Return each URL's votes, the same weighted by its voters' finds, and its votes by proxy."""

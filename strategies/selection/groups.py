@@ -49,10 +49,13 @@ class Groups:
             of[ids[1:][block].astype(np.intp)], last = groups, groups.item(-1)
         return cls(of, last + 1)
 
+    def _of(self, ids: NDArray[np.intp]) -> NDArray[np.intp]:
+        return self.of[ids].astype(np.intp)  # the type that ufunc.at() is fastest with
+
     def counts(self, pages: Subset) -> Ids:
         counts = np.zeros(self.size, np.int32)
         for ids in pages:
-            np.add.at(counts, self.of[ids], np.int32(1))
+            np.add.at(counts, self._of(ids), np.int32(1))
         return counts
 
     def log_counts(self, pages: Subset) -> NDArray[Any]:
@@ -63,14 +66,14 @@ class Groups:
     def sums(self, pages: Subset, values: OfIds) -> NDArray[Any]:
         sums = np.zeros(self.size, float_type(self.size))
         for ids in pages:
-            np.add.at(sums, self.of[ids], values(ids).astype(sums.dtype, copy=False))  # equal types are far faster
+            np.add.at(sums, self._of(ids), values(ids).astype(sums.dtype, copy=False))  # equal types are far faster
         return sums
 
     def maxima(self, pages: Subset, values: OfIds) -> NDArray[Any]:
         """Return each group's greatest value, or 0 if it has none of the pages."""
         greatest = np.full(self.size, -np.inf)
         for ids in pages:
-            np.maximum.at(greatest, self.of[ids], values(ids).astype(greatest.dtype, copy=False))
+            np.maximum.at(greatest, self._of(ids), values(ids).astype(greatest.dtype, copy=False))
         return np.where(np.isfinite(greatest), greatest, 0)
 
     def per_page(self, sums: NDArray[Any], pages: Subset, more: int = 1) -> NDArray[Any]:

@@ -20,6 +20,13 @@ from strategies.selection.auto import Auto
 from tests.frontier.support import Walk, random_web
 
 
+@pytest.fixture
+def large(monkeypatch):
+    """Any crawl is re-ranked as a large one is."""
+    monkeypatch.setattr(Scoring, "BACKGROUND_SIZE", 0)
+    monkeypatch.setattr(Scoring, "LARGE_SIZE", 0)
+
+
 def as_lists(chunks):
     """[(source, [target])]"""
     pages = []
@@ -56,8 +63,8 @@ class Varied(Walk):
 
 
 @pytest.mark.parametrize("strategy", ["auto", "rankmass"])
+@pytest.mark.usefixtures("large")
 def test_a_result_does_not_depend_on_when_it_is_computed(strategy, monkeypatch):
-    monkeypatch.setattr(Scoring, "BACKGROUND_SIZE", 0)
     monkeypatch.setattr(Scoring, "URLS_PER_PAGE", 10)
     early, late = (Varied(random_web(4, pages=200), strategy, executor=e) for e in (AtOnce(), AtTheLastMoment()))
     assert early.run() == late.run()
@@ -65,9 +72,9 @@ def test_a_result_does_not_depend_on_when_it_is_computed(strategy, monkeypatch):
         assert column.tolist() == late.frontier.table.numbers[name].tolist(), name
 
 
-@pytest.mark.parametrize(("urls", "pages", "due"), [(600, 1000, 9), (60_000, 1000, 40), (60_000, 20, 20)])
-def test_a_graph_with_many_urls_for_each_page_gets_more_time(urls, pages, due, monkeypatch):
-    monkeypatch.setattr(Scoring, "BACKGROUND_SIZE", 0)
+@pytest.mark.parametrize(("urls", "pages", "due"), [(600, 1000, 9), (60_000, 1000, 60), (60_000, 20, 20)])
+@pytest.mark.usefixtures("large")
+def test_a_graph_with_many_urls_for_each_page_gets_more_time(urls, pages, due):
     frontier = Walk({"http://a.test/": []}, "pagerank", executor=AtOnce()).frontier
     scoring = frontier.scoring
     while frontier.table.size < urls:
@@ -80,8 +87,8 @@ def test_a_graph_with_many_urls_for_each_page_gets_more_time(urls, pages, due, m
     assert fetched == due
 
 
+@pytest.mark.usefixtures("large")
 def test_runs_that_are_too_short_for_a_result_do_not_put_it_off_for_ever(monkeypatch, tmp_path):
-    monkeypatch.setattr(Scoring, "BACKGROUND_SIZE", 0)
     monkeypatch.setattr(Scoring, "URLS_PER_PAGE", 1)
     walk = Walk(random_web(5, pages=200), "auto", tmp_path / "state", AtOnce())
     walk.run(10)
