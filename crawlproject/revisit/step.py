@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -49,8 +50,12 @@ class ChangeDetector(ResponseStep):
         conditions: Conditions,
         *,
         has_all_bodies: bool,
+        elsewhere: Callable[[int, str], Iterable[Document]],
     ) -> None:
-        """Unless the archive ``has_all_bodies``, a page's state gets a fingerprint to stand in for its body."""
+        """Unless the crawl ``has_all_bodies``, a page's state gets a fingerprint to stand in for its body.
+
+        ``elsewhere`` takes a URL's key and text, and returns the versions that other workers have archived.
+        """
         self._table = table
         self._store = store
         self._archive = archive
@@ -58,6 +63,7 @@ class ChangeDetector(ResponseStep):
         self._trails = trails
         self._is_archive_moved = settings.is_archive_moved
         self._has_all_bodies = has_all_bodies
+        self._elsewhere = elsewhere
         self._conditions = conditions
         self._sent: dict[int, Condition] = {}
         """How each URL was last asked for conditionally, until an answer has shown what that was worth."""
@@ -270,9 +276,12 @@ class ChangeDetector(ResponseStep):
         return self._version(fetch, old, old.received_at)
 
     def _archived(self, fetch: Fetch, state: PageState) -> Document | None:
-        if state.payload is None or fetch.document is None:
+        if fetch.document is None:
             return None
-        return self._archive.document(state.payload, fetch.document.url)
+        if state.payload is not None:
+            return self._archive.document(state.payload, fetch.document.url)
+        versions = self._elsewhere(self._table.key.item(fetch.lease.id), fetch.document.url)
+        return next((old for old in versions if _digest(old) == state.digest), None)
 
     def finish(self, fetch: Fetch) -> None:
         visit, url_id = fetch.visit, fetch.lease.id

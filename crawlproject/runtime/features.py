@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from crawlproject.dedup.deduplicator import Deduplicator, DedupSettings, NoDeduplication
@@ -38,6 +39,7 @@ from crawlproject.runtime.sessions import Sessions
 from crawlproject.steps import HoldingStep, ResponseStep
 from crawlproject.steps.reading import PageReader
 from crawlproject.steps.yields import YieldRecorder
+from crawlproject.storage import private_redis, siblings
 from crawlproject.storage.archive import Archive
 from crawlproject.storage.erasures import Erasures
 from crawlproject.storage.sqlite import SqliteStore
@@ -125,11 +127,27 @@ def _change_detector(
     if archive is None:
         return None
     # Other projects archive only if they choose to, and a worker's page may be in another's folder.
-    has_all_bodies = options.profile.follows_links and options.worker is None
-    trails, conditions = Trails(parts.state.run.notes), Conditions(parts.state.hosts)
+    parent = _parent_of_all_workers(options)
     return ChangeDetector(
-        parts.state.table, store, archive, options.revisits, trails, conditions, has_all_bodies=has_all_bodies
+        parts.state.table,
+        store,
+        archive,
+        options.revisits,
+        Trails(parts.state.run.notes),
+        Conditions(parts.state.hosts),
+        has_all_bodies=options.profile.follows_links and (options.worker is None or parent is not None),
+        elsewhere=partial(siblings.versions, parent) if parent else lambda key, url: (),
     )
+
+
+def _parent_of_all_workers(options: Options) -> Path | None:
+    """Return the folder in which a worker finds the others' copies of pages, if it does.
+
+    A copy is known by its digest, so one from which a login's secrets have been removed would not be found.
+    """
+    if options.worker and options.folder and private_redis.exists(options.folder) and not options.logins:
+        return options.folder
+    return None
 
 
 def _detector(options: Options, parts: Parts, store: SqliteStore, archive: Archive | None) -> HoldingStep:

@@ -167,9 +167,7 @@ class Archive:
     def document(self, digest: int, url: str) -> Document | None:
         """Return a body with its type and time, or ``None`` if it is unreadable, as when its file was moved away."""
         try:
-            old = self.exchange(digest)
-            kind = next((value for name, value in old.headers if name.lower() == b"content-type"), b"")
-            return Document(url, warc.content(old), kind.decode("latin-1"), received_at=old.time)
+            return as_document(self.exchange(digest), url)
         except (OSError, ValueError):
             return None
 
@@ -257,6 +255,12 @@ def is_sound(file: Path, record: Record) -> bool:
     except (OSError, ValueError):
         return False
     return True
+
+
+def as_document(stored: warc.Exchange, url: str) -> Document:
+    """Return an archived body with its type and time. Raise ``ValueError`` if it cannot be decoded."""
+    kind = next((value for name, value in stored.headers if name.lower() == b"content-type"), b"")
+    return Document(url, warc.content(stored), kind.decode("latin-1"), received_at=stored.time)
 
 
 def member(file: Path, record: Record) -> bytes:

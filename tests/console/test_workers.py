@@ -174,6 +174,35 @@ def test_a_stopped_run_goes_on_with_another_scope_and_fewer_workers(serve, crawl
     assert {key for key in web.routes if key[1] != "/12"} <= set(web.fetches())
 
 
+def test_a_page_whose_host_has_moved_is_compared_with_the_other_workers_copy(serve, crawl):
+    web = Web(serve, crawl, hosts=4, pages=2)
+    seeds = [web.url(host) for host in web.names]
+    assert crawl.console("crawl", *seeds, "--dir", crawl.folder, "--workers", 2, *QUICK).wait().status == 0
+    with open_crawl(crawl.folder / "worker-2") as second:
+        moved = next(second.pages()).url
+    for (name, path), html in web.routes.items():
+        addition = prose("news") if web.url(name, path) == moved else "<!-- served by node 7 -->"
+        web.routes[name, path] = html.replace("</body>", f"{addition}</body>")
+    run = crawl.console("refresh", crawl.folder, "--workers", 1).wait()
+    assert run.status == 0 and "Fetched  8 pages" in run.output and "0 new, 1 changed" in run.output, run
+
+
+def test_a_watch_shares_its_rate_and_a_dead_host_makes_the_whole_run_incomplete(serve, crawl):
+    web = Web(serve, crawl, hosts=3, pages=2)
+    crawl.hosts["dead.web.test"] = None
+    seeds = [web.url(host) for host in (*web.names, "dead.web.test")]
+    words = ("--dir", crawl.folder, "--workers", 2, "-s", "CRAWL_MAX_WAIT=0", *QUICK)
+    run = crawl.console("crawl", *seeds, *words).wait()
+    assert run.status == 3 and "Incomplete: some hosts stayed unreachable" in run.output, run
+    assert run.output.count("Deferred") == 1 and "Fetched  6 pages" in run.output and "Left     1 queued" in run.output
+
+    web.routes[web.names[1], "/1"] = page(text=prose("new"))
+    watch = crawl.console("watch", crawl.folder, "--rate", "40/s", "-s", "CRAWL_REVISIT_MAX=1s", "-o", "news.jsonl")
+    watch.wait_until(lambda: (crawl.cwd / "news.jsonl").exists() and (crawl.cwd / "news.jsonl").read_text())
+    assert watch.signal(signal.SIGTERM).wait().status == 130 and "up to 40 a second" in watch.output, watch
+    assert "0 new, 1 changed" in watch.output, watch
+
+
 CALL = """
 import sys, crawlproject
 with crawlproject.crawl("crawl.toml", workers=2) as results:
