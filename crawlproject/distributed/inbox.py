@@ -12,7 +12,7 @@ from crawlproject import hints
 from crawlproject.distributed import losses, wire
 from crawlproject.distributed.sender import Sender
 from crawlproject.distributed.server import Stored
-from crawlproject.distributed.wire import Garbage, Links, Name, Offer
+from crawlproject.distributed.wire import Garbage, Hop, Links, Message, Name, Offer, Update
 from crawlproject.frontier import handover
 from crawlproject.frontier.core import Frontier
 from crawlproject.frontier.handover import UNKNOWN_DEPTH
@@ -68,30 +68,44 @@ class Inbox:
 
     # Messages.
 
-    def read(self, partition: int, entries: list[bytes]) -> None:
+    def read(self, mail: Mapping[int, list[bytes]]) -> None:
+        """Apply the messages to our partitions."""
+        sources = set[int]()  # a page that links into several partitions is in several messages
+        for partition, entries in mail.items():
+            for message in self._readable(entries, wire.message):
+                self._apply(partition, message)
+                sources.update(links.source for links in message.links)
+        self._frontier.scoring.heard_of(len(sources))
+
+    def _apply(self, partition: int, message: Message) -> None:
+        for offer in message.offers:
+            self._take(offer)
+        for links in message.links:
+            self._outbox.keep_links(partition, links)
+            self._link(partition, links)
+        for update in message.updates:
+            self._update(update)
+        for hop in message.hops:
+            self._arrive(hop)
+        for key in message.lost:
+            self._fetch_again(partition, key)
+
+    def _update(self, update: Update) -> None:
+        ids = self._index.find(update.keys.tolist())
+        if update.number in self._table.numbers and (known := ids != UNKNOWN).any():
+            change = (Add if update.adds else Raise)(ids[known], update.values[known], update.number)
+            if (changed := self._frontier.scoring.apply(change)) is not None:
+                self._frontier.queues.reorder(changed)
+
+    def _arrive(self, hop: Hop) -> None:
         frontier, table = self._frontier, self._table
-        for message in self._readable(entries, wire.message):
-            for offer in message.offers:
-                self._take(offer)
-            for links in message.links:
-                self._outbox.keep_links(partition, links)
-                self._link(partition, links)
-            for number, adds, keys, values in message.updates:
-                ids = self._index.find(keys.tolist())
-                if number in table.numbers and (known := ids != UNKNOWN).any():
-                    change = (Add if adds else Raise)(ids[known], values[known], number)
-                    if (changed := frontier.scoring.apply(change)) is not None:
-                        frontier.queues.reorder(changed)
-            for key, chain in message.hops:
-                if (target := self._index.get(key)) != UNKNOWN:
-                    frontier.arrive(target, chain)
-                    if table.state.item(target) == State.QUEUED:
-                        frontier.queues.set_tier(target, max(table.tier.item(target), Tier.CONTINUED))
-                    else:
-                        frontier.redirects.forget(target)
-            for key in message.lost:
-                self._fetch_again(partition, key)
-            frontier.scoring.heard_of(len(message.links))
+        if (target := self._index.get(hop.target)) == UNKNOWN:
+            return
+        frontier.arrive(target, hop.chain)
+        if table.state.item(target) == State.QUEUED:
+            frontier.queues.set_tier(target, max(table.tier.item(target), Tier.CONTINUED))
+        else:
+            frontier.redirects.forget(target)
 
     def _fetch_again(self, partition: int, key: int) -> None:
         url_id = self._index.get(key)

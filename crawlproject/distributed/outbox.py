@@ -104,12 +104,13 @@ class Outbox:
     def links(self, source: int, text: str, targets: Ids, before: Ids) -> None:
         table, ownership = self._table, self._ownership
         targets = targets[table.flags[targets] & Flag.INCLUDED != 0]
-        groups = {number: table.key[targets[places]] for number, places in grouped(ownership.of(targets))}
-        for number in set(ownership.of(before).tolist()) - groups.keys():
-            groups[number] = np.empty(0, np.uint64)
+        # A page has few links, so lists are quicker than sorting arrays.
+        groups: dict[int, list[int]] = {number: [] for number in ownership.of(before).tolist()}
+        for number, target in zip(ownership.of(targets).tolist(), table.key[targets].tolist(), strict=True):
+            groups.setdefault(number, []).append(target)
         home, key, depth = ownership.of_url(source), table.key.item(source), table.depth.item(source)
         for number, keys in groups.items():
-            links = Links(key, "" if number == home else text, depth, len(targets), keys)
+            links = Links(key, "" if number == home else text, depth, len(targets), np.array(keys, np.uint64))
             if ownership.owned[number]:
                 self.keep_links(number, links)
             else:

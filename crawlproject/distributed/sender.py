@@ -67,7 +67,7 @@ class Sender(Partitioning):
         is_own = self.owns(ids)
         if is_own.all():
             return ids, values
-        values = np.broadcast_to(np.asarray(values, np.float64), ids.shape)
+        values = np.full(ids.shape, values, np.float64)
         self.outbox.update(ids[~is_own], values[~is_own], update.number, adds=isinstance(update, Add))
         return ids[is_own], values[is_own].astype(self._table.numbers[update.number].dtype)
 
@@ -90,7 +90,8 @@ class Sender(Partitioning):
     def _offer_untold(self, links: Sequence[StoredLinks]) -> None:
         ownership = self.ownership
         for _, ids, _ in links:
-            self.outbox.offer(ids[~ownership.told[ids] & ~ownership.owns(ids) & ownership.in_scope(ids)])
+            if len(untold := ids[~ownership.told[ids]]):
+                self.outbox.offer(untold[~ownership.owns(untold) & ownership.in_scope(untold)])
 
     def forward_retraction(self, url_id: int) -> None:
         self._keep("c", url_id, wire.pack_page_state(PageState()))

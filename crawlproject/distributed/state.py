@@ -177,15 +177,13 @@ class WorkerState:
             self._inbox.load(reply.loaded)
         for number in reply.loaded:
             self._balance.acquired(number)
-        for number in self.ownership.partitions:
-            if entries := mail.get(number):
-                self._read[number] = len(entries)
-                if number != SEEDS:
-                    self._inbox.read(number, entries)
-                    continue
-                for entry in entries:
-                    if not self._take_seed(entry):
-                        self.set_aside(entry)
+        own = {number: mail[number] for number in self.ownership.partitions if mail.get(number)}
+        self._read |= {number: len(entries) for number, entries in own.items()}
+        seeds = own.pop(SEEDS, [])
+        self._inbox.read(own)
+        for entry in seeds:
+            if not self._take_seed(entry):
+                self.set_aside(entry)
         self._balance.consider(list(fields["others"]))
 
     def _read_scope(self, entries: list[bytes]) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
@@ -44,6 +45,8 @@ class Worker(Coordinator):
     """Seconds between commits. A killed worker's hosts are asked again for what it fetched in this time."""
     SHORT_PERIOD = 0.04
     """The same while it waits for a share of the budget, or others for its messages."""
+    MESSAGES_SHARE = 0.03
+    """Commits that only hurry messages to busy workers may take this share of a core."""
     EAGER_SECONDS = 2.0
     """For this long after its last work it uses the short period too, since more work or the end may come soon."""
     RETRY_SECONDS = 0.5
@@ -147,27 +150,34 @@ class Worker(Coordinator):
                 pass
 
     async def _round(self, local_reason: Callable[[], str]) -> None:
-        state, started = self._state, elapsed()
+        """Commit, apply the reply, and wait until the next commit is due."""
+        state, started, cpu = self._state, elapsed(), time.thread_time()
         reason = local_reason()
         self._committer.commit_if_due(0)
         if self._guard.error:
             return
         commit = state.commit(reason)
+        cost = time.thread_time() - cpu
         try:
             reply = await self._call(partial(self._send, commit))
         except Expelled:
             await self._rejoin()
             return
         finally:
-            self._unanswered = self._unanswered if self._closed.is_set() else None
+            if not self._closed.is_set():
+                self._unanswered = None
         self._apply(reply)
         if not reason or reply.loaded:
             self._busy_at = started
         is_eager = started - self._busy_at < self.EAGER_SECONDS
-        while elapsed() - started < self.PERIOD and not reply.loaded:
-            await self._sleep(self.SHORT_PERIOD if is_eager else self.PERIOD)
+        is_awaited = 0 in reply.fields["others"]  # by a worker that has no host with work
+        messages_due = started if is_awaited else started + cost / self.MESSAGES_SHARE
+        while (left := started + self.PERIOD - elapsed()) > 0 and not reply.loaded:
+            await self._sleep(min(left, self.SHORT_PERIOD) if is_eager else left)
             is_changing = bool(reason) != bool(local_reason())
-            if is_changing or state.has_messages or state.allowance.needs_more or (reason and not self._reason):
+            if is_changing or state.allowance.needs_more or (reason and not self._reason):
+                break
+            if state.has_messages and (reason or elapsed() >= messages_due):
                 break
 
     def _send(self, commit: Commit) -> Future[Reply]:
@@ -216,7 +226,7 @@ class Worker(Coordinator):
         """Make a call in the Redis thread, and repeat it for as long as Redis is unreachable."""
         told_at = -inf
         while True:
-            future, pause = submit(), 0.001
+            future, pause = submit(), 0.002
             while not future.done():
                 await self._sleep(pause := min(2 * pause, 0.02))
             try:
