@@ -94,8 +94,6 @@ def _run(verb: str, sources: Iterable[Any], settings: Mapping[str, Any] | None, 
             error.folder = folder
             error.add_note(f"crawlproject.open_crawl({folder!r}) reads what has been fetched.")
         raise error
-    if outcome["folder"] is None:
-        raise CrawlError("The worker has finished, but kept no results. Give it a dir.")
     return open_crawl(outcome["folder"])
 
 
@@ -105,8 +103,10 @@ def _plain(name: str, value: Any) -> Any:
         return value
     if isinstance(value, Real):
         return int(value) if isinstance(value, Integral) else float(value)
-    if isinstance(value, os.PathLike | IPv4Network | IPv6Network):
-        return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, IPv4Network | IPv6Network):
+        return str(value)
     if isinstance(value, bytes):
         return value.decode("latin-1")
     if isinstance(value, timedelta):

@@ -1,11 +1,10 @@
 """The crawls in a Redis as an operator sees them, and their removal."""
 
-import json
 from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-from crawlproject.distributed.server import INFIX, Server
+from crawlproject.distributed.server import INFIX, Server, json_object
 from crawlproject.model import CrawlError
 
 # One step, so that no worker joins in between. It must work on a full server: it is how room is made.
@@ -39,14 +38,14 @@ def status(server: Server) -> dict[str, Any]:
         hosts[owners.get(partition)] += _number(load)
     workers = []
     for name, text in members.items():
-        worker = _object(text)
+        worker = json_object(text)
         left = _number(worker.get("expires")) / 1000 - seconds - microseconds / 1e6
         state = "idle" if worker.get("verdict") else "working"
         if left < 0:
             state = "silent"
         label = str(worker.get("label", name))
         workers.append({"worker": label, "state": state, "hosts": hosts[name], "lease": round(max(left, 0), 1)})
-    fixed, is_live = _object(meta.get("fixed", "")), any(worker["state"] != "silent" for worker in workers)
+    fixed, is_live = json_object(meta.get("fixed", "")), any(worker["state"] != "silent" for worker in workers)
     return {
         "name": server.name,
         "spider": fixed.get("spider"),
@@ -86,13 +85,6 @@ def _hash(server: Server, name: str) -> dict[str, str]:
     is_sound = server.client.type(server.prefix + name) == b"hash"  # one damaged crawl must not hide the rest
     found = server.client.hgetall(server.prefix + name) if is_sound else {}
     return {key.decode(errors="replace"): value.decode(errors="replace") for key, value in found.items()}
-
-
-def _object(text: str) -> dict[str, Any]:
-    with suppress(ValueError):
-        if isinstance(found := json.loads(text), dict):
-            return found
-    return {}
 
 
 def _number(value: Any) -> int:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -35,6 +35,14 @@ class Stored(NamedTuple):
     urls: list[bytes]
     rows: list[bytes]
     facts: dict[bytes, bytes]
+
+
+def json_object(text: str) -> dict[str, Any]:
+    """Return the JSON object in a field of Redis, or an empty one if the field is damaged."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(found := json.loads(text), dict):
+            return found
+    return {}
 
 
 class Server:

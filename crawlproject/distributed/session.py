@@ -12,7 +12,7 @@ from math import inf
 from typing import Any
 
 from crawlproject import hints
-from crawlproject.distributed.server import FORMAT, Server, Unreachable
+from crawlproject.distributed.server import FORMAT, Server, Unreachable, json_object
 from crawlproject.distributed.state import Commit, Reply
 from crawlproject.model import CrawlError
 
@@ -144,11 +144,11 @@ class Session:
         is_outrun = rejoins and int(answer["meta"]["run"]) != self.run
         self.crawl, self.run, self._has_joined = answer["meta"]["id"], int(answer["meta"]["run"]), True
         spent = int(answer["meta"].get("spent", 0))
-        return Joined(answer["now"] / 1000, _mapping(answer["state"]), answer["has_work"], is_outrun, spent)
+        return Joined(answer["now"] / 1000, json_object(answer["state"]), answer["has_work"], is_outrun, spent)
 
     def _difference(self, meta: Mapping[str, str]) -> str:
         terms, name = self._terms, self.server.name
-        groups = (_mapping(meta.get(group, "")) for group in ("fixed", "scope", "budgets"))
+        groups = (json_object(meta.get(group, "")) for group in ("fixed", "scope", "budgets"))
         theirs = {key: value for group in groups for key, value in group.items()} | {"CRAWL_MODE": meta.get("mode")}
         ours = {**terms.fixed, **terms.scope, **terms.budgets, "CRAWL_MODE": terms.mode}
         ours = dict.fromkeys(theirs, "") | ours  # some are named only if they are set
@@ -200,10 +200,3 @@ class Joined:
     """Whether the next run has begun while this worker was away."""
     spent: int
     """The pages that all workers have fetched in this run."""
-
-
-def _mapping(text: str) -> dict[str, Any]:
-    with suppress(ValueError, RecursionError):
-        if isinstance(found := json.loads(text), dict):
-            return found
-    return {}

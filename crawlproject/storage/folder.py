@@ -176,11 +176,11 @@ def is_replaced(file: Path) -> bool:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Hold the lock of a folder, which lets one process at a time change it."""
+def locked(path: Path, wait: float = 0.0) -> Iterator[None]:
+    """Hold the lock of a folder, which lets one process at a time change it. ``wait`` is in seconds."""
     with ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(path / "lock", timeout=0, thread_local=False))
+            stack.enter_context(FileLock(path / "lock", timeout=wait, thread_local=False))
         except Timeout:
             raise InUse(
                 f"{path} is in use by another crawl. Wait for it to end, or choose another CRAWL_DIR."

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from scrapy.settings import Settings
 
 from crawlproject.cli.job import Outcome
@@ -26,7 +25,7 @@ from crawlproject.options.profile import WEB
 from crawlproject.options.values import Reader
 from crawlproject.spiders.web import new_folder
 from crawlproject.storage import private_redis
-from crawlproject.storage.folder import InUse, explained
+from crawlproject.storage.folder import explained, locked
 from crawlproject.wording import counted
 
 logger = logging.getLogger(__name__)
@@ -48,7 +47,10 @@ def run(workers: Workers, settings: Settings, sources: list[str], begun: Callabl
     folder = options.folder or new_folder("web")
     own.set("CRAWL_DIR", str(folder), "cmdline")
 
-    with _interrupts() as interrupts, _locked(folder), ExitStack() as stack:
+    with _interrupts() as interrupts, ExitStack() as stack:
+        with explained(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(locked(folder, LOCK_SECONDS))
         redis = None
         if workers.has_private_redis:
             with explained(folder):
@@ -106,17 +108,3 @@ def _interrupts() -> Iterator[Interrupts]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    with ExitStack() as stack:
-        with explained(folder):
-            folder.mkdir(parents=True, exist_ok=True)
-            try:
-                stack.enter_context(FileLock(folder / "lock", timeout=LOCK_SECONDS))
-            except Timeout:
-                raise InUse(
-                    f"{folder} is in use by another crawl. Wait for it to end, or choose another --dir."
-                ) from None
-        yield
