@@ -21,6 +21,7 @@ from strategies.contract import Edges, Graph
 from strategies.graph.pagerank import DAMPING
 from strategies.selection.blocks import OfBlock, Subsets, blocks, fill, float_type
 from strategies.selection.groups import Groups, text_hash
+from strategies.selection.scatter import add_along_links
 
 URL_NUMBERS = {"folder": "u4", "pattern": "u4", "word": "u4", "length": "u1", "marks": "u1"}
 """What :func:`describe` returns. The texts are not in memory, so a group of URLs is known by a hash."""
@@ -108,33 +109,29 @@ class Features:
     def _sweep(self) -> NDArray[Any]:
         """Count each page's links, and return the rank that flows along them."""
         # A menu's pages get millions of small shares, which single precision would drop.
-        before, inflow = self._graph._read_once("inflow"), np.zeros(len(self._graph))
+        before, inflow = self._graph._read_once("inflow"), np.zeros((len(self._graph), 1))
         for chunk in self._graph.edges():
             self._links[chunk.sources] = np.minimum(chunk.degrees, MAX_LINKS)
             self._vote(inflow, chunk, (1 + before[chunk.sources]) / np.maximum(chunk.degrees, 1))
         inflow *= DAMPING
-        return inflow.astype(self._float, copy=False)
+        return inflow.ravel().astype(self._float, copy=False)
 
-    def _vote(self, totals: NDArray[Any], chunk: Edges, shares: NDArray[Any]) -> None:
-        """Add each fetched page's share to the total of every URL that it links to."""
-        # Not scipy's product, which needs a new array of totals for each chunk, and is slow to import.
+    def _vote(self, totals: NDArray[Any], chunk: Edges, *shares: NDArray[Any]) -> None:
+        """Add each fetched page's shares to the totals of every URL that it links to."""
         is_voter = self._graph.included.take(chunk.sources) & self._graph.fetched.take(chunk.sources)
-        targets = chunk.targets.astype(np.intp)  # else add.at() converts them, more slowly and holding the GIL
-        np.add.at(totals, targets, (shares * is_voter).astype(totals.dtype).repeat(chunk.degrees))
+        add_along_links(totals, chunk, (np.array(shares) * is_voter).T)
 
-    def _count_votes(self) -> list[NDArray[Any]]:
+    def _count_votes(self) -> NDArray[Any]:
         """Return each URL's votes, the same weighted by its voters' finds, and its votes by proxy."""
         proxy_rank = fill(len(self._graph), self._float, self._rank)
         self._lend_rank(proxy_rank, self._siblings)
         self._lend_rank(proxy_rank, Groups.by_hash(self._graph, "pattern"))
-        # Two sums in one complex number cost each link one cache miss, not two.
-        pairs = np.zeros(len(self._graph), np.result_type(self._float, np.complex64))
-        by_proxy = np.zeros(len(self._graph), self._float)
+        totals = np.zeros((len(self._graph), 3), self._float)  # side by side, they cost a link one cache miss
         for chunk in self._graph.edges():
             rank, links = self._rank(chunk.sources), np.maximum(chunk.degrees, 1)
-            self._vote(pairs, chunk, rank / links**0.5 + 1j * (rank * self._new(chunk.sources) / links**0.5))
-            self._vote(by_proxy, chunk, proxy_rank[chunk.sources] / links)
-        return [pairs.real, pairs.imag, by_proxy]
+            by_finds, by_proxy = rank * self._new(chunk.sources), proxy_rank[chunk.sources]
+            self._vote(totals, chunk, rank / links**0.5, by_finds / links**0.5, by_proxy / links)
+        return totals.T
 
     def _lend_rank(self, proxy_rank: NDArray[Any], relatives: Groups) -> None:
         """A waiting page probably links where its fetched relatives do, so they vote with its rank too."""

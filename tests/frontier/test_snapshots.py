@@ -15,7 +15,7 @@ from crawlproject.model import Links, Via, Visit
 from crawlproject.storage.sqlite import SqliteStore
 from strategies import Context, Graph
 from strategies.contract import Edges
-from strategies.selection import blocks
+from strategies.selection import blocks, scatter
 from strategies.selection.auto import Auto
 from tests.frontier.support import Walk, random_web
 
@@ -132,6 +132,8 @@ def test_a_large_graph_gets_the_same_scores_in_few_bytes_a_url(pages, groups, mo
     expected = whole.rerank(graph)
     monkeypatch.setattr(blocks, "BLOCK", 1500)
     monkeypatch.setattr(blocks, "SINGLE_PRECISION_FROM", 10_000)
+    monkeypatch.setattr(scatter, "KERNEL_FROM", 0)
+    assert scatter._kernel(), "this scipy lacks the routine, so large crawls are slower"
     tracemalloc.start()
     try:
         found = in_blocks.rerank(graph)
