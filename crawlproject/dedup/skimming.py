@@ -8,25 +8,11 @@ that it has new content. Every other page is read whole, and so are the skimmed 
 from collections.abc import Callable
 
 from crawlproject.formats.document import Document
-from crawlproject.storage.archive import Archive
-from crawlproject.storage.sqlite import SqliteStore
 from strategies.duplicates.novelty import BOILERPLATE_PAGES
 from strategies.templates import url_template
 
 StoredPages = Callable[[int], Document | None]
 """Returns the stored copy of the page with an id, or ``None`` if that cannot be read."""
-
-
-def archived_pages(store: SqliteStore, archive: Archive) -> StoredPages:
-    """Return a function that reads pages from a crawl's archive."""
-
-    def read(url_id: int) -> Document | None:
-        state = store.page_states.get(url_id)
-        if state is None or state.payload is None or store.archive_index.payload(state.payload) is None:
-            return None
-        return archive.document(state.payload, store.url(url_id))
-
-    return read
 
 
 class Soundness:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crawlproject.dedup.deduplicator import Deduplicator, DedupSettings, NoDeduplication
-from crawlproject.dedup.skimming import StoredPages, archived_pages
+from crawlproject.dedup.skimming import StoredPages
 from crawlproject.dedup.step import CompareByLinks, CompareByRequests
 from crawlproject.detect.doubts import Doubts
 from crawlproject.detect.not_found import SoftNotFound
@@ -36,6 +36,7 @@ from crawlproject.revisit.trails import Trails
 from crawlproject.revisit.watch import Watch
 from crawlproject.runtime.delivery.postponed import postponed_pages
 from crawlproject.runtime.sessions import Sessions
+from crawlproject.runtime.stored_pages import stored_pages
 from crawlproject.steps import HoldingStep, ResponseStep
 from crawlproject.steps.reading import PageReader
 from crawlproject.steps.yields import YieldRecorder
@@ -64,7 +65,7 @@ def plug_in(
     erased: Erasures | None = None,
 ) -> Features:
     """Build the frontier with its features."""
-    dedup = build_dedup(options.dedup, parts, store, archived_pages(store, archive) if archive else None)
+    dedup = build_dedup(options.dedup, parts, store, stored_pages(options, store, archive))
     holder = _detector(options, parts, store, archive)
     sessions = Sessions(options.logins, options.sites, parts.state.run.notes)
     # Each is a ResponseStep, a UrlFilter or both, and is called in this order. None is one that is off.
@@ -100,12 +101,12 @@ def _renders(options: Options, parts: Parts, url: str) -> bool:
 
 
 def build_dedup(
-    settings: DedupSettings, parts: Parts, store: SqliteStore, stored_pages: StoredPages | None = None
+    settings: DedupSettings, parts: Parts, store: SqliteStore, stored: StoredPages | None = None
 ) -> NoDeduplication:
     needs = settings, parts.state.table, store, parts.queues, parts.transitions
     if not settings.enabled:
         return NoDeduplication(*needs)
-    return Deduplicator(*needs, parts.state.hosts, parts.intake.index, stored_pages)
+    return Deduplicator(*needs, parts.state.hosts, parts.intake.index, stored)
 
 
 def build_revisits(

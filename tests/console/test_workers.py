@@ -23,6 +23,7 @@ from crawlproject.cli.plan import make_plan
 from crawlproject.storage import private_redis
 from crawlproject.storage.folder import Folder
 from tests.compatibility import stored
+from tests.duplicates.sites import article
 from tests.support.server import Reply, page, prose
 from tests.workers.fleet import Web
 
@@ -185,6 +186,21 @@ def test_a_page_whose_host_has_moved_is_compared_with_the_other_workers_copy(ser
         web.routes[name, path] = html.replace("</body>", f"{addition}</body>")
     run = crawl.console("refresh", crawl.folder, "--workers", 1).wait()
     assert run.status == 0 and "Fetched  8 pages" in run.output and "0 new, 1 changed" in run.output, run
+
+
+def test_a_page_that_another_worker_has_skimmed_is_known_as_an_original(serve, crawl):
+    pages = {"/": page(*(f"/{n}" for n in range(8)), "/copy")} | {f"/{n}": article(n) for n in range(8)}
+    server = serve(pages | {"/copy": article(7).replace("p>", "div>")})
+    names = [f"www.host{n}.test" for n in range(4)]
+    crawl.hosts.update(dict.fromkeys(names, "127.0.0.1"))
+    seeds = [f"http://{name}:{server.port}/" for name in names]
+    first = ("--workers", 2, "--strategy", "bfs", "-s", "CRAWL_MAX_PAGES_PER_HOST=9")
+    assert crawl.console("crawl", *seeds, "--dir", crawl.folder, *first, *QUICK).wait().status == 0
+    assert all(done(crawl.folder / name) for name in ("worker-1", "worker-2")) and "/copy" not in server.pages
+    assert crawl.console("crawl", crawl.folder, "--workers", 1).wait().status == 0
+    with open_crawl(crawl.folder) as results:
+        copies = {one.url: one.duplicate_of for one in results.urls() if one.duplicate_of}
+    assert copies == {f"{seed}copy": f"{seed}7" for seed in seeds}
 
 
 def test_a_watch_shares_its_rate_and_a_dead_host_makes_the_whole_run_incomplete(serve, crawl):

@@ -34,6 +34,14 @@ def html(title, body):
     return f"<!doctype html><html><head><title>{title}</title></head><body>{frame}<main>{body}</main></body></html>"
 
 
+def paragraphs(n):
+    return [f"<p>{words(n, i, count=15 + i)} {link('/', 'home')}{words(i, n)}</p>" for i in range(6)]
+
+
+def article(n):
+    return html(words(n, count=3), f'<img src="/{n}.jpg">{"".join(paragraphs(n))}')
+
+
 def split(url):
     parts = urlsplit(url)
     return parts.path, dict(parse_qsl(parts.query))

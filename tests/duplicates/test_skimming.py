@@ -9,18 +9,10 @@ from crawlproject.formats.document import Document
 from crawlproject.model import Flag
 from crawlproject.results import open_crawl
 from tests.duplicates import sites
-from tests.duplicates.sites import html, link, split, words
+from tests.duplicates.sites import article, html, link, paragraphs, split, words
 from tests.duplicates.support import ORDERS, Crawl
 
 ARTICLES = 60
-
-
-def paragraphs(n):
-    return [f"<p>{words(n, i, count=15 + i)} {link('/', 'home')}{words(i, n)}</p>" for i in range(6)]
-
-
-def article(n):
-    return html(words(n, count=3), f'<img src="/{n}.jpg">{"".join(paragraphs(n))}')
 
 
 COPIES = {
