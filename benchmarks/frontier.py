@@ -195,7 +195,8 @@ def measure(path: Path, strategy: str, web: Web) -> dict[str, str]:
         frontier.has_ready()
         resuming = time.monotonic() - start
         page = walk.run(PAGES)
-        before = (present_bytes() - base) / frontier.table.size
+        size = frontier.table.size  # the peak comes soon after this
+        before = (present_bytes() - base) / size
 
         frontier.scoring.rerank_anew()
         start, first = time.monotonic(), walk.pages
@@ -208,11 +209,10 @@ def measure(path: Path, strategy: str, web: Web) -> dict[str, str]:
         walk.run(PAGES)
         after = (present_bytes() - base) / frontier.table.size
         pop = walk.run(PAGES, with_links=False)
-    size = frontier.table.size
     rows = {
         "Memory for a URL": f"{max(before, after):.0f} B",
         "Memory for a URL at the peak": f"{(peak_bytes() - base) / size:.0f} B",
-        "Store for a URL": f"{path.stat().st_size / size:.0f} B",
+        "Store for a URL": f"{path.stat().st_size / frontier.table.size:.0f} B",
         "Link": f"{page / web.links * 1e6:.1f} µs",
         "Pop": f"{pop * 1e6:.0f} µs",
         "Longest step": f"{walk.longest_step:.2f} s",
