@@ -158,8 +158,8 @@ class Inbox:
             return
         if not self._ownership.owned[self._ownership.of_url(source)]:
             handover.mark_visited_elsewhere(self._table, source, links.depth)
-        targets = self._index.find(links.targets.tolist())
-        self._inlinks.put(source, partition, links.degree, targets[targets != UNKNOWN])
+        targets = [url_id for url_id in map(self._index.get, links.targets) if url_id != UNKNOWN]
+        self._inlinks.put(source, partition, links.degree, targets)
 
     # Partitions.
 

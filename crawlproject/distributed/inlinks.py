@@ -1,10 +1,11 @@
 """Links to this worker's pages from pages that are not in its folder."""
 
+from array import array
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from strategies.contract import Edges, Ids
+from strategies.contract import Edges
 
 
 class Inlinks:
@@ -16,9 +17,9 @@ class Inlinks:
         self._pages: dict[int, tuple[int, dict[int, bytes]]] = {}
         """By source: its degree, and its targets in each partition."""
 
-    def put(self, source: int, partition: int, degree: int, targets: Ids) -> None:
+    def put(self, source: int, partition: int, degree: int, targets: list[int]) -> None:
         known = self._pages[source][1] if source in self._pages else {}
-        self._pages[source] = degree, {**known, partition: targets.astype(np.int32).tobytes()}
+        self._pages[source] = degree, {**known, partition: array("i", targets).tobytes()}
 
     def discard(self, source: int) -> None:
         self._pages.pop(source, None)

@@ -110,7 +110,7 @@ class Outbox:
             groups.setdefault(number, []).append(target)
         home, key, depth = ownership.of_url(source), table.key.item(source), table.depth.item(source)
         for number, keys in groups.items():
-            links = Links(key, "" if number == home else text, depth, len(targets), np.array(keys, np.uint64))
+            links = Links(key, "" if number == home else text, depth, len(targets), keys)
             if ownership.owned[number]:
                 self.keep_links(number, links)
             else:

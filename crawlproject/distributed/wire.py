@@ -68,7 +68,8 @@ class Links(NamedTuple):
     depth: int
     degree: int
     """Of all its links."""
-    targets: Keys
+    targets: list[int]
+    """Their keys. They are few, so a list costs less than an array."""
 
 
 class Update(NamedTuple):
@@ -120,8 +121,11 @@ def plain(value: Any) -> Any:
     return b64encode(value).decode() if isinstance(value, bytes) else {n: getattr(value, n) for n in value.__slots__}
 
 
+_to_json = json.JSONEncoder(separators=(",", ":"), default=plain, check_circular=False).encode
+
+
 def pack(value: Any) -> bytes:
-    return isal_zlib.compress(json.dumps(value, separators=(",", ":"), default=plain).encode(), 1)
+    return isal_zlib.compress(_to_json(value).encode(), 1)
 
 
 def unpack(data: bytes) -> Any:
@@ -174,7 +178,7 @@ def _keys(values: Any) -> Keys:
 
 
 def _links(source: Any, text: Any, depth: Any, degree: Any, targets: Any) -> Links:
-    return Links(_key(source), _typed(text, str), _int(depth, 0, 2**30), _int(degree, 0, 2**20), _keys(targets))
+    return Links(_key(source), _typed(text, str), _int(depth, 0, 2**30), _int(degree, 0, 2**20), [*map(_key, targets)])
 
 
 def _update(number: Any, adds: Any, keys: Any, values: Any) -> Update:
@@ -243,14 +247,18 @@ def rows(data: bytes, dtype: np.dtype[np.void]) -> NDArray[np.void]:
 
 def pack_links(links: Links) -> bytes:
     text = links.text.encode()
-    return _LINKS_HEAD.pack(links.depth, links.degree, len(text)) + text + links.targets.astype("<u8").tobytes()
+    return (
+        _LINKS_HEAD.pack(links.depth, links.degree, len(text))
+        + text
+        + struct.pack(f"<{len(links.targets)}Q", *links.targets)
+    )
 
 
 def links(source: bytes, data: bytes) -> Links:
     with checked():
         depth, degree, length = _LINKS_HEAD.unpack_from(data)
         text, targets = data[_LINKS_HEAD.size :][:length], np.frombuffer(data[_LINKS_HEAD.size + length :], "<u8")
-        return _links(int(source), text.decode(), depth, degree, targets)
+        return _links(int(source), text.decode(), depth, degree, targets.tolist())
 
 
 def pack_signature(found: Signature) -> bytes:
@@ -270,7 +278,7 @@ _PAGE_STATE = [field for field in fields(PageState) if field.name not in ("visit
 
 def pack_page_state(page_state: PageState, stamp: Stamp | None = None) -> bytes:
     values = [getattr(page_state, field.name) for field in _PAGE_STATE]
-    return json.dumps([*values, stamp, int(page_state.is_rendered)], separators=(",", ":"), default=plain).encode()
+    return _to_json([*values, stamp, int(page_state.is_rendered)]).encode()
 
 
 def stamp(data: bytes) -> Stamp | None:
