@@ -115,10 +115,12 @@ def checked() -> Iterator[None]:
 
 
 def plain(value: Any) -> Any:
-    """Return the JSON form of an array, of bytes, or of an object with slots."""
+    """Return the JSON form of an array, of bytes, or of a dataclass."""
     if isinstance(value, np.ndarray):
         return value.tolist()
-    return b64encode(value).decode() if isinstance(value, bytes) else {n: getattr(value, n) for n in value.__slots__}
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
 _to_json = json.JSONEncoder(separators=(",", ":"), default=plain, check_circular=False).encode
