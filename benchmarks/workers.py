@@ -70,7 +70,7 @@ def whole_command(site: Nginx, seeds: list[str], workers: int) -> tuple[int, flo
     return sum(status == 200 for _, _, status in site.log[before:]), seconds, cpu
 
 
-def cores(hosts: int = 40, pages: int = 250) -> None:
+def cores(hosts: int = 40, pages: int = 200) -> None:
     with tempfile.TemporaryDirectory() as folder, rig.nginx(folder, f'location / {{ root "{folder}/$host"; }}') as site:
         seeds, rates, rows = write_hosts(site, hosts, pages), [], []
         whole_command(site, [site.url("/no-such-page")], 2)  # so that all code is compiled
