@@ -7,22 +7,23 @@ docs/figures.md leaves out.
 import argparse
 import compileall
 import shutil
-import statistics
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import figures, rig
+from benchmarks import figures, rig, turns
 from benchmarks.stock import Stock
 from benchmarks.stock_with_extractor import WithOurExtractor
 from tests.support.crawls import ROOT
 from tests.support.nginx import Nginx
 
 CONNECTIONS = 8
-ROUNDS = 3
-REPEATED = ("stock", "web")  # the others run once
+IN_TURNS = {"stock": {"spider": Stock}, "web": {"CRAWL_SCOPE": "host"}}
+"""These two take turns on one core, again and again. The others run once, and so their figures are rougher."""
+LEAST_SECONDS = 20  # of CPU time, for the stock spider's crawls together
 PEERS = Path(__file__).parent / "peers"
 CRAWLEE = ROOT / ".venv" / "crawlee"
 SCRAPY_REDIS = {
@@ -61,8 +62,8 @@ def aiohttp(urls: list[str]) -> float:
 
 
 CRAWLERS: dict[str, tuple[str, Crawler]] = {
-    "stock": ("Stock CrawlSpider", partial(scrapy, spider=Stock)),
-    "web": ("**Ours**", partial(scrapy, CRAWL_SCOPE="host")),
+    "stock": ("Stock CrawlSpider", partial(scrapy, **IN_TURNS["stock"])),
+    "web": ("**Ours**", partial(scrapy, **IN_TURNS["web"])),
     "worker": ("Our worker", partial(scrapy_on_redis, CRAWL_SCOPE="host", CRAWL_BACKEND="redis")),
     "addon": ("Stock with our add-on", partial(scrapy, spider=Stock, addon=True, CRAWL_DIR=None)),
     "addon-dir": ("Stock with our add-on and `CRAWL_DIR`", partial(scrapy, spider=Stock, addon=True)),
@@ -97,30 +98,62 @@ def install_crawlee() -> None:
     shutil.copy(pins, installed)
 
 
-def measure(name: str, site: Nginx) -> tuple[int, float]:
-    """The pages of one crawl, and its rate."""
+def urls_of(site: Nginx) -> list[str]:
     found = (file for file in site.folder.rglob("*") if file.is_file() and file.suffix in ("", ".html"))
     files = sorted(str(file.relative_to(site.folder)) for file in found)
-    urls = [site.url(f"/{path}") for path in dict.fromkeys(["index.html", *files])]
+    return [site.url(f"/{path}") for path in dict.fromkeys(["index.html", *files])]
+
+
+def pages_served(name: str, site: Nginx, before: int) -> int:
+    """Return how many pages a crawl has had, given how long the server's log was before it."""
+    pages, expected = len({path for _, path, status in site.log[before:] if status == 200}), len(urls_of(site))
+    if pages < 0.95 * expected:  # no link leads to a few
+        raise SystemExit(f"{name} fetched only {pages} of {expected} pages.")
+    return pages
+
+
+def measure(name: str, site: Nginx) -> float:
+    """Return the rate of one crawl."""
     _, crawler = CRAWLERS[name]
     start_up, before = crawler([site.url("/no-such-page")]), len(site.log)
-    seconds = crawler(urls) - start_up
-    pages = len({path for _, path, status in site.log[before:] if status == 200})
-    if pages < 0.95 * len(urls):  # no link leads to a few
-        raise SystemExit(f"{name} fetched only {pages} of {len(urls)} pages.")
-    return pages, pages / seconds
+    seconds = crawler(urls_of(site)) - start_up
+    return pages_served(name, site, before) / seconds
+
+
+def measure_in_turns(sites: dict[str, Nginx]) -> dict[str, float]:
+    """Return the rates of the crawlers of ``IN_TURNS``, each on a server of its own. Ours goes on until stock ends."""
+    pages, seconds = Counter(), Counter()
+
+    def one_crawl(name: str, path: str):
+        with rig.crawls() as crawl:
+            seed = sites[name].url(path)
+            return (yield crawl.start(seed, CONCURRENT_REQUESTS_PER_DOMAIN=CONNECTIONS, **IN_TURNS[name]))
+
+    def series(name: str) -> turns.Series:
+        while seconds["stock"] < LEAST_SECONDS:
+            start_up = yield from one_crawl(name, "/no-such-page")
+            before = len(sites[name].log)
+            took = (yield from one_crawl(name, "/index.html")) - start_up
+            served = pages_served(name, sites[name], before)
+            figures.progress(f"{name}: {served:,} pages at {served / took:.1f}")
+            pages[name] += served
+            seconds[name] += took
+
+    turns.take_turns([series(name) for name in sites])
+    return {name: pages[name] / seconds[name] for name in sites}
 
 
 def compare(kind: str, names: list[str]) -> dict[str, str]:
     """Return each crawler's cell for one site."""
-    runs: dict[str, list[float]] = {name: [] for name in names}
-    again = [name for name in names if name in REPEATED] * (ROUNDS - 1)
+    rates = {}
     with rig.SITES[kind]() as site:
-        for name in names + again:  # in turns, so that a change in the machine's speed falls on all
-            pages, rate = measure(name, site)
-            figures.progress(f"{kind}, {name}: {pages:,} pages at {rate:.1f}")
-            runs[name].append(rate)
-    rates = {name: statistics.median(runs[name]) for name in names}
+        if IN_TURNS.keys() <= set(names):
+            with rig.SITES[kind]() as other:
+                rates = measure_in_turns({"stock": site, "web": other})
+        for name in names:
+            if name not in rates:
+                rates[name] = measure(name, site)
+                figures.progress(f"{kind}, {name}: {rates[name]:.1f}")
     cells = {name: f"{rate:,.0f}" for name, rate in rates.items()}
     if "stock" in rates:
         for name in rates.keys() - {"stock"}:

@@ -43,6 +43,7 @@ LOG_LEVEL = "WARNING"  # the reporter's own lines are shown all the same
 # Fast.
 DOWNLOAD_HANDLERS = dict.fromkeys(("http", "https"), "crawlproject.download.handler.DownloadHandler")
 STATS_CLASS = "crawlproject._compat.speedups.Stats"
+LOG_FORMATTER = "crawlproject._compat.speedups.QuietLogFormatter"
 CONCURRENT_ITEMS = 1  # Scrapy starts this many tasks for each response, and we yield one item
 WARN_ON_GENERATOR_RETURN_VALUE = False  # a check of each callback, and ours return nothing
 REACTOR_THREADPOOL_MAXSIZE = 32  # for DNS, in a crawl of many hosts

@@ -70,6 +70,11 @@ def recognises(speedup: str) -> bool:
     return False
 
 
+def is_scrapys_or_ours(code: object) -> bool:
+    """Return whether a class or a function is Scrapy's or ours, and so is known to keep its contract."""
+    return str(getattr(code, "__module__", "")).startswith(("scrapy.", "crawlproject."))
+
+
 def checksum(speedup: str) -> str | None:
     """Return a checksum of the source of the speed-up's functions, or ``None`` if one of them is gone."""
     source = []

@@ -8,22 +8,22 @@ from contextvars import copy_context
 from inspect import iscoroutinefunction
 from time import monotonic
 from types import MethodType
-from typing import Any
+from typing import Any, Self
 
-from pydispatch import dispatcher
-from pydispatch.dispatcher import getAllReceivers, liveReceivers
 from scrapy import Request, signals
 from scrapy.core.downloader import Downloader
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.httpproxy import HttpProxyMiddleware
 from scrapy.http import Response
+from scrapy.logformatter import LogFormatter
 from scrapy.settings import BaseSettings
 from scrapy.statscollectors import MemoryStatsCollector
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.asyncio import is_asyncio_available
 from scrapy.utils.defer import aiter_errback
 
-from crawlproject._compat.known import recognises
+from crawlproject._compat.known import is_scrapys_or_ours, recognises
+from crawlproject._compat.signalling import DirectSignals
 
 # Scrapy's spider middlewares that do nothing to items.
 _FOR_REQUESTS = {
@@ -37,6 +37,24 @@ class Stats(MemoryStatsCollector):
 
     if recognises("stats"):
         __getattribute__ = object.__getattribute__
+
+
+class QuietLogFormatter(LogFormatter):
+    """Scrapy's log formatter, which builds a page's two lines only if ``LOG_LEVEL`` shows them."""
+
+    _shows_pages = True
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        formatter = cls()
+        formatter._shows_pages = crawler.settings["LOG_LEVEL"] not in ("INFO", "WARNING", "ERROR", "CRITICAL")
+        return formatter
+
+    def crawled(self, *arguments: Any) -> Any:
+        return super().crawled(*arguments) if self._shows_pages else None
+
+    def scraped(self, *arguments: Any) -> Any:
+        return super().scraped(*arguments) if self._shows_pages else None
 
 
 def spare_imports(settings: BaseSettings) -> None:
@@ -59,8 +77,9 @@ def take(crawler: Crawler, yields_only_items: Callable[[Request], bool]) -> None
     if recognises("outputs") and engine.scraper.concurrent_items == 1:
         _handle_outputs(engine.scraper, _in_turn)
     if recognises("signals"):
-        _skip_unheard_signals(crawler.signals)
-        _signal_items_at_once(crawler.signals)
+        manager: Any = crawler.signals
+        direct = DirectSignals(manager)
+        manager.send_catch_log, manager.send_catch_log_async = direct.send, direct.send_async
 
 
 def start_tasks_on_demand(crawler: Crawler) -> None:
@@ -146,7 +165,7 @@ def _call_middlewares_directly(manager: Any) -> None:
 
     That is only done if all are Scrapy's or ours, whose answers need no checking.
     """
-    if not all(_is_known(type(one)) for one in manager.middlewares) or manager._mw_methods_requiring_spider:
+    if not all(is_scrapys_or_ours(type(one)) for one in manager.middlewares) or manager._mw_methods_requiring_spider:
         return
     for_requests, for_responses = (
         [(_without_warning(method), iscoroutinefunction(method)) for method in manager.methods[name]]
@@ -169,11 +188,6 @@ def _call_middlewares_directly(manager: Any) -> None:
     manager._process_request, manager._process_response = process_request, process_response
 
 
-def _is_known(code: object) -> bool:
-    """Return whether a class or a function is Scrapy's or ours."""
-    return str(getattr(code, "__module__", "")).startswith(("scrapy.", "crawlproject."))
-
-
 def _without_warning(method: Any) -> Any:
     """Return a method without Scrapy's decorator that looks for a deprecated ``spider`` argument."""
     function = method.__func__
@@ -192,33 +206,3 @@ def _skip_spider_middlewares(manager: Any, yields_only_items: Callable[[Request]
         return call_spider(response, request) if yields_only_items(request) else scrape(call_spider, response, request)
 
     manager.scrape_response_async = scrape_response
-
-
-def _skip_unheard_signals(manager: Any) -> None:
-    """Don't send a signal that has no receiver. There are several for each request, and one for each chunk."""
-    send, senders = manager.send_catch_log, (id(manager.sender), id(dispatcher.Any))
-
-    def send_if_heard(signal: object, **arguments: Any) -> Any:
-        for sender in senders:
-            heard = dispatcher.connections.get(sender, ())
-            if signal in heard or dispatcher.Any in heard:
-                return send(signal, **arguments)
-        return send(signal, **arguments) if "sender" in arguments else []
-
-    manager.send_catch_log = send_if_heard
-
-
-def _signal_items_at_once(manager: Any) -> None:
-    """Send ``item_scraped`` without a task for each receiver, if all are Scrapy's or ours and never wait."""
-    send = manager.send_catch_log_async
-
-    def never_waits(receiver: Any) -> bool:
-        return _is_known(receiver) and not iscoroutinefunction(receiver)
-
-    async def send_async(signal: object, **arguments: Any) -> Any:
-        receivers = liveReceivers(getAllReceivers(manager.sender, signal))
-        if signal is signals.item_scraped and all(map(never_waits, receivers)):
-            return manager.send_catch_log(signal, **arguments)
-        return await send(signal, **arguments)
-
-    manager.send_catch_log_async = send_async

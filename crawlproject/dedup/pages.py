@@ -104,7 +104,9 @@ class Pages:
     def add(self, page: Fetched, similar: int | None, *, is_original: bool) -> None:
         dedup_tables, address, domain = self._tables, page.address, self._domain_of(page.id)
         dedup_tables.add_signature(page.id, page.signature, similar)
-        dedup_tables.file_first(digest("title", domain, page.signature.title), page.id)
+        title = digest("title", domain, page.signature.title)
+        if page.signature.is_skimmed or not dedup_tables.filed(title, 1):
+            dedup_tables.file(title, page.id)
         if is_original and not page.signature.is_skimmed:
             dedup_tables.file(digest(domain, page.signature.key), page.id)
         # Under keys that no rule affects, so that learning or withdrawing one moves nothing.

@@ -21,6 +21,8 @@ class KeyIndex:
 
     MIN_SLOTS = 1 << 14
     CHUNK = 1 << 16
+    BULK = 32
+    """Fewer keys are found faster one by one."""
 
     def __init__(self, table: UrlTable) -> None:
         self._table = table
@@ -45,6 +47,8 @@ class KeyIndex:
 
     def find(self, keys: Sequence[int]) -> Ids:
         """Return the ids of many keys. One probe in bulk settles most keys, and lets their cache misses overlap."""
+        if len(keys) < self.BULK:
+            return np.array(list(map(self.get, keys)), np.int32)
         wanted = np.array(keys, np.uint64)
         ids: Ids = self._slots.take((wanted % self._length).view(np.int64)) - 1
         cells, get = ids.data, self.get

@@ -101,11 +101,6 @@ class DedupTables:
         """Index a URL under a key, or record the key alone. Return whether the pair is new."""
         return self._db.execute("INSERT OR IGNORE INTO filed VALUES (?, ?)", (key, url_id)).rowcount > 0
 
-    def file_first(self, key: int, url_id: int) -> None:
-        """Index a URL under a key, unless another is there."""
-        query = "INSERT INTO filed SELECT ?, ? WHERE NOT EXISTS (SELECT 1 FROM filed WHERE key = ?)"
-        self._db.execute(query, (key, url_id, key))
-
     def filed(self, key: int, limit: int) -> list[int]:
         """Return the URLs that are indexed under a key, in order of discovery."""
         rows = self._db.execute("SELECT url FROM filed WHERE key = ? ORDER BY url LIMIT ?", (key, limit))

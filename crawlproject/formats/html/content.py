@@ -17,7 +17,7 @@ _OPEN, _CLOSE, _PICTURE = b"\xfc", b"\xfd", b"\xfe"
 _RENDERER = text.Renderer({"a": (_OPEN, _CLOSE), **dict.fromkeys(elements.PICTURES, (_PICTURE, text.BREAK))})
 # A link that holds only text. One with a picture, a heading or a whole card counts as a block of prose.
 _PLAIN_LINK = re.compile(b"%b([^%b\n]*+)%b" % (_OPEN, _OPEN + _CLOSE, _CLOSE))
-_CANDIDATES, _EXCERPT_PARAGRAPHS = 12, 2
+_CANDIDATES, _EXCERPT_PARAGRAPHS = 8, 2
 _LINKS_AS_BLOCKS = bytes.maketrans(_OPEN + _CLOSE, b"\n\n")
 
 

@@ -52,11 +52,13 @@ class Renderer:
             text = self._transform(root)  # one pass in C, which takes half the time of strings()
         except RecursionError:  # XSLT stops at 400 levels.
             text = "".join(self.strings(root))
-        return _as_lines(text)
+        text = collapse_whitespace_node(Element("p", children=[Text(text.replace("\xa0", " "))])).text
+        return b"\n".join(split(text.encode(errors="surrogateescape"), BREAK))
 
     def lines_of(self, blocks: Iterable[Element]) -> bytes:
         """Return the lines that a few block-level elements have among :meth:`lines`."""
-        return _as_lines(_as_text(BREAK).join("".join(self.strings(block)) for block in blocks))
+        marked = "".join([text for block in blocks for text in self.strings(block)]).replace("\xa0", " ")
+        return b"\n".join(split(b" ".join(marked.encode(errors="surrogateescape").split()), BREAK))
 
     def strings(self, root: Node) -> Iterator[str]:
         """Yield the texts and marks below a node one by one. A mark's bytes from 0x80 up are lone surrogates."""
@@ -77,11 +79,6 @@ class Renderer:
 def split(text: bytes, separator: bytes = b"\n") -> list[bytes]:
     """Return the parts that are not empty, without the spaces around them."""
     return list(filter(None, map(bytes.strip, text.split(separator))))
-
-
-def _as_lines(marked: str) -> bytes:
-    text = collapse_whitespace_node(Element("p", children=[Text(marked.replace("\xa0", " "))])).text
-    return b"\n".join(split(text.encode(errors="surrogateescape"), BREAK))
 
 
 def _as_text(mark: bytes) -> str:

@@ -5,6 +5,7 @@ import re
 import zlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from isal import isal_zlib
 
@@ -150,7 +151,13 @@ def _record(kind: bytes, record_id: bytes, fields: list[Header], content_type: b
 
 
 def _date(time: float) -> bytes:
-    return datetime.fromtimestamp(time, UTC).isoformat().replace("+00:00", "Z").encode()
+    second, microsecond = divmod(round(time * 1_000_000), 1_000_000)
+    return b"%b.%06dZ" % (_second(second), microsecond) if microsecond else b"%bZ" % _second(second)
+
+
+@lru_cache(2)  # many records share a second
+def _second(time: int) -> bytes:
+    return datetime.fromtimestamp(time, UTC).replace(tzinfo=None).isoformat().encode()
 
 
 def _new_id() -> bytes:
