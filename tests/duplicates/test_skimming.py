@@ -74,6 +74,16 @@ def test_a_trap_whose_pages_have_titles_of_their_own_costs_no_more(kind):
     assert len(skimming.fetched) <= len(whole.fetched) < 300
 
 
+def test_an_endless_list_that_reshuffles_its_items_costs_no_more():
+    def site(url):
+        n = int(split(url)[0].rpartition("/")[2] or 0)
+        items = "".join(f"<p>{words(item, count=14)}</p>" for item in Random(n).sample(range(100), 20))
+        return html(f"Picks {n}", items + link(f"/picks/{n + 1}", "Next"))
+
+    skimming, whole = (Crawl(site, "bfs", skims=skims).run(150) for skims in (True, False))
+    assert skimming.skimmed and len(skimming.fetched) <= len(whole.fetched) < 150
+
+
 def test_a_kind_whose_pages_are_all_read_again_is_seldom_skimmed():
     def site(url):
         _, kind, name = f"{split(url)[0]}/".split("/")[:3]

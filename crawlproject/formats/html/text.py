@@ -57,7 +57,7 @@ class Renderer:
 
     def lines_of(self, blocks: Iterable[Element]) -> bytes:
         """Return the lines that a few block-level elements have among :meth:`lines`."""
-        marked = "".join([text for block in blocks for text in self.strings(block)]).replace("\xa0", " ")
+        marked = _as_text(BREAK).join(["".join(self.strings(block)) for block in blocks]).replace("\xa0", " ")
         return b"\n".join(split(b" ".join(marked.encode(errors="surrogateescape").split()), BREAK))
 
     def strings(self, root: Node) -> Iterator[str]:
