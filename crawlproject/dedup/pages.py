@@ -30,6 +30,8 @@ class Fetched:
     """Read from the store on demand."""
     document: Document | None = None
     """A skimmed page keeps its response until that is in the archive."""
+    novelty: Novelty | None = None
+    """It also keeps what records its blocks, since those must not be stored before its visit is."""
 
 
 class Pages:
@@ -85,12 +87,12 @@ class Pages:
             return
         content = document.content()
         page.signature, page.document = sign(content), None
-        novelty = Novelty(self.sightings, self._domain_of(page.id), page.id, page.address)
+        novelty = page.novelty or Novelty(self.sightings, self._domain_of(page.id), page.id, page.address)
         novelty.in_content(content, ())
-        self._tables.add_sightings(bytes(novelty.added))
         self._tables.add_sketch(urls.key(page.address.url), sketch(content))
         if page.id not in self.unfinished:
-            self.add(page, None, is_original=True)
+            self._tables.add_sightings(bytes(novelty.added))
+            self.add(page, None, is_original=not self._is_borrowed(page))
         self.soundness.penalise(page.address.url)
 
     def first_with_title(self, page: Fetched, domain: str) -> int | None:
@@ -147,6 +149,7 @@ class Pages:
         return Likeness.DIFFERENT
 
     def _is_borrowed(self, page: Fetched) -> bool:
+        """Return whether another worker has fetched a page. It can be no original, since its links are not here."""
         return page.id not in self.unfinished and not self._store.has_visit(page.id)
 
     def _links(self, page: Fetched) -> list[str]:

@@ -86,7 +86,7 @@ class Reader:
             return None
         if self._rules.is_tested_by(address, domain, None if parent == NO_PARENT else pages.address(parent)):
             return None
-        novelty = Novelty(pages.sightings, domain, lease.id, address)
+        novelty = page.novelty = Novelty(pages.sightings, domain, lease.id, address)
         if not novelty.in_excerpt(excerpt):
             return None
         pages.soundness.reward(lease.url)

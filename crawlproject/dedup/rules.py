@@ -157,9 +157,12 @@ class UrlRules:
         return bool(suspects and any(self._variants(address, suspects))) or any(self._aliased(address, domain))
 
     def learn(self, page: Fetched, domain: str, relatives: list[Fetched], canonical: str | None) -> Fetched | None:
-        """Compare a page with its variants and these ``relatives``. Return one that it repeats, perhaps resized."""
+        """Compare a page with its variants and these ``relatives``. Return one that it repeats, perhaps resized.
+
+        A skimmed page differs from all others, and so refutes the rule of a variant that was in flight beside it.
+        """
         address, repeated = page.address, None
-        if page.signature.is_shell or page.signature.is_skimmed:
+        if page.signature.is_shell:
             return None
         if canonical and (named := parse(canonical)).base == address.base and named.url != address.url:
             for name in address.differences(named):  # only a reason to test them early

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from crawlproject.dedup.deduplicator import Deduplicator, DedupSettings, NoDeduplication
@@ -36,11 +35,11 @@ from crawlproject.revisit.trails import Trails
 from crawlproject.revisit.watch import Watch
 from crawlproject.runtime.delivery.postponed import postponed_pages
 from crawlproject.runtime.sessions import Sessions
-from crawlproject.runtime.stored_pages import stored_pages
+from crawlproject.runtime.stored_pages import parent_of_all_workers, stored_pages
 from crawlproject.steps import HoldingStep, ResponseStep
 from crawlproject.steps.reading import PageReader
 from crawlproject.steps.yields import YieldRecorder
-from crawlproject.storage import private_redis, siblings
+from crawlproject.storage import siblings
 from crawlproject.storage.archive import Archive
 from crawlproject.storage.erasures import Erasures
 from crawlproject.storage.sqlite import SqliteStore
@@ -127,8 +126,8 @@ def _change_detector(
 ) -> ResponseStep | None:
     if archive is None:
         return None
-    # Other projects archive only if they choose to, and a worker's page may be in another's folder.
-    parent = _parent_of_all_workers(options)
+    # Another worker's copy is found by its digest, which changes if a login's secrets are removed from it.
+    parent = None if options.logins else parent_of_all_workers(options)
     return ChangeDetector(
         parts.state.table,
         store,
@@ -136,19 +135,10 @@ def _change_detector(
         options.revisits,
         Trails(parts.state.run.notes),
         Conditions(parts.state.hosts),
+        # Other projects archive only if they choose to, and a worker's page may be in another's folder.
         has_all_bodies=options.profile.follows_links and (options.worker is None or parent is not None),
         elsewhere=partial(siblings.versions, parent) if parent else lambda key, url: (),
     )
-
-
-def _parent_of_all_workers(options: Options) -> Path | None:
-    """Return the folder in which a worker finds the others' copies of pages, if it does.
-
-    A copy is known by its digest, so one from which a login's secrets have been removed would not be found.
-    """
-    if options.worker and options.folder and private_redis.exists(options.folder) and not options.logins:
-        return options.folder
-    return None
 
 
 def _detector(options: Options, parts: Parts, store: SqliteStore, archive: Archive | None) -> HoldingStep:

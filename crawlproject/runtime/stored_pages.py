@@ -1,4 +1,4 @@
-"""Finds the archived copy of a page that was only skimmed, for when it must be read whole."""
+"""Finds a page's archived copy, in this crawl's folder or in those of its other workers."""
 
 from functools import partial
 from pathlib import Path
@@ -13,15 +13,22 @@ from crawlproject.storage.sqlite import SqliteStore
 
 
 def stored_pages(options: Options, store: SqliteStore, archive: Archive | None) -> StoredPages | None:
-    """Return a reader of the crawl's pages, or ``None`` if some are out of reach, as on another worker's machine."""
+    """Return a reader of skimmed pages, or ``None`` if some are out of reach, as on another worker's machine."""
     if archive is None:
         return None
     own = partial(_own_page, store, archive)
     if options.worker is None:
         return own
-    if (parent := options.folder) is None or not private_redis.exists(parent):
+    if (parent := parent_of_all_workers(options)) is None:
         return None
     return lambda url_id: own(url_id) or _other_workers_page(parent, store.url(url_id))
+
+
+def parent_of_all_workers(options: Options) -> Path | None:
+    """Return the folder that holds every worker's folder, or ``None`` if this is no worker or there may be others."""
+    if options.worker and options.folder and private_redis.exists(options.folder):
+        return options.folder
+    return None
 
 
 def _own_page(store: SqliteStore, archive: Archive, url_id: int) -> Document | None:

@@ -259,7 +259,8 @@ def is_sound(file: Path, record: Record) -> bool:
 
 def as_document(stored: warc.Exchange, url: str) -> Document:
     """Return an archived body with its type and time. Raise ``ValueError`` if it cannot be decoded."""
-    kind = next((value for name, value in stored.headers if name.lower() == b"content-type"), b"")
+    headers = reversed(stored.headers)  # of several types the last one counts, as it did in the crawl
+    kind = next((value for name, value in headers if name.lower() == b"content-type"), b"")
     return Document(url, warc.content(stored), kind.decode("latin-1"), stored.status, received_at=stored.time)
 
 

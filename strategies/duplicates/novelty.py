@@ -77,8 +77,10 @@ class Sightings:
         takes_other = in_other | (new & ((other & _REST) < (one & _REST)))  # the older page's makes room
         found = np.where(takes_other, other, one)
         is_counted = (found & BOILERPLATE_PAGES) != BOILERPLATE_PAGES
-        self._entries[first ^ takes_other] = np.where(new, checks | (page << 2 | 1), found + is_counted)
-        return Seen(new, np.where(is_counted & ~new, (found & _REST) >> 2, -1))
+        owners = (found & _REST) >> 2
+        counted = found + (is_counted & (owners != page))  # a skimmed page that is read again counts once
+        self._entries[first ^ takes_other] = np.where(new, checks | (page << 2 | 1), counted)
+        return Seen(new, np.where(is_counted & ~new, owners, -1))
 
     def has(self, value: int) -> bool:
         """Return whether a hash has been seen, without recording it."""

@@ -1,6 +1,7 @@
 """The real frontier and the real readers on a generated site, without Scrapy or sockets."""
 
 import re
+from functools import partial
 from random import Random
 
 from crawlproject.dedup.causes import findings
@@ -68,7 +69,18 @@ class Crawl:
                 break
         return self
 
+    def begin(self, path):
+        """Fetch and read a new seed. Return the function that ends its lease."""
+        self.frontier.intake.add_seed(HOME + path)
+        lease = self.frontier.lease()
+        assert lease.url == HOME + path
+        self.frontier.sent(lease)
+        return partial(self.frontier.finish, lease, self._visit(lease))
+
     def _fetch(self, lease):
+        self.frontier.finish(lease, self._visit(lease))
+
+    def _visit(self, lease):
         self.fetched.append(lease.url)
         visit, page, links = Visit(), self.site(lease.url), {}
         if isinstance(page, Visit):
@@ -82,7 +94,7 @@ class Crawl:
             visit.links = [Links(Via.LINK, list(links), list(links.values()))] if links else []
         if page is not None and self.dedup:
             self._read(lease, document, list(links), visit)
-        self.frontier.finish(lease, visit)
+        return visit
 
     def _read(self, lease, document, links, visit):
         reader = self.dedup.reader

@@ -5,11 +5,15 @@ from random import Random
 import pytest
 
 from benchmarks import labelled_pages
+from crawlproject.formats import warc
 from crawlproject.formats.document import Document
 from crawlproject.model import Flag
 from crawlproject.results import open_crawl
+from crawlproject.storage.archive import as_document
+from strategies.duplicates.rules import Rule
+from strategies.duplicates.signatures import digest, sign_title
 from tests.duplicates import sites
-from tests.duplicates.sites import article, html, link, paragraphs, split, words
+from tests.duplicates.sites import HOME, article, html, link, paragraphs, split, words
 from tests.duplicates.support import ORDERS, Crawl
 
 ARTICLES = 60
@@ -93,6 +97,61 @@ def test_a_kind_whose_pages_are_all_read_again_is_seldom_skimmed():
         return article(n) + link(f"/print/{n}", "Print") + link(f"/a/{min(n + 1, 99)}", "Next")
 
     assert 0 < len(Crawl(site, "bfs").run().skimmed) < 40
+
+
+def proven(pages, path=None):
+    """Return a crawl that has fetched enough articles to skim the next one. Its site also has these ``pages``."""
+    pages = {"/": html("Home", "".join(link(f"/a/{n}", n) for n in range(12)))} | pages
+    pages = {f"/a/{n}": article(n) for n in range(12)} | pages
+    return Crawl(lambda url: pages.get(url.removeprefix(HOME)), "bfs", flying=2, path=path).run()
+
+
+def test_a_page_that_was_read_again_just_before_a_kill_is_still_new_afterwards(tmp_path):
+    late = html("Late", f"<div>{words(20)}</div>")
+    crawl = proven({"/a/20": late, "/copy": late}, tmp_path / "state")
+    crawl.begin("/a/20"), crawl.begin("/copy")
+    assert crawl.id(f"{HOME}/a/20") in crawl.skimmed
+    crawl.frontier.commit()
+    lease = crawl.crash().frontier.lease()
+    assert crawl.dedup.reader.read(lease, Document(lease.url, late.encode(), "text/html").content(), []).is_novel
+
+
+def test_a_skimmed_page_refutes_the_rule_of_a_variant_that_was_in_flight_beside_it():
+    earlier = {"/a/0?v=1": article(0)} | {f"/a/{n}?v=1": article(n) for n in range(30, 34)}
+    crawl = proven(earlier | {"/a/20?v=1": article(20), "/a/20?v=2": article(21)})
+    for path in earlier:
+        crawl.begin(path)()
+    for finish in [crawl.begin("/a/20?v=1"), crawl.begin("/a/20?v=2")]:
+        finish()
+    assert crawl.id(f"{HOME}/a/20?v=2") in crawl.skimmed
+    assert crawl.store.dedup_tables.get(digest("shape", HOME, "/a/#", "v"), Rule).refuted
+
+
+def test_a_skimmed_page_is_found_by_as_many_near_copies_as_any_other():
+    text = "".join(f"<p>{words(i, count=60)}</p>" for i in "ab")
+    crawl = proven({"/a/20": html("Short", text)} | {f"/{n}": html("Short", f"{text}<p>{n}</p>") for n in "xy"})
+    for path in ("/a/20", "/x", "/y"):
+        crawl.begin(path)()
+    original = crawl.id(f"{HOME}/a/20")
+    assert original in crawl.skimmed
+    assert [crawl.store.dedup_tables.similar(crawl.id(f"{HOME}/{n}")) for n in "xy"] == [original, original]
+
+
+def test_another_workers_skimmed_page_is_no_original_since_its_links_are_unknown():
+    text = "".join(paragraphs(20))
+    crawl = proven({"/other": html("Same", text + link("/only-here", "On"))})
+    crawl.begin("/a/20")  # any URL without a visit will do
+    theirs = crawl.id(f"{HOME}/a/20")
+    crawl.skimmed[theirs] = html("Same", text + link("/elsewhere", "On")).encode(), "text/html"
+    crawl.dedup.borrow(theirs, sign_title(b"Same"))
+    crawl.begin("/other")()
+    assert crawl.store.dedup_tables.signature(theirs).is_current
+    assert crawl.original(f"{HOME}/other") is None
+
+
+def test_an_archived_copy_is_read_by_its_last_content_type_as_the_response_was():
+    headers = [(b"Content-Type", b"text/plain"), (b"Content-Type", b"text/html; charset=koi8-r")]
+    assert as_document(warc.Exchange(HOME, 0.0, 200, headers, b""), HOME).content_type == "text/html; charset=koi8-r"
 
 
 def test_an_excerpt_of_a_real_page_has_only_blocks_that_the_whole_has(data):
