@@ -14,7 +14,7 @@ from crawlproject.results.hosts import HostStatus
 from crawlproject.storage import folder
 from strategies.revisit import POLICIES
 from strategies.selection import STRATEGIES
-from tests.compatibility.surface import surface
+from tests.compatibility.surface import promised
 
 ROOT = Path(__file__).parents[1]
 SETTINGS, COMMANDS, FIELDS, LIMITS, FORMATS = (
@@ -76,7 +76,7 @@ def test_every_choice_is_listed(heading, names):
 
 
 def test_every_command_and_option_is_named():
-    commands = [line.split()[1:] for line in surface() if line.startswith(("scrapy ", "crawlproject "))]
+    commands = [line.split()[1:] for line in promised() if line.startswith(("scrapy ", "crawlproject "))]
     # The simulator's many options are left to its help.
     words = {word for command in commands for word in (command[:2] if command[0] == "simulate" else command)}
     assert len(words) > 60

@@ -2,6 +2,9 @@
 
 A folder may come from a stranger, whose ``settings.json`` could send any environment variable to any site. So the
 record is kept outside the folder. It holds only digests, of each setting with the place of its folder.
+
+Each digest is the name of an empty file, so there is no format to misread: one made in another way is not found. But
+users would have to give their settings again, so later releases must keep finding these.
 """
 
 import json
@@ -38,7 +41,9 @@ def objection(folder: Path, name: str, value: Any) -> str | None:
             return None
     except (OSError, RuntimeError):
         pass
-    return f"it would send {' and '.join(sent)}, and was given by another user, or in another place"
+    return (
+        f"it would send {' and '.join(sent)}, and was given by another user, or before the folder was moved or copied"
+    )
 
 
 def _secrets_sent(name: str, value: Any) -> list[str]:

@@ -13,6 +13,7 @@ from crawlproject.cli import names, remembering, secrets, tomlfile
 from crawlproject.cli.job import Job
 from crawlproject.cli.multicore import choosing
 from crawlproject.formats import seeds, urls
+from crawlproject.formats.passwords import mask_argument
 from crawlproject.formats.printing import one_line
 from crawlproject.formats.seeds.files import as_path
 from crawlproject.formats.textfiles import TextFile
@@ -204,10 +205,11 @@ def _refuse_without_secrets(verb: str, folder: Path, lacking: Mapping[str, str],
     start = f"{hints.CONSOLE} {verb} {shlex.quote(str(folder))}"
     if lacking:
         name, why = next(iter(lacking.items()))
+        for_good = "" if verb == "crawl" else f" Only `{hints.CONSOLE} crawl` saves it, with secrets as ${{NAME}}."
         raise CrawlError(
             one_line(
-                f"The crawl in {folder} needs {name}, which was not remembered ({why}). Give it again, with "
-                f"`{start} FILE.toml` or `{start} -s {name}=...`. An empty value does without it."
+                f"The crawl in {folder} needs {name}, which cannot be taken from the folder ({why}). Give it again, "
+                f"with `{start} FILE.toml` or `{start} -s {name}=...`. An empty value does without it.{for_good}"
             )
         )
     if hosts:
@@ -268,17 +270,23 @@ def _not_remembered(new: Remembered) -> Iterator[str]:
 
 
 def _again(job: Job, file: Path | None, private: list[str], *, is_saved: bool, new: Remembered) -> list[str]:
-    """Return the words of a job that the folder will not remember."""
+    """Return the words of a job that the folder will not remember, with "..." in place of each secret."""
     needs_file = file is not None and (not is_saved or bool(new.left_out))
-    words = [*([str(file)] if needs_file else []), *private]
+    words = [*([str(file)] if needs_file else []), *map(mask_argument, private)]
     for name, value in job.settings.items():
         is_remembered = is_saved and not needs_file and (name in new.settings or value == "")
         if is_remembered or name == "CRAWL_DIR":
             continue
-        if value != "" and _may_be_secret(name, value):
-            value = "..."
-        words += ["-s", f"{name}={value if isinstance(value, str) else json.dumps(value)}"]
-    return words + ["-o" if word == "-O" else word for word in job.options]
+        words += ["-s", _shown(name, value)]
+    return words + ["-o" if word == "-O" else mask_argument(word) for word in job.options]
+
+
+def _shown(name: str, value: Any) -> str:
+    """Return a setting as the argument of ``-s``. One that a folder could hold, such as ``${NAME}``, is shown whole."""
+    if value != "" and _may_be_secret(name, _structured({name: value})[name]):
+        return f"{name}=..."
+    word = f"{name}={value if isinstance(value, str) else json.dumps(value)}"
+    return word if name in secrets.FINDERS else mask_argument(word)
 
 
 def _may_be_secret(name: str, value: Any) -> bool:

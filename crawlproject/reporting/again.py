@@ -12,6 +12,7 @@ from scrapy.utils.conf import closest_scrapy_cfg
 from crawlproject import hints
 from crawlproject.formats.passwords import mask_argument
 from crawlproject.formats.printing import printable
+from crawlproject.options import environment
 
 COMMAND = "_CRAWL_COMMAND"
 """The setting in which ``scrapy crawl`` leaves its own words. A crawl started from a script has none."""
@@ -33,8 +34,8 @@ def command(settings: BaseSettings, folder: Path | None, **changes: str) -> str:
     for place, (option, feed) in enumerate(pairwise(words), 1):
         if option == "-o":  # these formats cannot be appended to
             words[place] = re.sub(r"(?:-part\d+)?(\.(?:json|xml))$", rf"-part{_parts(feed) + 1}\1", feed)
-    if words[0] == hints.CONSOLE:
-        return printable(shlex.join(_for_console(words[1], list(map(_hidden, words[2:])), folder, changes)))
+    if words[0] == hints.CONSOLE:  # it has hidden its own secrets
+        return printable(shlex.join(_for_console(words[1], words[2:], folder, changes)))
     line = shlex.join([*map(_hidden, words), *(word for setting in added for word in ("-s", setting))])
     if not closest_scrapy_cfg() and (module := os.environ.get("SCRAPY_SETTINGS_MODULE")):
         line = f"SCRAPY_SETTINGS_MODULE={module} {line}"  # it may have been set for one command only
@@ -52,7 +53,9 @@ def _for_console(verb: str, words: list[str], folder: Path | None, changes: dict
 
 
 def _hidden(word: str) -> str:
-    name, equals, _ = word.partition("=")
+    name, equals, value = word.partition("=")
+    if value and not environment.without_references(value, ""):  # ${NAME} is no secret
+        return word
     if name == "REDIS_URL":  # its password may hold a space, or stand in the query
         return re.sub(r"(?<=//).*@", "...@", re.sub(r"(?<=password=)[^&]*", "...", word))
     if name == "CRAWL_SITES" and re.search(r'"(?:login|cookies|headers)"|@', word):

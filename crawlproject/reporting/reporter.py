@@ -109,12 +109,19 @@ def facts(crawl: Crawl, workers: int = 1) -> Iterator[str]:
         yield f"a page budget for {counted(limited, 'site')}"
     elif not settings.max_pages and not settings.max_pages_per_host:
         yield "no page budget"
-    delay = settings.politeness.delay
     paced = any(site.delay is not None for site in sites)
-    gap = f"at least {delay:g} s between requests to a host" if delay else "no delay"
+    gap = _gap(settings.politeness.delay, settings.politeness.delay_factor)
     yield f"{gap} (unless a site sets its own delay)" if paced else gap
     if settings.mode == Mode.WATCH:
         yield rate(crawl.options.revisits.rate * workers)
+
+
+def _gap(delay: float, factor: float) -> str:
+    if delay:
+        return f"at least {delay:g} s between requests to a host"
+    if factor:
+        return f"a delay of {factor:g} x the host's response time (CRAWL_DELAY_FACTOR)"
+    return "no delay"
 
 
 def start_line(activity: str, facts: Iterable[str], settings: BaseSettings) -> str:

@@ -1,15 +1,19 @@
 """What a job runs with: the command line, then the TOML file or what the folder remembers."""
 
 import json
+import shlex
 import shutil
+from pathlib import Path
 
 import pytest
+from scrapy.settings import Settings
 
 from crawlproject import CrawlError
-from crawlproject.cli import remembering, secrets, tomlfile
+from crawlproject.cli import approvals, remembering, secrets, tomlfile
 from crawlproject.cli.arguments import parse
 from crawlproject.cli.plan import make_plan
 from crawlproject.options import DEFAULTS
+from crawlproject.reporting import again
 from crawlproject.storage import remembered
 from crawlproject.storage.folder import Folder
 from tests.compatibility.stored import HERE
@@ -84,7 +88,7 @@ def test_a_folder_cannot_name_code_or_files_to_write(mine):
     assert made.code_folders == []
     for settings in ({"CRAWL_SITES": [{"seeds": ["./private.txt"]}]}, {"REDIS_PARAMS": {"redis_cls": "evil.Redis"}}):
         remembered.write(mine, remembered.Remembered(settings | {"CRAWL_BACKEND": "redis"}))
-        with pytest.raises(CrawlError, match="was not remembered"):
+        with pytest.raises(CrawlError, match="cannot be taken from the folder"):
             plan("refresh", "mine")
 
 
@@ -194,6 +198,46 @@ def test_a_folder_sends_only_the_secrets_that_this_user_has_given_it(mine, tmp_p
     for folder in ("copy", "mine"):
         with pytest.raises(CrawlError, match="would send"):
             plan("refresh", folder)
+
+
+def test_what_the_user_gave_to_an_earlier_release_is_still_theirs(tmp_path):
+    given = Path("/crawls/mine"), "DEFAULT_REQUEST_HEADERS", {"X-Key": "${KEY}", "Accept": "*/*"}
+    assert approvals.objection(*given)
+    place = tmp_path / "state/scrapy-crawl-strategies/approved"
+    place.mkdir(parents=True)
+    (place / "34d1c242653d6a5d6d96c30b3aa10f5db2afc66a7a69c11fe70355ef9d53c7c6").touch()  # as 0.2.0 wrote it
+    assert approvals.objection(*given) is None
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("CRAWL_WEBHOOK=${HOOK}", None),
+        ("CRAWL_WEBHOOK=https://example.net/${HOOK}", None),
+        ("REDIS_URL=redis://:${HOOK}@example.net/0", None),
+        ('DEFAULT_REQUEST_HEADERS={"Authorization": "Bearer ${HOOK}"}', None),
+        ("CRAWL_STORE_HEADERS=X-Store", None),
+        ("CRAWL_WEBHOOK=https://example.net/sesame/${HOOK}", "CRAWL_WEBHOOK=..."),
+        ("REDIS_URL=redis://:sesame@example.net/0", "REDIS_URL=..."),
+        ('DEFAULT_REQUEST_HEADERS={"Authorization": "Bearer sesame"}', "DEFAULT_REQUEST_HEADERS=..."),
+        (
+            "CRAWL_CHECK_MAP=https://a.test/=http://ann:sesame@b.test/",
+            "CRAWL_CHECK_MAP=https://a.test/=http://...@b.test/",
+        ),
+    ],
+)
+def test_the_command_to_go_on_shows_a_reference_and_hides_a_secret(mine, monkeypatch, typed, shown):
+    monkeypatch.setenv("HOOK", "sesame")
+    made = plan("watch", "mine", "https://ann:sesame@example.org/", "-s", typed, "-o", "ftp://ann:sesame@b.test/a.csv")
+    line = again.command(Settings({again.COMMAND: ["crawlproject", "watch", *made.again]}), Path("mine"))
+    seed, feed = "https://...@example.org/", "ftp://...@b.test/a.csv"
+    assert shlex.split(line) == ["crawlproject", "watch", "mine", seed, "-s", shown or typed, "-o", feed]
+
+
+@pytest.mark.parametrize(("typed", "shown"), [("${HOOK}", "${HOOK}"), ("https://example.net/sesame${HOOK}", "...")])
+def test_so_does_that_of_scrapy_crawl(typed, shown):
+    words = ["scrapy", "crawl", "web", "-s", f"CRAWL_WEBHOOK={typed}"]
+    assert shlex.split(again.command(Settings({again.COMMAND: words}), None))[-1] == f"CRAWL_WEBHOOK={shown}"
 
 
 def test_each_of_our_settings_is_listed_as_remembered_or_not():

@@ -44,6 +44,7 @@ def test_the_printed_command_resumes_into_the_same_table(serve, crawl):
     warning, start, *summary = first.output.splitlines()
     assert "CRAWL_MAX_PAGE is not a known setting and has no effect. Did you mean CRAWL_MAX_PAGES?" in warning
     assert re.match(r"Crawling into crawls/web-\S+: strategy \w+, scope domain, 15 pages to go", start)
+    assert start.endswith(", no delay.")  # the tutorial shows the line with a delay factor
     assert [line.split()[0] for line in summary] == ["Stopped:", "Fetched", "Left", "Results", "Go"]
 
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
