@@ -1,8 +1,9 @@
-"""Decides which pages may be skimmed, and reads a skimmed page whole once that is needed.
+"""Decides which pages may be skimmed.
 
 Reading all of a page's text costs as much as fetching it. So where a kind of URL keeps giving new content, a page is
 judged by an excerpt: a title that its domain has not shown proves that it is no duplicate, and one new block proves
 that it has new content. Every other page is read whole, and so are the skimmed pages that it may repeat.
+Those come from the archive, so a skimmed page whose record has been lost or moved away is no later page's original.
 """
 
 from collections.abc import Callable

@@ -73,11 +73,10 @@ def prune(path: Path, keep: Keep, *, is_dry: bool) -> Pruned:
         store = target.store
         result = _run(Prune(path, store, keep, time.time(), target))
         table = store.load().table()
-        for _ in range(
-            2 if compacting.has_long_log(store, table) else 0
-        ):  # the end of a sweep frees the sweep before it
-            table.ask_for_sweep()
-            store.commit(Batch({}, table.dirty_rows(complete=True), {}, {}, store.runs()[-1]))
+        if compacting.has_long_log(store, table):
+            for _ in range(2):  # the end of a sweep frees the sweep before it
+                table.ask_for_sweep()
+                store.commit(Batch({}, table.dirty_rows(complete=True), {}, {}, store.runs()[-1]))
         if compacting.is_half_empty(store):
             compacting.vacuum(store)
         return result

@@ -38,9 +38,8 @@ class IndexedFile(NamedTuple):
 
 def indexed_files(store: SqliteStore) -> dict[str, IndexedFile]:
     rows = store.select("SELECT archive, min(rowid), max(rowid) FROM records GROUP BY archive")
-    return {name: IndexedFile(name) for name in store.archive_index.file_sizes()} | {
-        row[0]: IndexedFile(*row) for row in rows
-    }
+    all_files = {name: IndexedFile(name) for name in store.archive_index.file_sizes()}
+    return all_files | {row[0]: IndexedFile(*row) for row in rows}
 
 
 def numbers_by_start(store: SqliteStore, file: IndexedFile) -> dict[int, int]:
