@@ -268,7 +268,7 @@ class Deduplicator(NoDeduplication):
         self._parking.fetched(lease, visit, reading.shown(), links, texts)
 
         self._tables.subject = None
-        sites = set(table.site[links[(table.flags[links] & Flag.INCLUDED) != 0]].tolist())
+        sites = set(table.site.take(links).compress(table.flags.take(links) & Flag.INCLUDED).tolist())
         self._shares.fetched(domain, {_domain(self._hosts.sites[site].origin) for site in sites}, is_seed=is_seed)
         if self._shares.total.pages % self.REVIEW_PAGES == 0:  # a crawl of many hosts is never idle
             self._traps.reopen()

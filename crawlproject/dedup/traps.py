@@ -62,8 +62,7 @@ class Traps:
         return digest(self._domain_of(url_id), kind) & 0xFFFF_FFFF | 1
 
     def _families(self, url_id: int, address: Address) -> list[tuple[int, Family]]:
-        domain, facets = self._domain_of(url_id), self.facets(url_id, address)
-        query = "?" + "&".join(f"{name}=" for name in facets) if facets else ""
+        domain, query = self._domain_of(url_id), _query(self.facets(url_id, address))
         lineage = self._table.lineage.item(url_id)
         names = {
             digest("family", domain, address.shape, query): f"URLs like {domain}{address.shape}{query}",
@@ -142,7 +141,7 @@ class Traps:
 
     def exempt(self, ids: Ids) -> None:
         table = self._table
-        ids = ids[table.lineage[ids] != 0]
+        ids = ids.compress(table.lineage.take(ids))
         if len(ids):
             ids = ids[(table.flags[ids] & (Flag.TRAP_EXEMPT | Flag.VISITED)) == 0]
             self._transitions.exempt_from_traps(ids)
@@ -154,16 +153,20 @@ class Traps:
 
     def _reward(self, url_id: int, address: Address, links: Ids, texts: Sequence[str]) -> None:
         table = self._table
-        families = self._families(url_id, address)
-        if not table.lineage.item(url_id):  # then only its shape counts, and only if that has ever lacked new content
-            families = [(key, shape) for key, shape in families[:1] if shape.barren]
+        own = self.facets(url_id, address)
+        if table.lineage.item(url_id):
+            families = self._families(url_id, address)
+        else:  # Only its shape counts, and only if that has ever lacked new content.
+            key = digest("family", self._domain_of(url_id), address.shape, _query(own))
+            shape = self._tables.get(key, Family)
+            families = [(key, shape)] if shape and shape.barren else []
         for key, family in families:
             if family.refused and key not in (due := self._tables.get(_DUE) or []):
                 self._tables.put(_DUE, [*due, key])
             family.record(novel=True)
             self._tables.put(key, family)
         # A list exempts its next page, but not every way to combine its filters.
-        own, start = self.facets(url_id, address), f"{address.base}?"
+        start = f"{address.base}?"
         views = [i for i, text in enumerate(texts) if text.startswith(start)]
         views = [i for i in views if len(facets := self.facets(url_id, parse(texts[i]))) > 1 and facets != own]
         if views:
@@ -205,3 +208,7 @@ class Traps:
                     self._requeue(url_id)
                     found = True
         return found
+
+
+def _query(facets: list[str]) -> str:
+    return "?" + "&".join(f"{name}=" for name in facets) if facets else ""
