@@ -5,6 +5,7 @@ import gc
 import os
 import pickle
 import shutil
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -33,6 +34,8 @@ settings.load_profile("repeatable")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes ten seconds or more on a busy machine, so it is started first")
+    # A shell starts a background job with Ctrl-C ignored, which the processes that tests interrupt would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if hasattr(config, "workerinput"):
         return
     # xdist would hand out the tests in long rows, and so all the slow ones to its first worker.

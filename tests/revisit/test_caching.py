@@ -79,7 +79,7 @@ def test_a_form_that_keeps_failing_is_left_out_but_tried_now_and_then():
     for _ in range(3):
         conditions.refused(site, conditions.choose(site, known))
     (tried,) = filter(None, [conditions.choose(site, known) for _ in range(100)])
-    conditions.paid(site, tried)
+    conditions.confirmed(site, tried)
     assert conditions.choose(site, known).headers == {"If-None-Match": '"a"'}
 
 

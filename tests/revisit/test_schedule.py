@@ -212,7 +212,7 @@ def test_redirects_are_free_but_get_only_their_share(tmp_path):
 
 def test_a_narrowed_scope_takes_few_plans(tmp_path, monkeypatch):
     world, plans, due = World(tmp_path, star(400)), count(), RevisitCandidates.due
-    monkeypatch.setattr(RevisitCandidates, "due", lambda self: (next(plans), due(self))[1])
+    monkeypatch.setattr(RevisitCandidates, "due", lambda *arguments: (next(plans), due(*arguments))[1])
     assert set(world.refresh(max_pages=2, scope=ScopeSettings(allow=[re.compile("/399$")]))) == {f"{A}/", f"{A}/399"}
     assert next(plans) < 25
 
