@@ -5,9 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 from typing import NamedTuple
 
-from scrapy import Spider
-
 from benchmarks import figures, rig
+from benchmarks.stock_follower import Follower
 from tests.support.server import Reply, Server, page
 
 HOSTS = 200
@@ -23,15 +22,6 @@ SETTINGS = {
 class Plan(NamedTuple):
     pages: int
     response_time: float
-
-
-class Stock(Spider):
-    def __init__(self, seeds):
-        super().__init__(start_urls=seeds.split(","))
-
-    def parse(self, response):
-        yield {"url": response.url}
-        yield from response.follow_all(css="a")
 
 
 def plans(stretch: float) -> list[Plan]:
@@ -81,7 +71,7 @@ def main() -> None:
         server.start()
     try:
         ours = measure(hosts, servers, DOWNLOAD_DELAY=delay)
-        stock = measure(hosts, servers, DOWNLOAD_DELAY=delay, spider=Stock)
+        stock = measure(hosts, servers, DOWNLOAD_DELAY=delay, spider=Follower)
     finally:
         with ThreadPoolExecutor(64) as pool:
             list(pool.map(Server.close, servers))
