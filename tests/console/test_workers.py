@@ -188,9 +188,9 @@ def test_a_page_whose_host_has_moved_is_compared_with_the_other_workers_copy(ser
     assert run.status == 0 and "Fetched  8 pages" in run.output and "0 new, 1 changed" in run.output, run
 
 
-def test_a_page_that_another_worker_has_skimmed_is_known_as_an_original(serve, crawl):
+def test_a_page_that_another_worker_has_skimmed_is_compared_with_its_copy(serve, crawl):
     pages = {"/": page(*(f"/{n}" for n in range(8)), "/copy")} | {f"/{n}": article(n) for n in range(8)}
-    server = serve(pages | {"/copy": article(7).replace("p>", "div>")})
+    server = serve(pages | {"/copy": article(7).replace("<body>", "<link rel=canonical href=/7><body>")})
     names = [f"www.host{n}.test" for n in range(4)]
     crawl.hosts.update(dict.fromkeys(names, "127.0.0.1"))
     seeds = [f"http://{name}:{server.port}/" for name in names]
