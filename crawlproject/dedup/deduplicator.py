@@ -116,7 +116,6 @@ class Deduplicator(NoDeduplication):
         """Without ``stored_pages``, every page is read whole."""
         super().__init__(settings, table, store, queues, transitions)
         self._hosts = hosts
-        self._index = index
         self._pages = Pages(table, store, stored_pages, self._domain_of)
         self._rules = UrlRules(self._tables, self._pages, index, self._release)
         self._traps = Traps(table, store, transitions, self._domain_of, self._requeue)

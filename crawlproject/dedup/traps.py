@@ -65,7 +65,7 @@ class Traps:
         domain, query = self._domain_of(url_id), _query(self.facets(url_id, address))
         lineage = self._table.lineage.item(url_id)
         names = {
-            digest("family", domain, address.shape, query): f"URLs like {domain}{address.shape}{query}",
+            _shape_key(domain, address, query): f"URLs like {domain}{address.shape}{query}",
             digest("lineage", domain, lineage): f"URLs below pages with nothing new, from {address.url} on",
         }
         return [(key, self._tables.get(key, Family) or Family(text)) for key, text in names.items()]
@@ -157,7 +157,7 @@ class Traps:
         if table.lineage.item(url_id):
             families = self._families(url_id, address)
         else:  # Only its shape counts, and only if that has ever lacked new content.
-            key = digest("family", self._domain_of(url_id), address.shape, _query(own))
+            key = _shape_key(self._domain_of(url_id), address, _query(own))
             shape = self._tables.get(key, Family)
             families = [(key, shape)] if shape and shape.barren else []
         for key, family in families:
@@ -208,6 +208,10 @@ class Traps:
                     self._requeue(url_id)
                     found = True
         return found
+
+
+def _shape_key(domain: str, address: Address, query: str) -> int:
+    return digest("family", domain, address.shape, query)
 
 
 def _query(facets: list[str]) -> str:

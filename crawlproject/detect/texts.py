@@ -108,7 +108,7 @@ class Text:
         one, two = self.document.body, other.document.body
         tag_gap = abs(one.count(b"<") - two.count(b"<"))
         if tag_gap > 2 * MAX_GAP or (tag_gap > FEW_WORDS and not (self.is_gate and other.is_gate)):
-            return False  # Counting costs a tenth of comparing.
+            return False  # Counting is much cheaper than comparing.
         return len(set(one.split(b"<")) ^ set(two.split(b"<"))) <= 2 * MAX_GAP
 
     def resembles(self, other: "Text") -> bool:

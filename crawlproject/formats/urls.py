@@ -59,7 +59,7 @@ def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str 
 
     `encoding` is the page's Python codec name, in which browsers send the query.
     """
-    if _RESOLVED.fullmatch(href):  # The parser would take five times as long to change nothing.
+    if _RESOLVED.fullmatch(href):  # The parser is slower, and would change nothing.
         return href
     if not href.isascii():
         if len(href) > MAX_AUTHORITY and _host_is_too_long(href):

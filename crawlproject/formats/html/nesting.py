@@ -48,7 +48,7 @@ def _count_tags(body: bytes) -> int:
 
 
 def _may_nest_deeply(body: bytes) -> bool:
-    """Return whether too many elements of one name are ever open. It takes a twentieth of the time of mending them."""
+    """Return whether too many elements of one name are ever open. It is much quicker than mending them."""
     names, is_end = _tags(body)
     order = names.argsort(kind="stable")
     for tags in np.split(order, np.flatnonzero(np.diff(names[order])) + 1):
